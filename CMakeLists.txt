@@ -1,0 +1,17 @@
+cmake_minimum_required(VERSION 3.25)
+project(Tenon VERSION 0.1.0 LANGUAGES C CXX
+        DESCRIPTION "A backend SDK for accelerator vendors")
+
+option(TENON_BUILD_TESTS "Build the unit tests" ${PROJECT_IS_TOP_LEVEL})
+option(TENON_BUILD_BENCHMARKS "Build the benchmarks, which need libtorch" OFF)
+option(TENON_WERROR "Treat warnings as errors" OFF)
+set(TENON_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
+
+include(cmake/TenonBuild.cmake)
+
+add_subdirectory(sdk_include)
+foreach(part core plugins/reference plugins/cpu tests/plugins conformance cli samples benchmarks)
+  if(EXISTS ${PROJECT_SOURCE_DIR}/${part}/CMakeLists.txt)
+    add_subdirectory(${part})
+  endif()
+endforeach()

@@ -1,0 +1,74 @@
+# Settings and helpers that every part of the build shares. The build tree has the layout of an
+# installation: bin/, lib/, and the plugins in lib/tenon/.
+
+if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
+endif()
+
+set(CMAKE_C_STANDARD 99)
+set(CMAKE_C_EXTENSIONS OFF)
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
+
+set(TENON_PLUGIN_DIR ${PROJECT_BINARY_DIR}/lib/tenon)
+set(TENON_TEST_PLUGIN_DIR ${PROJECT_BINARY_DIR}/test_plugins)
+
+# The ABI's structs are meant to be filled in part.
+add_compile_options(-Wall -Wextra -Wshadow -Wno-missing-field-initializers)
+if(TENON_WERROR)
+  add_compile_options(-Werror)
+endif()
+if(TENON_SANITIZE)
+  add_compile_options(-fsanitize=${TENON_SANITIZE} -fno-sanitize-recover=all
+                      -fno-omit-frame-pointer)
+  add_link_options(-fsanitize=${TENON_SANITIZE})
+endif()
+
+find_package(Threads REQUIRED)
+find_package(GTest REQUIRED)
+if(TENON_BUILD_TESTS)
+  enable_testing()
+endif()
+
+# tenon_add_plugin(NAME [FOLDER dir] SOURCES ... [LIBRARIES ...]) builds libtenon_NAME.so, as the
+# target tenon_NAME, against the SDK alone. It goes beside the shipped plugins, or into FOLDER.
+function(tenon_add_plugin name)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "FOLDER" "SOURCES;LIBRARIES")
+  if(NOT arg_FOLDER)
+    set(arg_FOLDER ${TENON_PLUGIN_DIR})
+  endif()
+  add_library(tenon_${name} MODULE ${arg_SOURCES})
+  target_link_libraries(tenon_${name} PRIVATE Tenon::sdk ${arg_LIBRARIES})
+  set_target_properties(tenon_${name} PROPERTIES
+    LIBRARY_OUTPUT_DIRECTORY ${arg_FOLDER}
+    C_VISIBILITY_PRESET hidden
+    CXX_VISIBILITY_PRESET hidden
+    VISIBILITY_INLINES_HIDDEN ON)
+  target_link_options(tenon_${name} PRIVATE
+    LINKER:--no-undefined LINKER:--version-script=${PROJECT_SOURCE_DIR}/cmake/plugin_exports.map)
+endfunction()
+
+# tenon_add_test(NAME SOURCES ... [LIBRARIES ...]) builds a GoogleTest program and runs it as one
+# CTest test. TENON_BINARY_DIR and TENON_SOURCE_DIR are defined in it, and the test plugins are on
+# its plugin path.
+function(tenon_add_test name)
+  if(NOT TENON_BUILD_TESTS)
+    return()
+  endif()
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;LIBRARIES")
+  add_executable(${name} ${arg_SOURCES})
+  target_link_libraries(${name} PRIVATE GTest::gtest_main GTest::gmock ${arg_LIBRARIES})
+  target_compile_definitions(${name} PRIVATE
+    TENON_BINARY_DIR="${PROJECT_BINARY_DIR}" TENON_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
+  # Optimising a test costs more time than it saves.
+  target_compile_options(${name} PRIVATE -O0)
+  set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/bin)
+  add_test(NAME ${name} COMMAND ${name} --gtest_brief=1)
+  set_tests_properties(${name} PROPERTIES ENVIRONMENT TENON_PLUGIN_PATH=${TENON_TEST_PLUGIN_DIR})
+endfunction()
