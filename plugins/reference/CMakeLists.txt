@@ -1,0 +1,13 @@
+# The plugins in tests/plugins reuse these objects. No shipped plugin may: the oracle must not share
+# a mistake with what it judges.
+add_library(reference_kernels OBJECT
+  along_dim.cpp elementwise.cpp generators.cpp host_memory.cpp kernels.cpp matmul.cpp softmax.cpp
+  windows.cpp)
+target_link_libraries(reference_kernels PUBLIC Tenon::sdk)
+target_include_directories(reference_kernels INTERFACE ${CMAKE_CURRENT_SOURCE_DIR})
+set_target_properties(reference_kernels PROPERTIES
+  CXX_VISIBILITY_PRESET hidden
+  VISIBILITY_INLINES_HIDDEN ON)
+
+tenon_add_plugin(reference SOURCES plugin.cpp LIBRARIES reference_kernels)
+target_compile_definitions(tenon_reference PRIVATE TENON_REFERENCE_VERSION="${PROJECT_VERSION}")
