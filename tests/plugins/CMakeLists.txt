@@ -1,0 +1,42 @@
+# Plugins for the tests of core and conformance. The target test_plugins builds them all.
+if(NOT TENON_BUILD_TESTS)
+  return()
+endif()
+
+set(broken_dir ${PROJECT_BINARY_DIR}/broken_plugins)
+add_custom_target(test_plugins)
+
+# A test that links this can include "counters.h".
+add_library(test_counters INTERFACE)
+target_include_directories(test_counters INTERFACE ${CMAKE_CURRENT_SOURCE_DIR})
+target_link_libraries(test_counters INTERFACE Tenon::sdk)
+
+function(add_cpp_fixture name)
+  tenon_add_plugin(${name} FOLDER ${TENON_TEST_PLUGIN_DIR} SOURCES ${name}.cpp ${ARGN}
+                   LIBRARIES reference_kernels Threads::Threads)
+  add_dependencies(test_plugins tenon_${name})
+endfunction()
+
+function(add_c_fixture name source folder)
+  tenon_add_plugin(${name} FOLDER ${folder} SOURCES ${source})
+  target_compile_definitions(tenon_${name} PRIVATE PLUGIN_NAME="${name}")
+  target_compile_options(tenon_${name} PRIVATE -Wno-unused-parameter)
+  add_dependencies(test_plugins tenon_${name})
+endfunction()
+
+add_cpp_fixture(primitives)
+add_cpp_fixture(narrow promises.cpp)
+add_cpp_fixture(queue)
+add_cpp_fixture(bare)
+add_c_fixture(older older.c ${TENON_TEST_PLUGIN_DIR})
+add_c_fixture(newer_minor newer_minor.c ${TENON_TEST_PLUGIN_DIR})
+
+foreach(name newer_major short_table no_release half_async failing_init no_devices crashing_init
+             misnamed null_run)
+  add_c_fixture(${name} broken.c ${broken_dir})
+endforeach()
+
+# Some linkers refuse tenon_add_plugin's export list when the entry point is missing.
+add_library(tenon_no_entry MODULE no_entry.c)
+set_target_properties(tenon_no_entry PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${broken_dir})
+add_dependencies(test_plugins tenon_no_entry)
