@@ -11,3 +11,8 @@ set_target_properties(reference_kernels PROPERTIES
 
 tenon_add_plugin(reference SOURCES plugin.cpp LIBRARIES reference_kernels)
 target_compile_definitions(tenon_reference PRIVATE TENON_REFERENCE_VERSION="${PROJECT_VERSION}")
+
+if(TENON_BUILD_TESTS)
+  tenon_add_test(reference_test SOURCES reference_test.cpp LIBRARIES Tenon::sdk ${CMAKE_DL_LIBS})
+  add_dependencies(reference_test tenon_reference)
+endif()

@@ -40,3 +40,7 @@ endforeach()
 add_library(tenon_no_entry MODULE no_entry.c)
 set_target_properties(tenon_no_entry PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${broken_dir})
 add_dependencies(test_plugins tenon_no_entry)
+
+tenon_add_test(fixtures_test SOURCES fixtures_test.cpp LIBRARIES Tenon::sdk ${CMAKE_DL_LIBS})
+target_include_directories(fixtures_test PRIVATE ${PROJECT_SOURCE_DIR}/plugins/reference)
+add_dependencies(fixtures_test tenon_narrow tenon_queue)
