@@ -15,6 +15,7 @@ set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
+set(CMAKE_INSTALL_RPATH_USE_LINK_PATH ON)
 
 set(TENON_PLUGIN_DIR ${PROJECT_BINARY_DIR}/lib/tenon)
 set(TENON_TEST_PLUGIN_DIR ${PROJECT_BINARY_DIR}/test_plugins)
@@ -34,16 +35,25 @@ find_package(Threads REQUIRED)
 find_package(GTest REQUIRED)
 if(TENON_BUILD_TESTS)
   enable_testing()
+  add_library(test_main STATIC ${PROJECT_SOURCE_DIR}/tests/support/main.cpp)
+  target_link_libraries(test_main PUBLIC GTest::gmock GTest::gtest)
 endif()
+
+# The plugins that are installed. tenon_add_plugin adds to it.
+add_custom_target(shipped_plugins)
+# All that must exist before a source file can be parsed, as the linters do without building.
+add_custom_target(generated_sources)
 
 # tenon_add_plugin(NAME [FOLDER dir] SOURCES ... [LIBRARIES ...]) builds libtenon_NAME.so, as the
 # target tenon_NAME, against the SDK alone. It goes beside the shipped plugins, or into FOLDER.
 function(tenon_add_plugin name)
   cmake_parse_arguments(PARSE_ARGV 1 arg "" "FOLDER" "SOURCES;LIBRARIES")
+  add_library(tenon_${name} MODULE ${arg_SOURCES})
   if(NOT arg_FOLDER)
     set(arg_FOLDER ${TENON_PLUGIN_DIR})
+    add_dependencies(shipped_plugins tenon_${name})
+    install(TARGETS tenon_${name} LIBRARY DESTINATION lib/tenon)
   endif()
-  add_library(tenon_${name} MODULE ${arg_SOURCES})
   target_link_libraries(tenon_${name} PRIVATE Tenon::sdk ${arg_LIBRARIES})
   set_target_properties(tenon_${name} PROPERTIES
     LIBRARY_OUTPUT_DIRECTORY ${arg_FOLDER}
@@ -63,7 +73,7 @@ function(tenon_add_test name)
   endif()
   cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;LIBRARIES")
   add_executable(${name} ${arg_SOURCES})
-  target_link_libraries(${name} PRIVATE GTest::gtest_main GTest::gmock ${arg_LIBRARIES})
+  target_link_libraries(${name} PRIVATE test_main ${arg_LIBRARIES})
   target_compile_definitions(${name} PRIVATE
     TENON_BINARY_DIR="${PROJECT_BINARY_DIR}" TENON_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
   # Optimising a test costs more time than it saves.
