@@ -14,6 +14,7 @@ dependencies:
   - gtest=1.17
   - onednn=3.13
   - libhwy=1
+  - sleef=3.9
   - cli11=2
   - nlohmann_json=3
   - zlib=1

@@ -1,0 +1,50 @@
+find_package(OpenMP REQUIRED COMPONENTS CXX)
+find_package(dnnl 3.7 REQUIRED)
+find_package(hwy 1.2 REQUIRED)
+find_package(sleef REQUIRED)
+
+# The slowest to compile come first.
+tenon_add_plugin(cpu
+  SOURCES
+    lines/reduce.cpp
+    elementwise/arithmetic.cpp
+    elementwise/logic.cpp
+    elementwise/copy.cpp
+    elementwise/math.cpp
+    base/call.cpp
+    base/isa.cpp
+    base/loop_nest.cpp
+    base/memory.cpp
+    base/threads.cpp
+    base/view.cpp
+    elementwise/division.cpp
+    elementwise/elementwise.cpp
+    elementwise/generators.cpp
+    lines/indexing.cpp
+    lines/lines.cpp
+    lines/reduction.cpp
+    lines/scan.cpp
+    lines/softmax.cpp
+    lines/sort.cpp
+    plugin.cpp
+    products/convolution.cpp
+    products/convolution_by_columns.cpp
+    products/gemm.cpp
+    products/matmul.cpp
+    products/onednn.cpp
+    products/small_matmul.cpp
+    simd/tile.cpp
+    windows/pooling.cpp
+  LIBRARIES DNNL::dnnl hwy::hwy hwy::hwy_contrib sleef::sleef OpenMP::OpenMP_CXX)
+
+target_include_directories(tenon_cpu PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
+target_compile_definitions(tenon_cpu PRIVATE
+  TENON_CPU_VERSION="${PROJECT_VERSION}"
+  "HWY_DISABLED_TARGETS=~(HWY_SSE2|HWY_AVX2|HWY_AVX3)")
+target_compile_options(tenon_cpu PRIVATE
+  # The loops are vectorised by hand; -O3 would only clone them.
+  $<$<CONFIG:Release>:-O2>
+  # Elements are moved as unsigned integers of their size.
+  -fno-strict-aliasing
+  # None of these changes a result: nothing here reads errno or the floating-point flags.
+  -ffp-contract=off -fno-math-errno -fno-trapping-math)

@@ -1,0 +1,72 @@
+// The default plugin: the host's processor as one synchronous device.
+#include <tenon/plugin.h>
+
+#include <cstdio>
+
+#include "base/isa.hpp"
+#include "base/memory.hpp"
+#include "kernels.hpp"
+
+namespace tenon_cpu {
+namespace {
+
+TenonStatus count(int32_t* devices) {
+  *devices = 1;
+  return TENON_OK;
+}
+
+TenonStatus describe(int32_t, TenonDeviceInfo* info) try {
+  info->flags = TENON_DEVICE_HOST_ADDRESSABLE;
+  std::snprintf(info->name, sizeof info->name, "%s", processor_description().c_str());
+  return TENON_OK;
+} catch (...) {
+  return status_of_exception();
+}
+
+const TenonDeviceTable device_table = {TENON_DEVICE_TABLE_HEADER, .count = count,
+                                       .describe = describe};
+
+KernelList list_kernels() {
+  KernelList kernels;
+  add_copy_kernels(kernels);
+  add_generator_kernels(kernels);
+  add_arithmetic_kernels(kernels);
+  add_logic_kernels(kernels);
+  add_math_kernels(kernels);
+  add_division_kernels(kernels);
+  add_reduce_kernels(kernels);
+  add_softmax_kernels(kernels);
+  add_scan_kernels(kernels);
+  add_indexing_kernels(kernels);
+  add_sort_kernels(kernels);
+  add_small_matmul_kernels(kernels);  // before the general entries, which take what it declines
+  add_matmul_kernels(kernels);
+  add_convolution_kernels(kernels);
+  add_pooling_kernels(kernels);
+  return kernels;
+}
+
+TenonPlugin make_plugin() {
+  choose_isa();
+  // Never destroyed: the host may call kernels while the process exits (ABI-5).
+  static const KernelList& kernels = *new KernelList(list_kernels());
+  return {TENON_PLUGIN_HEADER,
+          .kernel_count = static_cast<uint32_t>(kernels.size()),
+          .name = "cpu",
+          .device = &device_table,
+          .allocator = &allocator_table,
+          .kernels = kernels.data(),
+          .version = TENON_CPU_VERSION};
+}
+
+}  // namespace
+}  // namespace tenon_cpu
+
+TenonStatus tenon_plugin_init(const TenonHost* host, const TenonPlugin** plugin) try {
+  tenon_cpu::host = host;
+  static const TenonPlugin tables = tenon_cpu::make_plugin();
+  *plugin = &tables;
+  return TENON_OK;
+} catch (...) {
+  return tenon_cpu::status_of_exception();
+}

@@ -1,0 +1,130 @@
+#include "products/convolution.hpp"
+
+#include "kernels.hpp"
+#include "products/onednn.hpp"
+
+namespace tenon_cpu {
+namespace {
+
+using dnnl::memory;
+
+// The three ops have their attributes in the same places.
+Convolution problem_of(const TenonCall& call, View (*view_of)(const TenonTensor&)) {
+  const View first = view_of(*call.inputs[0]);
+  const View second = view_of(*call.inputs[1]);
+  const View out = view_of(*call.outputs[0]);
+  const auto ints = [&](int index) {
+    return std::span(call.attrs[index].as.ints, call.attrs[index].count);
+  };
+  const bool forward = call.op == TENON_OP_CONVOLUTION;
+  const bool to_weight = call.op == TENON_OP_CONVOLUTION_BACKWARD_WEIGHT;
+  const bool has_bias = forward && call.input_count > 2 && call.inputs[2];
+  return {.x = forward ? first : (to_weight ? second : out),
+          .weight = to_weight ? out : second,
+          .y = forward ? out : first,
+          .bias = has_bias ? std::optional(view_of(*call.inputs[2])) : std::nullopt,
+          .stride = ints(TENON_CONVOLUTION_STRIDE),
+          .padding = ints(TENON_CONVOLUTION_PADDING),
+          .dilation = ints(TENON_CONVOLUTION_DILATION),
+          .groups = call.attrs[TENON_CONVOLUTION_GROUPS].as.i};
+}
+
+// oneDNN gives groups a dimension of their own.
+View grouped_weight(const Convolution& problem) {
+  return problem.groups == 1 ? problem.weight : problem.weight.split(0, problem.groups);
+}
+
+std::vector<Primitive::Operand> operands_of(uint32_t op, const Convolution& p) {
+  const View weight = grouped_weight(p);
+  if (op == TENON_OP_CONVOLUTION_BACKWARD_INPUT) {
+    return {{DNNL_ARG_DIFF_DST, p.y}, {DNNL_ARG_WEIGHTS, weight}, {DNNL_ARG_DIFF_SRC, p.x}};
+  }
+  if (op == TENON_OP_CONVOLUTION_BACKWARD_WEIGHT) {
+    return {{DNNL_ARG_DIFF_DST, p.y}, {DNNL_ARG_SRC, p.x}, {DNNL_ARG_DIFF_WEIGHTS, weight}};
+  }
+  if (p.bias) {
+    return {{DNNL_ARG_SRC, p.x},
+            {DNNL_ARG_WEIGHTS, weight},
+            {DNNL_ARG_BIAS, *p.bias},
+            {DNNL_ARG_DST, p.y}};
+  }
+  return {{DNNL_ARG_SRC, p.x}, {DNNL_ARG_WEIGHTS, weight}, {DNNL_ARG_DST, p.y}};
+}
+
+// An empty descriptor if oneDNN has no implementation.
+dnnl::primitive_desc descriptor_for(uint32_t op, const Convolution& p, uint32_t dtype,
+                                    memory::format_tag images) {
+  const memory::desc x = describe(p.x, dtype, images);
+  const memory::desc y = describe(p.y, dtype, images);
+  const memory::desc weight = describe(grouped_weight(p), dtype, memory::format_tag::any);
+  const memory::desc bias =
+      p.bias ? describe(*p.bias, dtype, memory::format_tag::a) : memory::desc();
+  const memory::dims stride(p.stride.begin(), p.stride.end());
+  const memory::dims padding(p.padding.begin(), p.padding.end());
+  memory::dims gaps;
+  for (const int64_t dilation : p.dilation) {
+    gaps.push_back(dilation - 1);
+  }
+  constexpr auto direct = dnnl::algorithm::convolution_direct;
+  const dnnl::convolution_forward::primitive_desc forward(
+      engine(), dnnl::prop_kind::forward_training, direct, x, weight, bias, y, stride, gaps,
+      padding, padding, attributes(), true);
+  if (op == TENON_OP_CONVOLUTION || !forward) {
+    return forward;
+  }
+  if (op == TENON_OP_CONVOLUTION_BACKWARD_INPUT) {
+    return dnnl::convolution_backward_data::primitive_desc(engine(), direct, x, weight, y, stride,
+                                                           gaps, padding, padding, forward,
+                                                           attributes(), true);
+  }
+  return dnnl::convolution_backward_weights::primitive_desc(
+      engine(), direct, x, weight, y, stride, gaps, padding, padding, forward, attributes(), true);
+}
+
+bool is_channels_last(const View& images) {
+  return images.dims[1].stride == 1 && !images.is_contiguous();
+}
+
+std::optional<Primitive> make_primitive(const TenonCall& call) {
+  using Format = memory::format_tag;
+  const Convolution problem = problem_of(call, View::layout_of);
+  // Left to choose, oneDNN may want blocked images where channels-last ones would need no copy.
+  std::vector<Format> formats = {Format::any};
+  if (is_channels_last(problem.x) || is_channels_last(problem.y)) {
+    constexpr Format channels_last[] = {Format::nwc, Format::nhwc, Format::ndhwc};
+    formats.insert(formats.begin(), channels_last[problem.x.rank - 3]);
+  }
+  for (const uint32_t dtype : compute_dtypes(call.dtype)) {
+    for (const Format format : formats) {
+      const dnnl::primitive_desc descriptor = descriptor_for(call.op, problem, dtype, format);
+      if (is_optimised(descriptor)) {
+        return Primitive(descriptor, dtype, operands_of(call.op, problem));
+      }
+    }
+  }
+  return std::nullopt;
+}
+
+Plan make_plan(const TenonCall& call) {
+  const Convolution problem = problem_of(call, View::layout_of);
+  const int64_t terms = problem.weight.numel() / problem.weight.dims[0].size;
+  return Plan(call, make_primitive, problem.y.numel() * terms);
+}
+
+void run_convolution(const TenonCall& call) {
+  const Convolution problem = problem_of(call, [](const TenonTensor& t) { return View(t); });
+  if (!static_cast<const Plan*>(call.plan)->run(call, operands_of(call.op, problem))) {
+    convolve_by_columns(call, problem);
+  }
+}
+
+}  // namespace
+
+void add_convolution_kernels(KernelList& kernels) {
+  for (const uint32_t op : {TENON_OP_CONVOLUTION, TENON_OP_CONVOLUTION_BACKWARD_INPUT,
+                            TENON_OP_CONVOLUTION_BACKWARD_WEIGHT}) {
+    add_planned_kernel<make_plan>(kernels, op, floats, guarded<run_convolution>);
+  }
+}
+
+}  // namespace tenon_cpu

@@ -1,0 +1,176 @@
+// Elementary functions of vectors, right over the whole range of their arguments.
+//
+// The float32 functions that models spend their time in are written out, so that they inline into
+// their loops; their polynomials are minimax fits. The rest are SLEEF's. Highway's own return
+// garbage outside a limited range.
+#if defined(TENON_CPU_MATH_INL) == defined(HWY_TARGET_TOGGLE)
+#ifdef TENON_CPU_MATH_INL
+#undef TENON_CPU_MATH_INL
+#else
+#define TENON_CPU_MATH_INL
+#endif
+
+#include <limits>
+
+#include "simd/vectors-inl.hpp"
+
+HWY_BEFORE_NAMESPACE();
+namespace tenon_cpu::HWY_NAMESPACE {
+
+using Floats = hn::Vec<Tag<float>>;
+using Doubles = hn::Vec<Tag<double>>;
+
+// <sleef.h> hides the functions of an instruction set unless the whole file is compiled for it.
+#undef TENON_CPU_SLEEF_FLOATS
+#undef TENON_CPU_SLEEF_DOUBLES
+#if HWY_TARGET <= HWY_AVX3
+#define TENON_CPU_SLEEF_FLOATS(name, ulps) Sleef_##name##f16_##ulps##avx512f
+#define TENON_CPU_SLEEF_DOUBLES(name, ulps) Sleef_##name##d8_##ulps##avx512f
+#elif HWY_TARGET == HWY_AVX2
+#define TENON_CPU_SLEEF_FLOATS(name, ulps) Sleef_##name##f8_##ulps##avx2
+#define TENON_CPU_SLEEF_DOUBLES(name, ulps) Sleef_##name##d4_##ulps##avx2
+#else
+#define TENON_CPU_SLEEF_FLOATS(name, ulps) Sleef_##name##f4_##ulps##sse2
+#define TENON_CPU_SLEEF_DOUBLES(name, ulps) Sleef_##name##d2_##ulps##sse2
+#endif
+
+#define TENON_CPU_SLEEF_UNARY(name, V, symbol)          \
+  extern "C" decltype(V::raw) symbol(decltype(V::raw)); \
+  HWY_INLINE V name(V x) { return V{symbol(x.raw)}; }
+#define TENON_CPU_SLEEF_BINARY(name, V, symbol)                           \
+  extern "C" decltype(V::raw) symbol(decltype(V::raw), decltype(V::raw)); \
+  HWY_INLINE V name(V a, V b) { return V{symbol(a.raw, b.raw)}; }
+#define TENON_CPU_SLEEF(ARITY, name, ulps)                                  \
+  TENON_CPU_SLEEF_##ARITY(name, Floats, TENON_CPU_SLEEF_FLOATS(name, ulps)) \
+      TENON_CPU_SLEEF_##ARITY(name, Doubles, TENON_CPU_SLEEF_DOUBLES(name, ulps))
+
+// u10 is an error of at most 1.0 ulp.
+namespace sleef {
+TENON_CPU_SLEEF(UNARY, exp, u10)
+TENON_CPU_SLEEF(UNARY, expm1, u10)
+TENON_CPU_SLEEF(UNARY, log, u10)
+TENON_CPU_SLEEF(UNARY, log1p, u10)
+TENON_CPU_SLEEF(UNARY, sin, u10)
+TENON_CPU_SLEEF(UNARY, cos, u10)
+TENON_CPU_SLEEF(UNARY, tanh, u10)
+TENON_CPU_SLEEF(UNARY, erf, u10)
+TENON_CPU_SLEEF(UNARY, erfc, u15)
+TENON_CPU_SLEEF(BINARY, pow, u10)
+TENON_CPU_SLEEF(BINARY, atan2, u10)
+}  // namespace sleef
+
+// The coefficients start with the constant term.
+template <class... Rest>
+HWY_INLINE Floats polynomial(Floats x, float first, Rest... rest) {
+  if constexpr (sizeof...(rest) == 0) {
+    return splat(x, first);
+  } else {
+    return MulAdd(polynomial(x, rest...), x, splat(x, first));
+  }
+}
+
+// ln 2 in two parts. The first has few enough bits that its product with any exponent is exact.
+constexpr float ln2_high = 0.693145751953125f;
+constexpr float ln2_low = 1.42860677e-6f;
+
+// exp(x) for |x| <= 104, or NaN.
+HWY_INLINE Floats exp_in_range(Floats x) {
+  const Floats shifter = splat(x, 0x1.8p23f);  // adding it rounds to an integer, in the low bits
+  const Floats shifted = MulAdd(x, splat(x, 1.44269504f), shifter);
+  const Floats n = Sub(shifted, shifter);
+  const Floats r = NegMulAdd(n, splat(x, ln2_low), NegMulAdd(n, splat(x, ln2_high), x));
+  const Floats tail =
+      polynomial(r, 0.49999994f, 0.166665211f, 0.0416682661f, 0.0083686756f, 0.00138207432f);
+  const Floats mantissa = Add(MulAdd(Mul(r, r), tail, r), splat(x, 1));
+#if HWY_TARGET <= HWY_AVX3
+  return Floats{_mm512_scalef_ps(mantissa.raw, n.raw)};
+#else
+  // 2^n may not be a float, but its two halves are.
+  const Tag<int32_t> ints;
+  const auto power = [&](auto e) {
+    return BitCast(Tag<float>(), hn::ShiftLeft<23>(Add(e, Set(ints, 127))));
+  };
+  const auto exponent = Sub(BitCast(ints, shifted), BitCast(ints, shifter));
+  const auto half = hn::ShiftRight<1>(exponent);
+  return Mul(Mul(mantissa, power(half)), power(Sub(exponent, half)));
+#endif
+}
+
+// Min and Max keep a NaN in their second operand. Lanes that underflow to zero are not computed,
+// because a subnormal on the way is slow on many processors, and masked scores make it common.
+HWY_INLINE Floats exp(Floats x) {
+  const auto vanishes = Lt(x, splat(x, -104));
+  return IfThenZeroElse(vanishes, exp_in_range(IfThenZeroElse(vanishes, Min(splat(x, 104), x))));
+}
+
+HWY_INLINE Floats log(Floats x) {
+  const Tag<float> d;
+  const Tag<int32_t> ints;
+  using Limits = std::numeric_limits<float>;
+  if (!AllTrue(d, And(Ge(x, Set(d, Limits::min())), Le(x, Set(d, Limits::max()))))) {
+    return sleef::log(x);
+  }
+  // x = 2^n (1 + r), with 1 + r in [2/3, 4/3).
+  const auto bits = BitCast(ints, x);
+  const auto exponent = hn::ShiftRight<23>(Sub(bits, BitCast(ints, Set(d, 2.0f / 3))));
+  const Floats r = Sub(BitCast(d, Sub(bits, hn::ShiftLeft<23>(exponent))), Set(d, 1));
+  const Floats n = ConvertTo(d, exponent);
+  const Floats tail = polynomial(r, -0.5f, 0.333332151f, -0.249998003f, 0.20010446f, -0.166803762f,
+                                 0.140053064f, -0.121857136f, 0.139868975f, -0.12885657f);
+  const Floats small = MulAdd(Mul(r, r), tail, Mul(n, Set(d, ln2_low)));
+  return MulAdd(n, Set(d, ln2_high), Add(r, small));
+}
+
+HWY_INLINE Floats tanh(Floats x) {
+  const Floats a = Min(splat(x, 10), Abs(x));
+  const Floats square = Mul(a, a);
+  const Floats tail = polynomial(square, -0.333332837f, 0.133314863f, -0.0537431724f, 0.0206497088f,
+                                 -0.00571620278f);
+  const Floats near_zero = MulAdd(Mul(tail, square), a, a);
+  const Floats one = splat(x, 1);
+  const Floats far = Sub(one, Div(splat(x, 2), Add(exp_in_range(Add(a, a)), one)));
+  return CopySignToAbs(IfThenElse(Lt(a, splat(x, 0.625f)), near_zero, far), x);
+}
+
+HWY_INLINE Floats erf(Floats x) {
+  const Floats a = Min(splat(x, 4), Abs(x));
+  const Floats one = splat(x, 1);
+  const Floats tail = polynomial(Mul(a, a), 0.128379166f, -0.376126289f, 0.112836182f,
+                                 -0.026855126f, 0.00519073382f, -0.000803076138f, 7.92036808e-05f);
+  const Floats log_erfc =
+      polynomial(Sub(a, one), -1.84960556f, -2.63896298f, -0.843168676f, -0.0412792936f,
+                 0.0094845295f, -0.00150612753f, 9.6969874e-05f);
+  return CopySign(IfThenElse(Lt(a, one), MulAdd(tail, a, a), Sub(one, exp_in_range(log_erfc))), x);
+}
+
+HWY_INLINE Doubles exp(Doubles x) { return sleef::exp(x); }
+HWY_INLINE Doubles log(Doubles x) { return sleef::log(x); }
+HWY_INLINE Doubles tanh(Doubles x) { return sleef::tanh(x); }
+HWY_INLINE Doubles erf(Doubles x) { return sleef::erf(x); }
+
+// SLEEF's overflows for the largest arguments, where adding 1 changes nothing.
+template <class V>
+HWY_INLINE V log1p(V x) {
+  const auto huge = Gt(x, splat(x, 1e30f));
+  const V result = sleef::log1p(x);
+  return AllFalse(hn::DFromV<V>(), huge) ? result : IfThenElse(huge, sleef::log(x), result);
+}
+
+// Never exponentiates a positive number, so nothing overflows and tiny results keep their digits.
+template <class V>
+HWY_INLINE V sigmoid(V x) {
+  const V one = splat(x, 1);
+  const V e = exp(Neg(Abs(x)));
+  return Div(IfThenElse(Lt(x, splat(x, 0)), e, one), Add(one, e));
+}
+
+template <class V>
+HWY_INLINE V pow(V base, V exponent) {
+  const bool squares = AllTrue(hn::DFromV<V>(), Eq(exponent, splat(base, 2)));
+  return squares ? Mul(base, base) : sleef::pow(base, exponent);
+}
+
+}  // namespace tenon_cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#endif
