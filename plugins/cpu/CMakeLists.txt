@@ -48,3 +48,15 @@ target_compile_options(tenon_cpu PRIVATE
   -fno-strict-aliasing
   # None of these changes a result: nothing here reads errno or the floating-point flags.
   -ffp-contract=off -fno-math-errno -fno-trapping-math)
+
+tenon_add_test(cpu_test
+  SOURCES tests/accuracy_test.cpp tests/process_test.cpp
+  LIBRARIES Tenon::sdk OpenMP::OpenMP_CXX ${CMAKE_DL_LIBS})
+if(TARGET cpu_test)
+  add_dependencies(cpu_test tenon_cpu)
+  target_compile_definitions(cpu_test PRIVATE TENON_CPU_PLUGIN="$<TARGET_FILE:tenon_cpu>")
+  foreach(isa baseline avx2)
+    add_test(NAME cpu_test_${isa} COMMAND cpu_test --gtest_brief=1)
+    set_tests_properties(cpu_test_${isa} PROPERTIES ENVIRONMENT TENON_CPU_ISA=${isa})
+  endforeach()
+endif()

@@ -65,6 +65,15 @@ HWY_INLINE T narrow(Wide<T> x) {
   }
 }
 
+template <class T>
+HWY_INLINE bool is_nan(T x) {
+  if constexpr (std::is_floating_point_v<T>) {
+    return __builtin_isnan(x);
+  } else {
+    return false;
+  }
+}
+
 // Calls `visit(T{})` for each dtype in the set.
 template <TenonDTypes dtypes, class Visit>
 HWY_INLINE void for_each_dtype(const Visit& visit) {

@@ -7,18 +7,12 @@ View::View(void* first, uint32_t type, std::initializer_list<Dim> list)
   std::copy(list.begin(), list.end(), dims);
 }
 
-View::View(const TenonTensor& tensor) : View(layout_of(tensor)) { data = data_of(tensor); }
-
-View View::layout_of(const TenonTensor& tensor) {
-  View view;
-  view.data = nullptr;
-  view.dtype = tensor.dtype;
-  view.rank = tensor.dl.ndim;
-  for (int d = 0; d < view.rank; ++d) {
+View::View(const TenonTensor& tensor, std::byte* first)
+    : data(first), dtype(tensor.dtype), rank(tensor.dl.ndim) {
+  for (int d = 0; d < rank; ++d) {
     // A dimension of size 1 may come with any stride, even one that overflows when scaled.
-    view.dims[d] = {tensor.dl.shape[d], tensor.dl.shape[d] == 1 ? 0 : tensor.dl.strides[d]};
+    dims[d] = {tensor.dl.shape[d], tensor.dl.shape[d] == 1 ? 0 : tensor.dl.strides[d]};
   }
-  return view;
 }
 
 int64_t View::numel() const {

@@ -25,10 +25,11 @@ struct View {
 
   View() = default;
   View(void* first, uint32_t type, std::initializer_list<Dim> list);
-  View(const TenonTensor& tensor);  // NOLINT: a tensor is a view
+  View(const TenonTensor& tensor, std::byte* first);
+  View(const TenonTensor& tensor) : View(tensor, data_of(tensor)) {}
 
   // The tensor's shape and strides, for `prepare`, which must not touch its buffer.
-  static View layout_of(const TenonTensor& tensor);
+  static View layout_of(const TenonTensor& tensor) { return View(tensor, nullptr); }
 
   int64_t numel() const;
   bool is_contiguous() const;

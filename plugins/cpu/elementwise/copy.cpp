@@ -113,7 +113,7 @@ TenonStatus run_copy(const TenonCall* call) noexcept {
   const TenonTensor& source = *call->inputs[0];
   const TenonTensor& target = *call->outputs[0];
   Block block;
-  if (as_one_row<1>(*call, 1, block)) {
+  if (as_one_row<1>(*call, 1, block) || as_one_block(*call, 1, block)) {
     conversions.functions[target.dtype][source.dtype](block);
   } else if (tenon_data(&target) != tenon_data(&source) || target.dtype == TENON_BOOL) {
     HWY_NAMESPACE::copy(target, source);

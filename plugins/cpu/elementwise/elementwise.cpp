@@ -146,11 +146,12 @@ class Tiling {
 };
 
 [[gnu::noinline]] bool run_strided(const TenonCall& call, BlockFunction function, int cost) {
-  View operands[max_operands];
-  operands[0] = *call.outputs[0];
-  for (uint32_t i = 0; i < call.input_count; ++i) {
-    operands[i + 1] = *call.inputs[i];
+  if (Block block; as_one_block(call, cost, block)) {
+    return function(block);
   }
+  const uint32_t last = call.input_count - 1;
+  const View operands[] = {*call.outputs[0], *call.inputs[0], *call.inputs[std::min(1u, last)],
+                           *call.inputs[last]};
   return for_each_block({operands, call.input_count + 1}, function, cost);
 }
 
@@ -166,6 +167,22 @@ TenonStatus run_elementwise(const TenonCall* call) noexcept {
 }
 
 }  // namespace
+
+bool as_one_block(const TenonCall& call, int cost, Block& block) {
+  const DLTensor& output = call.outputs[0]->dl;
+  const int last = output.ndim - 1;
+  block.rows = last > 0 ? output.shape[0] : 1;
+  block.columns = output.shape[last];
+  bool fits = last <= 1 && block.columns > 1 && output.strides[last] == 1 &&
+              block.rows * block.columns * cost < 2 * work_per_thread;
+  for (uint32_t i = 0; fits && i <= call.input_count; ++i) {
+    const TenonTensor& operand = i == 0 ? *call.outputs[0] : *call.inputs[i - 1];
+    const int64_t step = operand.dl.strides[last];
+    block.operands[i] = {tenon_data(&operand), operand.dl.strides[0], step == 0};
+    fits = step == 0 || step == 1;
+  }
+  return fits;
+}
 
 bool for_each_block(std::span<const View> operands, BlockFunction function, int cost) {
   const Tiling tiling(operands, function);

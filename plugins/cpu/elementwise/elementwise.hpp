@@ -43,8 +43,11 @@ struct ElementwiseOp {
 // Appends an entry for the dtypes that `table` has functions for. `table` must outlive the host.
 void add_elementwise(KernelList& kernels, uint32_t op, int input_count, ElementwiseOp& table);
 
-// Describes a call that is too small for threads, with every operand contiguous or a scalar, as one
-// row. False for any other call.
+// Describes a call that is too small for threads, and whose operands are rows or matrices with
+// contiguous or broadcast rows, as one block. False for any other call.
+bool as_one_block(const TenonCall& call, int cost, Block& block);
+
+// The same in fewer steps, for operands of any rank that are each contiguous or a scalar.
 template <int input_count>
 inline bool as_one_row(const TenonCall& call, int cost, Block& block) {
   const TenonTensor& output = *call.outputs[0];

@@ -18,7 +18,8 @@ namespace {
 template <class T, class Write>
 void generate(const TenonTensor& output, int cost, const Write& write) {
   constexpr int64_t chunk = 1024;
-  const auto [size, stride] = View(output).dims[0];
+  const int64_t size = output.dl.shape[0];
+  const int64_t stride = size == 1 ? 1 : output.dl.strides[0];
   const int64_t chunks = ceil_div(size, chunk);
   parallel_for(threads_for(chunks, size * cost), chunks, [&](int, int64_t begin, int64_t end) {
     alignas(64) T buffer[chunk];

@@ -15,9 +15,9 @@ HWY_INLINE T combine(T a, T b) {
   } else if constexpr (combiner == TENON_COMBINE_PROD) {
     return static_cast<T>(Wrapping(a) * Wrapping(b));
   } else if constexpr (combiner == TENON_COMBINE_MAX) {
-    return a > b || a != a ? a : b;
+    return a > b || is_nan(a) ? a : b;
   } else if constexpr (combiner == TENON_COMBINE_MIN) {
-    return a < b || a != a ? a : b;
+    return a < b || is_nan(a) ? a : b;
   } else {
     return b;
   }

@@ -27,9 +27,11 @@ const int64_t* visit_indexed(const Indexed& panel, bool by_rows, const Visit& vi
   const int64_t* indices = reinterpret_cast<const int64_t*>(panel.indices.data);
   Element* elements = reinterpret_cast<Element*>(panel.elements.data);
   Entry* table = reinterpret_cast<Entry*>(panel.table.data);
-  const auto [limit, entry_step] = panel.table.dims[1];
+  const int64_t limit = panel.table.dims[1].size;
+  const int64_t entry_step = panel.table.dims[1].stride;
   const int inner = by_rows ? 0 : 1;
-  const auto [size, index_step] = panel.indices.dims[inner];
+  const int64_t size = panel.indices.dims[inner].size;
+  const int64_t index_step = panel.indices.dims[inner].stride;
   const int64_t element_step = panel.elements.dims[inner].stride;
   const int64_t line_step = by_rows ? panel.table.dims[0].stride : 0;
   const auto in_range = [limit](int64_t i) { return uint64_t(i) < uint64_t(limit); };

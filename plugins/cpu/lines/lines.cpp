@@ -62,7 +62,7 @@ void for_each_line(const TenonCall& call, int64_t dim, LineFunction line, int64_
   for (int i = 0; i < count; ++i) {
     buffers |= is_buffered(i);
   }
-  const int64_t max_width = buffers ? std::max<int64_t>(4096 / length / 16, 1) * 16 : INT64_MAX;
+  const int64_t max_width = buffers ? std::clamp<int64_t>(4096 / length, 1, 8) * 16 : INT64_MAX;
   const Panels panels(lines, buffers ? 16 : 1, max_width, length * cost + 256);
 
   int64_t buffer_offsets[max_operands];

@@ -104,7 +104,7 @@ struct Argmax {
   };
   static constexpr int64_t max_width = max_panel_bytes / sizeof(Result);
 
-  static bool is_better(Wide<T> x, Wide<T> best) { return !(x <= best) && best == best; }
+  static bool is_better(Wide<T> x, Wide<T> best) { return !(x <= best) && !is_nan(best); }
 
   // Finds the run that holds the first maximum, and then searches only that.
   static Result of_line(const T* x, int64_t stride, int64_t length) {
@@ -136,7 +136,7 @@ struct Argmax {
     const Tag<Position> positions_tag;
     alignas(64) T buffer[max_width];
     alignas(64) Wide<T> values[max_width];
-    alignas(64) Position positions[max_width];
+    alignas(64) Position positions[max_width] = {};
     for (int64_t start = 0; start < shape.length; start += 256) {
       for (int64_t j = 0; j < std::min<int64_t>(256, shape.length - start); ++j) {
         const T* row = gathered(x + (start + j) * shape.along, shape.across, shape.width, buffer);

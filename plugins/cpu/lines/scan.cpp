@@ -53,16 +53,39 @@ void scan_panel(const TenonCall& call, const Lines& lines, const Panel& panel) {
   }
 }
 
+// Converting 16-bit floats in bulk is far faster than one at a time.
+template <int combiner>
+void scan_half_line(const TenonCall& call, void* const* lines, int64_t size, void* scratch) {
+  float* wide = static_cast<float*>(scratch);
+  const View wide_line(wide, TENON_FLOAT32, {{size, 1}});
+  copy(wide_line, View(lines[0], call.dtype, {{size, 1}}));
+  auto total = identity<combiner, Total<combiner, float>>();
+  for (int64_t j = 0; j < size; ++j) {
+    total = combine<combiner, decltype(total)>(total, wide[j]);
+    wide[j] = static_cast<float>(total);
+  }
+  copy(View(lines[1], call.dtype, {{size, 1}}), wide_line);
+}
+
 void run_scan(const TenonCall& call) {
+  const int64_t dim = call.attrs[TENON_SCAN_DIM].as.i;
   void (*scan)(const TenonCall&, const Lines&, const Panel&) = nullptr;
-  with_combiner(call.dtype, call.attrs[TENON_SCAN_COMBINER].as.i,
-                [&]<class T>(T, auto combiner) { scan = scan_panel<combiner, T>; });
+  LineFunction scan_line = nullptr;
+  with_combiner(call.dtype, call.attrs[TENON_SCAN_COMBINER].as.i, [&]<class T>(T, auto combiner) {
+    scan = scan_panel<combiner, T>;
+    scan_line = is_half<T> ? scan_half_line<combiner> : nullptr;
+  });
   if (scan == nullptr) {
     fail(TENON_FAILED, "bool can be scanned only with MAX and MIN");
   }
-  const Lines lines({call.inputs[0], call.outputs[0]}, call.attrs[TENON_SCAN_DIM].as.i);
-  Panels(lines, lines.by_rows() ? 16 : 1, max_width, 8 * lines.along.size)
-      .for_each([&](int, const Panel& panel) { scan(call, lines, panel); });
+  constexpr int64_t cost = 8;
+  const Lines lines({call.inputs[0], call.outputs[0]}, dim);
+  if (scan_line && !lines.by_rows() && lines.along.size >= 64) {
+    for_each_line(call, dim, scan_line, sizeof(float), cost);
+  } else {
+    Panels(lines, lines.by_rows() ? 16 : 1, max_width, cost * lines.along.size)
+        .for_each([&](int, const Panel& panel) { scan(call, lines, panel); });
+  }
 }
 
 }  // namespace

@@ -16,7 +16,7 @@ hwy::MakeUnsigned<T> rank_of(T x) {
   constexpr Bits sign = Bits{1} << (8 * sizeof(T) - 1);
   if constexpr (std::is_floating_point_v<T>) {
     const Bits bits = std::bit_cast<Bits>(x + T{0});
-    return x != x ? ~Bits{0} : bits ^ (bits & sign ? ~Bits{0} : sign);
+    return is_nan(x) ? ~Bits{0} : bits ^ (bits & sign ? ~Bits{0} : sign);
   } else {
     return static_cast<Bits>(x) ^ (std::is_signed_v<T> ? sign : 0);
   }

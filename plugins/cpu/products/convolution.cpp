@@ -1,5 +1,8 @@
 #include "products/convolution.hpp"
 
+#include <string_view>
+
+#include "base/isa.hpp"
 #include "kernels.hpp"
 #include "products/onednn.hpp"
 
@@ -62,13 +65,14 @@ dnnl::primitive_desc descriptor_for(uint32_t op, const Convolution& p, uint32_t 
   const memory::dims stride(p.stride.begin(), p.stride.end());
   const memory::dims padding(p.padding.begin(), p.padding.end());
   memory::dims gaps;
-  for (const int64_t dilation : p.dilation) {
-    gaps.push_back(dilation - 1);
+  for (int d = 2; d < p.x.rank; ++d) {
+    // A dilation means nothing to a single tap, but misleads some of oneDNN's kernels.
+    gaps.push_back(p.weight.dims[d].size == 1 ? 0 : p.dilation[d - 2] - 1);
   }
   constexpr auto direct = dnnl::algorithm::convolution_direct;
-  const dnnl::convolution_forward::primitive_desc forward(
-      engine(), dnnl::prop_kind::forward_training, direct, x, weight, bias, y, stride, gaps,
-      padding, padding, attributes(), true);
+  dnnl::convolution_forward::primitive_desc forward(engine(), dnnl::prop_kind::forward_training,
+                                                    direct, x, weight, bias, y, stride, gaps,
+                                                    padding, padding, attributes(), true);
   if (op == TENON_OP_CONVOLUTION || !forward) {
     return forward;
   }
@@ -85,21 +89,67 @@ bool is_channels_last(const View& images) {
   return images.dims[1].stride == 1 && !images.is_contiguous();
 }
 
-std::optional<Primitive> make_primitive(const TenonCall& call) {
-  using Format = memory::format_tag;
-  const Convolution problem = problem_of(call, View::layout_of);
-  // Left to choose, oneDNN may want blocked images where channels-last ones would need no copy.
-  std::vector<Format> formats = {Format::any};
-  if (is_channels_last(problem.x) || is_channels_last(problem.y)) {
-    constexpr Format channels_last[] = {Format::nwc, Format::nhwc, Format::ndhwc};
-    formats.insert(formats.begin(), channels_last[problem.x.rank - 3]);
+bool uses(const dnnl::primitive_desc& descriptor, std::string_view method) {
+  return is_optimised(descriptor) &&
+         std::string_view(descriptor.impl_info_str()).find(method) != std::string_view::npos;
+}
+
+// Whether oneDNN's "brg" kernels, which take only channels-last images, beat its blocked ones.
+// Backwards they work at every position of x, which wastes time where y has far fewer.
+bool suits_brgemm(uint32_t op, const Convolution& p) {
+  const auto positions = [](const View& images) { return images.numel() / images.dims[1].size; };
+  if (op == TENON_OP_CONVOLUTION_BACKWARD_INPUT) {
+    return isa == Isa::avx512 && 8 * positions(p.x) <= 9 * positions(p.y);
   }
+  return op == TENON_OP_CONVOLUTION;
+}
+
+// Left to choose, oneDNN wants blocked images, which always cost a copy, and pad a few channels to
+// a whole vector. So ask first for a layout that does better.
+dnnl::primitive_desc best_descriptor(uint32_t op, const Convolution& p, uint32_t dtype) {
+  using Format = memory::format_tag;
+  constexpr Format channels_first[] = {Format::ncw, Format::nchw, Format::ncdhw};
+  constexpr Format channels_last[] = {Format::nwc, Format::nhwc, Format::ndhwc};
+  const bool few_channels = p.x.dims[1].size <= 4;
+  const bool arrives_last = is_channels_last(p.x) || is_channels_last(p.y);
+  if (arrives_last || (!few_channels && p.groups == 1 && suits_brgemm(op, p))) {
+    auto last = descriptor_for(op, p, dtype, channels_last[p.x.rank - 3]);
+    if (arrives_last ? is_optimised(last) : uses(last, "brg")) {
+      return last;
+    }
+  }
+  auto chosen = descriptor_for(op, p, dtype, Format::any);
+  if (few_channels && op != TENON_OP_CONVOLUTION && is_optimised(chosen)) {
+    const bool to_input = op == TENON_OP_CONVOLUTION_BACKWARD_INPUT;
+    const memory::desc x = to_input ? chosen.diff_src_desc() : chosen.src_desc();
+    if (to_input || x.get_padded_dims() != x.get_dims()) {
+      const auto first = descriptor_for(op, p, dtype, channels_first[p.x.rank - 3]);
+      return uses(first, "gemm:") ? first : chosen;
+    }
+  }
+  return chosen;
+}
+
+// Whether some axis of the image is too short for two whole windows. oneDNN 3.13's bfloat16 kernels
+// then give wrong sums or write out of bounds; its float32 ones do not.
+bool is_cramped(const Convolution& p) {
+  for (int d = 2; d < p.x.rank; ++d) {
+    if (p.x.dims[d].size <= (p.weight.dims[d].size - 1) * p.dilation[d - 2] + p.stride[d - 2]) {
+      return true;
+    }
+  }
+  return false;
+}
+
+std::optional<Primitive> make_primitive(const TenonCall& call) {
+  const Convolution problem = problem_of(call, View::layout_of);
   for (const uint32_t dtype : compute_dtypes(call.dtype)) {
-    for (const Format format : formats) {
-      const dnnl::primitive_desc descriptor = descriptor_for(call.op, problem, dtype, format);
-      if (is_optimised(descriptor)) {
-        return Primitive(descriptor, dtype, operands_of(call.op, problem));
-      }
+    if (dtype != TENON_FLOAT32 && is_cramped(problem)) {
+      continue;
+    }
+    const dnnl::primitive_desc descriptor = best_descriptor(call.op, problem, dtype);
+    if (is_optimised(descriptor)) {
+      return Primitive(descriptor, dtype, operands_of(call.op, problem));
     }
   }
   return std::nullopt;

@@ -162,6 +162,7 @@ Primitive::Route Primitive::route(const View& layout, const memory::desc& wanted
 Primitive::Primitive(const dnnl::primitive_desc_base& descriptor, uint32_t dtype,
                      std::span<const Operand> operands)
     : step_{dnnl::primitive(descriptor.get()), descriptor.scratchpad_desc()} {
+  host->log(TENON_LOG_DEBUG, (std::string("oneDNN chose ") + descriptor.impl_info_str()).c_str());
   for (const Operand& operand : operands) {
     routes_.push_back(route(operand.layout,
                             descriptor.query_md(dnnl::query::exec_arg_md, operand.id), dtype,

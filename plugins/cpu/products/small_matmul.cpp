@@ -31,20 +31,47 @@ struct Product {
   TileStrides out_strides;
   const T* bias;  // contiguous, or null
 
+  // Several rows at once share their loads of `b`, and hide each other's latency.
+  template <int rows, class Count>
+  HWY_INLINE void block(const T* a, const T* b, int64_t b_pitch, T* out, int64_t out_pitch,
+                        hn::Vec<Tag<T>> start, Count count) const {
+    const Tag<T> d;
+    hn::Vec<Tag<T>> sums[rows];
+#pragma GCC unroll 4
+    for (auto& sum : sums) {
+      sum = start;
+    }
+    for (int64_t i = 0; i < k; ++i) {
+      const auto b_row = load(d, b + i * b_pitch, count);
+#pragma GCC unroll 4
+      for (int r = 0; r < rows; ++r) {
+        sums[r] =
+            MulAdd(Set(d, widen(a[r * a_strides.row + i * a_strides.column])), b_row, sums[r]);
+      }
+    }
+#pragma GCC unroll 4
+    for (int r = 0; r < rows; ++r) {
+      store(sums[r], out + r * out_pitch, count);
+    }
+  }
+
   // Rows of `b` and `out` are contiguous, and `b_pitch` and `out_pitch` apart.
   HWY_INLINE void by_rows(const T* a, const T* b, int64_t b_pitch, T* out,
                           int64_t out_pitch) const {
     const Tag<T> d;
-    for_each_vector<T>(n, [&](int64_t column, auto count) {
-      for (int64_t row = 0; row < m; ++row) {
-        auto sum = bias ? load(d, bias + column, count) : Zero(d);
-        for (int64_t i = 0; i < k; ++i) {
-          sum = MulAdd(Set(d, widen(a[row * a_strides.row + i * a_strides.column])),
-                       load(d, b + i * b_pitch + column, count), sum);
-        }
-        store(sum, out + row * out_pitch + column, count);
+    for (int64_t c = 0; c < n; c += lanes<T>) {
+      const int64_t count = std::min(n - c, lanes<T>);
+      const auto start = bias ? load(d, bias + c, count) : Zero(d);
+      int64_t r = 0;
+      for (; std::is_floating_point_v<T> && r + 4 <= m; r += 4) {
+        block<4>(a + r * a_strides.row, b + c, b_pitch, out + r * out_pitch + c, out_pitch, start,
+                 count);
       }
-    });
+      for (; r < m; ++r) {
+        block<1>(a + r * a_strides.row, b + c, b_pitch, out + r * out_pitch + c, out_pitch, start,
+                 count);
+      }
+    }
   }
 
   HWY_NOINLINE void operator()(const T* a, const T* b, T* out) const {

@@ -34,12 +34,15 @@ using Doubles = hn::Vec<Tag<double>>;
 #define TENON_CPU_SLEEF_DOUBLES(name, ulps) Sleef_##name##d2_##ulps##sse2
 #endif
 
-#define TENON_CPU_SLEEF_UNARY(name, V, symbol)          \
-  extern "C" decltype(V::raw) symbol(decltype(V::raw)); \
-  HWY_INLINE V name(V x) { return V{symbol(x.raw)}; }
-#define TENON_CPU_SLEEF_BINARY(name, V, symbol)                           \
-  extern "C" decltype(V::raw) symbol(decltype(V::raw), decltype(V::raw)); \
-  HWY_INLINE V name(V a, V b) { return V{symbol(a.raw, b.raw)}; }
+template <class V>
+using Raw = decltype(V::raw);
+
+#define TENON_CPU_SLEEF_UNARY(name, V, symbol) \
+  extern "C" Raw<V> symbol(Raw<V>);            \
+  HWY_INLINE V name(V x) { return {symbol(x.raw)}; }
+#define TENON_CPU_SLEEF_BINARY(name, V, symbol) \
+  extern "C" Raw<V> symbol(Raw<V>, Raw<V>);     \
+  HWY_INLINE V name(V a, V b) { return {symbol(a.raw, b.raw)}; }
 #define TENON_CPU_SLEEF(ARITY, name, ulps)                                  \
   TENON_CPU_SLEEF_##ARITY(name, Floats, TENON_CPU_SLEEF_FLOATS(name, ulps)) \
       TENON_CPU_SLEEF_##ARITY(name, Doubles, TENON_CPU_SLEEF_DOUBLES(name, ulps))
@@ -148,11 +151,12 @@ HWY_INLINE Doubles log(Doubles x) { return sleef::log(x); }
 HWY_INLINE Doubles tanh(Doubles x) { return sleef::tanh(x); }
 HWY_INLINE Doubles erf(Doubles x) { return sleef::erf(x); }
 
-// SLEEF's overflows for the largest arguments, where adding 1 changes nothing.
+// SLEEF's overflows for the largest arguments, where adding 1 changes nothing, and loses the last
+// bit of the smallest, which are their own result.
 template <class V>
 HWY_INLINE V log1p(V x) {
   const auto huge = Gt(x, splat(x, 1e30f));
-  const V result = sleef::log1p(x);
+  const V result = IfThenElse(Lt(Abs(x), splat(x, 1e-30f)), x, sleef::log1p(x));
   return AllFalse(hn::DFromV<V>(), huge) ? result : IfThenElse(huge, sleef::log(x), result);
 }
 

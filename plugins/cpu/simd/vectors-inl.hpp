@@ -10,6 +10,7 @@
 #include <hwy/highway.h>
 
 #include <cstring>
+#include <limits>
 
 #include "base/dtypes.hpp"
 #include "base/isa.hpp"
@@ -66,7 +67,14 @@ HWY_INLINE auto load(D d, const T* source, Count count = {}) {
   } else if constexpr (is_half<T>) {
     const auto bits =
         load_lanes(hn::Rebind<uint16_t, D>(), reinterpret_cast<const uint16_t*>(source), count);
-    return PromoteTo(d, BitCast(hn::Rebind<T, D>(), bits));
+    const auto wide = PromoteTo(d, BitCast(hn::Rebind<T, D>(), bits));
+    if constexpr (std::is_same_v<T, Float16> && HWY_TARGET > HWY_AVX2) {
+      // Highway's emulation turns infinities and NaNs into numbers from 65536 up.
+      const auto infinity = Set(d, std::numeric_limits<float>::infinity());
+      return Or(wide, IfThenElseZero(Ge(Abs(wide), Set(d, 65536)), infinity));
+    } else {
+      return wide;
+    }
   } else {
     return load_lanes(d, source, count);
   }
