@@ -4,6 +4,7 @@ Usage: install_with_rattler.py PREFIX SPEC...
 """
 
 import asyncio
+import os
 import sys
 
 from rattler import VirtualPackage, install, solve
@@ -16,3 +17,5 @@ async def install_into(prefix: str, specs: list[str]) -> None:
 
 if __name__ == "__main__":
     asyncio.run(install_into(sys.argv[1], sys.argv[2:]))
+    # rattler's threads outlive the call, and now and then crash a Python that is shutting down.
+    os._exit(0)
