@@ -50,7 +50,7 @@ target_compile_options(tenon_cpu PRIVATE
   -ffp-contract=off -fno-math-errno -fno-trapping-math)
 
 tenon_add_test(cpu_test
-  SOURCES tests/accuracy_test.cpp tests/process_test.cpp
+  SOURCES tests/accuracy_test.cpp tests/onednn_test.cpp tests/process_test.cpp
   LIBRARIES Tenon::sdk OpenMP::OpenMP_CXX ${CMAKE_DL_LIBS})
 if(TARGET cpu_test)
   add_dependencies(cpu_test tenon_cpu)

@@ -1,6 +1,7 @@
 #include "products/convolution.hpp"
 
 #include <string_view>
+#include <utility>
 
 #include "base/isa.hpp"
 #include "kernels.hpp"
@@ -11,25 +12,41 @@ namespace {
 
 using dnnl::memory;
 
+// Along an axis with one tap and no padding, a stride only skips pixels, and a view of x can do
+// that. oneDNN's own way overruns its scratchpad in weight gradients with few channels.
+void skip_unread_pixels(Convolution& p) {
+  for (int d = 2; d < p.x.rank; ++d) {
+    if (p.weight.dims[d].size == 1 && p.padding[d - 2] == 0) {
+      p.x.dims[d] = {p.y.dims[d].size, p.x.dims[d].stride * std::exchange(p.stride[d - 2], 1)};
+    }
+  }
+}
+
 // The three ops have their attributes in the same places.
 Convolution problem_of(const TenonCall& call, View (*view_of)(const TenonTensor&)) {
   const View first = view_of(*call.inputs[0]);
   const View second = view_of(*call.inputs[1]);
   const View out = view_of(*call.outputs[0]);
   const auto ints = [&](int index) {
-    return std::span(call.attrs[index].as.ints, call.attrs[index].count);
+    Convolution::PerAxis values{};
+    std::copy_n(call.attrs[index].as.ints, call.attrs[index].count, values.begin());
+    return values;
   };
   const bool forward = call.op == TENON_OP_CONVOLUTION;
   const bool to_weight = call.op == TENON_OP_CONVOLUTION_BACKWARD_WEIGHT;
   const bool has_bias = forward && call.input_count > 2 && call.inputs[2];
-  return {.x = forward ? first : (to_weight ? second : out),
-          .weight = to_weight ? out : second,
-          .y = forward ? out : first,
-          .bias = has_bias ? std::optional(view_of(*call.inputs[2])) : std::nullopt,
-          .stride = ints(TENON_CONVOLUTION_STRIDE),
-          .padding = ints(TENON_CONVOLUTION_PADDING),
-          .dilation = ints(TENON_CONVOLUTION_DILATION),
-          .groups = call.attrs[TENON_CONVOLUTION_GROUPS].as.i};
+  Convolution problem{.x = forward ? first : (to_weight ? second : out),
+                      .weight = to_weight ? out : second,
+                      .y = forward ? out : first,
+                      .bias = has_bias ? std::optional(view_of(*call.inputs[2])) : std::nullopt,
+                      .stride = ints(TENON_CONVOLUTION_STRIDE),
+                      .padding = ints(TENON_CONVOLUTION_PADDING),
+                      .dilation = ints(TENON_CONVOLUTION_DILATION),
+                      .groups = call.attrs[TENON_CONVOLUTION_GROUPS].as.i};
+  if (to_weight) {
+    skip_unread_pixels(problem);
+  }
+  return problem;
 }
 
 // oneDNN gives groups a dimension of their own.
@@ -62,8 +79,8 @@ dnnl::primitive_desc descriptor_for(uint32_t op, const Convolution& p, uint32_t 
   const memory::desc weight = describe(grouped_weight(p), dtype, memory::format_tag::any);
   const memory::desc bias =
       p.bias ? describe(*p.bias, dtype, memory::format_tag::a) : memory::desc();
-  const memory::dims stride(p.stride.begin(), p.stride.end());
-  const memory::dims padding(p.padding.begin(), p.padding.end());
+  const memory::dims stride(p.stride.begin(), p.stride.begin() + p.x.rank - 2);
+  const memory::dims padding(p.padding.begin(), p.padding.begin() + p.x.rank - 2);
   memory::dims gaps;
   for (int d = 2; d < p.x.rank; ++d) {
     // A dilation means nothing to a single tap, but misleads some of oneDNN's kernels.
@@ -130,11 +147,16 @@ dnnl::primitive_desc best_descriptor(uint32_t op, const Convolution& p, uint32_t
   return chosen;
 }
 
-// Whether some axis of the image is too short for two whole windows. oneDNN 3.13's bfloat16 kernels
-// then give wrong sums or write out of bounds; its float32 ones do not.
-bool is_cramped(const Convolution& p) {
+// oneDNN 3.13's bfloat16 kernels give wrong sums, or go out of bounds, where an axis of the image
+// is too short for two whole windows, and in weight gradients with a stride or a dilation. Its
+// float32 kernels take those.
+bool needs_float32(uint32_t op, const Convolution& p) {
   for (int d = 2; d < p.x.rank; ++d) {
-    if (p.x.dims[d].size <= (p.weight.dims[d].size - 1) * p.dilation[d - 2] + p.stride[d - 2]) {
+    const int64_t taps = p.weight.dims[d].size;
+    const int64_t extent = (taps - 1) * p.dilation[d - 2] + 1;
+    const int64_t stride = p.stride[d - 2];
+    if (p.x.dims[d].size < extent + stride ||
+        (op == TENON_OP_CONVOLUTION_BACKWARD_WEIGHT && (stride > 1 || extent > taps))) {
       return true;
     }
   }
@@ -144,7 +166,7 @@ bool is_cramped(const Convolution& p) {
 std::optional<Primitive> make_primitive(const TenonCall& call) {
   const Convolution problem = problem_of(call, View::layout_of);
   for (const uint32_t dtype : compute_dtypes(call.dtype)) {
-    if (dtype != TENON_FLOAT32 && is_cramped(problem)) {
+    if (dtype != TENON_FLOAT32 && needs_float32(call.op, problem)) {
       continue;
     }
     const dnnl::primitive_desc descriptor = best_descriptor(call.op, problem, dtype);

@@ -1,8 +1,8 @@
 // The three convolution ops, as three directions through one problem.
 #pragma once
 
+#include <array>
 #include <optional>
-#include <span>
 
 #include "base/view.hpp"
 
@@ -10,13 +10,15 @@ namespace tenon_cpu {
 
 // Whichever of `x`, `weight` and `y` the op computes is its output.
 struct Convolution {
+  using PerAxis = std::array<int64_t, 3>;
+
   View x;       // [n, c, ...]
   View weight;  // [o, c / groups, ...]
   View y;       // [n, o, ...]
   std::optional<View> bias;
-  std::span<const int64_t> stride;
-  std::span<const int64_t> padding;
-  std::span<const int64_t> dilation;
+  PerAxis stride;
+  PerAxis padding;
+  PerAxis dilation;
   int64_t groups;
 };
 
