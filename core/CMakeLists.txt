@@ -1,0 +1,53 @@
+find_package(fmt REQUIRED)
+find_package(spdlog REQUIRED)
+find_package(Python3 3.10 REQUIRED COMPONENTS Interpreter)
+
+# The subsystems, lowest first. Each includes only those before it.
+set(subsystems runtime tensor dispatch ops autograd amp)
+foreach(subsystem IN LISTS subsystems)
+  file(GLOB ${subsystem}_sources CONFIGURE_DEPENDS ${subsystem}/*.cpp)
+  list(FILTER ${subsystem}_sources EXCLUDE REGEX "_test\\.cpp$")
+  list(APPEND sources ${${subsystem}_sources})
+endforeach()
+
+# The generator leaves unchanged files alone, so the stamp is what marks it as done.
+file(GLOB generator CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/tools/codegen/*.py)
+set(stamp ${CMAKE_CURRENT_BINARY_DIR}/api.stamp)
+set(forms ${PROJECT_BINARY_DIR}/generated/ops/forms.cpp)
+add_custom_command(
+  OUTPUT ${stamp}
+  BYPRODUCTS ${forms}
+             ${PROJECT_BINARY_DIR}/generated/ops/internal_functions.hpp
+             ${PROJECT_BINARY_DIR}/include/tenon/functions.hpp
+             ${PROJECT_BINARY_DIR}/include/tenon/tensor_methods.inc
+  COMMAND Python3::Interpreter -B ${PROJECT_SOURCE_DIR}/tools/codegen/generate_api.py
+          ${PROJECT_BINARY_DIR} ${ops_sources}
+  COMMAND ${CMAKE_COMMAND} -E touch ${stamp}
+  DEPENDS ${generator} ${ops_sources}
+  COMMENT "Generating the C++ API"
+  VERBATIM)
+add_custom_target(tenon_api DEPENDS ${stamp})
+add_dependencies(generated_sources tenon_api)
+
+add_library(tenon_core SHARED ${sources} ${forms})
+add_library(Tenon::core ALIAS tenon_core)
+add_dependencies(tenon_core tenon_api)
+set_target_properties(tenon_core PROPERTIES
+  OUTPUT_NAME tenon EXPORT_NAME core VISIBILITY_INLINES_HIDDEN ON)
+target_compile_features(tenon_core PUBLIC cxx_std_20)
+target_include_directories(tenon_core
+  PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>
+         $<BUILD_INTERFACE:${PROJECT_BINARY_DIR}/include>
+  PRIVATE ${CMAKE_CURRENT_SOURCE_DIR} ${PROJECT_BINARY_DIR}/generated)
+target_link_libraries(tenon_core
+  PUBLIC Tenon::sdk
+  PRIVATE fmt::fmt spdlog::spdlog Threads::Threads ${CMAKE_DL_LIBS})
+# Calls within the library are direct, and it stays loaded, as its exit handlers must.
+target_compile_options(tenon_core PRIVATE -fno-semantic-interposition $<$<CONFIG:Release>:-O2>)
+target_link_options(tenon_core PRIVATE LINKER:-Bsymbolic-functions LINKER:-z,nodelete)
+
+# For code in this repository that needs more than the public API.
+add_library(tenon_internal INTERFACE)
+target_include_directories(tenon_internal
+  INTERFACE ${CMAKE_CURRENT_SOURCE_DIR} ${PROJECT_BINARY_DIR}/generated)
+target_link_libraries(tenon_internal INTERFACE Tenon::core fmt::fmt)

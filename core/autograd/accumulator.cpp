@@ -1,0 +1,44 @@
+#include "autograd/accumulator.hpp"
+
+#include <tenon/operators.hpp>
+
+namespace tenon::detail {
+
+Accumulator::Accumulator(const Tensor& leaf)
+    : strides_(dense_strides(leaf.sizes(), memory_order(leaf.sizes(), leaf.strides()))) {
+  output_.describe(leaf);
+  outputs = {&output_, 1};
+  is_accumulator = true;
+}
+
+void Accumulator::add(Tensor gradient) {
+  if (!enabled.load(std::memory_order_relaxed)) {
+    return;
+  }
+  const bool records = is_on(kAutogradLayer);
+  const std::scoped_lock lock(mutex_);
+  if (total_.defined() && records) {
+    total_ = total_ + gradient;
+  } else if (total_.defined()) {
+    total_ += gradient;
+  } else if (!records && !gradient.requires_grad() && !gradient.is_inference() &&
+             same_strides(gradient.sizes(), gradient.strides(), strides_) &&
+             take_sole_ownership(gradient)) {
+    total_ = std::move(gradient);
+  } else {
+    // Someone else can see this memory, and later passes add to the total in place.
+    total_ = allocate(*output_.device, output_.dtype, output_.shape, strides_).copy_(gradient);
+  }
+}
+
+Tensor Accumulator::total() {
+  const std::scoped_lock lock(mutex_);
+  return total_;
+}
+
+void Accumulator::set_total(Tensor gradient) {
+  const std::scoped_lock lock(mutex_);
+  std::swap(total_, gradient);
+}
+
+}  // namespace tenon::detail

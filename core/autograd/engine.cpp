@@ -1,0 +1,278 @@
+// The backward pass. It runs on the calling thread, in an order that depends on the graph alone.
+#include <tenon/autograd.hpp>
+#include <tenon/operators.hpp>
+#include <unordered_map>
+
+#include "autograd/accumulator.hpp"
+#include "autograd/history.hpp"
+
+namespace tenon {
+namespace detail {
+namespace {
+
+/// Undoes the broadcasting, promotion and change of device that an input went through.
+Tensor conformed(Tensor gradient, const OutputInfo& info) {
+  if (gradient.sizes() != info.shape) {
+    gradient = gradient.sum_to_size(info.shape);
+  }
+  if (gradient.dtype() != info.dtype || impl(gradient).device != info.device) {
+    gradient = gradient.to(Device(*info.device), info.dtype);
+  }
+  return gradient;
+}
+
+class Pass {
+ public:
+  /// With `targets` the pass returns their gradients; without, it adds to the leaves' totals.
+  Pass(std::span<const Edge> roots, std::optional<std::span<const Edge>> targets)
+      : roots_(roots), accumulates_(!targets) {
+    tasks_.reserve(kUsualSize);
+    successors_.reserve(2 * kUsualSize);
+    gradients_.reserve(kUsualSize);
+    order_.reserve(kUsualSize);
+    if (targets) {
+      for (const Edge& target : *targets) {
+        target_of_.emplace(target.node.get(), kNone);
+      }
+    }
+    for (const Edge& root : roots) {
+      root_tasks_.push_back(explore(root.node.get()));
+    }
+  }
+
+  bool reaches(const Edge& target) const { return target_of_.at(target.node.get()) != kNone; }
+
+  void run(std::vector<Tensor> seeds, bool keeps_graph) {
+    for (const Task& task : tasks_) {
+      if (task.runs) {
+        task.node->check();
+      }
+    }
+    for (size_t i = 0; i < roots_.size(); ++i) {
+      send(tasks_[root_tasks_[i]], roots_[i].output, std::move(seeds[i]));
+    }
+    // A node was finished after all that it points at, so in reverse it comes before them.
+    for (size_t i = order_.size(); i-- > 0;) {
+      if (tasks_[order_[i]].runs) {
+        step(tasks_[order_[i]], keeps_graph);
+      }
+    }
+  }
+
+  Tensor gradient_of(const Edge& target) const {
+    const uint32_t task = target_of_.at(target.node.get());
+    return task == kNone ? Tensor() : gradients_[tasks_[task].first_gradient + target.output];
+  }
+
+ private:
+  static constexpr uint32_t kNone = UINT32_MAX;
+  static constexpr size_t kUsualSize = 16;
+
+  struct Task {
+    Node* node;
+    uint32_t first_gradient;
+    uint32_t first_successor;
+    uint32_t edges_seen = 0;
+    bool is_target = false;
+    bool runs = false;
+
+    bool needs_gradient() const { return runs || is_target; }
+  };
+
+  /// The node's task, and whether it is new.
+  std::pair<uint32_t, bool> task_for(Node* node) {
+    const auto index = static_cast<uint32_t>(tasks_.size());
+    // Most nodes have one owner, the edge that led here, and so cannot be met again.
+    if (node->references.load(std::memory_order_relaxed) > 1) {
+      if (const auto [known, is_new] = shared_nodes_.emplace(node, index); !is_new) {
+        return {known->second, false};
+      }
+    }
+    Task& task = tasks_.emplace_back(node, gradients_.size(), successors_.size());
+    task.runs = accumulates_;
+    if (!accumulates_) {
+      if (const auto target = target_of_.find(node); target != target_of_.end()) {
+        target->second = index;
+        task.is_target = true;
+      }
+    }
+    gradients_.resize(gradients_.size() + node->outputs.size());
+    successors_.resize(successors_.size() + node->edges.size(), kNone);
+    return {index, true};
+  }
+
+  /// Depth first, with a stack of its own, since graphs can be millions of nodes deep.
+  uint32_t explore(Node* root) {
+    const auto [root_task, root_is_new] = task_for(root);
+    if (root_is_new) {
+      path_.push_back(root_task);
+    }
+    while (!path_.empty()) {
+      Task& task = tasks_[path_.back()];
+      if (task.edges_seen == task.node->edges.size()) {
+        for (size_t i = 0; i < task.edges_seen && !task.runs; ++i) {
+          task.runs = wants(task, i);
+        }
+        order_.push_back(path_.back());
+        path_.pop_back();
+      } else if (Node* next = task.node->edges[task.edges_seen++].node.get()) {
+        const size_t slot = task.first_successor + task.edges_seen - 1;
+        const auto [successor, is_new] = task_for(next);
+        successors_[slot] = successor;
+        if (is_new) {
+          path_.push_back(successor);
+        }
+      }
+    }
+    return root_task;
+  }
+
+  bool wants(const Task& task, size_t edge) const {
+    const uint32_t successor = successors_[task.first_successor + edge];
+    return successor != kNone && tasks_[successor].needs_gradient();
+  }
+
+  void send(const Task& task, uint32_t output, Tensor gradient) {
+    gradient = conformed(std::move(gradient), task.node->outputs[output]);
+    Tensor& total = gradients_[task.first_gradient + output];
+    if (!total.defined()) {
+      total = std::move(gradient);
+    } else if (!is_on(kAutogradLayer) && is_dense(total) && !total.is_inference() &&
+               take_sole_ownership(total)) {
+      total += gradient;
+    } else {
+      total = total + gradient;
+    }
+  }
+
+  void step(const Task& task, bool keeps_graph) {
+    Node& node = *task.node;
+    std::span<Tensor> gradients(&gradients_[task.first_gradient], node.outputs.size());
+    if (std::ranges::none_of(gradients, &Tensor::defined)) {
+      return;
+    }
+    std::vector<Tensor> copies;
+    if (task.is_target) {
+      copies.assign(gradients.begin(), gradients.end());
+      gradients = copies;
+    }
+    for (size_t i = 0; i < gradients.size() && accumulates_; ++i) {
+      if (node.outputs[i].retained && gradients[i].defined()) {
+        static_cast<Accumulator*>(node.outputs[i].retained.get())->add(gradients[i]);
+      }
+    }
+
+    const size_t count = node.edges.size();
+    if (count > results_.size()) {
+      wanted_.resize(count);
+      results_.resize(count);
+    }
+    for (size_t i = 0; i < count; ++i) {
+      wanted_[i] = wants(task, i) ? 1 : 0;
+    }
+    node.apply({gradients, {wanted_.data(), count}, {results_.data(), count}, keeps_graph});
+    std::ranges::fill(gradients, Tensor());
+    for (size_t i = 0; i < count; ++i) {
+      if (Tensor result = std::move(results_[i]); result.defined() && wanted_[i] != 0) {
+        send(tasks_[successors_[task.first_successor + i]], node.edges[i].output,
+             std::move(result));
+      }
+    }
+  }
+
+  std::span<const Edge> roots_;
+  bool accumulates_;
+  std::vector<uint32_t> root_tasks_;
+  std::vector<Task> tasks_;
+  std::vector<uint32_t> successors_;  ///< a task for each edge of each task
+  std::vector<Tensor> gradients_;     ///< a running sum for each output of each task
+  std::vector<uint32_t> order_;
+  std::unordered_map<const Node*, uint32_t> shared_nodes_;
+  std::unordered_map<const Node*, uint32_t> target_of_;
+  // Scratch.
+  std::vector<uint32_t> path_;
+  std::vector<uint8_t> wanted_;
+  std::vector<Tensor> results_;
+};
+
+std::vector<Edge> edges_of(std::string_view caller, std::string_view role, TensorList tensors) {
+  if (tensors.empty()) {
+    fail("{}: there is no {}", caller, role);
+  }
+  std::vector<Edge> edges;
+  for (const Tensor& tensor : tensors) {
+    if (!tensor.requires_grad()) {
+      fail("{}: {} {} does not require grad", caller, role, edges.size());
+    }
+    edges.push_back(gradient_edge(tensor));
+  }
+  return edges;
+}
+
+std::vector<Tensor> seeds_for(std::string_view caller, TensorList outputs, TensorList given) {
+  if (!given.empty() && given.size() != outputs.size()) {
+    fail("{}: {} gradients for {} outputs", caller, given.size(), outputs.size());
+  }
+  std::vector<Tensor> seeds;
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    const Tensor& output = outputs[i];
+    if (given.empty() || !given[i].defined()) {
+      if (output.numel() != 1) {
+        fail("{}: output {} has the shape {}, so it needs a gradient of that shape", caller, i,
+             output.sizes());
+      }
+      seeds.push_back(ones_like(output));
+    } else if (given[i].sizes() != output.sizes() || given[i].device() != output.device()) {
+      fail("{}: output {} is {} on {}, and its gradient {} on {}", caller, i, output.sizes(),
+           output.device().str(), given[i].sizes(), given[i].device().str());
+    } else {
+      seeds.push_back(given[i]);
+    }
+  }
+  return seeds;
+}
+
+/// Backward runs in the dtypes that forward chose, and makes ordinary tensors.
+struct BackwardMode {
+  explicit BackwardMode(bool create_graph) { switch_layer(kAutogradLayer, create_graph); }
+
+  ScopedValue<bool> ordinary{thread_state.inference, false};
+  WithoutLayers no_autocast{kAutocastLayer};
+};
+
+}  // namespace
+}  // namespace detail
+
+using namespace detail;
+
+void autograd::backward(TensorList tensors, TensorList grad_tensors,
+                        std::optional<bool> retain_graph, bool create_graph) {
+  const BackwardMode mode(create_graph);
+  const std::vector<Edge> roots = edges_of("backward", "output", tensors);
+  Pass(roots, std::nullopt)
+      .run(seeds_for("backward", tensors, grad_tensors), retain_graph.value_or(create_graph));
+}
+
+std::vector<Tensor> autograd::grad(TensorList outputs, TensorList inputs, TensorList grad_outputs,
+                                   std::optional<bool> retain_graph, bool create_graph,
+                                   bool allow_unused) {
+  const BackwardMode mode(create_graph);
+  const std::vector<Edge> roots = edges_of("grad", "output", outputs);
+  const std::vector<Edge> targets = edges_of("grad", "input", inputs);
+  Pass pass(roots, targets);
+  for (size_t i = 0; i < targets.size(); ++i) {
+    if (!allow_unused && !pass.reaches(targets[i])) {
+      fail("grad: the outputs do not depend on input {}. Pass allow_unused if that is expected.",
+           i);
+    }
+  }
+  pass.run(seeds_for("grad", outputs, grad_outputs), retain_graph.value_or(create_graph));
+  std::vector<Tensor> gradients;
+  gradients.reserve(targets.size());
+  for (const Edge& target : targets) {
+    gradients.push_back(pass.gradient_of(target));
+  }
+  return gradients;
+}
+
+}  // namespace tenon

@@ -1,0 +1,92 @@
+// The graph that backward walks. Nodes point at the nodes of their inputs, and never at tensors
+// that point back, so a graph goes when its last result does.
+#pragma once
+
+#include <span>
+
+#include "tensor/tensor_impl.hpp"
+
+namespace tenon::detail {
+
+class Node;
+
+/// Shared ownership of a Node.
+class NodeRef {
+ public:
+  NodeRef() = default;
+  /// Takes over one reference.
+  explicit NodeRef(GraphNode* node) : node_(node) {}
+  static NodeRef share(GraphNode* node) {
+    if (node != nullptr) {
+      node->references.fetch_add(1, std::memory_order_relaxed);
+    }
+    return NodeRef(node);
+  }
+  NodeRef(const NodeRef& other) : NodeRef(share(other.node_)) {}
+  NodeRef(NodeRef&& other) noexcept : node_(other.leak()) {}
+  NodeRef& operator=(NodeRef other) noexcept {
+    std::swap(node_, other.node_);
+    return *this;
+  }
+  ~NodeRef() {
+    if (node_ != nullptr) {
+      release(node_);
+    }
+  }
+
+  explicit operator bool() const { return node_ != nullptr; }
+  Node* get() const;
+  Node* operator->() const { return get(); }
+  /// Hands the reference to the caller.
+  GraphNode* leak() { return std::exchange(node_, nullptr); }
+
+ private:
+  GraphNode* node_ = nullptr;
+};
+
+/// Where a gradient goes. Without a node, nowhere.
+struct Edge {
+  NodeRef node;
+  uint32_t output = 0;
+};
+
+/// One output of a node. Its gradient is brought to this shape, dtype and device.
+struct OutputInfo {
+  Dims shape;
+  DType dtype = kFloat32;
+  DeviceState* device = nullptr;
+  /// After retain_grad(): the accumulator that gets the gradient too.
+  NodeRef retained;
+
+  void describe(const Tensor& tensor) {
+    shape = tensor.sizes();
+    dtype = tensor.dtype();
+    device = impl(tensor).device;
+  }
+};
+
+/// One node's turn in a backward pass.
+struct BackwardStep {
+  /// One for each output. At least one is defined, and the node may take them.
+  std::span<Tensor> gradients;
+  /// One for each edge: whether its gradient is asked for, and the place for it.
+  std::span<const uint8_t> wanted;
+  std::span<Tensor> results;
+  bool keeps_graph;
+};
+
+class Node : public GraphNode {
+ public:
+  /// Throws if `apply` is bound to fail, so that backward can refuse before it changes anything.
+  virtual void check() {}
+  virtual void apply(const BackwardStep& step) = 0;
+
+  /// These point into the derived class, and do not change once the node is shared.
+  std::span<const Edge> edges;
+  std::span<OutputInfo> outputs;
+  bool is_accumulator = false;
+};
+
+inline Node* NodeRef::get() const { return static_cast<Node*>(node_); }
+
+}  // namespace tenon::detail

@@ -1,0 +1,214 @@
+// The autograd layer: it turns a call into a node, by the op's own derivative rules.
+#include <mutex>
+#include <tenon/functions.hpp>
+
+#include "autograd/saved_tensor.hpp"
+#include "dispatch/dispatch.hpp"
+#include "dispatch/job.hpp"
+
+namespace tenon::detail {
+namespace {
+
+constexpr size_t kSavedCount = kMaxInputs + kMaxOutputs;
+/// The inputs, then the outputs, as in Reads.
+using SavedValues = std::array<Tensor, kSavedCount>;
+
+class SavedPoint final : public Point {
+ public:
+  SavedPoint(const SavedValues& values, Attrs attrs, const Node& node, size_t input)
+      : values_(values), attrs_(attrs), node_(node), edge_(node.edges[input]) {}
+
+  const Tensor& in(size_t i) const override { return values_[i]; }
+  const Tensor& out(size_t i) const override { return values_[kMaxInputs + i]; }
+  IntArrayRef input_shape() const override { return edge_.node->outputs[edge_.output].shape; }
+  IntArrayRef result_shape() const override { return node_.outputs[0].shape; }
+  Attrs attrs() const override { return attrs_; }
+
+ private:
+  const SavedValues& values_;
+  Attrs attrs_;
+  const Node& node_;
+  const Edge& edge_;
+};
+
+class OpNode final : public Node {
+ public:
+  /// Before the call is made, while the inputs still hold their values.
+  explicit OpNode(const Call& call) : op_(call.op) {
+    const Tensor& output = call.out();
+    bool replaces_history = output.defined() && !impl(output).base.defined();
+    for (size_t i = 0; i < call.inputs.size(); ++i) {
+      if (op_.derivatives[i].vjp != nullptr && call.in(i).defined()) {
+        edges_[i] = gradient_edge(call.in(i));
+        reads_ |= edges_[i].node ? op_.derivatives[i].reads : reads::nothing;
+        replaces_history = replaces_history && !output.is_same(call.in(i));
+      }
+    }
+    // What an output held before stays in the graph, with a gradient of zero.
+    if (replaces_history) {
+      edges_[call.inputs.size()] = gradient_edge(output);
+    }
+    edges = {edges_.data(), call.inputs.size() + (replaces_history ? 1 : 0)};
+    outputs = {&output_, 1};
+    keep_attrs(call.attrs);
+    reads_ &= op_.reads_at_most != nullptr ? op_.reads_at_most(call) : reads_;
+    for (size_t i = 0; i < call.inputs.size() && reads_ != reads::nothing; ++i) {
+      if ((reads_ >> i & 1) != 0 && call.in(i).defined()) {
+        save_input(call, i);
+      }
+    }
+  }
+
+  void finish(const Call& call) {
+    output_.describe(call.out());
+    for (size_t i = 0; i < call.outputs.size(); ++i) {
+      if ((reads_ >> (kMaxInputs + i) & 1) != 0) {
+        saved_[kMaxInputs + i].save(op_.name, call.out(i));
+      }
+    }
+  }
+
+  void check() override {
+    if (reads_ != reads::nothing) {
+      const std::scoped_lock lock(lock_);
+      check_saved();
+    }
+  }
+
+  void apply(const BackwardStep& step) override {
+    const SavedValues values = take_saved(step.keeps_graph);
+    const Tensor& gradient = step.gradients[0];
+    for (size_t i = 0; i < edges.size(); ++i) {
+      if (step.wanted[i] == 0) {
+        continue;
+      }
+      const SavedPoint at(values, {attrs_.data(), op_.attrs.size()}, *this, i);
+      step.results[i] = i < op_.inputs.size() ? op_.derivatives[i].vjp(at, gradient)
+                                              : zeros(at.input_shape(), gradient.options());
+    }
+  }
+
+ private:
+  void keep_attrs(Attrs attrs) {
+    size_t total = 0;
+    for (const Attr& attr : attrs) {
+      total += attr.kind() == TENON_ATTR_INTS ? attr.list().size() : 0;
+    }
+    lists_.reserve(total);
+    for (size_t i = 0; i < attrs.size(); ++i) {
+      attrs_[i] = attrs[i];
+      if (attrs[i].kind() == TENON_ATTR_INTS) {
+        const IntArrayRef list = attrs[i].list();
+        attrs_[i] = IntArrayRef(lists_.data() + lists_.size(), list.size());
+        lists_.insert(lists_.end(), list.begin(), list.end());
+      }
+    }
+  }
+
+  void save_input(const Call& call, size_t i) {
+    const Tensor& input = call.in(i);
+    saved_[i].save(op_.name, input);
+    const auto writes_to_it = [&](const Tensor* output) {
+      return output->defined() && impl(*output).storage.get() == impl(input).storage.get();
+    };
+    if (std::ranges::any_of(call.outputs, writes_to_it)) {
+      saved_[i].save(op_.name, converted(input, input.dtype()));
+    }
+  }
+
+  /// Needs `lock_`.
+  void check_saved() const {
+    if (freed_) {
+      fail(
+          "backward of {}: an earlier backward has freed what this graph saved. Pass retain_graph "
+          "to that one to go through the graph again.",
+          op_.name);
+    }
+    for (size_t i = 0; i < op_.inputs.size(); ++i) {
+      saved_[i].check(op_.name, op_.inputs[i].name);
+    }
+    for (size_t i = 0; i < op_.outputs.size(); ++i) {
+      saved_[kMaxInputs + i].check(op_.name, i == 0 ? "result" : op_.outputs[i].name);
+    }
+  }
+
+  SavedValues take_saved(bool keep) {
+    SavedValues values;
+    if (reads_ == reads::nothing) {
+      return values;
+    }
+    const std::scoped_lock lock(lock_);
+    check_saved();
+    for (size_t i = 0; i < kSavedCount; ++i) {
+      if ((reads_ >> i & 1) == 0) {
+        continue;
+      }
+      if (!is_on(kAutogradLayer) || i > kMaxInputs) {
+        values[i] = saved_[i].value();
+      } else {
+        values[i] = saved_[i].with_history(i < kMaxInputs ? edges_[i] : Edge{NodeRef::share(this)});
+      }
+      if (!keep) {
+        saved_[i] = {};
+      }
+    }
+    freed_ = !keep;
+    return values;
+  }
+
+  const Op& op_;
+  std::array<Edge, kMaxInputs + 1> edges_;
+  OutputInfo output_;
+  std::array<Attr, kMaxAttrs> attrs_;
+  std::vector<int64_t> lists_;
+  Reads reads_ = reads::nothing;
+  /// Guards the next two, as several threads may run backward through one graph.
+  SpinLock lock_;
+  bool freed_ = false;
+  std::array<SavedTensor, kSavedCount> saved_;
+};
+
+bool needs_node(const Call& call) {
+  const Tensor& output = call.out();
+  if (output.defined()) {
+    if (!output.is_floating_point()) {
+      return false;
+    }
+    const TensorImpl& written = impl(output);
+    if (requires_grad(written) || (written.base.defined() && requires_grad(impl(written.base)))) {
+      return true;
+    }
+  }
+  for (size_t i = 0; i < call.inputs.size(); ++i) {
+    if (call.op.derivatives[i].vjp != nullptr && call.in(i).defined() &&
+        requires_grad(impl(call.in(i)))) {
+      return true;
+    }
+  }
+  return false;
+}
+
+void record(const Call& call) {
+  if (!needs_node(call)) {
+    dispatch_below(kAutogradLayer, call);
+    return;
+  }
+  const bool in_place = call.out().defined();
+  if (in_place) {
+    check_recordable_write(call.op.name, call.out());
+  }
+  auto* node = new OpNode(call);
+  Edge edge{NodeRef(node)};
+  dispatch_below(kAutogradLayer, call);
+  node->finish(call);
+  if (in_place) {
+    record_write(call.out(), std::move(edge));
+  } else {
+    set_history(call.out(), std::move(edge));
+  }
+}
+
+const LayerRegistration autograd_layer(kAutogradLayer, record);
+
+}  // namespace
+}  // namespace tenon::detail

@@ -1,0 +1,106 @@
+// Tensor's autograd methods.
+#include <tenon/autograd.hpp>
+
+#include "autograd/accumulator.hpp"
+#include "autograd/history.hpp"
+
+namespace tenon {
+
+using namespace detail;
+
+namespace {
+
+/// A leaf's own accumulator, or the one that retain_grad() has added; null if there is none.
+Accumulator* find_accumulator(const Tensor& tensor) {
+  gradient_edge(tensor);  // brings a view up to date
+  auto* node = static_cast<Node*>(impl(tensor).node);
+  if (node != nullptr && !node->is_accumulator) {
+    node = node->outputs[impl(tensor).node_output].retained.get();
+  }
+  return static_cast<Accumulator*>(node);
+}
+
+Accumulator& ensure_accumulator(const Tensor& tensor) {
+  if (Accumulator* found = find_accumulator(tensor)) {
+    return *found;
+  }
+  TensorImpl& self = impl(tensor);
+  auto* made = new Accumulator(tensor);
+  if (self.node != nullptr) {
+    static_cast<Node*>(self.node)->outputs[self.node_output].retained = NodeRef(made);
+  } else {
+    made->enabled = false;
+    self.node = made;
+  }
+  return *made;
+}
+
+}  // namespace
+
+bool Tensor::requires_grad() const { return detail::requires_grad(impl(*this)); }
+
+bool Tensor::is_leaf() const {
+  return !requires_grad() || gradient_edge(*this).node->is_accumulator;
+}
+
+const Tensor& Tensor::requires_grad_(bool on) const {
+  if (on == requires_grad()) {
+    return *this;
+  }
+  if (!is_leaf()) {
+    fail("requires_grad_: only a leaf can be switched off. Use detach().");
+  }
+  if (!is_floating_point()) {
+    fail<TypeError>("requires_grad_: only a floating-point tensor can require grad, not {}",
+                    dtype());
+  }
+  if (on && is_inference() && !thread_state.inference) {
+    fail(
+        "requires_grad_: an inference tensor cannot be switched on outside inference mode. Use a "
+        "clone() of it.");
+  }
+  ensure_accumulator(*this).enabled = on;
+  TensorImpl& self = impl(*this);
+  // A leaf has no history, not even its base's.
+  self.base = {};
+  self.tracks_base = false;
+  self.layers = on ? self.layers | kAutogradLayer : self.layers & ~kAutogradLayer;
+  self.history.fetch_add(1, std::memory_order_relaxed);
+  return *this;
+}
+
+Tensor Tensor::grad() const {
+  Accumulator* accumulator = find_accumulator(*this);
+  return accumulator != nullptr ? accumulator->total() : Tensor();
+}
+
+void Tensor::set_grad(const Tensor& gradient) const {
+  if (!gradient.defined()) {
+    if (Accumulator* accumulator = find_accumulator(*this)) {
+      accumulator->set_total({});
+    }
+    return;
+  }
+  if (gradient.sizes() != sizes() || gradient.dtype() != dtype() || gradient.device() != device()) {
+    fail("set_grad: the tensor is {} {} on {}, and the gradient {} {} on {}", dtype(), sizes(),
+         device().str(), gradient.dtype(), gradient.sizes(), gradient.device().str());
+  }
+  if (gradient.is_same(*this)) {
+    fail("set_grad: a tensor cannot be its own gradient");
+  }
+  ensure_accumulator(*this).set_total(gradient);
+}
+
+void Tensor::retain_grad() const {
+  if (!requires_grad()) {
+    fail("retain_grad: this tensor does not require grad");
+  }
+  ensure_accumulator(*this);
+}
+
+void Tensor::backward(const Tensor& gradient, std::optional<bool> retain_graph,
+                      bool create_graph) const {
+  autograd::backward({this, 1}, {&gradient, 1}, retain_graph, create_graph);
+}
+
+}  // namespace tenon

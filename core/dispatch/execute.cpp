@@ -1,0 +1,278 @@
+// From a call as the program made it to a job that a kernel can take.
+#include "dispatch/dispatch.hpp"
+#include "dispatch/launch.hpp"
+#include "dispatch/outputs.hpp"
+#include "tensor/overlap.hpp"
+
+namespace tenon::detail {
+
+std::array<LayerFunction, kLayerCount> layer_functions;
+
+namespace {
+
+bool is_plain(const TensorParameter& parameter) { return !parameter.dtype && !parameter.any_dtype; }
+
+/// The shortcut for the commonest call: an elementwise op on contiguous tensors of one shape, dtype
+/// and device, or numbers that change none of these, with a new output or in place. Returns false,
+/// having done nothing, for any other. It decides nothing that the general path would not.
+bool try_uniform(const Call& call) {
+  const Op& op = call.op;
+  if (op.needs_output || !call.in(0).defined()) {
+    return false;
+  }
+  const TensorImpl& first = impl(call.in(0));
+  const DType dtype = first.dtype;
+  if (first.device == nullptr || first.numel == 0 || !contains(op.dtypes, dtype)) {
+    return false;
+  }
+  const auto kernels = first.device->kernels(op.id, dtype);
+  if (kernels.empty()) {
+    return false;
+  }
+  const TenonKernel& kernel = *kernels[0];
+  Tensor& output = call.out();
+  const bool in_place = output.defined();
+  if (in_place && (!output.is_same(call.in(0)) || op.outputs[0].dtype ||
+                   (first.inference && !thread_state.inference) || first.storage->is_borrowed() ||
+                   (kernel.flags & TENON_KERNEL_IN_PLACE) == 0)) {
+    return false;
+  }
+  if (kernel.alignment != 1 || first.rank > kernel.max_rank) {
+    return false;
+  }
+  for (size_t i = 0; i < call.inputs.size(); ++i) {
+    if (!call.in(i).defined() || !is_plain(op.inputs[i])) {
+      return false;
+    }
+    const TensorImpl& input = impl(call.in(i));
+    if (input.device == nullptr) {
+      if (dtype < kFloat32 || (kernel.flags & TENON_KERNEL_SCALARS) == 0) {
+        return false;
+      }
+    } else if (!input.contiguous ||
+               (&input != &first && (input.device != first.device || input.dtype != dtype ||
+                                     input.shape() != first.shape() ||
+                                     (in_place && (input.storage.get() == first.storage.get() ||
+                                                   input.storage->is_borrowed()))))) {
+      return false;
+    }
+  }
+
+  if (in_place) {
+    first.storage->note_write();
+  } else {
+    output = allocate(*first.device, op.output_dtype(0, dtype), first.shape());
+  }
+  const Job job{call, *first.device, dtype, in_place};
+  if (!launch(kernel, job)) [[unlikely]] {
+    route(job);
+  }
+  return true;
+}
+
+/// As in PyTorch, a host tensor of no dimensions can join an elementwise op on any device.
+bool may_join_any_device(const Call& call, const Tensor& input) {
+  return call.op.family == Family::elementwise && input.dim() == 0 &&
+         input.device() == host_device();
+}
+
+DeviceState& device_of(const Call& call) {
+  const Tensor* chosen = nullptr;
+  for (const Tensor& input : call.inputs) {
+    if (!input.defined() || is_number(input)) {
+      continue;
+    }
+    if (chosen == nullptr) {
+      chosen = &input;
+    } else if (impl(input).device != impl(*chosen).device && !may_join_any_device(call, input)) {
+      if (!may_join_any_device(call, *chosen)) {
+        fail("{}: one operand is on {} and another on {}. Move one with to().", call.op.name,
+             chosen->device().str(), input.device().str());
+      }
+      chosen = &input;
+    }
+  }
+  const Tensor& output = call.out();
+  if (output.defined() && (chosen == nullptr || (impl(*chosen).device != impl(output).device &&
+                                                 may_join_any_device(call, *chosen)))) {
+    chosen = &output;
+  }
+  return chosen != nullptr ? *impl(*chosen).device : default_device().state();
+}
+
+/// Checks the outputs that were supplied, and only then changes or makes any.
+void provide_outputs(const Call& call, const Inferred& inferred, DeviceState& device) {
+  const Op& op = call.op;
+  for (size_t i = 0; i < call.outputs.size(); ++i) {
+    if (!call.out(i).defined()) {
+      continue;
+    }
+    check_output(op.name, call.out(i), device, op.output_dtype(i, inferred.dtype),
+                 inferred.shapes[i], call.resizes_outputs);
+    for (size_t j = 0; j < i; ++j) {
+      if (call.out(j).defined() && (call.out(j).is_same(call.out(i)) ||
+                                    overlap(call.out(j), call.out(i)) != Overlap::none)) {
+        fail("{}: the outputs {} and {} overlap", op.name, op.outputs[j].name, op.outputs[i].name);
+      }
+    }
+    for (const Tensor& input : call.inputs) {
+      if (input.is_same(call.out(i)) && input.sizes() != inferred.shapes[i]) {
+        fail("{}: cannot resize an output that is also an input", op.name);
+      }
+    }
+  }
+  for (size_t i = 0; i < call.outputs.size(); ++i) {
+    Tensor& output = call.out(i);
+    const DType dtype = op.output_dtype(i, inferred.dtype);
+    if (output.defined()) {
+      resize_output(output, inferred.shapes[i]);
+    } else if (inferred.order != nullptr) {
+      output = allocate_in_order_of(*inferred.order, device, dtype, inferred.shapes[i]);
+    } else {
+      output = allocate(device, dtype, inferred.shapes[i]);
+    }
+  }
+}
+
+/// The dtype to compute in. PyTorch does not round the 0.1 of `x * 0.1` to a 16-bit x's dtype
+/// first, so such a call runs in float32.
+DType working_dtype(const Call& call, DType dtype, const DeviceState& device) {
+  if (is_half(dtype) && call.op.accuracy != Accuracy::exact &&
+      contains(device.info.dtypes, kFloat32)) {
+    for (const Tensor& input : call.inputs) {
+      if (input.defined() && is_number(input) &&
+          rounded_to(number_value(input), dtype).to<double>() != number_value(input).to<double>()) {
+        return kFloat32;
+      }
+    }
+  }
+  return dtype;
+}
+
+/// Brings an elementwise op's inputs to its device, dtype and shape.
+void settle_inputs(Operands& operands, DeviceState& device, DType dtype, IntArrayRef shape) {
+  const Op& op = operands.call().op;
+  for (size_t i = 0; i < op.inputs.size(); ++i) {
+    if (is_number(operands.in(i))) {
+      continue;
+    }
+    if (impl(operands.in(i)).device != &device) {
+      Tensor number = make_number(load_element(operands.in(i).dtype(), operands.in(i).data_ptr()));
+      if (!op.inputs[i].any_dtype) {
+        operands.replace_input(i, std::move(number));
+        continue;
+      }
+      Tensor element = allocate(device, dtype, {});
+      fill_with(element, number_value(number));
+      operands.replace_input(i, std::move(element));
+    }
+    if (is_plain(op.inputs[i]) && operands.in(i).dtype() != dtype) {
+      operands.replace_input(i, converted(operands.in(i), dtype));
+    }
+    if (operands.in(i).sizes() != shape) {
+      operands.replace_input(i, expanded(operands.in(i), shape));
+    }
+  }
+}
+
+/// Gives a supplied output a stand-in if it has another dtype than the result, or overlaps an
+/// input: the result is then as if the input had been copied first. Returns whether the output is
+/// exactly an input that it may be.
+bool settle_output(Operands& operands, size_t index, DType dtype) {
+  const Call& call = operands.call();
+  const Tensor& output = call.out(index);
+  bool needs_stand_in = output.dtype() != dtype;
+  bool in_place = false;
+  for (size_t i = 0; i < call.inputs.size() && !needs_stand_in; ++i) {
+    if (call.in(i).defined() && !is_number(call.in(i))) {
+      const Overlap found = overlap(output, call.in(i));
+      const bool allowed = found == Overlap::identical && (call.op.in_place_inputs >> i & 1) != 0;
+      in_place = in_place || allowed;
+      needs_stand_in = found != Overlap::none && !allowed;
+    }
+  }
+  if (needs_stand_in) {
+    operands.replace_output(index, allocate_like(output, dtype));
+  }
+  return in_place && !needs_stand_in;
+}
+
+bool is_empty(const Tensor& tensor) { return tensor.defined() && tensor.numel() == 0; }
+
+void write_for_empty_input(const Call& call) {
+  if (call.op.when_empty != nullptr) {
+    call.op.when_empty(call);
+    return;
+  }
+  for (const Tensor* output : call.outputs) {
+    fill_with(*output, 0);
+  }
+}
+
+void execute_in_general(const Call& call) {
+  const Op& op = call.op;
+  Inferred inferred;
+  infer(call, inferred);
+  DeviceState& device = device_of(call);
+  std::array<bool, kMaxOutputs> supplied{};
+  for (size_t i = 0; i < call.outputs.size(); ++i) {
+    supplied[i] = call.out(i).defined();
+  }
+  provide_outputs(call, inferred, device);
+  for (const Tensor* output : call.outputs) {
+    impl(*output).storage->note_write();
+  }
+  if (call.out().numel() == 0) {
+    return;
+  }
+  if (std::ranges::any_of(call.inputs, is_empty)) {
+    write_for_empty_input(call);
+    return;
+  }
+  if (op.family != Family::elementwise && supplied == decltype(supplied){}) {
+    route({call, device, inferred.dtype, false});
+    return;
+  }
+
+  Operands operands(call);
+  const DType dtype = working_dtype(call, inferred.dtype, device);
+  if (op.family == Family::elementwise) {
+    settle_inputs(operands, device, dtype, inferred.shapes[0]);
+  }
+  bool in_place = false;
+  for (size_t i = 0; i < call.outputs.size(); ++i) {
+    if (supplied[i] || dtype != inferred.dtype) {
+      in_place = settle_output(operands, i, op.output_dtype(i, dtype)) || in_place;
+    }
+  }
+  route({operands.call(), device, dtype, in_place});
+  operands.copy_back(call);
+}
+
+void execute_composite(const Call& call) {
+  Results results = call.op.decompose(call);
+  for (size_t i = 0; i < call.outputs.size(); ++i) {
+    if (call.out(i).defined()) {
+      deliver(call.op.name, std::move(results[i]), {&call.out(i), call.resizes_outputs});
+    } else {
+      call.out(i) = std::move(results[i]);
+    }
+  }
+}
+
+}  // namespace
+
+void execute(const Call& call) {
+  const Op& op = call.op;
+  if (op.has_kernels()) [[likely]] {
+    if (op.family != Family::elementwise || !try_uniform(call)) {
+      execute_in_general(call);
+    }
+  } else if (op.kind == OpKind::core) {
+    op.run(call);
+  } else {
+    execute_composite(call);
+  }
+}
+
+}  // namespace tenon::detail

@@ -1,0 +1,93 @@
+// The last route: the whole op runs on the host. It is counted, and can be forbidden.
+#include <map>
+#include <mutex>
+#include <set>
+#include <tenon/fallback.hpp>
+
+#include "dispatch/job.hpp"
+#include "dispatch/transfer.hpp"
+#include "runtime/log.hpp"
+
+namespace tenon {
+namespace detail {
+namespace {
+
+struct Fallbacks {
+  std::mutex mutex;
+  std::map<const Op*, int64_t> counts;
+  std::set<std::pair<const Op*, std::string_view>> warned;
+};
+
+Fallbacks& fallbacks() {
+  static auto* const instance = new Fallbacks;
+  return *instance;
+}
+
+std::string why(const Job& job) {
+  const Op& op = job.call.op;
+  const bool has_kernel = !job.device.kernels(op.id, job.dtype).empty();
+  return fmt::format("{} has no {} kernel for {}{}{}", job.device.plugin.name, op.name, job.dtype,
+                     has_kernel ? " that takes this call" : "",
+                     op.kind == OpKind::fused ? ", nor the primitives to decompose it" : "");
+}
+
+void admit(const Job& job) {
+  const Op& op = job.call.op;
+  if (&job.device == &host_device().state()) {
+    fail("{}: {}", op.name, why(job));
+  }
+  const FallbackPolicy policy = fallback_policy();
+  if (policy == FallbackPolicy::error) {
+    fail("{}: {}, and TENON_FALLBACK=error forbids running it on the host", op.name, why(job));
+  }
+  const std::scoped_lock lock(fallbacks().mutex);
+  ++fallbacks().counts[&op];
+  if (policy == FallbackPolicy::warn &&
+      fallbacks().warned.emplace(&op, job.device.plugin.name).second) {
+    log_line(TENON_LOG_WARNING,
+             fmt::format("{} runs on the host: {}. TENON_FALLBACK=allow silences this.", op.name,
+                         why(job)));
+  }
+}
+
+}  // namespace
+
+void run_on_host(const Job& job) {
+  admit(job);
+  const Call& call = job.call;
+  DeviceState& host = host_device().state();
+  const bool shares_memory = job.device.is_host_addressable();
+  job.device.current_stream().synchronize();
+
+  Operands on_host(call);
+  for (size_t i = 0; i < call.inputs.size(); ++i) {
+    if (call.in(i).defined() && !is_number(call.in(i))) {
+      on_host.replace_input(i, seen_from_host(call.in(i)));
+    }
+  }
+  for (size_t i = 0; i < call.outputs.size(); ++i) {
+    const Tensor& output = call.out(i);
+    on_host.replace_output(
+        i, shares_memory ? seen_from_host(output)
+                         : allocate_in_order_of(output, host, output.dtype(), output.sizes()));
+  }
+  route({on_host.call(), host, job.dtype, job.in_place && shares_memory});
+  if (!shares_memory) {
+    for (size_t i = 0; i < call.outputs.size(); ++i) {
+      transfer(call.out(i), on_host.out(i));
+    }
+  }
+}
+
+}  // namespace detail
+
+std::map<std::string, int64_t> fallback_counts() {
+  const std::scoped_lock lock(detail::fallbacks().mutex);
+  std::map<std::string, int64_t> by_name;
+  for (const auto& [op, count] : detail::fallbacks().counts) {
+    by_name.emplace(op->name, count);
+  }
+  return by_name;
+}
+
+}  // namespace tenon

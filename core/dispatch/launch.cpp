@@ -1,0 +1,67 @@
+#include "dispatch/launch.hpp"
+
+#include "runtime/log.hpp"
+
+namespace tenon::detail {
+namespace {
+
+[[gnu::tls_model("initial-exec")]] constinit thread_local uint64_t declines = 0;
+
+}  // namespace
+
+const TenonTensor* NumberDescriptor::describe(Scalar value, DType dtype,
+                                              const TenonTensor& output) {
+  static constexpr std::array<int64_t, kMaxRank> kNoStrides{};
+  store_element(value, dtype, &element_);
+  descriptor_ = {.struct_size = sizeof(TenonTensor),
+                 .flags = TENON_TENSOR_SCALAR,
+                 .dtype = static_cast<uint16_t>(dtype),
+                 .dl = {.data = &element_,
+                        .device = {kDLCPU, 0},
+                        .ndim = output.dl.ndim,
+                        .dtype = to_dlpack(dtype),
+                        .shape = output.dl.shape,
+                        .strides = const_cast<int64_t*>(kNoStrides.data()),
+                        .byte_offset = 0},
+                 .buffer_bytes = sizeof element_};
+  return &descriptor_;
+}
+
+TenonStatus lend_workspace(const TenonCall* call, uint64_t bytes, void** buffer, uint64_t* offset) {
+  Launch& state = *static_cast<Launch*>(call->host_data);
+  try {
+    const uint64_t sane = std::clamp<uint64_t>(bytes, 1, uint64_t{1} << 62);
+    state.workspaces.push_front(state.device.allocator.allocate(sane, state.stream));
+  } catch (const OutOfMemoryError& error) {
+    return host_services.fail(TENON_OUT_OF_MEMORY, error.what());
+  } catch (const std::exception& error) {
+    return host_services.fail(TENON_FAILED, error.what());
+  }
+  *buffer = state.workspaces.front()->buffer;
+  *offset = state.workspaces.front()->offset;
+  return TENON_OK;
+}
+
+TenonStatus run_with_plan(const TenonKernel& kernel, TenonCall& call, DeviceState& device) {
+  std::shared_ptr<void> plan;
+  if (const TenonStatus status = device.plans.find(kernel, call, plan); status != TENON_OK) {
+    return status;
+  }
+  call.plan = plan.get();
+  return kernel.run(&call);
+}
+
+void handle_failure(TenonStatus status, const Job& job) {
+  if (status != TENON_DECLINED) {
+    throw_failure(status, fmt::format("{} on {}", job.call.op.name, job.device.label));
+  }
+  ++declines;
+  if (logs(TENON_LOG_DEBUG)) {
+    log_line(TENON_LOG_DEBUG, fmt::format("{} declined {} in {}: {}", job.device.label,
+                                          job.call.op.name, job.dtype, take_failure(status)));
+  }
+}
+
+uint64_t decline_count() { return declines; }
+
+}  // namespace tenon::detail

@@ -1,0 +1,83 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <iosfwd>
+#include <string_view>
+#include <type_traits>
+
+namespace tenon {
+
+/// The numbers are the ABI's.
+enum class DType : uint8_t {
+  boolean,
+  uint8,
+  int8,
+  int16,
+  int32,
+  int64,
+  float16,
+  bfloat16,
+  float32,
+  float64,
+};
+using ScalarType = DType;
+
+inline constexpr DType kBool = DType::boolean;
+inline constexpr DType kUInt8 = DType::uint8;
+inline constexpr DType kInt8 = DType::int8;
+inline constexpr DType kInt16 = DType::int16;
+inline constexpr DType kInt32 = DType::int32;
+inline constexpr DType kInt64 = DType::int64;
+inline constexpr DType kFloat16 = DType::float16;
+inline constexpr DType kBFloat16 = DType::bfloat16;
+inline constexpr DType kFloat32 = DType::float32;
+inline constexpr DType kFloat64 = DType::float64;
+
+inline constexpr DType kByte = kUInt8;
+inline constexpr DType kChar = kInt8;
+inline constexpr DType kShort = kInt16;
+inline constexpr DType kInt = kInt32;
+inline constexpr DType kLong = kInt64;
+inline constexpr DType kHalf = kFloat16;
+inline constexpr DType kFloat = kFloat32;
+inline constexpr DType kDouble = kFloat64;
+
+inline constexpr std::array kAllDTypes = {kBool,  kUInt8,   kInt8,     kInt16,   kInt32,
+                                          kInt64, kFloat16, kBFloat16, kFloat32, kFloat64};
+
+constexpr int64_t element_size(DType dtype) {
+  constexpr std::array<uint8_t, kAllDTypes.size()> sizes = {1, 1, 1, 2, 4, 8, 2, 2, 4, 8};
+  return sizes[static_cast<size_t>(dtype)];
+}
+
+constexpr bool is_floating_point(DType dtype) { return dtype >= kFloat16; }
+
+/// "bool", "int32", "bfloat16" and so on.
+std::string_view to_string(DType dtype);
+std::ostream& operator<<(std::ostream& stream, DType dtype);
+
+/// The smallest dtype that both convert to, by PyTorch's table.
+DType promote_types(DType a, DType b);
+
+/// Whether a result may be stored as `to`: not a float as an integer, nor a number as a bool.
+bool can_cast(DType from, DType to);
+
+/// The dtype of a C++ arithmetic type.
+template <class T>
+constexpr DType dtype_of() {
+  if constexpr (std::is_same_v<T, bool>) {
+    return kBool;
+  } else if constexpr (std::is_same_v<T, float>) {
+    return kFloat32;
+  } else if constexpr (std::is_same_v<T, double>) {
+    return kFloat64;
+  } else if constexpr (std::is_same_v<T, uint8_t>) {
+    return kUInt8;
+  } else {
+    static_assert(std::is_integral_v<T> && std::is_signed_v<T>, "no dtype matches this type");
+    return sizeof(T) == 1 ? kInt8 : sizeof(T) == 2 ? kInt16 : sizeof(T) == 4 ? kInt32 : kInt64;
+  }
+}
+
+}  // namespace tenon

@@ -1,0 +1,259 @@
+// Elementwise arithmetic on two operands.
+#include "ops/define.hpp"
+
+namespace tenon {
+namespace {
+
+const Op add_op({
+    .signature = "add(a, b) -> out",
+    .id = 5,
+    .doc = "a + b. For bool, a or b.",
+    .family = Family::elementwise,
+    .accuracy = Accuracy::rounded,
+    .derivatives = {kIdentity, kIdentity},
+    .samples = "* *",
+});
+
+const Op sub_op({
+    .signature = "sub(a, b) -> out",
+    .id = 6,
+    .doc = "a - b.",
+    .family = Family::elementwise,
+    .dtypes = dtypes::number,
+    .accuracy = Accuracy::rounded,
+    .derivatives = {{kIdentity, {.vjp = [](const Point&, const Tensor& v) { return -v; }}}},
+    .samples = "* *",
+});
+
+const Op mul_op({
+    .signature = "mul(a, b) -> out",
+    .id = 7,
+    .doc = "a * b. For bool, a and b.",
+    .family = Family::elementwise,
+    .accuracy = Accuracy::rounded,
+    .derivatives = {{
+        {reads::in1, [](const Point& at, const Tensor& v) { return v * at.in(1); }},
+        {reads::in0, [](const Point& at, const Tensor& v) { return v * at.in(0); }},
+    }},
+    .samples = "* *",
+});
+
+const Op div_op({
+    .signature = "div(a, b) -> out",
+    .id = 8,
+    .doc = "a / b. Integers round toward zero, the lowest divided by -1 is the lowest, and a "
+           "division by zero is TENON_DIVISION_BY_ZERO.",
+    .family = Family::elementwise,
+    .dtypes = dtypes::number,
+    .accuracy = Accuracy::rounded,
+    .derivatives = {{
+        {reads::in1, [](const Point& at, const Tensor& v) { return v / at.in(1); }},
+        {reads::in0 | reads::in1,
+         [](const Point& at, const Tensor& v) { return -v * (at.in(0) / at.in(1) / at.in(1)); }},
+    }},
+    .samples = "* *:nonzero",
+});
+
+const Op fmod_op({
+    .signature = "fmod(a, b) -> out",
+    .id = 9,
+    .doc = "The exact remainder of a / b rounded toward zero, which has a's sign. For integers, "
+           "b = -1 gives 0 and b = 0 is TENON_DIVISION_BY_ZERO.",
+    .family = Family::elementwise,
+    .dtypes = dtypes::number,
+    .derivatives = {{
+        kIdentity,
+        {reads::in0 | reads::in1,
+         [](const Point& at, const Tensor& v) {
+           // The quotient that the remainder belongs to: a / b itself may round up past it.
+           const Widened wide(v.dtype());
+           const Tensor a = wide(as_tensor(at.in(0), v));
+           const Tensor b = wide(as_tensor(at.in(1), v));
+           return -v * round((a - fmod(a, b)) / b);
+         }},
+    }},
+    .samples = "* *:nonzero",
+});
+
+const Op pow_op({
+    .signature = "pow(a, b) -> out",
+    .id = 10,
+    .doc =
+        "a to the power b. For integers, a negative b gives 1 if a is 1, 1 or -1 if a is -1, and "
+        "otherwise 0.",
+    .family = Family::elementwise,
+    .dtypes = dtypes::number,
+    .accuracy = Accuracy::approximated,
+    .autocast = AutocastClass::float32,
+    .derivatives = {{
+        {reads::in0 | reads::in1,
+         [](const Point& at, const Tensor& v) {
+           const Widened wide(v.dtype());
+           const Tensor b = wide(as_tensor(at.in(1), v));
+           return v * where(b == 0, 0, b * pow(wide(at.in(0)), b - 1));
+         }},
+        {reads::in0 | reads::in1 | reads::result,
+         [](const Point& at, const Tensor& v) {
+           const Tensor a = as_tensor(at.in(0), v);
+           return v * where((a == 0) & (at.in(1) >= 0), 0, at.result() * log(a));
+         }},
+    }},
+    .samples = "*:positive *:small\n*:positive *:unit",
+});
+
+Tensor over_squared_radius(const Point& at, const Tensor& v, size_t numerator) {
+  const Widened wide(v.dtype());
+  const Tensor a = wide(as_tensor(at.in(0), v));
+  const Tensor b = wide(as_tensor(at.in(1), v));
+  const Tensor squared = a * a + b * b;
+  return v * where(squared == 0, 0, (numerator == 0 ? a : b) / squared);
+}
+
+const Op atan2_op({
+    .signature = "atan2(a, b) -> out",
+    .id = 11,
+    .doc = "The angle of the point (b, a), from -pi to pi.",
+    .family = Family::elementwise,
+    .dtypes = dtypes::floating,
+    .accuracy = Accuracy::approximated,
+    .derivatives = {{
+        {reads::in0 | reads::in1,
+         [](const Point& at, const Tensor& v) { return over_squared_radius(at, v, 1); }},
+        {reads::in0 | reads::in1,
+         [](const Point& at, const Tensor& v) { return over_squared_radius(at, -v, 0); }},
+    }},
+    .samples = "*:nonzero *:nonzero",
+});
+
+bool is_one(Scalar value) { return value.to<double>() == 1; }
+
+Tensor scaled(std::string_view op, const Tensor& operand, Scalar factor, DType dtype) {
+  if (factor.is_floating_point() && !is_floating_point(dtype)) {
+    fail<TypeError>("{}: the operands are {}, so the factor cannot be a float", op, dtype);
+  }
+  if (!is_number(operand)) {
+    return operand * (dtype == kBool ? Scalar(factor.to<bool>()) : factor);
+  }
+  const Scalar value = number_value(operand);
+  return make_number(is_floating_point(dtype)
+                         ? Scalar(value.to<double>() * factor.to<double>())
+                         : rounded_to(value.to<uint64_t>() * factor.to<uint64_t>(), dtype));
+}
+
+/// `op` on self and alpha * other.
+Tensor with_alpha(const Op& op, const Tensor& self, const Tensor& other, Scalar alpha, Out out) {
+  const Widened wide({self, other});
+  if (!is_half(wide.dtype())) {
+    const Tensor term = scaled(op.name, wide(other), alpha, wide.dtype());
+    return call(op, {self, term}, {}, out);
+  }
+  const Tensor result = call(op, {wide(self), scaled(op.name, wide(other), alpha, wide.dtype())});
+  return deliver(op.name, wide.narrowed(result), out);
+}
+
+}  // namespace
+
+/// self + alpha * other
+/// @op method in_place out family=elementwise accuracy=normwise
+/// @sample * * alpha=3
+Tensor add(const Operand& self, const Operand& other, Scalar alpha /*= 1*/, Out out) {
+  return is_one(alpha) ? call(add_op, {self, other}, {}, out)
+                       : with_alpha(add_op, *self, *other, alpha, out);
+}
+
+/// self - alpha * other
+/// @op method in_place out family=elementwise accuracy=normwise
+/// @sample * * alpha=3
+Tensor sub(const Operand& self, const Operand& other, Scalar alpha /*= 1*/, Out out) {
+  return is_one(alpha) ? call(sub_op, {self, other}, {}, out)
+                       : with_alpha(sub_op, *self, *other, alpha, out);
+}
+
+/// @op method in_place out
+Tensor mul(const Operand& self, const Operand& other, Out out) {
+  return call(mul_op, {self, other}, {}, out);
+}
+
+/// True division: integers give float32.
+/// @op method in_place out family=elementwise accuracy=approximated
+/// @sample * *:nonzero
+Tensor div(const Operand& self, const Operand& other, Out out) {
+  if (self->is_floating_point() || other->is_floating_point()) {
+    return call(div_op, {self, other}, {}, out);
+  }
+  const Tensor real =
+      is_number(*self) ? make_number(number_value(*self).to<double>()) : self->to(kFloat32);
+  return call(div_op, {real, other}, {}, out);
+}
+
+/// The remainder that has the sign of `self`.
+/// @op method in_place out
+Tensor fmod(const Operand& self, const Operand& other, Out out) {
+  return call(fmod_op, {self, other}, {}, out);
+}
+
+/// @op method in_place out
+Tensor pow(const Operand& self, const Operand& exponent, Out out) {
+  if (is_number(*exponent) && !is_floating_point(result_type({self, exponent})) &&
+      number_value(*exponent).to<int64_t>() < 0) {
+    fail("pow: an integer to a negative power is no integer. Convert it to a float first.");
+  }
+  return call(pow_op, {self, exponent}, {}, out);
+}
+
+/// @op method in_place out
+Tensor atan2(const Tensor& self, const Tensor& other, Out out) {
+  return call(atan2_op, {self, other}, {}, out);
+}
+
+/// @op method in_place out family=elementwise accuracy=rounded
+/// @sample *
+Tensor square(const Tensor& self, Out out) {
+  return mul(self, self.dtype() == kBool ? self.to(kInt64) : self, out);
+}
+
+/// @op method in_place out family=elementwise accuracy=approximated autocast=float32
+/// @sample *:nonzero
+Tensor reciprocal(const Tensor& self, Out out) { return div(1, self, out); }
+
+/// self + value * tensor1 * tensor2
+/// @op method in_place out family=elementwise accuracy=normwise
+/// @sample * * * value=2
+Tensor addcmul(const Tensor& self, const Tensor& tensor1, const Tensor& tensor2,
+               Scalar value /*= 1*/, Out out) {
+  const Widened wide({self, tensor1, tensor2});
+  return deliver("addcmul", wide.narrowed(add(wide(self), wide(tensor1) * wide(tensor2), value)),
+                 out);
+}
+
+/// self + value * tensor1 / tensor2
+/// @op method in_place out family=elementwise accuracy=normwise
+/// @sample * * *:nonzero value=0.5
+Tensor addcdiv(const Tensor& self, const Tensor& tensor1, const Tensor& tensor2,
+               Scalar value /*= 1*/, Out out) {
+  const Widened wide({self, tensor1, tensor2});
+  if (!is_floating_point(wide.dtype())) {
+    fail<TypeError>("addcdiv does not take {}", wide.dtype());
+  }
+  return deliver("addcdiv", wide.narrowed(add(wide(self), wide(tensor1) / wide(tensor2), value)),
+                 out);
+}
+
+/// self + weight * (end - self)
+/// @op method in_place out family=elementwise accuracy=normwise
+/// @sample * * *:unit
+Tensor lerp(const Tensor& self, const Tensor& end, const Operand& weight) {
+  const Widened wide({self, end, weight});
+  if (!self.is_floating_point()) {
+    fail<TypeError>("lerp does not take {}", self.dtype());
+  }
+  const Tensor from = wide(self);
+  const Tensor until = wide(end);
+  const Tensor share = as_tensor(*weight, from);
+  // Measured from the nearer end, so that a weight of 1 gives `end` exactly.
+  const Tensor near_start = abs(share) < 0.5;
+  return wide.narrowed(where(near_start, from, until) +
+                       where(near_start, share, share - 1) * (until - from));
+}
+
+}  // namespace tenon

@@ -1,0 +1,100 @@
+// The view with any layout. Its derivative also serves every view whose base was written to.
+#include "ops/define.hpp"
+#include "tensor/overlap.hpp"
+
+namespace tenon {
+namespace {
+
+struct Layout {
+  IntArrayRef sizes;
+  IntArrayRef strides;
+  int64_t offset;
+};
+
+/// The stretch of storage that an input and its view lie in, as a tensor of one dimension.
+class Stretch {
+ public:
+  Stretch(const Layout& a, const Layout& b, const TensorOptions& options) : options_(options) {
+    const Reach reach_a = reach(a.sizes, a.strides);
+    const Reach reach_b = reach(b.sizes, b.strides);
+    start_ = std::min(a.offset + reach_a.low, b.offset + reach_b.low);
+    length_ = std::max(a.offset + reach_a.high, b.offset + reach_b.high) - start_ + 1;
+  }
+
+  Tensor read(const Tensor& stretch, const Layout& layout) const {
+    return stretch.as_strided(layout.sizes, layout.strides, layout.offset - start_);
+  }
+
+  /// Zeros, with `values` added where `layout` puts them.
+  Tensor spread(const Tensor& values, const Layout& layout) const {
+    Tensor stretch = zeros({length_}, options_);
+    if (const Tensor target = read(stretch, layout); !self_overlap(target)) {
+      target.copy_(values);
+      return stretch;
+    }
+    const Tensor positions = read(arange(length_, values.device()), layout);
+    return scattered(stretch, 0, positions.flatten(), values.flatten(), TENON_COMBINE_SUM);
+  }
+
+  /// Indices of the input that name one element share it evenly.
+  Tensor shared_out(const Tensor& stretch, const Layout& input) const {
+    if (!self_overlap(read(stretch, input))) {
+      return stretch;
+    }
+    return stretch / maximum(spread(ones(input.sizes, options_), input), 1);
+  }
+
+ private:
+  TensorOptions options_;
+  int64_t start_;
+  int64_t length_;
+};
+
+/// Carries `v` from one of the two layouts to the other.
+Tensor carried(const Point& at, const Tensor& v, bool forward) {
+  const Layout view{at.list(0), at.list(1), at.integer(2)};
+  const Layout input{at.input_shape(), at.list(3), at.integer(4)};
+  const Layout& from = forward ? input : view;
+  const Layout& to = forward ? view : input;
+  if (product(view.sizes) == 0 || product(input.sizes) == 0) {
+    return zeros(to.sizes, v.options());
+  }
+  const Stretch stretch(view, input, v.options());
+  return stretch.read(stretch.shared_out(stretch.spread(v, from), input), to);
+}
+
+const Op as_strided_op({
+    .signature = "as_strided(x; size: ints, stride: ints, offset: int, x_stride: ints, "
+                 "x_offset: int) -> out",
+    .run =
+        [](const Call& call) {
+          call.out() = make_view(call.in(0), call.list(0), call.list(1), call.integer(2));
+        },
+    .derivatives = {{{
+        .vjp = [](const Point& at, const Tensor& v) { return carried(at, v, false); },
+        .jvp = [](const Point& at, const Tensor& v) { return carried(at, v, true); },
+    }}},
+});
+
+}  // namespace
+
+/// A view of the tensor's storage with any layout that stays inside it. Strides may be negative.
+/// @op method
+Tensor as_strided(const Tensor& self, IntArrayRef size, IntArrayRef stride,
+                  std::optional<int64_t> storage_offset /*= {}*/) {
+  if (size.size() != stride.size()) {
+    fail("as_strided: the shape {} and the strides {} differ in length", size, stride);
+  }
+  const int64_t offset = storage_offset.value_or(self.storage_offset());
+  const auto stored = static_cast<int64_t>(impl(self).storage->bytes) / self.element_size();
+  const bool is_empty = checked_numel(size) == 0;
+  const Reach span = reach(size, stride);
+  if (is_empty ? std::abs(static_cast<double>(offset)) > 0x1p58
+               : offset < -span.low || offset >= stored - span.high) {
+    fail("as_strided: the shape {} with strides {} from offset {} leaves a storage of {} elements",
+         size, stride, offset, stored);
+  }
+  return call(as_strided_op, {self}, {size, stride, offset, self.strides(), self.storage_offset()});
+}
+
+}  // namespace tenon

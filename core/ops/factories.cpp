@@ -1,0 +1,177 @@
+// New tensors. They are float32 on the default device unless the options say otherwise.
+#include <cmath>
+
+#include "ops/define.hpp"
+
+namespace tenon {
+namespace {
+
+const Op fill_op({
+    .signature = "fill(; value: scalar) -> out",
+    .id = 2,
+    .doc = "Every element is `value`: a TENON_ATTR_FLOAT if T is a float, and otherwise a "
+           "TENON_ATTR_INT. T holds it exactly.",
+    .family = Family::elementwise,
+    .needs_output = true,
+    .samples = "-> * value=1\n-> * value=0",
+});
+
+const Op iota_op({
+    .signature = "iota() -> out",
+    .id = 3,
+    .doc = "out[i] = i. The output has one dimension.",
+    .dtypes = set_of(kInt32) | set_of(kInt64),
+    .needs_output = true,
+    .shape = [](const Call& call,
+                Inferred& result) { result.shapes[0] = Dims{call.out().numel()}; },
+    .samples = "-> [1]\n-> [7]\n-> [65]\n-> [70001]\n-> [0]",
+});
+
+/// `value` as `dtype` holds it. Throws if it is out of range.
+Scalar checked_value(Scalar value, DType dtype) {
+  const Scalar held = rounded_to(value, dtype);
+  const auto real = value.to<double>();
+  bool fits = true;
+  if (is_floating_point(dtype)) {
+    fits = std::isfinite(held.to<double>()) || !std::isfinite(real);
+  } else if (dtype != kBool) {
+    const auto whole = value.to<int64_t>();
+    // As in PyTorch, -1 fills uint8 with 255.
+    fits = (!value.is_floating_point() || (real >= -0x1p63 && real < 0x1p63)) &&
+           (held.to<int64_t>() == whole || (dtype == kUInt8 && whole < 0 && whole >= -UINT8_MAX));
+  }
+  if (!fits) {
+    fail("fill: {} is out of the range of {}", real, dtype);
+  }
+  return dtype == kBool ? Scalar(held.to<int64_t>()) : held;
+}
+
+Tensor finished(Tensor result, const TensorOptions& options) {
+  result.requires_grad_(options.requires_grad());
+  return result;
+}
+
+}  // namespace
+
+/// A tensor with nothing in particular in it.
+/// @op
+Tensor empty(IntArrayRef size, const TensorOptions& options /*= {}*/,
+             MemoryFormat memory_format /*= MemoryFormat::Contiguous*/) {
+  return empty_strided(size, dense_strides(size, format_order(memory_format, size.size())),
+                       options);
+}
+
+/// @op
+Tensor empty_strided(IntArrayRef size, IntArrayRef stride, const TensorOptions& options /*= {}*/) {
+  if (size.size() != stride.size()) {
+    fail("empty_strided: the shape {} and the strides {} differ in length", size, stride);
+  }
+  return finished(
+      allocate(device_in(options).state(), options.dtype_opt().value_or(kFloat32), size, stride),
+      options);
+}
+
+/// Like `self` in shape, dtype, device and order of dimensions, except as stated.
+/// @op
+Tensor empty_like(const Tensor& self, const TensorOptions& options /*= {}*/,
+                  MemoryFormat memory_format /*= MemoryFormat::Preserve*/) {
+  const Device device = options.device_opt().value_or(self.device());
+  const DType dtype = options.dtype_opt().value_or(self.dtype());
+  if (memory_format != MemoryFormat::Preserve) {
+    return empty(self.sizes(), options.device(device).dtype(dtype), memory_format);
+  }
+  return finished(allocate_in_order_of(self, device.state(), dtype, self.sizes()), options);
+}
+
+/// @op method_only
+const Tensor& fill_(const Tensor& self, Scalar value) {
+  call(fill_op, {}, {checked_value(value, self.dtype())}, in_place(self));
+  return self;
+}
+
+/// @op method_only
+const Tensor& zero_(const Tensor& self) { return fill_(self, 0); }
+
+/// By default bool, int64 or float32, as the value is.
+/// @op
+Tensor full(IntArrayRef size, Scalar fill_value, const TensorOptions& options /*= {}*/) {
+  const DType natural = fill_value.is_floating_point() ? kFloat32 : fill_value.type();
+  Tensor result = allocate(device_in(options).state(), options.dtype_opt().value_or(natural), size);
+  result.fill_(fill_value);
+  return finished(std::move(result), options);
+}
+
+/// @op
+Tensor zeros(IntArrayRef size, const TensorOptions& options /*= {}*/) {
+  return full(size, 0.0, options);
+}
+
+/// @op
+Tensor ones(IntArrayRef size, const TensorOptions& options /*= {}*/) {
+  return full(size, 1.0, options);
+}
+
+/// @op
+Tensor full_like(const Tensor& self, Scalar fill_value, const TensorOptions& options /*= {}*/,
+                 MemoryFormat memory_format /*= MemoryFormat::Preserve*/) {
+  Tensor result = empty_like(self, options.requires_grad(false), memory_format);
+  result.fill_(fill_value);
+  return finished(std::move(result), options);
+}
+
+/// @op
+Tensor zeros_like(const Tensor& self, const TensorOptions& options /*= {}*/,
+                  MemoryFormat memory_format /*= MemoryFormat::Preserve*/) {
+  return full_like(self, 0, options, memory_format);
+}
+
+/// @op
+Tensor ones_like(const Tensor& self, const TensorOptions& options /*= {}*/,
+                 MemoryFormat memory_format /*= MemoryFormat::Preserve*/) {
+  return full_like(self, 1, options, memory_format);
+}
+
+/// start, start + step, ..., short of `end`. By default int64 if all three are integers.
+/// @op
+Tensor arange(Scalar start, Scalar end, Scalar step, const TensorOptions& options /*= {}*/) {
+  const bool real =
+      start.is_floating_point() || end.is_floating_point() || step.is_floating_point();
+  // A long double holds every int64, and the difference of any two.
+  const auto exactly = [](Scalar value) { return value.to<long double>(); };
+  const long double count =
+      real ? std::ceil((end.to<double>() - start.to<double>()) / step.to<double>())
+           : std::ceil((exactly(end) - exactly(start)) / exactly(step));
+  if (!(count >= 0 && count < 0x1p62L) || (count == 0 && exactly(start) != exactly(end))) {
+    fail("arange: steps of {} do not lead from {} to {}", step.to<double>(), start.to<double>(),
+         end.to<double>());
+  }
+  const DType dtype = options.dtype_opt().value_or(real ? kFloat32 : kInt64);
+  Tensor values = allocate(device_in(options).state(), kInt64, {static_cast<int64_t>(count)});
+  call(iota_op, {}, {}, in_place(values));
+  if (real) {
+    values = values.to(dtype == kFloat64 ? kFloat64 : kFloat32);
+  }
+  if (step.to<double>() != 1) {
+    values *= step;
+  }
+  if (start.to<double>() != 0) {
+    values += start;
+  }
+  return finished(values.to(dtype), options);
+}
+
+/// @op
+Tensor arange(Scalar start, Scalar end, const TensorOptions& options /*= {}*/) {
+  return arange(start, end, 1, options);
+}
+
+/// @op
+Tensor arange(Scalar end, const TensorOptions& options /*= {}*/) {
+  return arange(0, end, 1, options);
+}
+
+Tensor detail::positions_along(const Tensor& x, int64_t dim) {
+  return arange(x.size(dim), x.device()).view(Dims(x.dim(), 1).with(dim, x.size(dim))).expand_as(x);
+}
+
+}  // namespace tenon

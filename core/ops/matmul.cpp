@@ -1,0 +1,168 @@
+// Matrix products.
+#include "dispatch/job.hpp"
+#include "ops/define.hpp"
+
+namespace tenon {
+namespace {
+
+[[noreturn]] void throw_inner_sizes(std::string_view op, const Tensor& a, const Tensor& b) {
+  fail("{}: cannot multiply {} by {}: the inner sizes {} and {} differ", op, a.sizes(), b.sizes(),
+       a.sizes().back(), b.sizes()[std::max<int64_t>(b.dim() - 2, 0)]);
+}
+
+void product_shape(const Call& call, Inferred& result) {
+  const Tensor& a = call.in(0);
+  const Tensor& b = call.in(1);
+  const int64_t rank = a.dim();
+  if (rank < 2 || b.dim() != rank || a.sizes().slice(0, rank - 2) != b.sizes().slice(0, rank - 2)) {
+    fail("{}: {} and {} are not matrices with the same batch sizes", call.op.name, a.sizes(),
+         b.sizes());
+  }
+  if (a.sizes()[rank - 1] != b.sizes()[rank - 2]) {
+    throw_inner_sizes("matmul", a, b);
+  }
+  result.shapes[0] = a.sizes();
+  result.shapes[0].back() = b.sizes().back();
+}
+
+Tensor flipped(const Tensor& matrices) { return matrices.transpose(-1, -2); }
+
+constexpr Derivative kByLeft{
+    .reads = reads::in1,
+    .vjp = [](const Point& at, const Tensor& v) { return matmul(v, flipped(at.in(1))); },
+    .jvp = [](const Point& at, const Tensor& v) { return matmul(v, at.in(1)); },
+};
+
+constexpr Derivative kByRight{
+    .reads = reads::in0,
+    .vjp = [](const Point& at, const Tensor& v) { return matmul(flipped(at.in(0)), v); },
+    .jvp = [](const Point& at, const Tensor& v) { return matmul(at.in(0), v); },
+};
+
+const Op matmul_op({
+    .signature = "matmul(a, b) -> out",
+    .id = 39,
+    .doc = "[..., m, k] times [..., k, n] gives [..., m, n], summed in any order. All three have "
+           "the same batch sizes, or none: a broadcast batch arrives as stride 0.",
+    .family = Family::matrix,
+    .dtypes = dtypes::number,
+    .accuracy = Accuracy::accumulated,
+    .autocast = AutocastClass::lower,
+    .shape = product_shape,
+    .derivatives = {kByLeft, kByRight},
+    .samples = "[3,4] [4,5]\n"
+               "[1,7] [7,1]\n"
+               "[2,5,3] [2,3,4]\n"
+               "[2,3,4,2] [2,3,2,3]\n"
+               "[33,65] [65,17]\n"
+               "[2,0] [0,3]\n"
+               "[0,4] [4,3]",
+});
+
+const Op matmul_bias_op({
+    .signature = "matmul_bias(a, b, bias) -> out",
+    .id = 74,
+    .doc = "[m, k] times [k, n], plus a bias [n] on every row, rounded once.",
+    .dtypes = dtypes::floating,
+    .accuracy = Accuracy::accumulated,
+    .autocast = AutocastClass::lower,
+    .shape =
+        [](const Call& call, Inferred& result) {
+          product_shape(call, result);
+          if (call.in(0).dim() != 2 || call.in(2).sizes() != IntArrayRef(result.shapes[0][1])) {
+            fail("linear: a bias of the shape {} does not fit a result of the shape {}",
+                 call.in(2).sizes(), result.shapes[0]);
+          }
+        },
+    .when_empty = [](const Call& call) { copy_into(call.out(), call.in(2)); },
+    .decompose = [](const Call& call) -> Results {
+      return matmul(call.in(0), call.in(1)).add_(call.in(2));
+    },
+    .derivatives = {kByLeft, kByRight, kIdentity},
+    .samples = "[3,4] [4,5] [5]\n[33,65] [65,17] [17]\n[2,0] [0,3] [3]",
+});
+
+void expect_dims(std::string_view op, int64_t rank, const Tensor& a, const Tensor& b) {
+  if (a.dim() != rank || b.dim() != rank) {
+    fail("{}: expected {} dimensions in both, not the shapes {} and {}. Use matmul().", op, rank,
+         a.sizes(), b.sizes());
+  }
+}
+
+/// All but the last dimension as one.
+Tensor as_rows(const Tensor& x) {
+  return x.dim() == 2 ? x : x.reshape({product(x.sizes().slice(0, x.dim() - 1)), x.sizes().back()});
+}
+
+Tensor with_batch(const Tensor& matrices, Dims batch) {
+  batch.append(matrices.sizes().slice(matrices.dim() - 2));
+  return batch == matrices.sizes() ? matrices : matrices.expand(batch);
+}
+
+}  // namespace
+
+/// The product of two matrices.
+/// @op method out
+Tensor mm(const Tensor& self, const Tensor& mat2, Out out) {
+  expect_dims("mm", 2, self, mat2);
+  return call(matmul_op, {self, mat2}, {}, out);
+}
+
+/// The products of two batches of matrices.
+/// @op method out
+Tensor bmm(const Tensor& self, const Tensor& mat2, Out out) {
+  expect_dims("bmm", 3, self, mat2);
+  return call(matmul_op, {self, mat2}, {}, out);
+}
+
+/// The product of vectors, matrices or batches that broadcast, by NumPy's rules.
+/// @op method out accuracy=accumulated autocast=lower
+/// @sample [4] [4]
+/// @sample [3,4] [4]
+/// @sample [4] [2,4,3]
+/// @sample [2,3,4] [4,5]
+/// @sample [2,1,3,4] [3,4,2]
+Tensor matmul(const Tensor& self, const Tensor& other, Out out) {
+  if (self.dim() == 2 && other.dim() == 2) {
+    return call(matmul_op, {self, other}, {}, out);
+  }
+  if (self.dim() == 0 || other.dim() == 0) {
+    fail("matmul: cannot multiply {} by {}: both need a dimension", self.sizes(), other.sizes());
+  }
+  const Tensor a = self.dim() == 1 ? self.unsqueeze(0) : self;
+  const Tensor b = other.dim() == 1 ? other.unsqueeze(1) : other;
+  if (a.size(-1) != b.size(-2)) {
+    throw_inner_sizes("matmul", self, other);
+  }
+  const Dims batch =
+      broadcast_shapes("matmul", a.sizes().slice(0, a.dim() - 2), b.sizes().slice(0, b.dim() - 2));
+  Dims shape = batch;
+  shape.append(self.dim() == 1 ? IntArrayRef() : a.sizes().slice(a.dim() - 2, 1));
+  shape.append(other.dim() == 1 ? IntArrayRef() : b.sizes().slice(b.dim() - 1));
+  // With one matrix on the right, a batch is one tall product, whose gradient needs no sum.
+  Tensor result = b.dim() == 2 ? call(matmul_op, {as_rows(a), b})
+                               : call(matmul_op, {with_batch(a, batch), with_batch(b, batch)});
+  return deliver("matmul", in_shape(std::move(result), shape), out);
+}
+
+/// input times the transposed weight, plus the bias.
+/// @op out accuracy=accumulated autocast=lower
+/// @sample [2,3,4] [5,4] [5]
+/// @sample [3,4] [2,4] -
+Tensor linear(const Tensor& input, const Tensor& weight, const Tensor& bias /*= {}*/, Out out) {
+  if (input.dim() == 0 || weight.dim() != 2 || input.sizes().back() != weight.sizes()[1]) {
+    fail("linear: an input of the shape {} does not fit a weight of the shape {}", input.sizes(),
+         weight.sizes());
+  }
+  if (!bias.defined()) {
+    return matmul(input, weight.t(), out);
+  }
+  if (bias.dim() != 1 || !input.is_floating_point()) {
+    return add(matmul(input, weight.t()), bias, 1, out);
+  }
+  const Dims shape = Dims(input.sizes()).with(input.dim() - 1, weight.sizes()[0]);
+  return deliver("linear",
+                 in_shape(call(matmul_bias_op, {as_rows(input), weight.t(), bias}), shape), out);
+}
+
+}  // namespace tenon

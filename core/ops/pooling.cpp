@@ -1,0 +1,137 @@
+// Pooling.
+#include <cmath>
+
+#include "ops/window.hpp"
+
+namespace tenon {
+namespace {
+
+Window window_of(Attrs attrs) {
+  return {attrs[0].list(), attrs[1].list(), attrs[2].list(), attrs[3].list()};
+}
+
+/// With dilation, a window can step over all of a small input.
+bool every_window_meets_input(const Window& window, size_t d, int64_t size, int64_t count) {
+  for (int64_t i = 0; i < count && i * window.stride[d] < window.padding[d]; ++i) {
+    const int64_t gap = window.padding[d] - i * window.stride[d];
+    const int64_t taps_before = (gap + window.dilation[d] - 1) / window.dilation[d];
+    if (taps_before >= window.kernel[d] || taps_before * window.dilation[d] - gap >= size) {
+      return false;
+    }
+  }
+  return true;
+}
+
+void max_pool_shape(const Call& call, Inferred& result) {
+  const Tensor& x = call.in(0);
+  const Window window = window_of(call.attrs);
+  const Dims counts = window.count("max_pool", x.sizes(), call.integer(4) != 0);
+  for (size_t d = 0; d < counts.size(); ++d) {
+    if (2 * window.padding[d] > window.kernel[d] ||
+        !every_window_meets_input(window, d, x.sizes()[d + 2], counts[d])) {
+      fail(
+          "max_pool: the padding {} is more than half of the kernel {}, or leaves a window with no "
+          "element of the input {}",
+          window.padding, window.kernel, x.sizes());
+    }
+  }
+  result.shapes[0] = x.sizes().slice(0, 2);
+  result.shapes[0].append(counts);
+  result.shapes[1] = result.shapes[0];
+  result.order = is_channels_last(x) ? &x : nullptr;
+}
+
+Results max_pool_by_taps(const Call& call) {
+  const Tensor& x = call.in(0);
+  const Window window = window_of(call.attrs);
+  const IntArrayRef counts = call.out().sizes().slice(2);
+  const Tensor plane = arange(product(x.sizes().slice(2)), x.device());
+  const Tensor places =
+      window.padded(plane.view(Dims(x.sizes()).with(0, 1).with(1, 1)), counts, -1);
+  const Tensor canvas = window.padded(x, counts, -INFINITY);
+
+  Tensor best = window.tap(canvas, counts, 0);
+  Tensor best_place = window.tap(places, counts, 0);
+  for (int64_t position = 1; position < window.tap_count(); ++position) {
+    const Tensor value = window.tap(canvas, counts, position);
+    // Padding is never greater, and anything replaces it.
+    const Tensor wins = (value > best) | (best_place < 0) | (isnan(value) > isnan(best));
+    best = where(wins, value, best);
+    best_place = where(wins, window.tap(places, counts, position), best_place);
+  }
+  return {best, best_place};
+}
+
+const Op max_pool_op({
+    .signature = "max_pool(x; kernel: ints, stride: ints, padding: ints, dilation: ints, "
+                 "ceil_mode: bool) -> values, indices: int64",
+    .id = 78,
+    .doc = "The first greatest element of each window over x [n, c, ...], in 1 to 3 spatial "
+           "dimensions, and its row-major position in them. NaN is greatest, and padding is never "
+           "chosen: every window holds an element of x. With `ceil_mode` the last window may run "
+           "past the padding; the outputs' shape says how many there are.",
+    .dtypes = dtypes::floating,
+    .shape = max_pool_shape,
+    .decompose = max_pool_by_taps,
+    .derivatives = {{{
+        .reads = reads::out1,
+        .vjp =
+            [](const Point& at, const Tensor& v) {
+              const IntArrayRef shape = at.input_shape();
+              const Tensor places = at.out(1).flatten(2);
+              const Tensor total =
+                  allocate_in_order_of(places, *impl(v).device, v.dtype(),
+                                       {shape[0], shape[1], product(shape.slice(2))});
+              return total.zero_().scatter_add_(2, places, v.flatten(2)).view(shape);
+            },
+        .jvp =
+            [](const Point& at, const Tensor& v) {
+              return v.flatten(2).gather(2, at.out(1).flatten(2)).view(at.result_shape());
+            },
+    }}},
+    .samples =
+        "[2,3,6,8] kernel=(2,2) stride=(2,2) padding=(0,0) dilation=(1,1) ceil_mode=false\n"
+        "[1,17,7,6] kernel=(3,2) stride=(2,1) padding=(1,1) dilation=(1,2) ceil_mode=true\n"
+        "[2,2,10]:small kernel=(3) stride=(2) padding=(0) dilation=(1) ceil_mode=true\n"
+        "[1,2,4,5,3]:negative kernel=(2,3,2) stride=(1,2,2) padding=(1,1,0) dilation=(1,1,1) "
+        "ceil_mode=false\n"
+        "[0,2,4] kernel=(2) stride=(2) padding=(0) dilation=(1) ceil_mode=false",
+});
+
+Tensor max_pool(std::string_view op, int64_t rank, const Tensor& self, IntArrayRef kernel_size,
+                IntArrayRef stride, IntArrayRef padding, IntArrayRef dilation, bool ceil_mode) {
+  const Tensor values =
+      call_for_all(max_pool_op, {with_batch_dim(op, self, rank)},
+                   {Attr(per_dimension(op, "kernel", kernel_size, rank)),
+                    Attr(per_dimension(op, "stride", stride.empty() ? kernel_size : stride, rank)),
+                    Attr(per_dimension(op, "padding", padding, rank)),
+                    Attr(per_dimension(op, "dilation", dilation, rank)), ceil_mode})[0];
+  return values.dim() == self.dim() ? values : values.squeeze(0);
+}
+
+}  // namespace
+
+/// The stride defaults to the kernel's size.
+/// @op
+Tensor max_pool1d(const Tensor& self, IntArrayRef kernel_size, IntArrayRef stride /*= {}*/,
+                  IntArrayRef padding /*= 0*/, IntArrayRef dilation /*= 1*/,
+                  bool ceil_mode /*= false*/) {
+  return max_pool("max_pool1d", 1, self, kernel_size, stride, padding, dilation, ceil_mode);
+}
+
+/// @op
+/// @sample [2,5,6] kernel_size=(2)
+Tensor max_pool2d(const Tensor& self, IntArrayRef kernel_size, IntArrayRef stride /*= {}*/,
+                  IntArrayRef padding /*= 0*/, IntArrayRef dilation /*= 1*/,
+                  bool ceil_mode /*= false*/) {
+  return max_pool("max_pool2d", 2, self, kernel_size, stride, padding, dilation, ceil_mode);
+}
+
+/// @op
+Tensor max_pool3d(const Tensor& self, IntArrayRef kernel_size, IntArrayRef stride /*= {}*/,
+                  IntArrayRef padding /*= 0*/, IntArrayRef dilation /*= 1*/,
+                  bool ceil_mode /*= false*/) {
+  return max_pool("max_pool3d", 3, self, kernel_size, stride, padding, dilation, ceil_mode);
+}
+
+}  // namespace tenon

@@ -1,0 +1,158 @@
+// Random tensors, all drawn from one counter-based stream, so that every backend gets the same
+// bits.
+#include <mutex>
+#include <numbers>
+
+#include "ops/define.hpp"
+
+namespace tenon {
+namespace {
+
+const Op random_bits_op({
+    .signature = "random_bits(; seed: int, offset: int) -> out",
+    .id = 4,
+    .doc =
+        "The output has one dimension. Element i is word i % 4 of Philox4x32-10 with the key "
+        "(seed's low word, seed's high word) and the counter (c's low word, c's high word, 0, 0), "
+        "where c = offset + i / 4 in 64 bits.",
+    .dtypes = set_of(kInt32),
+    .needs_output = true,
+    .shape = [](const Call& call,
+                Inferred& result) { result.shapes[0] = Dims{call.out().numel()}; },
+    .samples = "-> [1] seed=0 offset=0\n"
+               "-> [67] seed=81985529216486895 offset=4294967290\n"
+               "-> [70001] seed=-3 offset=-5\n"
+               "-> [0] seed=1 offset=1",
+});
+
+struct Generator {
+  std::mutex mutex;
+  uint64_t seed = 0;
+  uint64_t offset = 0;
+};
+Generator generator;
+
+Tensor next_words(IntArrayRef size, Device device) {
+  const int64_t count = checked_numel(size);
+  Tensor words = allocate(device.state(), kInt32, {count});
+  std::unique_lock lock(generator.mutex);
+  const uint64_t seed = generator.seed;
+  const uint64_t offset = std::exchange(generator.offset, generator.offset + (count + 3) / 4);
+  lock.unlock();
+  call(random_bits_op, {}, {seed, offset}, in_place(words));
+  return in_shape(std::move(words), size);
+}
+
+/// Integers below 2^bits, for up to 63 bits.
+Tensor next_integers(IntArrayRef size, int bits, Device device) {
+  const int64_t mask = INT64_MAX >> (63 - bits);
+  if (bits < 32) {
+    return next_words(size, device).bitwise_and_(mask);
+  }
+  const Tensor high = next_words(size, device).to(kInt64).bitwise_left_shift_(32);
+  const Tensor low = next_words(size, device).to(kInt64).bitwise_and_(UINT32_MAX);
+  return high.bitwise_or_(low).bitwise_and_(mask);
+}
+
+/// Uniform in [0, 1), on a grid that `dtype` holds exactly, so that no value rounds up to 1.
+Tensor next_fractions(IntArrayRef size, DType dtype, Device device) {
+  const int bits = dtype == kFloat64 ? 53 : (dtype == kFloat32 ? 24 : (dtype == kFloat16 ? 11 : 8));
+  return next_integers(size, bits, device).to(dtype).mul_(std::ldexp(1.0, -bits));
+}
+
+DType floating_dtype(std::string_view op, const TensorOptions& options) {
+  const DType dtype = options.dtype_opt().value_or(kFloat32);
+  if (!is_floating_point(dtype)) {
+    fail<TypeError>("{} does not make {}; it makes {}", op, dtype, dtype_names(dtypes::floating));
+  }
+  return dtype;
+}
+
+}  // namespace
+
+/// Restarts the process's random numbers. Before the first call the seed is 0.
+/// @op
+void manual_seed(uint64_t seed) {
+  const std::scoped_lock lock(generator.mutex);
+  generator.seed = seed;
+  generator.offset = 0;
+}
+
+/// Uniform in [0, 1).
+/// @op
+Tensor rand(IntArrayRef size, const TensorOptions& options /*= {}*/) {
+  return next_fractions(size, floating_dtype("rand", options), device_in(options))
+      .requires_grad_(options.requires_grad());
+}
+
+/// Normal, with mean 0 and variance 1.
+/// @op
+Tensor randn(IntArrayRef size, const TensorOptions& options /*= {}*/) {
+  const DType dtype = floating_dtype("randn", options);
+  // Box and Muller's transform.
+  const Tensor radius =
+      next_fractions(size, widened(dtype), device_in(options)).neg_().log1p_().mul_(-2).sqrt_();
+  const Tensor angle =
+      next_fractions(size, widened(dtype), device_in(options)).mul_(2 * std::numbers::pi);
+  return radius.mul_(angle.cos_()).to(dtype).requires_grad_(options.requires_grad());
+}
+
+/// Integers from `low` up to, but not including, `high`. By default int64.
+/// @op
+Tensor randint(int64_t low, int64_t high, IntArrayRef size, const TensorOptions& options /*= {}*/) {
+  int64_t count = 0;
+  if (low >= high || __builtin_sub_overflow(high, low, &count)) {
+    fail("randint: cannot draw from {} up to {}", low, high);
+  }
+  const DType dtype = options.dtype_opt().value_or(kInt64);
+  for (const int64_t end : {low, high - 1}) {
+    if (!is_floating_point(dtype) && rounded_to(end, dtype).to<int64_t>() != end) {
+      fail("randint: {} is out of the range of {}", end, dtype);
+    }
+  }
+  return next_integers(size, 63, device_in(options))
+      .fmod_(count)
+      .add_(low)
+      .to(dtype)
+      .requires_grad_(options.requires_grad());
+}
+
+/// 0 to n - 1 in random order. By default int64.
+/// @op
+Tensor randperm(int64_t n, const TensorOptions& options /*= {}*/) {
+  return argsort(next_integers({n}, 63, device_in(options)))
+      .to(options.dtype_opt().value_or(kInt64))
+      .requires_grad_(options.requires_grad());
+}
+
+/// @op method_only
+const Tensor& uniform_(const Tensor& self, double from /*= 0*/, double to /*= 1*/) {
+  if (!(from <= to)) {
+    fail("uniform_: cannot draw from {} up to {}", from, to);
+  }
+  return self.copy_(rand(self.sizes(), self.options()).mul_(to - from).add_(from));
+}
+
+/// @op method_only
+const Tensor& normal_(const Tensor& self, double mean /*= 0*/, double std /*= 1*/) {
+  if (!(std >= 0)) {
+    fail("normal_: the standard deviation is {}; expected 0 or more", std);
+  }
+  return self.copy_(randn(self.sizes(), self.options()).mul_(std).add_(mean));
+}
+
+/// While training, zeroes each element with probability `p`, and scales the rest by 1 / (1 - p).
+/// @op
+Tensor dropout(const Tensor& input, double p, bool train) {
+  if (!(p >= 0 && p <= 1)) {
+    fail("dropout: the probability is {}; expected 0 to 1", p);
+  }
+  if (!train || p == 0) {
+    return input;
+  }
+  const Tensor dropped =
+      next_integers(input.sizes(), 30, input.device()) < static_cast<int64_t>(std::ldexp(p, 30));
+  return where(dropped, 0, input * (p == 1 ? 0 : 1 / (1 - p)));
+}
+
+}  // namespace tenon

@@ -1,0 +1,160 @@
+#include "runtime/device_state.hpp"
+
+#include <unistd.h>
+
+#include <cstdlib>
+#include <exception>
+#include <map>
+
+#include "runtime/fail.hpp"
+#include "runtime/host_services.hpp"
+#include "runtime/log.hpp"
+#include "runtime/plugin.hpp"
+
+namespace tenon::detail {
+namespace {
+
+struct OpenDevices {
+  std::mutex mutex;
+  std::map<std::pair<const Plugin*, int>, DeviceState*> by_plugin;
+  /// With the process that opened each: a forked child must leave its parent's devices alone.
+  std::vector<std::pair<DeviceState*, pid_t>> to_shut_down;
+};
+
+OpenDevices& open_devices() {
+  static auto* const instance = new OpenDevices;
+  return *instance;
+}
+
+TenonDevice* open_handle(const Plugin& plugin, int index) {
+  TenonDevice* handle = nullptr;
+  if (plugin.device.open != nullptr) {
+    if (const TenonStatus status = plugin.device.open(index, &handle); status != TENON_OK) {
+      fail<SetupError>("{}: cannot open device {}: {}", plugin.path.string(), index,
+                       take_failure(status));
+    }
+  }
+  return handle;
+}
+
+}  // namespace
+
+DeviceState& DeviceState::of(const Plugin& plugin, int index) {
+  OpenDevices& devices = open_devices();
+  const std::scoped_lock lock(devices.mutex);
+  DeviceState*& state = devices.by_plugin[{&plugin, index}];
+  if (state == nullptr) {
+    state = new DeviceState(plugin, index);
+    devices.to_shut_down.emplace_back(state, getpid());
+    // Handlers run in reverse order, so this one runs before the plugin's static destructors.
+    std::atexit([] {
+      std::unique_lock exiting(open_devices().mutex);
+      const auto [last, opener] = open_devices().to_shut_down.back();
+      open_devices().to_shut_down.pop_back();
+      exiting.unlock();
+      if (opener == getpid()) {
+        last->shut_down();
+      }
+    });
+  }
+  return *state;
+}
+
+DeviceState::DeviceState(const Plugin& source, int device_index)
+    : plugin{source.name, source.device, source.allocator, source.extensions},
+      index(device_index),
+      label(fmt::format("{}:{}", source.name, index)),
+      info(source.describe(index)),
+      dl_device{static_cast<DLDeviceType>(info.dl_device_type), index},
+      asynchronous(source.is_asynchronous()),
+      handle(open_handle(source, index)),
+      allocator(*this),
+      plans(*this),
+      kernels_(kOpIdLimit * kAllDTypes.size()) {
+  for (const TenonKernel& kernel : source.kernels) {
+    for (const DType dtype : kAllDTypes) {
+      if (kernel.op < kOpIdLimit && contains(kernel.dtypes & info.dtypes, dtype)) {
+        kernels_[kernel.op * kAllDTypes.size() + static_cast<size_t>(dtype)].push_back(&kernel);
+      }
+    }
+  }
+  try {
+    default_stream_ = streams_.emplace_back(std::make_unique<StreamState>(*this)).get();
+  } catch (const Error& error) {
+    if (plugin.device.close != nullptr) {
+      plugin.device.close(handle);
+    }
+    fail<SetupError>("{}: {}", source.path.string(), error.what());
+  }
+}
+
+void DeviceState::throw_for(TenonStatus status, std::string_view what) const {
+  throw_failure(status, fmt::format("{} on {}", what, label));
+}
+
+std::shared_ptr<StreamState> DeviceState::share_default_stream() const {
+  return {std::shared_ptr<void>(), default_stream_};
+}
+
+std::shared_ptr<StreamState> DeviceState::lend_stream() {
+  if (!asynchronous) {
+    return share_default_stream();
+  }
+  std::unique_lock lock(streams_mutex_);
+  if (idle_streams_.empty()) {
+    idle_streams_.push_back(streams_.emplace_back(std::make_unique<StreamState>(*this)).get());
+  }
+  StreamState* stream = idle_streams_.back();
+  idle_streams_.pop_back();
+  lock.unlock();
+  return {stream, [this](StreamState* returned) {
+            const std::scoped_lock returning(streams_mutex_);
+            idle_streams_.push_back(returned);
+          }};
+}
+
+std::vector<StreamState*> DeviceState::streams() {
+  const std::scoped_lock lock(streams_mutex_);
+  std::vector<StreamState*> all;
+  all.reserve(streams_.size());
+  for (const auto& stream : streams_) {
+    all.push_back(stream.get());
+  }
+  return all;
+}
+
+void DeviceState::synchronize() {
+  std::exception_ptr first_failure;
+  for (const StreamState* stream : streams()) {
+    try {
+      stream->synchronize();
+    } catch (const Error&) {
+      first_failure = first_failure ? first_failure : std::current_exception();
+    }
+  }
+  if (first_failure) {
+    std::rethrow_exception(first_failure);
+  }
+}
+
+void DeviceState::shut_down() noexcept {
+  try {
+    synchronize();
+    plans.clear();
+    allocator.empty_cache();
+    shut_down_ = true;
+    if (allocator.stats().reserved_bytes != 0 || plugin.device.close == nullptr) {
+      return;
+    }
+    if (asynchronous) {
+      const std::scoped_lock lock(streams_mutex_);
+      streams_.clear();
+    }
+    plugin.device.close(handle);
+  } catch (const std::exception& error) {
+    shut_down_ = true;
+    log_line(TENON_LOG_ERROR, fmt::format("at exit: {}", error.what()));
+  }
+}
+
+}  // namespace tenon::detail

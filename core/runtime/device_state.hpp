@@ -1,0 +1,89 @@
+// An open device: its kernels by op and dtype, its streams, its memory and its plans.
+#pragma once
+
+#include <tenon/plugin.h>
+
+#include <atomic>
+#include <memory>
+#include <mutex>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "runtime/caching_allocator.hpp"
+#include "runtime/dtypes.hpp"
+#include "runtime/plan_cache.hpp"
+#include "runtime/stream_state.hpp"
+
+namespace tenon::detail {
+
+struct Plugin;
+
+/// Above the id of every op that this version has.
+inline constexpr uint32_t kOpIdLimit = 256;
+
+/// One per device and process, never destroyed, so that tensors in static storage can outlive
+/// everything else. When the process exits it is shut down: see TenonDeviceTable.close.
+class DeviceState {
+ public:
+  /// Opens the device if this is its first use. Throws SetupError.
+  static DeviceState& of(const Plugin& plugin, int index);
+
+  /// The plugin's entries for an op and dtype, in its order.
+  std::span<const TenonKernel* const> kernels(uint32_t op, DType dtype) const {
+    return kernels_[op * kAllDTypes.size() + static_cast<size_t>(dtype)];
+  }
+
+  bool is_host_addressable() const { return (info.flags & TENON_DEVICE_HOST_ADDRESSABLE) != 0; }
+  bool is_shut_down() const { return shut_down_.load(std::memory_order_relaxed); }
+
+  StreamState& current_stream() const {
+    return asynchronous ? guarded_or_default_stream() : *default_stream_;
+  }
+  std::shared_ptr<StreamState> share_default_stream() const;
+  /// A stream that nobody else holds. Streams are kept and lent again, as their pools live on.
+  std::shared_ptr<StreamState> lend_stream();
+  std::vector<StreamState*> streams();
+  void synchronize();
+
+  /// Throws unless `status` is TENON_OK. `what` reads as in "creating a stream".
+  void check(TenonStatus status, std::string_view what) const {
+    if (status != TENON_OK) [[unlikely]] {
+      throw_for(status, what);
+    }
+  }
+
+  struct Tables {
+    const std::string& name;
+    const TenonDeviceTable& device;
+    const TenonAllocatorTable& allocator;
+    std::span<const TenonExtension* const> extensions;
+  };
+
+  const Tables plugin;
+  const int index;
+  const std::string label;  ///< "cpu:0"
+  const TenonDeviceInfo info;
+  const DLDevice dl_device;
+  const bool asynchronous;
+  TenonDevice* const handle;
+  CachingAllocator allocator;
+  PlanCache plans;
+
+ private:
+  DeviceState(const Plugin& source, int device_index);
+
+  [[noreturn]] void throw_for(TenonStatus status, std::string_view what) const;
+  StreamState& guarded_or_default_stream() const;
+  void shut_down() noexcept;
+
+  std::vector<std::vector<const TenonKernel*>> kernels_;
+  std::atomic<bool> shut_down_ = false;
+  StreamState* default_stream_ = nullptr;
+
+  std::mutex streams_mutex_;
+  std::vector<std::unique_ptr<StreamState>> streams_;
+  std::vector<StreamState*> idle_streams_;
+};
+
+}  // namespace tenon::detail

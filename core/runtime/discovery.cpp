@@ -1,0 +1,135 @@
+#include "runtime/discovery.hpp"
+
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <ranges>
+#include <set>
+
+#include "runtime/fail.hpp"
+#include "runtime/settings.hpp"
+#include "runtime/shared_object.hpp"
+
+namespace tenon::detail {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr std::string_view kPrefix = "libtenon_";
+constexpr std::string_view kSuffix = ".so";
+
+std::set<std::string> plugin_names_in(const fs::path& folder) {
+  std::set<std::string> names;
+  std::error_code unreadable;
+  for (fs::directory_iterator it(folder, unreadable); it != fs::directory_iterator();
+       it.increment(unreadable)) {
+    const std::string file = it->path().filename();
+    if (file.starts_with(kPrefix) && file.ends_with(kSuffix)) {
+      names.insert(file.substr(kPrefix.size(), file.size() - kPrefix.size() - kSuffix.size()));
+    }
+  }
+  return names;
+}
+
+const Plugin& find_plugin(std::string_view name) {
+  if (name.find('/') != std::string_view::npos) {
+    return load_plugin(fs::path(name));
+  }
+  if (name.ends_with(kSuffix)) {
+    fail<SetupError>("a path needs a slash: write ./{}", name);
+  }
+  std::set<std::string> others;
+  for (const PluginFile& file : find_plugin_files()) {
+    if (file.name == name) {
+      return load_plugin(file);
+    }
+    others.insert(file.name);
+  }
+  if (const Plugin* loaded_by_path = loaded_plugin(name)) {
+    return *loaded_by_path;
+  }
+  const std::vector<fs::path> folders = plugin_folders();
+  fail<SetupError>(
+      "no {}{}{} in {}. Found: {}. Add its folder to TENON_PLUGIN_PATH.", kPrefix, name, kSuffix,
+      fmt::to_string(fmt::join(folders | std::views::transform(&fs::path::native), ", ")),
+      others.empty() ? "none" : fmt::to_string(fmt::join(others, ", ")));
+}
+
+}  // namespace
+
+std::vector<fs::path> plugin_folders() {
+  std::vector<fs::path> folders;
+  const auto add = [&](const fs::path& folder) {
+    const auto is_it = [&](const fs::path& known) {
+      std::error_code missing;
+      return fs::equivalent(known, folder, missing);
+    };
+    // An empty entry does not stand for the working directory, as it would in PATH.
+    if (!folder.empty() && std::ranges::none_of(folders, is_it)) {
+      folders.push_back(folder);
+    }
+  };
+  const std::string path = environment("TENON_PLUGIN_PATH").value_or("");
+  for (const auto entry : std::views::split(path, ':')) {
+    add(std::string(entry.begin(), entry.end()));
+  }
+  add(library_folder() / "tenon");
+  return folders;
+}
+
+std::vector<PluginFile> find_plugin_files() {
+  std::vector<PluginFile> files;
+  std::set<std::string> seen;
+  for (const fs::path& folder : plugin_folders()) {
+    for (const std::string& name : plugin_names_in(folder)) {
+      files.push_back({.name = name,
+                       .path = folder / fmt::format("{}{}{}", kPrefix, name, kSuffix),
+                       .shadowed = !seen.insert(name).second});
+    }
+  }
+  return files;
+}
+
+const Plugin& load_plugin(const PluginFile& file) {
+  const Plugin& plugin = load_plugin(file.path);
+  if (plugin.name != file.name) {
+    fail<SetupError>("{}: the plugin in it is named {}, so the file should be {}{}{}",
+                     file.path.string(), plugin.name, kPrefix, plugin.name, kSuffix);
+  }
+  return plugin;
+}
+
+Backend find_backend(std::string_view text) {
+  std::string_view name = text;
+  int index = 0;
+  const size_t colon = text.rfind(':');
+  if (colon != std::string_view::npos && text.find('/', colon) == std::string_view::npos) {
+    const std::optional<int> parsed = parse_count(text.substr(colon + 1));
+    if (!parsed) {
+      fail<SetupError>("expected a device's number after the colon, not \"{}\"",
+                       text.substr(colon + 1));
+    }
+    name = text.substr(0, colon);
+    index = *parsed;
+  }
+  const Plugin& plugin = find_plugin(name);
+  if (const int count = plugin.device_count(); index >= count) {
+    fail<SetupError>("{}: there is no device {}: it has {}", plugin.path.string(), index, count);
+  }
+  return {plugin, index};
+}
+
+Backend selected_backend() {
+  settings();
+  const std::optional<std::string> text = environment("TENON_BACKEND");
+  if (!text) {
+    return find_backend("cpu");
+  }
+  try {
+    return find_backend(*text);
+  } catch (const SetupError& error) {
+    fail<SetupError>("TENON_BACKEND={}: {}", *text, error.what());
+  }
+}
+
+}  // namespace tenon::detail

@@ -1,0 +1,40 @@
+// From a backend's name to its plugin.
+#pragma once
+
+#include <filesystem>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "runtime/plugin.hpp"
+
+namespace tenon::detail {
+
+/// The folders of TENON_PLUGIN_PATH, then `tenon` beside libtenon.
+std::vector<std::filesystem::path> plugin_folders();
+
+struct PluginFile {
+  std::string name;
+  std::filesystem::path path;
+  bool shadowed;  ///< an earlier folder has a file of the same name
+};
+
+/// Every libtenon_NAME.so in those folders, in the order of the search. Loads nothing.
+std::vector<PluginFile> find_plugin_files();
+
+/// Loads the file, and checks that the plugin in it has the file's name.
+const Plugin& load_plugin(const PluginFile& file);
+
+struct Backend {
+  const Plugin& plugin;
+  int index;  ///< of one of its devices
+};
+
+/// Loads what `name`, `name:index`, `path` or `path:index` stands for, and opens nothing. Throws
+/// SetupError.
+Backend find_backend(std::string_view text);
+
+/// The same for TENON_BACKEND, or `cpu` if that is not set.
+Backend selected_backend();
+
+}  // namespace tenon::detail

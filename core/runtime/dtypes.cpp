@@ -1,0 +1,155 @@
+#include "runtime/dtypes.hpp"
+
+#include <algorithm>
+#include <bit>
+#include <cmath>
+#include <cstring>
+#include <limits>
+#include <ostream>
+
+namespace tenon {
+
+static_assert(static_cast<int>(kFloat64) == TENON_FLOAT64);
+
+std::string_view to_string(DType dtype) {
+  constexpr std::array<std::string_view, kAllDTypes.size()> names = {
+      "bool",  "uint8",   "int8",     "int16",   "int32",
+      "int64", "float16", "bfloat16", "float32", "float64"};
+  return names[static_cast<size_t>(dtype)];
+}
+
+std::ostream& operator<<(std::ostream& stream, DType dtype) { return stream << to_string(dtype); }
+
+DType promote_types(DType a, DType b) {
+  const DType low = std::min(a, b);
+  const DType high = std::max(a, b);
+  if (low == kUInt8 && high == kInt8) {
+    return kInt16;
+  }
+  if (low == kFloat16 && high == kBFloat16) {
+    return kFloat32;
+  }
+  return high;
+}
+
+bool can_cast(DType from, DType to) {
+  return (!is_floating_point(from) || is_floating_point(to)) && (from == kBool || to != kBool);
+}
+
+namespace detail {
+namespace {
+
+/// A 16-bit float: a sign, then the exponent, then `fraction_bits`.
+struct HalfFormat {
+  int fraction_bits;
+
+  int bias() const { return (1 << (14 - fraction_bits)) - 1; }
+  int infinity() const { return 0x7fff >> fraction_bits << fraction_bits; }
+
+  uint16_t encode(double value) const {
+    const int sign = std::signbit(value) ? 0x8000 : 0;
+    if (!std::isfinite(value)) {
+      return sign | infinity() | (std::isnan(value) ? 1 << (fraction_bits - 1) : 0);
+    }
+    const int exponent = std::max(value == 0 ? -bias() : std::ilogb(value), 1 - bias());
+    // The leading bit, and a carry out of the fraction, add themselves to the exponent's field.
+    const double significand =
+        std::nearbyint(std::ldexp(std::abs(value), fraction_bits - exponent));
+    const int bits = ((exponent + bias() - 1) << fraction_bits) + static_cast<int>(significand);
+    return sign | std::min(bits, infinity());
+  }
+
+  double decode(uint16_t bits) const {
+    const int field = (bits & 0x7fff) >> fraction_bits;
+    const int fraction = bits & ((1 << fraction_bits) - 1);
+    const int significand = fraction | (field == 0 ? 0 : 1 << fraction_bits);
+    double magnitude = std::ldexp(significand, std::max(field, 1) - bias() - fraction_bits);
+    if ((bits & infinity()) == infinity()) {
+      magnitude = fraction == 0 ? std::numeric_limits<double>::infinity() : std::nan("");
+    }
+    return (bits & 0x8000) != 0 ? -magnitude : magnitude;
+  }
+};
+
+HalfFormat half_format(DType dtype) { return {dtype == kFloat16 ? 10 : 7}; }
+
+template <class T>
+void store(T value, void* target) {
+  std::memcpy(target, &value, sizeof value);
+}
+
+template <class T>
+T load(const void* source) {
+  T value;
+  std::memcpy(&value, source, sizeof value);
+  return value;
+}
+
+}  // namespace
+
+std::string dtype_names(TenonDTypes set) {
+  std::string names;
+  for (const DType dtype : kAllDTypes) {
+    if (contains(set, dtype)) {
+      names.append(names.empty() ? "" : ", ").append(to_string(dtype));
+    }
+  }
+  return names;
+}
+
+void store_element(Scalar value, DType dtype, void* target) {
+  switch (dtype) {
+    case kBool:
+      return store(value.to<bool>(), target);
+    case kUInt8:
+    case kInt8:
+      return store(value.to<uint8_t>(), target);
+    case kInt16:
+      return store(value.to<int16_t>(), target);
+    case kInt32:
+      return store(value.to<int32_t>(), target);
+    case kInt64:
+      return store(value.to<int64_t>(), target);
+    case kFloat16:
+    case kBFloat16:
+      return store(half_format(dtype).encode(value.to<double>()), target);
+    case kFloat32:
+      return store(value.to<float>(), target);
+    case kFloat64:
+      return store(value.to<double>(), target);
+  }
+}
+
+Scalar load_element(DType dtype, const void* source) {
+  switch (dtype) {
+    case kBool:
+      return load<uint8_t>(source) != 0;
+    case kUInt8:
+      return load<uint8_t>(source);
+    case kInt8:
+      return load<int8_t>(source);
+    case kInt16:
+      return load<int16_t>(source);
+    case kInt32:
+      return load<int32_t>(source);
+    case kInt64:
+      return load<int64_t>(source);
+    case kFloat16:
+    case kBFloat16:
+      return half_format(dtype).decode(load<uint16_t>(source));
+    case kFloat32:
+      return load<float>(source);
+    case kFloat64:
+      break;
+  }
+  return load<double>(source);
+}
+
+Scalar rounded_to(Scalar value, DType dtype) {
+  int64_t element = 0;
+  store_element(value, dtype, &element);
+  return load_element(dtype, &element);
+}
+
+}  // namespace detail
+}  // namespace tenon

@@ -1,0 +1,44 @@
+// Sets of dtypes, and one value's bytes in each.
+#pragma once
+
+#include <tenon/plugin.h>
+
+#include <string>
+#include <tenon/dtype.hpp>
+#include <tenon/scalar.hpp>
+
+namespace tenon::detail {
+
+namespace dtypes {
+inline constexpr TenonDTypes all = TENON_DTYPES_ALL;
+inline constexpr TenonDTypes floating = TENON_DTYPES_FLOAT;
+inline constexpr TenonDTypes integer = TENON_DTYPES_INTEGER;
+inline constexpr TenonDTypes number = integer | floating;
+inline constexpr TenonDTypes bits = integer | TENON_DTYPE(TENON_BOOL);
+}  // namespace dtypes
+
+constexpr TenonDTypes set_of(DType dtype) { return TENON_DTYPE(static_cast<unsigned>(dtype)); }
+constexpr bool contains(TenonDTypes set, DType dtype) { return (set & set_of(dtype)) != 0; }
+
+/// "bool, int32, float32"
+std::string dtype_names(TenonDTypes set);
+
+constexpr bool is_half(DType dtype) { return dtype == kFloat16 || dtype == kBFloat16; }
+
+/// float32 for the 16-bit floats; otherwise the dtype itself.
+constexpr DType widened(DType dtype) { return is_half(dtype) ? kFloat32 : dtype; }
+
+constexpr DLDataType to_dlpack(DType dtype) {
+  constexpr std::array<uint8_t, kAllDTypes.size()> codes = {
+      kDLBool, kDLUInt, kDLInt, kDLInt, kDLInt, kDLInt, kDLFloat, kDLBfloat, kDLFloat, kDLFloat};
+  return {codes[static_cast<size_t>(dtype)], static_cast<uint8_t>(8 * element_size(dtype)), 1};
+}
+
+/// Writes `value` as one element. Floats round to nearest even; integers wrap.
+void store_element(Scalar value, DType dtype, void* target);
+Scalar load_element(DType dtype, const void* source);
+
+/// `value` as an element of `dtype` would hold it.
+Scalar rounded_to(Scalar value, DType dtype);
+
+}  // namespace tenon::detail

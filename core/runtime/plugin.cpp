@@ -1,0 +1,257 @@
+#include "runtime/plugin.hpp"
+
+#include <algorithm>
+#include <bit>
+#include <cstring>
+#include <list>
+#include <mutex>
+#include <optional>
+
+#include "runtime/fail.hpp"
+#include "runtime/host_services.hpp"
+#include "runtime/log.hpp"
+#include "runtime/settings.hpp"
+#include "runtime/shared_object.hpp"
+
+namespace tenon::detail {
+namespace {
+
+constexpr uint64_t kDefaultAlignment = 64;
+constexpr uint64_t kMaxAlignment = uint64_t{1} << 21;
+
+/// Copies as much of a table as both sides know, and leaves the rest zero (ABI-1).
+/// `required_bytes` is where its last required field ends.
+template <class Table>
+Table read_table(const Table* table, std::string_view what, size_t required_bytes) {
+  if (table == nullptr) {
+    fail("it gave no {}", what);
+  }
+  if (table->struct_size < required_bytes) {
+    fail("its {} is too short: struct_size is {}, and the required fields end at {} (ABI-1)", what,
+         table->struct_size, required_bytes);
+  }
+  Table copy{};
+  // Whole words only: half of a pointer is worse than none.
+  std::memcpy(&copy, table, std::min<size_t>(table->struct_size / 8 * 8, sizeof copy));
+  return copy;
+}
+
+struct Function {
+  const char* name;
+  bool present;
+};
+
+void require(std::string_view table, std::string_view why, std::initializer_list<Function> all) {
+  for (const Function& function : all) {
+    if (!function.present) {
+      fail("its {} table lacks `{}`, which {}", table, function.name, why);
+    }
+  }
+}
+
+TenonDeviceTable read_device_table(const TenonDeviceTable* given) {
+  const auto table = read_table(given, "device table", offsetof(TenonDeviceTable, open));
+  require("device", "is required",
+          {{"count", table.count != nullptr}, {"describe", table.describe != nullptr}});
+  const std::initializer_list<Function> asynchronous = {
+      {"stream_create", table.stream_create != nullptr},
+      {"stream_destroy", table.stream_destroy != nullptr},
+      {"stream_synchronize", table.stream_synchronize != nullptr},
+      {"stream_wait_event", table.stream_wait_event != nullptr},
+      {"event_create", table.event_create != nullptr},
+      {"event_destroy", table.event_destroy != nullptr},
+      {"event_record", table.event_record != nullptr},
+      {"event_query", table.event_query != nullptr},
+      {"event_synchronize", table.event_synchronize != nullptr},
+  };
+  if (std::ranges::any_of(asynchronous, &Function::present)) {
+    require("device", "a device with streams or events must have", asynchronous);
+  }
+  return table;
+}
+
+TenonAllocatorTable read_allocator_table(const TenonAllocatorTable* given) {
+  const auto table =
+      read_table(given, "allocator table", offsetof(TenonAllocatorTable, memory_info));
+  require("allocator", "is required",
+          {{"allocate", table.allocate != nullptr},
+           {"release", table.release != nullptr},
+           {"upload", table.upload != nullptr},
+           {"download", table.download != nullptr},
+           {"copy", table.copy != nullptr}});
+  return table;
+}
+
+TenonKernel read_kernel(const TenonPlugin& plugin, uint32_t index) {
+  const std::string what = fmt::format("kernel entry {}", index);
+  const auto* entry = reinterpret_cast<const TenonKernel*>(
+      reinterpret_cast<const char*>(plugin.kernels) + size_t{index} * plugin.kernel_stride);
+  if (entry->struct_size > plugin.kernel_stride) {
+    fail("its {} has a struct_size of {}, but kernel_stride is {}", what, entry->struct_size,
+         plugin.kernel_stride);
+  }
+  TenonKernel kernel = read_table(entry, what, offsetof(TenonKernel, layout));
+  if (kernel.op == 0 || kernel.dtypes == 0 || kernel.run == nullptr) {
+    fail("its {} lacks `{}`, which is required", what,
+         kernel.op == 0 ? "op" : (kernel.dtypes == 0 ? "dtypes" : "run"));
+  }
+  if (kernel.alignment != 0 && !std::has_single_bit(kernel.alignment)) {
+    fail("its {} has an alignment of {}, which is no power of two", what, kernel.alignment);
+  }
+  if (kernel.layout > TENON_LAYOUT_STRIDED && plugin.abi_minor <= TENON_ABI_MINOR) {
+    fail("its {} has the layout {}, which is no TENON_LAYOUT_* value", what, kernel.layout);
+  }
+  kernel.max_rank = kernel.max_rank == 0 ? TENON_MAX_RANK : kernel.max_rank;
+  kernel.alignment = std::max(kernel.alignment, 1U);
+  return kernel;
+}
+
+std::vector<TenonKernel> read_kernels(const TenonPlugin& plugin) {
+  if (plugin.kernel_count != 0 && plugin.kernels == nullptr) {
+    fail("its kernel_count is {}, but `kernels` is NULL", plugin.kernel_count);
+  }
+  std::vector<TenonKernel> kernels;
+  for (uint32_t index = 0; index < plugin.kernel_count; ++index) {
+    const TenonKernel kernel = read_kernel(plugin, index);
+    // A layout from a later minor version is one that this host cannot promise (ABI-2).
+    if (kernel.layout <= TENON_LAYOUT_STRIDED) {
+      kernels.push_back(kernel);
+    }
+  }
+  return kernels;
+}
+
+TenonPlugin initialise(const std::filesystem::path& path) {
+  const auto init =
+      reinterpret_cast<decltype(&tenon_plugin_init)>(load_symbol(path, "tenon_plugin_init"));
+  const TenonPlugin* given = nullptr;
+  if (const TenonStatus status = init(&host_services, &given); status != TENON_OK) {
+    fail("tenon_plugin_init failed: {}", take_failure(status));
+  }
+  // The version comes first: under another major, the rest may mean anything.
+  if (given != nullptr && given->struct_size >= offsetof(TenonPlugin, kernel_stride) &&
+      given->abi_major != TENON_ABI_MAJOR) {
+    fail("it speaks ABI {}.{}, and this Tenon speaks {}.{} (ABI-2). {}", given->abi_major,
+         given->abi_minor, TENON_ABI_MAJOR, TENON_ABI_MINOR,
+         given->abi_major > TENON_ABI_MAJOR ? "It needs a newer Tenon."
+                                            : "Start its TenonPlugin with TENON_PLUGIN_HEADER.");
+  }
+  return read_table(given, "TenonPlugin", offsetof(TenonPlugin, kernels));
+}
+
+Plugin read_plugin(const std::filesystem::path& path) {
+  const TenonPlugin tables = initialise(path);
+  if (tables.name == nullptr || !is_plugin_name(tables.name)) {
+    fail("its name must be lower-case letters, digits and _, with a letter first");
+  }
+  Plugin plugin{.path = path,
+                .name = tables.name,
+                .version = tables.version != nullptr ? tables.version : "",
+                .abi_minor = tables.abi_minor,
+                .device = read_device_table(tables.device),
+                .allocator = read_allocator_table(tables.allocator),
+                .kernels = read_kernels(tables)};
+  for (const auto* entry = tables.extensions; entry != nullptr && *entry != nullptr; ++entry) {
+    if ((*entry)->struct_size < sizeof(TenonExtension) || (*entry)->name == nullptr) {
+      fail("its extension {} has no name or no struct_size", plugin.extensions.size());
+    }
+    plugin.extensions.push_back(*entry);
+  }
+  log_line(TENON_LOG_INFO, fmt::format("loaded {} from {}, with {} kernel entries", plugin.name,
+                                       path.string(), plugin.kernels.size()));
+  return plugin;
+}
+
+struct Attempt {
+  std::filesystem::path path;
+  std::optional<Plugin> plugin;
+  std::string failure;
+};
+
+struct Attempts {
+  std::mutex mutex;
+  std::list<Attempt> all;
+};
+
+Attempts& attempts() {
+  static auto* const instance = new Attempts;
+  return *instance;
+}
+
+}  // namespace
+
+bool is_plugin_name(std::string_view name) {
+  return !name.empty() && name[0] >= 'a' && name[0] <= 'z' &&
+         name.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789_") == std::string_view::npos;
+}
+
+const Plugin& load_plugin(const std::filesystem::path& path) {
+  // A bad variable is reported here, and not from inside a plugin's call of a host service.
+  settings();
+  const std::filesystem::path absolute = std::filesystem::absolute(path).lexically_normal();
+  const std::scoped_lock lock(attempts().mutex);
+  std::list<Attempt>& all = attempts().all;
+  auto found = std::ranges::find_if(all, [&](const Attempt& attempt) {
+    std::error_code unreadable;
+    return std::filesystem::equivalent(attempt.path, absolute, unreadable);
+  });
+  if (found == all.end()) {
+    found = all.insert(all.end(), {.path = absolute});
+    try {
+      found->plugin = read_plugin(absolute);
+    } catch (const Error& error) {
+      found->failure = error.what();
+    }
+  }
+  const Attempt& attempt = *found;
+  if (!attempt.plugin) {
+    fail<SetupError>("{}: {}", absolute.string(), attempt.failure);
+  }
+  return *attempt.plugin;
+}
+
+const Plugin* loaded_plugin(std::string_view name) {
+  const std::scoped_lock lock(attempts().mutex);
+  for (const Attempt& attempt : attempts().all) {
+    if (attempt.plugin && attempt.plugin->name == name) {
+      return &*attempt.plugin;
+    }
+  }
+  return nullptr;
+}
+
+int Plugin::device_count() const {
+  int32_t count = 0;
+  if (const TenonStatus status = device.count(&count); status != TENON_OK) {
+    fail<SetupError>("{}: it has no devices: {}", path.string(), take_failure(status));
+  }
+  return std::max(count, 0);
+}
+
+TenonDeviceInfo Plugin::describe(int index) const {
+  TenonDeviceInfo info{.struct_size = sizeof info};
+  if (const TenonStatus status = device.describe(index, &info); status != TENON_OK) {
+    fail<SetupError>("{}: cannot describe device {}: {}", path.string(), index,
+                     take_failure(status));
+  }
+  info.name[sizeof info.name - 1] = '\0';
+  info.dtypes = info.dtypes == 0 ? TENON_DTYPES_ALL : info.dtypes & TENON_DTYPES_ALL;
+  info.alignment = info.alignment == 0 ? kDefaultAlignment : info.alignment;
+  info.max_allocation = info.max_allocation == 0 ? UINT64_MAX : info.max_allocation;
+  if (info.dl_device_type == 0) {
+    info.dl_device_type = (info.flags & TENON_DEVICE_HOST_ADDRESSABLE) != 0 ? kDLCPU : kDLExtDev;
+  }
+  if (!std::has_single_bit(info.alignment) || info.alignment > kMaxAlignment) {
+    fail<SetupError>("{}: device {} has an alignment of {}; expected a power of two up to {}",
+                     path.string(), index, info.alignment, kMaxAlignment);
+  }
+  for (const TenonKernel& kernel : kernels) {
+    if (kernel.alignment > info.alignment) {
+      fail<SetupError>("{}: a kernel asks for an alignment of {}, but device {} gives only {}",
+                       path.string(), kernel.alignment, index, info.alignment);
+    }
+  }
+  return info;
+}
+
+}  // namespace tenon::detail

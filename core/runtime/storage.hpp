@@ -1,0 +1,72 @@
+// The memory behind a tensor and its views.
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <functional>
+#include <utility>
+
+#include "runtime/spin_lock.hpp"
+
+namespace tenon::detail {
+
+class DeviceState;
+class StreamState;
+
+/// A range of one of a plugin's buffers.
+struct Storage {
+  std::atomic<uint32_t> references = 1;
+  /// Counts writes, so that autograd and autocast notice them.
+  std::atomic<uint32_t> version = 0;
+  DeviceState* device = nullptr;
+  /// The stream that it was allocated on. Null for memory that someone else owns.
+  StreamState* stream = nullptr;
+  void* buffer = nullptr;
+  uint64_t buffer_bytes = 0;
+  uint64_t offset = 0;
+  uint64_t bytes = 0;
+
+  bool is_borrowed() const { return stream == nullptr; }
+  /// Not a locked increment: writes to one tensor from two threads are a race already.
+  void note_write() {
+    version.store(version.load(std::memory_order_relaxed) + 1, std::memory_order_relaxed);
+  }
+};
+
+void destroy(Storage* storage) noexcept;
+
+/// Shared ownership of a Storage.
+class StorageRef {
+ public:
+  StorageRef() = default;
+  /// Takes over one reference.
+  explicit StorageRef(Storage* storage) : storage_(storage) {}
+  StorageRef(const StorageRef& other) : storage_(other.storage_) {
+    if (storage_ != nullptr) {
+      storage_->references.fetch_add(1, std::memory_order_relaxed);
+    }
+  }
+  StorageRef(StorageRef&& other) noexcept : storage_(std::exchange(other.storage_, nullptr)) {}
+  StorageRef& operator=(StorageRef other) noexcept {
+    std::swap(storage_, other.storage_);
+    return *this;
+  }
+  ~StorageRef() {
+    if (storage_ != nullptr && drop_reference(storage_->references)) {
+      destroy(storage_);
+    }
+  }
+
+  Storage* get() const { return storage_; }
+  Storage* operator->() const { return storage_; }
+  Storage& operator*() const { return *storage_; }
+
+ private:
+  Storage* storage_ = nullptr;
+};
+
+/// Storage over host memory that someone else owns. `on_release` runs after its last use.
+StorageRef borrow_storage(DeviceState& device, void* address, uint64_t bytes,
+                          std::function<void()> on_release);
+
+}  // namespace tenon::detail

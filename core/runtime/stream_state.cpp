@@ -1,0 +1,106 @@
+#include "runtime/stream_state.hpp"
+
+#include "runtime/device_state.hpp"
+#include "runtime/fail.hpp"
+
+namespace tenon::detail {
+
+StreamState::StreamState(DeviceState& owner) : device(owner) {
+  if (device.asynchronous) {
+    device.check(device.plugin.device.stream_create(device.handle, &handle), "creating a stream");
+  }
+}
+
+StreamState::~StreamState() {
+  if (device.asynchronous) {
+    device.plugin.device.stream_synchronize(device.handle, handle);
+    device.plugin.device.stream_destroy(device.handle, handle);
+  }
+}
+
+void StreamState::synchronize() const {
+  if (device.asynchronous) {
+    device.check(device.plugin.device.stream_synchronize(device.handle, handle), "queued work");
+  }
+}
+
+void StreamState::drain() const {
+  if (device.asynchronous) {
+    EventState end(device);
+    end.record(*this);
+    end.synchronize();
+  }
+}
+
+EventState::EventState(DeviceState& owner) : device(owner) {
+  if (device.asynchronous) {
+    device.check(device.plugin.device.event_create(device.handle, &handle_), "creating an event");
+  }
+}
+
+EventState::~EventState() {
+  if (device.asynchronous && !device.is_shut_down()) {
+    device.plugin.device.event_destroy(device.handle, handle_);
+  }
+}
+
+void EventState::record(const StreamState& stream) {
+  if (&stream.device != &device) {
+    fail("Event::record: the event belongs to {}, and the stream to {}", device.label,
+         stream.device.label);
+  }
+  if (device.asynchronous) {
+    device.check(device.plugin.device.event_record(device.handle, handle_, stream.handle),
+                 "recording an event");
+  } else {
+    recorded_at_ = std::chrono::steady_clock::now();
+  }
+}
+
+bool EventState::is_ready() const {
+  if (!device.asynchronous) {
+    return true;
+  }
+  const TenonStatus status = device.plugin.device.event_query(device.handle, handle_);
+  if (status == TENON_NOT_READY) {
+    return false;
+  }
+  device.check(status, "querying an event");
+  return true;
+}
+
+void EventState::synchronize() const {
+  if (device.asynchronous) {
+    device.check(device.plugin.device.event_synchronize(device.handle, handle_),
+                 "waiting for an event");
+  }
+}
+
+void EventState::hold_back(const StreamState& stream) const {
+  if (&stream.device != &device) {
+    synchronize();
+  } else if (device.asynchronous) {
+    device.check(device.plugin.device.stream_wait_event(device.handle, stream.handle, handle_),
+                 "making a stream wait");
+  }
+}
+
+double EventState::seconds_until(const EventState& end) const {
+  if (&end.device != &device) {
+    fail("Event::elapsed_time: the events belong to {} and {}", device.label, end.device.label);
+  }
+  if (!device.asynchronous) {
+    return std::chrono::duration<double>(end.recorded_at_ - recorded_at_).count();
+  }
+  if (device.plugin.device.event_elapsed == nullptr) {
+    fail("Event::elapsed_time: {} does not time its events", device.label);
+  }
+  synchronize();
+  end.synchronize();
+  double seconds = 0;
+  device.check(device.plugin.device.event_elapsed(device.handle, handle_, end.handle_, &seconds),
+               "timing events");
+  return seconds;
+}
+
+}  // namespace tenon::detail

@@ -1,0 +1,85 @@
+"""Writes each public function's forms: plain, method, in place and `_out`."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+from declarations import Function, Parameter
+from records import boxed_call
+
+_OUT = Parameter("const Tensor&", "out", None)
+
+
+@dataclass(frozen=True)
+class Form:
+    name: str
+    result: str
+    parameters: tuple[Parameter, ...]
+    body: str | None  # None if the definition is this very function
+    is_method: bool = False
+    is_public: bool = True
+    doc: tuple[str, ...] = ()
+
+    def declaration(self) -> str:
+        parameters = ", ".join(
+            f"{p.type} {p.name}" + (f" = {p.default}" if p.default else "") for p in self.parameters
+        )
+        doc = "".join(f"/// {line}".rstrip() + "\n" for line in self.doc)
+        return f"{doc}{self.result} {self.name}({parameters}){' const' * self.is_method};\n"
+
+    def definition(self) -> str:
+        parameters = ", ".join(f"{p.type} {p.name}" for p in self.parameters)
+        name = f"Tensor::{self.name}" if self.is_method else self.name
+        return (
+            f"{self.result} {name}({parameters}){' const' * self.is_method} {{\n  {self.body}\n}}\n"
+        )
+
+
+def _new_result(function: Function, arguments: list[str]) -> str:
+    """The statements that return the function's result as a new tensor."""
+    arguments_and_out = [*arguments, "Out{}"] if function.takes_out else arguments
+    body = f"return tenon::{function.name}({', '.join(arguments_and_out)});"
+    if "autocast" in function.settings:
+        boxed = boxed_call(function, arguments)
+        return f"if (is_on(kAutocastLayer)) {{\n    return {boxed};\n  }}\n  {body}"
+    return body
+
+
+def _written(function: Function, arguments: list[str], target: str, in_place: bool) -> str:
+    """The statements that write the function's result to `target`, and return that."""
+    out = f"in_place({target})" if in_place else f"into({target})"
+    if function.takes_out:
+        return f"tenon::{function.name}({', '.join([*arguments, out])});\n  return {target};"
+    tensor_types = ("const Tensor&", "const Operand&")
+    kept = [
+        f"kept_from({target}, {argument})" if parameter.type in tensor_types else argument
+        for parameter, argument in zip(function.parameters, arguments, strict=True)
+    ]
+    return (
+        "const WithoutLayers as_given(kAutocastLayer);\n"
+        f'  deliver("{function.name}", tenon::{function.name}({", ".join(kept)}), {out});\n'
+        f"  return {target};"
+    )
+
+
+def forms_of(function: Function) -> Iterator[Form]:
+    flags, parameters = function.flags, function.parameters
+    names = [p.name for p in parameters]
+    is_free = "method_only" not in flags
+    plain = Form(function.name, function.result, parameters, None, doc=function.doc)
+    if function.takes_out:
+        with_out = (*(replace(p, default=None) for p in parameters), Parameter("Out", "out", None))
+        yield replace(plain, parameters=with_out, is_public=False, doc=())
+        yield replace(plain, body=_new_result(function, names), is_public=is_free)
+    else:
+        yield replace(plain, is_public=is_free)
+    if "out" in flags:
+        body = _written(function, names, "out", in_place=False)
+        yield Form(f"{function.name}_out", "const Tensor&", (_OUT, *parameters), body)
+
+    with_this = ["*this", *names[1:]]
+    if flags & {"method", "method_only"}:
+        body = _new_result(function, with_this)
+        yield replace(plain, parameters=parameters[1:], body=body, is_method=True)
+    if "in_place" in flags:
+        body = _written(function, with_this, "*this", in_place=True)
+        yield Form(f"{function.name}_", "const Tensor&", parameters[1:], body, is_method=True)
