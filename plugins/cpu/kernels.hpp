@@ -15,6 +15,7 @@ void add_division_kernels(KernelList& kernels);
 
 // lines/
 void add_reduce_kernels(KernelList& kernels);
+void add_argmax_kernels(KernelList& kernels);
 void add_softmax_kernels(KernelList& kernels);
 void add_scan_kernels(KernelList& kernels);
 void add_indexing_kernels(KernelList& kernels);

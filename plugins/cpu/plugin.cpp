@@ -1,4 +1,11 @@
 // The default plugin: the host's processor as one synchronous device.
+//
+//   base/         failures, memory, threads, views and loop nests
+//   simd/         vector loads and stores, elementary functions, and moving tiles
+//   elementwise/  ops on each element        (iteration: elementwise.hpp)
+//   lines/        ops along one dimension    (iteration: lines.hpp and reduction.hpp)
+//   products/     matmul and convolution     (on oneDNN, or on gemm.hpp where it lacks the dtype)
+//   windows/      pooling
 #include <tenon/plugin.h>
 
 #include <cstdio>
@@ -35,6 +42,7 @@ KernelList list_kernels() {
   add_math_kernels(kernels);
   add_division_kernels(kernels);
   add_reduce_kernels(kernels);
+  add_argmax_kernels(kernels);
   add_softmax_kernels(kernels);
   add_scan_kernels(kernels);
   add_indexing_kernels(kernels);

@@ -14,7 +14,7 @@ struct Stretch {
   int64_t along;
   int64_t width;
   int64_t across;
-  bool by_rows;
+  bool by_rows;  // see Lines::by_rows
 };
 
 // The results of a panel take at most this many bytes.

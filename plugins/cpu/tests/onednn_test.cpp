@@ -2,8 +2,6 @@
 // from float64, which never reaches oneDNN; small integers keep every sum exact.
 #include <gtest/gtest.h>
 
-#include <random>
-
 #include "raw_host.hpp"
 
 namespace tenon_cpu::test {
@@ -33,10 +31,11 @@ std::vector<uint16_t> weight_gradient(uint16_t dtype, Geometry h, Geometry w) {
   const auto windows = [](Geometry g) {
     return (g.size + 2 * g.padding - (g.taps - 1) * g.dilation - 1) / g.stride + 1;
   };
-  std::minstd_rand random(1);
+  uint32_t state = 1;
   std::vector<float> values(100'000);
   for (float& value : values) {
-    value = static_cast<float>(random() % 3) - 1;
+    state = state * 1664525 + 1013904223;
+    value = static_cast<float>((state >> 16) % 3) - 1;
   }
   std::vector<double> storage[3];
   const auto input = [&](int i, std::vector<int64_t> shape) {
