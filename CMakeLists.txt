@@ -10,8 +10,11 @@ set(TENON_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,un
 include(cmake/TenonBuild.cmake)
 
 add_subdirectory(sdk_include)
-foreach(part core plugins/reference plugins/cpu tests/plugins conformance cli samples benchmarks)
+foreach(part core plugins/reference plugins/cpu tests/plugins conformance cli samples)
   if(EXISTS ${PROJECT_SOURCE_DIR}/${part}/CMakeLists.txt)
     add_subdirectory(${part})
   endif()
 endforeach()
+if(TENON_BUILD_BENCHMARKS)
+  add_subdirectory(benchmarks)
+endif()

@@ -1,0 +1,26 @@
+find_package(CLI11 REQUIRED)
+find_package(dnnl REQUIRED)
+find_package(fmt REQUIRED)
+find_package(OpenMP REQUIRED COMPONENTS CXX)
+
+# PyTorch's own package warns about parts that a CPU build lacks, and brings in all of protobuf.
+find_library(TORCH_CPU_LIBRARY torch_cpu REQUIRED)
+find_library(C10_LIBRARY c10 REQUIRED)
+find_path(ATEN_INCLUDE_DIR ATen/ATen.h REQUIRED)
+
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+
+add_library(bench_harness STATIC harness/program.cpp harness/results.cpp harness/timing.cpp)
+target_include_directories(bench_harness PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
+target_link_libraries(bench_harness PUBLIC Tenon::core fmt::fmt PRIVATE CLI11::CLI11)
+add_dependencies(bench_harness shipped_plugins)
+# CLI11 takes long to optimise, and runs once.
+set_source_files_properties(harness/program.cpp PROPERTIES COMPILE_OPTIONS -O0)
+
+add_executable(bench_overhead overhead/libtorch_side.cpp overhead/main.cpp overhead/tenon_side.cpp)
+target_include_directories(bench_overhead SYSTEM PRIVATE
+  ${ATEN_INCLUDE_DIR} ${ATEN_INCLUDE_DIR}/torch/csrc/api/include)
+target_link_libraries(bench_overhead PRIVATE bench_harness ${TORCH_CPU_LIBRARY} ${C10_LIBRARY})
+
+add_executable(bench_kernels kernels/main.cpp kernels/problems.cpp kernels/raw_onednn.cpp)
+target_link_libraries(bench_kernels PRIVATE bench_harness DNNL::dnnl OpenMP::OpenMP_CXX)

@@ -1,0 +1,40 @@
+// What a call costs when there is next to nothing to compute: Tenon beside libtorch.
+#include <fmt/format.h>
+
+#include "harness/program.hpp"
+#include "overhead/workloads.hpp"
+
+namespace bench {
+namespace {
+
+constexpr double kTarget = 5;
+
+void measure(const Options& options) {
+  const std::vector<Workload> ours = tenon_workloads();
+  const std::vector<Workload> theirs = libtorch_workloads();
+  fmt::print("Overhead beside libtorch {}: one thread, medians of {} rounds\n\n",
+             libtorch_version(), options.rounds);
+  fmt::print("{:<28}{:>10}{:>13}{:>9}  {}\n", "", "Tenon ns", "libtorch ns", "ratio", "quartiles");
+  Summary summary;
+  for (size_t i = 0; i < ours.size(); ++i) {
+    const std::string& name = ours[i].name;
+    if (!options.selects(name)) {
+      continue;
+    }
+    check_agreement(name, ours[i].result, theirs[i].result, 1e-5);
+    const Timing timing = time_alternately(ours[i].job, theirs[i].job, options.rounds);
+    fmt::print("{:<28}{:>10.1f}{:>13.1f}{:>8.2f}x  {:.2f} to {:.2f}\n", name,
+               timing.tenon_seconds * 1e9, timing.peer_seconds * 1e9, timing.ratio,
+               timing.lower_quartile, timing.upper_quartile);
+    summary.add(name, timing.ratio);
+  }
+  const double mean = summary.geometric_mean();
+  fmt::print("\ngeometric mean {:.2f}x: the target of {}x is {}\nworst row {:.2f}x: {}\n\n", mean,
+             kTarget, mean >= kTarget ? "met" : "MISSED", summary.worst().ratio,
+             summary.worst().name);
+}
+
+}  // namespace
+}  // namespace bench
+
+int main(int argc, char** argv) { return bench::run_program(argc, argv, 501, bench::measure); }
