@@ -51,3 +51,24 @@ add_library(tenon_internal INTERFACE)
 target_include_directories(tenon_internal
   INTERFACE ${CMAKE_CURRENT_SOURCE_DIR} ${PROJECT_BINARY_DIR}/generated)
 target_link_libraries(tenon_internal INTERFACE Tenon::core fmt::fmt)
+
+if(NOT TENON_BUILD_TESTS)
+  return()
+endif()
+
+add_executable(describe_ops describe/describe_ops.cpp)
+target_link_libraries(describe_ops PRIVATE tenon_internal)
+function(add_generated_file_test what file)
+  add_test(NAME op_${what}_is_current
+           COMMAND ${CMAKE_COMMAND} -DPROGRAM=$<TARGET_FILE:describe_ops> -DWHAT=${what}
+                   -DFILE=${file} -P ${CMAKE_CURRENT_SOURCE_DIR}/describe/check_current.cmake
+           WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+endfunction()
+add_generated_file_test(header sdk_include/tenon/ops.h)
+add_generated_file_test(reference docs/ops.md)
+
+foreach(subsystem IN LISTS subsystems)
+  file(GLOB tests CONFIGURE_DEPENDS ${subsystem}/*_test.cpp)
+  tenon_add_test(${subsystem}_test SOURCES ${tests} LIBRARIES tenon_internal test_counters)
+  add_dependencies(${subsystem}_test tenon_cpu tenon_reference test_plugins)
+endforeach()

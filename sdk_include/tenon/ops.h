@@ -1,115 +1,363 @@
-/* Provisional: will be generated from the op definitions, with the same names and meanings.
+/* The ops that a plugin can have kernels for. Generated from their definitions by describe_ops.
  *
- * T is the dtype of the call. Integers wrap around. 16-bit floats are computed and accumulated in
- * float32 or wider and rounded once, to nearest even. NaN, infinities, signed zero and subnormals
- * follow IEEE 754 and C's <math.h>. `dim` is never negative. "number" = integers and floats.
- * Every elementwise op is "In place" (the output may be any input of the same dtype).
+ * A signature lists the inputs; then the attributes; then the outputs, each in the order of a
+ * TenonCall's arrays. `name?` may be NULL. TENON_<OP>_<NAME> is an attribute's position. `ints`
+ * is a TENON_ATTR_INTS; `int`, `bool` and `combiner` are a TENON_ATTR_INT.
+ *
+ * T is the dtype of the call, and of every operand that names none. Integers wrap around. 16-bit
+ * floats are computed and accumulated in float32 or wider, and rounded once, to nearest even.
+ * NaN, infinities, signed zeros and subnormals are as in IEEE 754 and <math.h>. `dim` is never
+ * negative.
+ *
+ * An op's number, operands, attributes and meaning never change.
  */
 #ifndef TENON_OPS_H
 #define TENON_OPS_H
-enum { TENON_COMBINE_SUM = 0, TENON_COMBINE_PROD = 1, TENON_COMBINE_MAX = 2, TENON_COMBINE_MIN = 3, TENON_COMBINE_REPLACE = 4 };
-enum {
-  /* Primitives */
-  /* copy(x: any) -> T. All dtypes; T is the output's; the kernel's dtypes must hold both. Elementwise. To bool: x != 0.
-   * Float to integer truncates; NaN or out of range gives any value without trapping. Integer to
-   * integer wraps. To a float: nearest even (to a 16-bit float may round through float32). Same dtype: the same bits (bool: 0 or 1). */
-  TENON_OP_COPY = 1,
-  /* fill() -> T. All. attr value: FLOAT if T is a float, else INT; exactly representable in T. */
-  TENON_OP_FILL = 2,
-  /* iota() -> T [n]. int32, int64. out[i] = i. Rank 1. */
-  TENON_OP_IOTA = 3,
-  /* random_bits() -> int32, rank 1. attrs seed, offset (both read as uint64). Element i is word i % 4 of
-   * Philox4x32-10 with key (seed low, seed high) and counter (c low, c high, 0, 0), c = offset + i / 4 mod 2^64. */
-  TENON_OP_RANDOM_BITS = 4,
-  TENON_OP_ADD = 5,     /* (a, b) all; bool: or */
-  TENON_OP_SUB = 6,     /* number */
-  TENON_OP_MUL = 7,     /* all; bool: and */
-  TENON_OP_DIV = 8,     /* number. Integers truncate; MIN / -1 wraps to MIN; by zero is TENON_DIVISION_BY_ZERO */
-  TENON_OP_FMOD = 9,    /* number. Sign of a, exact; MIN % -1 is 0; integer by zero is TENON_DIVISION_BY_ZERO */
-  TENON_OP_POW = 10,    /* number. Integers wrap; negative exponent gives 1 for a == 1, +-1 for a == -1, else 0 */
-  TENON_OP_ATAN2 = 11,  /* float */
-  TENON_OP_MAXIMUM = 12, /* all. NaN if either is; either zero for zeros of both signs */
-  TENON_OP_EQ = 13,     /* (a, b) -> bool; all */
-  TENON_OP_LT = 14,     /* (a, b) -> bool; all */
-  TENON_OP_WHERE = 15,  /* (condition: bool, a, b); all */
-  TENON_OP_BITWISE_AND = 16, /* bool and integers */
-  TENON_OP_BITWISE_OR = 17,
-  TENON_OP_BITWISE_XOR = 18,
-  TENON_OP_SHIFT_LEFT = 19,  /* integers. A count that is negative or >= the width gives 0 */
-  TENON_OP_SHIFT_RIGHT = 20, /* integers, arithmetic. Such a count gives 0, or -1 for negative a */
-  TENON_OP_FLOOR = 21,  /* (x) float, as are all down to erfc */
-  TENON_OP_ROUND = 22,  /* halves to even */
-  TENON_OP_SQRT = 23,
-  TENON_OP_EXP = 24,
-  TENON_OP_EXPM1 = 25,
-  TENON_OP_LOG = 26,
-  TENON_OP_LOG1P = 27,
-  TENON_OP_SIN = 28,
-  TENON_OP_COS = 29,
-  TENON_OP_TANH = 30,
-  TENON_OP_ERF = 31,
-  TENON_OP_ERFC = 32,
-  /* reduce(x) -> T, x's shape with size 1 at dim. attrs dim, combiner (SUM, PROD, MAX, MIN). All dtypes;
-   * bool only with MAX and MIN. MAX and MIN give NaN if any element is. Any order of summation. */
-  TENON_OP_REDUCE = 33,
-  /* scan(x) -> T, x's shape: inclusive running combination. attrs and dtypes as reduce. Not in place. */
-  TENON_OP_SCAN = 34,
-  /* scatter(base, index: int64, source) -> T, base's shape. attrs dim, combiner (any; bool only MAX, MIN, REPLACE).
-   * index and source have one shape, equal to base's except at dim. out = base, then
-   * out[..., index[..., j, ...], ...] is combined with source[..., j, ...]. With REPLACE the last j wins (any j, if the kernel is
-   * nondeterministic). An index outside [0, size) is TENON_BAD_INDEX. In place: the output may be base. */
-  TENON_OP_SCATTER = 35,
-  /* argmax(x) -> int64, x's shape with size 1 at dim. attr dim. All. The first maximum; NaN is greatest. */
-  TENON_OP_ARGMAX = 36,
-  /* gather(x, index: int64) -> T, index's shape, which equals x's except at dim. attr dim. All. Outside [0, size): TENON_BAD_INDEX. */
-  TENON_OP_GATHER = 37,
-  /* sort(x) -> (values: T, indices: int64). attrs dim, descending. All. Stable in both directions; NaN is greatest; -0 == +0. */
-  TENON_OP_SORT = 38,
-  /* matmul(a [..., m, k], b [..., k, n]) -> T [..., m, n]. number. Same rank (2 or more), same batch sizes (broadcast arrives as stride 0). */
-  TENON_OP_MATMUL = 39,
 
-  /* Fused */
-  TENON_OP_NEG = 64,      /* (x) number */
-  TENON_OP_ABS = 65,      /* (x) number; abs(MIN) is MIN */
-  TENON_OP_MINIMUM = 66,  /* (a, b) as maximum */
-  TENON_OP_RELU = 67,     /* (x) number; maximum(x, 0): NaN stays */
-  TENON_OP_RELU_BACKWARD = 68, /* (grad, result) float; elementwise; result <= 0 ? 0 : grad */
-  TENON_OP_SIGMOID = 69,  /* (x) float */
-  /* (x) float; attr dim. A line that holds NaN or +inf, or only -inf, gives NaN throughout. Not in place. */
-  TENON_OP_SOFTMAX = 70,
-  TENON_OP_LOG_SOFTMAX = 71,
-  TENON_OP_SOFTMAX_BACKWARD = 72,     /* (grad, result) attr dim: result * (grad - sum(grad * result)) */
-  TENON_OP_LOG_SOFTMAX_BACKWARD = 73, /* (grad, result) attr dim: grad - exp(result) * sum(grad) */
-  /* addmm(a [m, k], b [k, n], bias [n]) -> T [m, n] = a @ b + bias; float. Named "matmul_bias". */
-  TENON_OP_MATMUL_BIAS = 74,
-  /* convolution(x [n, c, ...], weight [o, c / groups, ...], optional bias [o]) -> [n, o, ...]; float; 1 to 3 spatial dims.
-   * attrs stride, padding (zeros, both sides), dilation: INTS, one per spatial dim; groups: INT. PyTorch's cross-correlation.
-   * Whether padding times an infinite or NaN weight contributes NaN is unspecified. */
-  TENON_OP_CONVOLUTION = 75,
-  /* (grad [n, o, ...], weight) -> x's shape; same attrs. */
-  TENON_OP_CONVOLUTION_BACKWARD_INPUT = 76,
-  /* (grad [n, o, ...], x) -> weight's shape; same attrs. */
-  TENON_OP_CONVOLUTION_BACKWARD_WEIGHT = 77,
-  /* max_pool(x [n, c, ...]) -> (values: T, indices: int64); float; 1 to 3 spatial dims. attrs kernel, stride, padding, dilation: INTS.
-   * The output's shape says how many windows there are; the last may run past the padding. Padding is never chosen, and every
-   * window holds at least one element of x. An index is the row-major position in x's spatial dims. The first maximum in row-major order wins; NaN is greatest. */
-  TENON_OP_MAX_POOL = 78
-};
-/* Attribute positions are named TENON_<OP>_<ATTR>. */
-enum { TENON_FILL_VALUE = 0 };
-enum { TENON_RANDOM_BITS_SEED = 0, TENON_RANDOM_BITS_OFFSET = 1 };
-enum { TENON_REDUCE_DIM = 0, TENON_REDUCE_COMBINER = 1 };
-enum { TENON_SCAN_DIM = 0, TENON_SCAN_COMBINER = 1 };
-enum { TENON_SCATTER_DIM = 0, TENON_SCATTER_COMBINER = 1 };
-enum { TENON_ARGMAX_DIM = 0 };
-enum { TENON_GATHER_DIM = 0 };
-enum { TENON_SORT_DIM = 0, TENON_SORT_DESCENDING = 1 };
-enum { TENON_SOFTMAX_DIM = 0 };
-enum { TENON_LOG_SOFTMAX_DIM = 0 };
-enum { TENON_SOFTMAX_BACKWARD_DIM = 0 };
-enum { TENON_LOG_SOFTMAX_BACKWARD_DIM = 0 };
-enum { TENON_CONVOLUTION_STRIDE = 0, TENON_CONVOLUTION_PADDING = 1, TENON_CONVOLUTION_DILATION = 2, TENON_CONVOLUTION_GROUPS = 3 };
-enum { TENON_CONVOLUTION_BACKWARD_INPUT_STRIDE = 0, TENON_CONVOLUTION_BACKWARD_INPUT_PADDING = 1, TENON_CONVOLUTION_BACKWARD_INPUT_DILATION = 2, TENON_CONVOLUTION_BACKWARD_INPUT_GROUPS = 3 };
-enum { TENON_CONVOLUTION_BACKWARD_WEIGHT_STRIDE = 0, TENON_CONVOLUTION_BACKWARD_WEIGHT_PADDING = 1, TENON_CONVOLUTION_BACKWARD_WEIGHT_DILATION = 2, TENON_CONVOLUTION_BACKWARD_WEIGHT_GROUPS = 3 };
-enum { TENON_MAX_POOL_KERNEL = 0, TENON_MAX_POOL_STRIDE = 1, TENON_MAX_POOL_PADDING = 2, TENON_MAX_POOL_DILATION = 3 };
-#endif
+#define TENON_COMBINE_SUM 0
+#define TENON_COMBINE_PROD 1
+#define TENON_COMBINE_MAX 2
+#define TENON_COMBINE_MIN 3
+#define TENON_COMBINE_REPLACE 4
+
+/* ---- Primitives: with all of them, every op stays on the device ---- */
+
+/* copy(x: any) -> out
+ * T: all. Elementwise. In place.
+ * x, converted to T. The kernel's dtypes must hold both. Within one dtype the bits stay (but a
+ * bool may become 0 or 1). To bool: x != 0. Integers wrap. A float truncates to an integer; NaN,
+ * or a value out of range, gives any value and does not trap. To a 16-bit float, a value may
+ * round through float32. */
+#define TENON_OP_COPY 1
+
+/* fill(; value: scalar) -> out
+ * T: all. Elementwise.
+ * Every element is `value`: a TENON_ATTR_FLOAT if T is a float, and otherwise a TENON_ATTR_INT.
+ * T holds it exactly. */
+#define TENON_OP_FILL 2
+#define TENON_FILL_VALUE 0
+
+/* iota() -> out
+ * T: int32, int64.
+ * out[i] = i. The output has one dimension. */
+#define TENON_OP_IOTA 3
+
+/* random_bits(; seed: int, offset: int) -> out
+ * T: int32.
+ * The output has one dimension. Element i is word i % 4 of Philox4x32-10 with the key (seed's
+ * low word, seed's high word) and the counter (c's low word, c's high word, 0, 0), where c =
+ * offset + i / 4 in 64 bits. */
+#define TENON_OP_RANDOM_BITS 4
+#define TENON_RANDOM_BITS_SEED 0
+#define TENON_RANDOM_BITS_OFFSET 1
+
+/* add(a, b) -> out
+ * T: all. Elementwise. In place.
+ * a + b. For bool, a or b. */
+#define TENON_OP_ADD 5
+
+/* sub(a, b) -> out
+ * T: integers, floats. Elementwise. In place.
+ * a - b. */
+#define TENON_OP_SUB 6
+
+/* mul(a, b) -> out
+ * T: all. Elementwise. In place.
+ * a * b. For bool, a and b. */
+#define TENON_OP_MUL 7
+
+/* div(a, b) -> out
+ * T: integers, floats. Elementwise. In place.
+ * a / b. Integers round toward zero, the lowest divided by -1 is the lowest, and a division by
+ * zero is TENON_DIVISION_BY_ZERO. */
+#define TENON_OP_DIV 8
+
+/* fmod(a, b) -> out
+ * T: integers, floats. Elementwise. In place.
+ * The exact remainder of a / b rounded toward zero, which has a's sign. For integers, b = -1
+ * gives 0 and b = 0 is TENON_DIVISION_BY_ZERO. */
+#define TENON_OP_FMOD 9
+
+/* pow(a, b) -> out
+ * T: integers, floats. Elementwise. In place.
+ * a to the power b. For integers, a negative b gives 1 if a is 1, 1 or -1 if a is -1, and
+ * otherwise 0. */
+#define TENON_OP_POW 10
+
+/* atan2(a, b) -> out
+ * T: floats. Elementwise. In place.
+ * The angle of the point (b, a), from -pi to pi. */
+#define TENON_OP_ATAN2 11
+
+/* maximum(a, b) -> out
+ * T: all. Elementwise. In place.
+ * The greater one: NaN if either is, and either zero for zeros of both signs. */
+#define TENON_OP_MAXIMUM 12
+
+/* eq(a, b) -> out: bool
+ * T: all. Elementwise. In place.
+ * a == b. */
+#define TENON_OP_EQ 13
+
+/* lt(a, b) -> out: bool
+ * T: all. Elementwise. In place.
+ * a < b. */
+#define TENON_OP_LT 14
+
+/* where(condition: bool, a, b) -> out
+ * T: all. Elementwise. In place.
+ * condition ? a : b. The other one may hold anything. */
+#define TENON_OP_WHERE 15
+
+/* bitwise_and(a, b) -> out
+ * T: bool, integers. Elementwise. In place.
+ * a & b. */
+#define TENON_OP_BITWISE_AND 16
+
+/* bitwise_or(a, b) -> out
+ * T: bool, integers. Elementwise. In place.
+ * a | b. */
+#define TENON_OP_BITWISE_OR 17
+
+/* bitwise_xor(a, b) -> out
+ * T: bool, integers. Elementwise. In place.
+ * a ^ b. */
+#define TENON_OP_BITWISE_XOR 18
+
+/* shift_left(a, b) -> out
+ * T: integers. Elementwise. In place.
+ * a << b. A b that is negative, or T's width or more, gives 0. */
+#define TENON_OP_SHIFT_LEFT 19
+
+/* shift_right(a, b) -> out
+ * T: integers. Elementwise. In place.
+ * a >> b, keeping the sign. A b that is negative, or T's width or more, gives 0, or -1 for a
+ * negative a. */
+#define TENON_OP_SHIFT_RIGHT 20
+
+/* floor(x) -> out
+ * T: floats. Elementwise. In place.
+ * The greatest whole number that is not above x. */
+#define TENON_OP_FLOOR 21
+
+/* round(x) -> out
+ * T: floats. Elementwise. In place.
+ * The nearest whole number. Halves go to the even one. */
+#define TENON_OP_ROUND 22
+
+/* sqrt(x) -> out
+ * T: floats. Elementwise. In place.
+ * The square root. */
+#define TENON_OP_SQRT 23
+
+/* exp(x) -> out
+ * T: floats. Elementwise. In place.
+ * e to the power x. */
+#define TENON_OP_EXP 24
+
+/* expm1(x) -> out
+ * T: floats. Elementwise. In place.
+ * exp(x) - 1, accurate near 0. */
+#define TENON_OP_EXPM1 25
+
+/* log(x) -> out
+ * T: floats. Elementwise. In place.
+ * The natural logarithm. */
+#define TENON_OP_LOG 26
+
+/* log1p(x) -> out
+ * T: floats. Elementwise. In place.
+ * log(1 + x), accurate near 0. */
+#define TENON_OP_LOG1P 27
+
+/* sin(x) -> out
+ * T: floats. Elementwise. In place.
+ * The sine, of any finite x however large. */
+#define TENON_OP_SIN 28
+
+/* cos(x) -> out
+ * T: floats. Elementwise. In place.
+ * The cosine, of any finite x however large. */
+#define TENON_OP_COS 29
+
+/* tanh(x) -> out
+ * T: floats. Elementwise. In place.
+ * The hyperbolic tangent. */
+#define TENON_OP_TANH 30
+
+/* erf(x) -> out
+ * T: floats. Elementwise. In place.
+ * The error function. */
+#define TENON_OP_ERF 31
+
+/* erfc(x) -> out
+ * T: floats. Elementwise. In place.
+ * 1 - erf(x), accurate for large x. */
+#define TENON_OP_ERFC 32
+
+/* reduce(x; dim: int, combiner: combiner) -> out
+ * T: all.
+ * Combines each line along `dim`, in any order. The output has x's shape, with size 1 at `dim`.
+ * The combiner is SUM, PROD, MAX or MIN, and for bool only MAX or MIN. These two give NaN if any
+ * element is. A result of zero may have either sign. */
+#define TENON_OP_REDUCE 33
+#define TENON_REDUCE_DIM 0
+#define TENON_REDUCE_COMBINER 1
+
+/* scan(x; dim: int, combiner: combiner) -> out
+ * T: all.
+ * Element i of each line along `dim` combines elements 0 to i, as in reduce. The output has x's
+ * shape. */
+#define TENON_OP_SCAN 34
+#define TENON_SCAN_DIM 0
+#define TENON_SCAN_COMBINER 1
+
+/* scatter(base, index: int64, source; dim: int, combiner: combiner) -> out
+ * T: all. In place, on `base`.
+ * out = base; then out[..., index[..., j, ...], ...] is combined with source[..., j, ...], with
+ * j at `dim`. The index and the source have one shape, which is the base's except at `dim`.
+ * Combiners are as in reduce. With REPLACE the last j wins, or any j if the kernel is
+ * nondeterministic. An index below 0 or past the end is TENON_BAD_INDEX. */
+#define TENON_OP_SCATTER 35
+#define TENON_SCATTER_DIM 0
+#define TENON_SCATTER_COMBINER 1
+
+/* argmax(x; dim: int) -> out: int64
+ * T: all.
+ * The position of the first greatest element of each line along `dim`. NaN is greatest. The
+ * output has x's shape, with size 1 at `dim`. */
+#define TENON_OP_ARGMAX 36
+#define TENON_ARGMAX_DIM 0
+
+/* gather(x, index: int64; dim: int) -> out
+ * T: all.
+ * out[..., j, ...] = x[..., index[..., j, ...], ...], with j at `dim`. The output has the
+ * index's shape, which is x's except at `dim`. An index below 0 or past the end is
+ * TENON_BAD_INDEX. */
+#define TENON_OP_GATHER 37
+#define TENON_GATHER_DIM 0
+
+/* sort(x; dim: int, descending: bool) -> values, indices: int64
+ * T: all.
+ * Sorts each line along `dim`, and gives the position that each value came from. Equal values
+ * keep their order in both directions. NaN is greatest, and -0 equals 0. */
+#define TENON_OP_SORT 38
+#define TENON_SORT_DIM 0
+#define TENON_SORT_DESCENDING 1
+
+/* matmul(a, b) -> out
+ * T: integers, floats.
+ * [..., m, k] times [..., k, n] gives [..., m, n], summed in any order. All three have the same
+ * batch sizes, or none: a broadcast batch arrives as stride 0. */
+#define TENON_OP_MATMUL 39
+
+/* ---- Fused ops: optional, since the host can decompose them ---- */
+
+/* neg(x) -> out
+ * T: integers, floats. Elementwise. In place.
+ * -x. */
+#define TENON_OP_NEG 64
+
+/* abs(x) -> out
+ * T: integers, floats. Elementwise. In place.
+ * |x|. The lowest integer stays as it is. */
+#define TENON_OP_ABS 65
+
+/* minimum(a, b) -> out
+ * T: all. Elementwise. In place.
+ * The lesser one: NaN if either is, and either zero for zeros of both signs. */
+#define TENON_OP_MINIMUM 66
+
+/* relu(x) -> out
+ * T: integers, floats. Elementwise. In place.
+ * maximum(x, 0): NaN stays, and -0 gives either zero. */
+#define TENON_OP_RELU 67
+
+/* relu_backward(grad, result) -> out
+ * T: floats. Elementwise. In place.
+ * result <= 0 ? 0 : grad. */
+#define TENON_OP_RELU_BACKWARD 68
+
+/* sigmoid(x) -> out
+ * T: floats. Elementwise. In place.
+ * 1 / (1 + exp(-x)). */
+#define TENON_OP_SIGMOID 69
+
+/* softmax(x; dim: int) -> out
+ * T: floats.
+ * exp(x) / sum(exp(x)), summed along `dim`, without overflow. A line that holds NaN or +inf, or
+ * only -inf, gives NaN throughout. */
+#define TENON_OP_SOFTMAX 70
+#define TENON_SOFTMAX_DIM 0
+
+/* log_softmax(x; dim: int) -> out
+ * T: floats.
+ * x - log(sum(exp(x))), summed along `dim`, without overflow. NaN as in softmax. */
+#define TENON_OP_LOG_SOFTMAX 71
+#define TENON_LOG_SOFTMAX_DIM 0
+
+/* softmax_backward(grad, result; dim: int) -> out
+ * T: floats.
+ * result * (grad - sum(grad * result)), summed along `dim`. */
+#define TENON_OP_SOFTMAX_BACKWARD 72
+#define TENON_SOFTMAX_BACKWARD_DIM 0
+
+/* log_softmax_backward(grad, result; dim: int) -> out
+ * T: floats.
+ * grad - exp(result) * sum(grad), summed along `dim`. */
+#define TENON_OP_LOG_SOFTMAX_BACKWARD 73
+#define TENON_LOG_SOFTMAX_BACKWARD_DIM 0
+
+/* matmul_bias(a, b, bias) -> out
+ * T: floats.
+ * [m, k] times [k, n], plus a bias [n] on every row, rounded once. */
+#define TENON_OP_MATMUL_BIAS 74
+
+/* convolution(x, weight, bias?; stride: ints, padding: ints, dilation: ints, groups: int) -> out
+ * T: floats.
+ * PyTorch's convolution, a cross-correlation, in 1 to 3 spatial dimensions: x is [n, c, ...],
+ * the weight [o, c / groups, ...], the bias [o] and the output [n, o, ...]. The lists have one
+ * entry per spatial dimension. Padding is zeros on both sides; times a weight that is not
+ * finite, it may or may not give NaN. */
+#define TENON_OP_CONVOLUTION 75
+#define TENON_CONVOLUTION_STRIDE 0
+#define TENON_CONVOLUTION_PADDING 1
+#define TENON_CONVOLUTION_DILATION 2
+#define TENON_CONVOLUTION_GROUPS 3
+
+/* convolution_backward_input(grad, weight; stride: ints, padding: ints, dilation: ints, groups:
+ *     int) -> out
+ * T: floats.
+ * The gradient of a convolution by its x, whose shape the output has: a transposed convolution.
+ * An element that no window meets is 0. */
+#define TENON_OP_CONVOLUTION_BACKWARD_INPUT 76
+#define TENON_CONVOLUTION_BACKWARD_INPUT_STRIDE 0
+#define TENON_CONVOLUTION_BACKWARD_INPUT_PADDING 1
+#define TENON_CONVOLUTION_BACKWARD_INPUT_DILATION 2
+#define TENON_CONVOLUTION_BACKWARD_INPUT_GROUPS 3
+
+/* convolution_backward_weight(grad, x; stride: ints, padding: ints, dilation: ints, groups: int)
+ *     -> out
+ * T: floats.
+ * The gradient of a convolution by its weight, whose shape the output has. */
+#define TENON_OP_CONVOLUTION_BACKWARD_WEIGHT 77
+#define TENON_CONVOLUTION_BACKWARD_WEIGHT_STRIDE 0
+#define TENON_CONVOLUTION_BACKWARD_WEIGHT_PADDING 1
+#define TENON_CONVOLUTION_BACKWARD_WEIGHT_DILATION 2
+#define TENON_CONVOLUTION_BACKWARD_WEIGHT_GROUPS 3
+
+/* max_pool(x; kernel: ints, stride: ints, padding: ints, dilation: ints, ceil_mode: bool) ->
+ *     values, indices: int64
+ * T: floats.
+ * The first greatest element of each window over x [n, c, ...], in 1 to 3 spatial dimensions,
+ * and its row-major position in them. NaN is greatest, and padding is never chosen: every window
+ * holds an element of x. With `ceil_mode` the last window may run past the padding; the outputs'
+ * shape says how many there are. */
+#define TENON_OP_MAX_POOL 78
+#define TENON_MAX_POOL_KERNEL 0
+#define TENON_MAX_POOL_STRIDE 1
+#define TENON_MAX_POOL_PADDING 2
+#define TENON_MAX_POOL_DILATION 3
+#define TENON_MAX_POOL_CEIL_MODE 4
+
+#endif /* TENON_OPS_H */

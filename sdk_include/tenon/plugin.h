@@ -146,7 +146,8 @@ typedef struct TenonDeviceInfo {
  *           deferred until a synchronisation or an event's query needs it.
  * STREAM-2  `stream_synchronize` returns after all work queued before it has finished.
  * STREAM-3  If queued work fails, the next `stream_synchronize` on that stream returns the first
- *           such failure. That clears it and later work runs, unless it is TENON_DEVICE_LOST.
+ *           such failure, calling `host->fail` itself with the message that was kept. That clears
+ *           it and later work runs, unless it is TENON_DEVICE_LOST.
  * STREAM-4  A callback runs once, after the work queued before it, and holds back the work queued
  *           after it until it returns. Queueing work never waits for a callback.
  * EVENT-1   An event is ready once the work queued before its latest recording has finished. One
@@ -432,7 +433,7 @@ typedef struct TenonPlugin {
 #define TENON_ALLOCATOR_TABLE_HEADER .struct_size = sizeof(TenonAllocatorTable)
 #define TENON_KERNEL(op_id, dtype_set, function) \
   .struct_size = sizeof(TenonKernel), .op = (op_id), .dtypes = (dtype_set), .run = (function)
-#define TENON_PLUGIN_HEADER                                                                      \
+#define TENON_PLUGIN_HEADER                                                                       \
   .struct_size = sizeof(TenonPlugin), .abi_major = TENON_ABI_MAJOR, .abi_minor = TENON_ABI_MINOR, \
   .kernel_stride = sizeof(TenonKernel)
 

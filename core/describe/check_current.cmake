@@ -1,0 +1,6 @@
+# Fails unless FILE holds what `PROGRAM WHAT` prints.
+execute_process(COMMAND ${PROGRAM} ${WHAT} OUTPUT_VARIABLE printed COMMAND_ERROR_IS_FATAL ANY)
+file(READ ${FILE} committed)
+if(NOT printed STREQUAL committed)
+  message(FATAL_ERROR "${FILE} is out of date. Run: ./dev exec describe_ops ${WHAT} > ${FILE}")
+endif()

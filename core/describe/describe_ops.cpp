@@ -1,0 +1,183 @@
+// Prints <tenon/ops.h> or docs/ops.md from the op definitions. Both are committed, so that the SDK
+// needs no build, and a test holds them to what this prints.
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <cctype>
+#include <cstdio>
+#include <ranges>
+#include <set>
+
+#include "dispatch/op.hpp"
+
+namespace tenon::detail {
+namespace {
+
+constexpr size_t kColumns = 100;
+
+constexpr std::string_view kConventions =
+    "T is the dtype of the call, and of every operand that names none. Integers wrap around. "
+    "16-bit "
+    "floats are computed and accumulated in float32 or wider, and rounded once, to nearest even. "
+    "NaN, infinities, signed zeros and subnormals are as in IEEE 754 and <math.h>. `dim` is never "
+    "negative.";
+
+std::string upper(std::string_view text) {
+  std::string result(text);
+  std::ranges::transform(result, result.begin(), [](char c) { return std::toupper(c); });
+  return result;
+}
+
+/// `text` in lines that start with `first`, and then with `rest`. Room is left to close a comment.
+std::string wrapped(std::string_view text, std::string_view first, std::string_view rest) {
+  std::string result(first);
+  size_t line_start = 0;
+  for (const auto word : std::views::split(text, ' ')) {
+    if (result.size() - line_start + 1 + word.size() + 3 > kColumns) {
+      result += '\n';
+      line_start = result.size();
+      result += rest;
+    }
+    result.append(" ").append(word.begin(), word.end());
+  }
+  return result;
+}
+
+std::string dtypes_of(const Op& op) {
+  switch (op.dtypes) {
+    case dtypes::all:
+      return "all";
+    case dtypes::number:
+      return "integers, floats";
+    case dtypes::floating:
+      return "floats";
+    case dtypes::integer:
+      return "integers";
+    case dtypes::bits:
+      return "bool, integers";
+    default:
+      return dtype_names(op.dtypes);
+  }
+}
+
+std::string facts_of(const Op& op) {
+  std::string facts = fmt::format("T: {}.", dtypes_of(op));
+  if (op.family == Family::elementwise) {
+    facts += op.inputs.empty() ? " Elementwise." : " Elementwise. In place.";
+  } else if (op.in_place_inputs != 0) {
+    facts +=
+        fmt::format(" In place, on `{}`.", op.inputs[std::countr_zero(op.in_place_inputs)].name);
+  }
+  return facts;
+}
+
+std::vector<const Op*> ops_of(OpKind kind) {
+  std::vector<const Op*> ops = all_ops();
+  std::erase_if(ops, [&](const Op* op) { return op->kind != kind; });
+  return ops;
+}
+
+void print_declarations(OpKind kind) {
+  for (const Op* op : ops_of(kind)) {
+    fmt::print("\n{}\n{}\n{} */\n", wrapped(op->signature, "/*", " *    "),
+               wrapped(facts_of(*op), " *", " *"), wrapped(op->doc, " *", " *"));
+    fmt::print("#define TENON_OP_{} {}\n", upper(op->name), op->id);
+    for (size_t i = 0; i < op->attrs.size(); ++i) {
+      fmt::print("#define TENON_{}_{} {}\n", upper(op->name), upper(op->attrs[i].name), i);
+    }
+  }
+}
+
+void print_header() {
+  fmt::print(
+      R"(/* The ops that a plugin can have kernels for. Generated from their definitions by describe_ops.
+ *
+ * A signature lists the inputs; then the attributes; then the outputs, each in the order of a
+ * TenonCall's arrays. `name?` may be NULL. TENON_<OP>_<NAME> is an attribute's position. `ints`
+ * is a TENON_ATTR_INTS; `int`, `bool` and `combiner` are a TENON_ATTR_INT.
+ *
+{}
+ *
+ * An op's number, operands, attributes and meaning never change.
+ */
+#ifndef TENON_OPS_H
+#define TENON_OPS_H
+
+)",
+      wrapped(kConventions, " *", " *"));
+  for (size_t i = 0; i < kCombinerNames.size(); ++i) {
+    fmt::print("#define TENON_COMBINE_{} {}\n", upper(kCombinerNames[i]), i);
+  }
+  fmt::print("\n/* ---- Primitives: with all of them, every op stays on the device ---- */\n");
+  print_declarations(OpKind::primitive);
+  fmt::print("\n/* ---- Fused ops: optional, since the host can decompose them ---- */\n");
+  print_declarations(OpKind::fused);
+  fmt::print("\n#endif /* TENON_OPS_H */\n");
+}
+
+/// A table's cell ends at a bar, and Markdown reads stars and angle brackets.
+std::string cell(std::string_view text) {
+  std::string result;
+  for (const char c : text) {
+    result += std::string_view("|*<").find(c) != std::string_view::npos ? "\\" : "";
+    result += c;
+  }
+  return result;
+}
+
+void print_table(OpKind kind) {
+  fmt::print("| Op | T | Autocast | Result |\n|---|---|---|---|\n");
+  for (const Op* op : ops_of(kind)) {
+    fmt::print("| `{}` | {} | {} | {} |\n", op->signature, dtypes_of(*op),
+               op->autocast == AutocastClass::none ? "" : to_string(op->autocast), cell(op->doc));
+  }
+}
+
+void print_reference() {
+  fmt::print(R"(# Ops
+
+Generated from the op definitions by `describe_ops`. These are the ops that plugins see. The
+functions that programs call, which are built from them, are in `<tenon/functions.hpp>`.
+
+{}
+
+## Primitives
+
+With kernels for these {}, every op stays on the device.
+
+)",
+             cell(kConventions), ops_of(OpKind::primitive).size());
+  print_table(OpKind::primitive);
+  fmt::print("\n## Fused ops\n\nA kernel is optional: without one, the op is decomposed.\n\n");
+  print_table(OpKind::fused);
+  fmt::print(
+      "\n## Functions with an autocast class of their own\n\n| Class | Functions |\n|---|---|\n");
+  for (const AutocastClass autocast : {AutocastClass::lower, AutocastClass::float32}) {
+    std::set<std::string_view> names;
+    for (const Op* op : ops_of(OpKind::composite)) {
+      if (op->autocast == autocast) {
+        names.insert(op->name);
+      }
+    }
+    fmt::print("| {} | `{}` |\n", to_string(autocast), fmt::join(names, "`, `"));
+  }
+}
+
+}  // namespace
+}  // namespace tenon::detail
+
+int main(int argc, char** argv) try {
+  const std::string_view what = argc == 2 ? argv[1] : "";
+  if (what == "header") {
+    tenon::detail::print_header();
+  } else if (what == "reference") {
+    tenon::detail::print_reference();
+  } else {
+    std::fputs("usage: describe_ops header|reference\n", stderr);
+    return 2;
+  }
+  return 0;
+} catch (const std::exception& error) {
+  std::fprintf(stderr, "%s\n", error.what());
+  return 1;
+}
