@@ -14,8 +14,8 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
-FLAGS = {"method", "method_only", "in_place", "out"}
-SETTINGS = {"autocast", "accuracy", "family"}
+FLAGS = {"method", "method_only", "in_place", "out", "functional"}
+SETTINGS = {"autocast", "accuracy", "family", "alias", "returns"}
 
 _BLOCK = re.compile(r"^(?P<comment>(?:///.*\n)+)(?P<head>[^/\n][^;]*?\)) \{", re.MULTILINE)
 _HEAD = re.compile(r"(?P<result>.+?) (?P<name>\w+)\((?P<parameters>.*)\)")

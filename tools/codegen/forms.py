@@ -62,6 +62,18 @@ def _written(function: Function, arguments: list[str], target: str, in_place: bo
 
 
 def forms_of(function: Function) -> Iterator[Form]:
+    own = list(_own_forms(function))
+    yield from own
+    for alias in filter(None, function.settings.get("alias", "").split(",")):
+        for form in own:
+            if form.is_public:
+                target = form.name if form.is_method else f"tenon::{form.name}"
+                body = f"return {target}({', '.join(p.name for p in form.parameters)});"
+                name = alias + form.name.removeprefix(function.name)
+                yield replace(form, name=name, body=body, doc=(f"The same as {form.name}.",))
+
+
+def _own_forms(function: Function) -> Iterator[Form]:
     flags, parameters = function.flags, function.parameters
     names = [p.name for p in parameters]
     is_free = "method_only" not in flags
