@@ -5,6 +5,9 @@
 namespace tenon::detail {
 
 void check_writable(std::string_view op, const Tensor& output) {
+  if (impl(output).storage->read_only) {
+    fail("{}: this tensor's memory was imported read-only. Write to a clone() of it.", op);
+  }
   if (output.is_inference() && !thread_state.inference) {
     fail(
         "{}: an inference tensor cannot be changed in place outside inference mode. Change a "

@@ -25,6 +25,8 @@ struct Storage {
   uint64_t buffer_bytes = 0;
   uint64_t offset = 0;
   uint64_t bytes = 0;
+  /// Only borrowed memory can be.
+  bool read_only = false;
 
   bool is_borrowed() const { return stream == nullptr; }
   /// Not a locked increment: writes to one tensor from two threads are a race already.
