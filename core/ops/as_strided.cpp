@@ -1,4 +1,5 @@
-// The view with any layout. Its derivative also serves every view whose base was written to.
+// Views of a storage with any layout or dtype. The derivative of as_strided also serves every view
+// whose base was written to.
 #include "ops/define.hpp"
 #include "tensor/overlap.hpp"
 
@@ -76,17 +77,21 @@ const Op as_strided_op({
     }}},
 });
 
+int64_t stored_elements(const Tensor& x) {
+  return static_cast<int64_t>(impl(x).storage->bytes) / x.element_size();
+}
+
 }  // namespace
 
 /// A view of the tensor's storage with any layout that stays inside it. Strides may be negative.
-/// @op method
+/// @op method view
 Tensor as_strided(const Tensor& self, IntArrayRef size, IntArrayRef stride,
                   std::optional<int64_t> storage_offset /*= {}*/) {
   if (size.size() != stride.size()) {
     fail("as_strided: the shape {} and the strides {} differ in length", size, stride);
   }
   const int64_t offset = storage_offset.value_or(self.storage_offset());
-  const auto stored = static_cast<int64_t>(impl(self).storage->bytes) / self.element_size();
+  const int64_t stored = stored_elements(self);
   const bool is_empty = checked_numel(size) == 0;
   const Reach span = reach(size, stride);
   if (is_empty ? std::abs(static_cast<double>(offset)) > 0x1p58
@@ -95,6 +100,60 @@ Tensor as_strided(const Tensor& self, IntArrayRef size, IntArrayRef stride,
          size, stride, offset, stored);
   }
   return call(as_strided_op, {self}, {size, stride, offset, self.strides(), self.storage_offset()});
+}
+
+/// The tensor over a copy of its storage in which the as_strided view holds `src`.
+/// @op method
+Tensor as_strided_scatter(const Tensor& self, const Tensor& src, IntArrayRef size,
+                          IntArrayRef stride, std::optional<int64_t> storage_offset /*= {}*/) {
+  if (src.sizes() != size) {
+    fail("as_strided_scatter: src has the shape {}, and its place {}", src.sizes(), size);
+  }
+  const Tensor result = self_overlap(self)
+                            ? self.clone()
+                            : self.as_strided({stored_elements(self)}, {1}, 0)
+                                  .clone()
+                                  .as_strided(self.sizes(), self.strides(), self.storage_offset());
+  result.as_strided(size, stride, storage_offset).copy_(src);
+  return result;
+}
+
+/// The same bytes as another dtype, outside autograd. If its size differs, so does the last
+/// dimension's, which must have the stride 1.
+/// @op method_only view
+Tensor view(const Tensor& self, DType dtype) {
+  if (dtype == self.dtype()) {
+    return alias(self);
+  }
+  const DeviceState& device = *impl(self).device;
+  if (!contains(device.info.dtypes, dtype)) {
+    fail<TypeError>("view: {} has no {}", device.label, dtype);
+  }
+  Dims sizes = self.sizes();
+  Dims strides = self.strides();
+  int64_t offset = self.storage_offset();
+  const int64_t wanted = element_size(dtype);
+  bool fits = true;
+  const auto recount = [&](int64_t& elements) {
+    fits = fits && elements * self.element_size() % wanted == 0;
+    elements = elements * self.element_size() / wanted;
+  };
+  if (wanted != self.element_size()) {
+    fits = self.dim() != 0 && strides.back() == 1;
+    for (int64_t d = 0; d < self.dim(); ++d) {
+      recount(d + 1 == self.dim() ? sizes[d] : strides[d]);
+    }
+    recount(offset);
+  }
+  const Storage& storage = *impl(self).storage;
+  const uint64_t address = storage.is_borrowed() ? reinterpret_cast<uintptr_t>(storage.buffer) : 0;
+  if (!fits || (address + storage.offset) % wanted != 0) {
+    fail("view: {} of the shape {}, with strides {} from offset {}, does not divide into {}",
+         self.dtype(), self.sizes(), self.strides(), self.storage_offset(), dtype);
+  }
+  Tensor result = make_tensor(impl(self).storage, dtype, sizes, strides, offset);
+  impl(result).inference = self.is_inference();
+  return result;
 }
 
 }  // namespace tenon

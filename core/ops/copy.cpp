@@ -42,10 +42,12 @@ const Op transfer_op({
 
 }  // namespace
 
-/// Copies `source`, which is broadcast and converted, from any device.
+/// Copies `other`, which is broadcast and converted, from any device. A copy between devices
+/// has finished on return, whatever `non_blocking` says.
 /// @op method_only
-const Tensor& copy_(const Tensor& self, const Tensor& source) {
-  call(self.device() == source.device() ? copy_op : transfer_op, {source}, {}, in_place(self));
+const Tensor& copy_(const Tensor& self, const Tensor& other, bool non_blocking /*= false*/) {
+  static_cast<void>(non_blocking);
+  call(self.device() == other.device() ? copy_op : transfer_op, {other}, {}, in_place(self));
   return self;
 }
 
@@ -65,18 +67,43 @@ Tensor contiguous(const Tensor& self, MemoryFormat memory_format /*= MemoryForma
                                                             : memory_format);
 }
 
-/// The tensor itself if it has that device and dtype, and otherwise a copy that does.
+/// The tensor itself if it has that device, dtype and format and `copy` is false, and otherwise a
+/// copy that does.
 /// @op method_only
-Tensor to(const Tensor& self, Device device, std::optional<DType> dtype /*= {}*/) {
+Tensor to(const Tensor& self, std::optional<Device> device /*= {}*/,
+          std::optional<DType> dtype /*= {}*/, bool non_blocking /*= false*/, bool copy /*= false*/,
+          MemoryFormat memory_format /*= MemoryFormat::Preserve*/) {
+  const Device target = device ? *device : self.device();
   const DType wanted = dtype.value_or(self.dtype());
-  if (device == self.device() && wanted == self.dtype()) {
+  if (!copy && target == self.device() && wanted == self.dtype() &&
+      (memory_format == MemoryFormat::Preserve || self.is_contiguous(memory_format))) {
     return self;
   }
-  return allocate_in_order_of(self, device.state(), wanted, self.sizes()).copy_(self);
+  return empty_like(self, TensorOptions(wanted).device(target), memory_format)
+      .copy_(self, non_blocking);
 }
 
 /// @op method_only
-Tensor to(const Tensor& self, DType dtype) { return to(self, self.device(), dtype); }
+Tensor to(const Tensor& self, Device device, std::optional<DType> dtype /*= {}*/,
+          bool non_blocking /*= false*/, bool copy /*= false*/,
+          MemoryFormat memory_format /*= MemoryFormat::Preserve*/) {
+  return to(self, std::optional(device), dtype, non_blocking, copy, memory_format);
+}
+
+/// @op method_only
+Tensor to(const Tensor& self, DType dtype, bool non_blocking /*= false*/, bool copy /*= false*/,
+          MemoryFormat memory_format /*= MemoryFormat::Preserve*/) {
+  return to(self, std::nullopt, dtype, non_blocking, copy, memory_format);
+}
+
+/// @op method_only
+Tensor to(const Tensor& self, const Tensor& other, bool non_blocking /*= false*/,
+          bool copy /*= false*/, MemoryFormat memory_format /*= MemoryFormat::Preserve*/) {
+  return to(self, other.device(), other.dtype(), non_blocking, copy, memory_format);
+}
+
+/// @op method_only
+Tensor type_as(const Tensor& self, const Tensor& other) { return to(self, other); }
 
 /// @op method_only
 Tensor to(const Tensor& self, const TensorOptions& options) {

@@ -126,6 +126,9 @@ TEST_F(Derivatives, OfEveryOpAgreeWithDifferences) {
   check("permute", {{2, 3, 4}}, {list({2, 0, 1})});
   check("slice", {{2, 5}}, {1, 4, 2, -2});
   check("select", {{2, 5}}, {1, 3});
+  check("diagonal", {{3, 2, 4}}, {-1, 2, 0});
+  check("unfold", {{2, 7}}, {1, 3, 2});
+  check("unfold", {{7, 2}}, {0, 2, 3});
   check("expand", {{3, 1}}, {list({2, 3, 4})});
   check("view", {{2, 3}}, {list({3, 2})});
   check("as_strided", {{6}}, {list({3, 2}), list({1, -1}), 2, list({1}), 0});

@@ -39,4 +39,19 @@ inline Tensor kept_from(const Tensor& target, TensorRef input) {
   return at_risk ? input->clone() : *input;
 }
 
+inline Tensor kept_from(Out out, const Tensor& input) {
+  return out ? kept_from(*out.tensor, input) : input;
+}
+
+/// A composite's inputs: its single tensors, and then those of its list.
+inline std::vector<TensorRef> with_list(Inputs single, TensorList list) {
+  std::vector<TensorRef> inputs(single.begin(), single.end());
+  inputs.insert(inputs.end(), list.begin(), list.end());
+  return inputs;
+}
+
+inline std::vector<Tensor> inputs_from(const Call& call, size_t first) {
+  return {call.inputs.begin() + static_cast<ptrdiff_t>(first), call.inputs.end()};
+}
+
 }  // namespace tenon::detail

@@ -1,6 +1,6 @@
 // Reading and writing at the positions that an index tensor names.
 #include "dispatch/job.hpp"
-#include "ops/define.hpp"
+#include "ops/positions.hpp"
 
 namespace tenon {
 namespace {
@@ -76,7 +76,12 @@ Tensor weighted(const Point& at, const Tensor& v, bool of_source) {
     const auto factor = [](const Tensor& x) { return where(x == 0, 1, x); };
     const Tensor& own = of_source ? source : base;
     const Tensor product = seen(scattered(factor(base), dim, index, factor(source), combiner));
-    return v * where(count(base == 0, source == 0) > (own == 0), 0, product / factor(own));
+    const Tensor other_zeros = count(base == 0, source == 0) - (own == 0).to(own.dtype());
+    // A single zero among them stays a factor, since the product has a derivative by it.
+    const auto zero = [](const Tensor& x) { return where(x == 0, x, 0); };
+    const Tensor other_zero = count(zero(base), zero(source)) - zero(own);
+    return v * product / factor(own) *
+           where(other_zeros == 0, 1, where(other_zeros == 1, other_zero, 0));
   }
   const Tensor base_chosen = (base == at.result()) | isnan(base);
   const Tensor source_chosen = (source == at.result().gather(dim, index)) | isnan(source);
@@ -150,29 +155,40 @@ Tensor covered(std::string_view op, const Tensor& x, const Tensor& index, int64_
   return part;
 }
 
-Tensor as_index(const Tensor& index) {
-  return with_a_dim(index.dtype() == kInt32 ? index.to(kInt64) : index);
-}
-
+/// Calls `combine(base, dim, index, source, out)` on the parts of `self` and `src` that the index
+/// covers.
+template <class Combine>
 Tensor scatter_with(std::string_view op, const Tensor& self, int64_t dim, const Tensor& given_index,
-                    const Tensor& src, int64_t combiner, Out out) {
+                    const Tensor& src, Out out, Combine combine) {
   dim = wrap_dim(op, dim, self.dim());
-  const Tensor index = as_index(given_index);
+  const Tensor index = with_a_dim(as_positions(op, given_index));
   if (index.numel() == 0) {
     return deliver(op, self.clone(), out);
   }
   const Tensor source = is_number(src) ? as_tensor(src, self).expand_as(index)
                                        : covered(op, with_a_dim(src), index, -1);
-  if (self.dtype() == kBool && combiner == TENON_COMBINE_SUM) {
-    combiner = TENON_COMBINE_MAX;
+  const Tensor part = covered(op, with_a_dim(self), index, dim);
+  if (part.is_same(self)) {
+    return combine(self, dim, index, source, out);
   }
-  if (covered(op, with_a_dim(self), index, dim).is_same(self)) {
-    return scattered(self, dim, index, source, combiner, out);
-  }
+  const Tensor combined = combine(part, dim, index, source, Out());
   Tensor result = self.clone();
-  const Tensor part = covered(op, with_a_dim(result), index, dim);
-  scattered(part, dim, index, source, combiner, in_place(part));
+  covered(op, with_a_dim(result), index, dim).copy_(combined);
   return deliver(op, std::move(result), out);
+}
+
+auto by(int64_t combiner) {
+  return [=](const Tensor& base, int64_t dim, const Tensor& index, const Tensor& source, Out out) {
+    return scattered(base, dim, index, source, combiner_for(base.dtype(), combiner), out);
+  };
+}
+
+int64_t combiner_named(std::optional<std::string_view> reduce) {
+  if (reduce && reduce != "add" && reduce != "multiply") {
+    fail("scatter: reduce is \"{}\"; expected \"add\" or \"multiply\"", *reduce);
+  }
+  return !reduce ? TENON_COMBINE_REPLACE
+                 : (reduce == "add" ? TENON_COMBINE_SUM : TENON_COMBINE_PROD);
 }
 
 }  // namespace
@@ -194,7 +210,10 @@ Tensor detail::summed_at(IntArrayRef shape, int64_t dim, const Tensor& index,
 /// @sample [4,5] [3,6]:index(5) dim=-1
 Tensor gather(const Tensor& self, int64_t dim, const Tensor& index, Out out) {
   dim = wrap_dim("gather", dim, self.dim());
-  const Tensor positions = as_index(index);
+  const Tensor positions = with_a_dim(as_positions("gather", index));
+  if (index.numel() == 0 && index.dim() != self.dim()) {
+    return deliver("gather", self.flatten().narrow(0, 0, 0).clone().view(index.sizes()), out);
+  }
   const Tensor x = covered("gather", with_a_dim(self), positions, dim);
   if (index.dim() == 0) {
     return deliver("gather", in_shape(call(gather_op, {x, positions}, {dim}), {}), out);
@@ -214,16 +233,26 @@ Tensor index_select(const Tensor& self, int64_t dim, const Tensor& index, Out ou
   if (self.dim() == 0) {
     return gather(self, 0, index.reshape({}), out);
   }
-  const Tensor line = as_index(index).view(Dims(self.dim(), 1).with(dim, index.numel()));
-  return call(gather_op, {self, line.expand(Dims(self.sizes()).with(dim, index.numel()))}, {dim},
+  return call(gather_op,
+              {self, spread_along(as_positions("index_select", index), self.sizes(), dim)}, {dim},
               out);
 }
 
-/// `self` with `src` written where `index` says along `dim`. Of equal indices the last wins.
-/// @op method in_place out
+/// `self` with `src` written where `index` says along `dim`. Of equal indices the last wins, unless
+/// `reduce` is "add" or "multiply".
+/// @op method in_place out accuracy=accumulated
 /// @sample [4,5] [3,2]:index(5) [3,4] dim=1
-Tensor scatter(const Tensor& self, int64_t dim, const Tensor& index, const Operand& src, Out out) {
-  return scatter_with("scatter", self, dim, index, *src, TENON_COMBINE_REPLACE, out);
+/// @sample [3,4] [3,6]:index(4) [3,6] dim=1 reduce=multiply
+Tensor scatter(const Tensor& self, int64_t dim, const Tensor& index, const Tensor& src,
+               std::optional<std::string_view> reduce /*= {}*/, Out out) {
+  return scatter_with("scatter", self, dim, index, src, out, by(combiner_named(reduce)));
+}
+
+/// @op method in_place out
+/// @sample [4,5] [4,2]:index(5) dim=1 value=3
+Tensor scatter(const Tensor& self, int64_t dim, const Tensor& index, Scalar value,
+               std::optional<std::string_view> reduce /*= {}*/, Out out) {
+  return scatter(self, dim, index, *Operand(value), reduce, out);
 }
 
 /// `self` with `src` added where `index` says along `dim`.
@@ -231,7 +260,22 @@ Tensor scatter(const Tensor& self, int64_t dim, const Tensor& index, const Opera
 /// @sample [3,4] [7,4]:index(3) [7,4] dim=0
 Tensor scatter_add(const Tensor& self, int64_t dim, const Tensor& index, const Tensor& src,
                    Out out) {
-  return scatter_with("scatter_add", self, dim, index, src, TENON_COMBINE_SUM, out);
+  return scatter_with("scatter_add", self, dim, index, src, out, by(TENON_COMBINE_SUM));
+}
+
+/// `self` with `src` combined into it where `index` says along `dim`, by "sum", "prod", "mean",
+/// "amax" or "amin". Without `include_self`, an element that is named does not take part itself.
+/// @op method in_place out accuracy=accumulated
+/// @sample [3,4] [3,6]:index(4) [3,6] dim=1 reduce=mean
+/// @sample [3,4] [2,3]:index(4) [3,6] dim=1 reduce=amax include_self=false
+/// @sample [4,3] [3,3]:index(4) [3,3] dim=0 reduce=prod include_self=false
+Tensor scatter_reduce(const Tensor& self, int64_t dim, const Tensor& index, const Tensor& src,
+                      std::string_view reduce, bool include_self /*= true*/) {
+  return scatter_with(
+      "scatter_reduce", self, dim, index, src, {},
+      [&](const Tensor& base, int64_t along, const Tensor& at, const Tensor& source, Out) {
+        return scatter_reduced("scatter_reduce", base, along, at, source, reduce, include_self);
+      });
 }
 
 }  // namespace tenon

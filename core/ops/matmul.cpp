@@ -1,6 +1,6 @@
 // Matrix products.
 #include "dispatch/job.hpp"
-#include "ops/define.hpp"
+#include "ops/forms.hpp"
 
 namespace tenon {
 namespace {
@@ -99,6 +99,41 @@ Tensor with_batch(const Tensor& matrices, Dims batch) {
   return batch == matrices.sizes() ? matrices : matrices.expand(batch);
 }
 
+/// A factor as tensors of `dtype` take it.
+Scalar factor_for(DType dtype, Scalar factor) {
+  if (is_floating_point(dtype)) {
+    return factor;
+  }
+  return dtype == kBool ? Scalar(factor.to<bool>()) : Scalar(factor.to<int64_t>());
+}
+
+/// beta * self + alpha * product, rounded to `wide`'s dtype. If beta is 0, self's values are
+/// unused.
+Tensor plus_product(std::string_view op, const Widened& wide, const Tensor& self, Tensor product,
+                    Scalar beta, Scalar alpha, Out out) {
+  if (broadcast_shapes(op, self.sizes(), product.sizes()) != product.sizes()) {
+    fail("{}: cannot add {} to a product of the shape {}", op, self.sizes(), product.sizes());
+  }
+  const auto scaled = [&](const Tensor& x, Scalar factor) {
+    return factor.to<double>() == 1 ? x : x * factor_for(wide.dtype(), factor);
+  };
+  product = scaled(product, alpha);
+  if (factor_for(wide.dtype(), beta).to<double>() != 0) {
+    product = product + scaled(wide(self), beta);
+  } else if (self.requires_grad()) {
+    product = where(zeros({}, self.options().dtype(kBool)), wide(self), product);
+  }
+  return deliver(op, wide.narrowed(product), out);
+}
+
+Widened one_dtype(std::string_view op, const Tensor& self, const Tensor& a, const Tensor& b) {
+  if (self.dtype() != a.dtype() || a.dtype() != b.dtype()) {
+    fail<TypeError>("{}: expected one dtype, not {}, {} and {}; convert with to()", op,
+                    self.dtype(), a.dtype(), b.dtype());
+  }
+  return Widened(self.dtype());
+}
+
 }  // namespace
 
 /// The product of two matrices.
@@ -145,19 +180,97 @@ Tensor matmul(const Tensor& self, const Tensor& other, Out out) {
   return deliver("matmul", in_shape(std::move(result), shape), out);
 }
 
+/// A matrix times a vector.
+/// @op method out accuracy=accumulated autocast=lower
+/// @sample [3,4] [4]
+Tensor mv(const Tensor& self, const Tensor& vec, Out out) {
+  if (self.dim() != 2 || vec.dim() != 1) {
+    fail("mv: expected a matrix and a vector, not the shapes {} and {}", self.sizes(), vec.sizes());
+  }
+  return matmul(self, vec, out);
+}
+
+/// beta * self + alpha * mm(mat1, mat2). If beta is 0, not even a NaN in `self` counts.
+/// @op method in_place out accuracy=accumulated autocast=lower
+/// @sample [3,5] [3,4] [4,5] beta=2 alpha=3
+/// @sample [5] [3,4] [4,5]
+/// @sample [3,1] [3,4] [4,5] beta=0
+/// @sample [2,3] [2,0] [0,3] beta=2
+Tensor addmm(const Tensor& self, const Tensor& mat1, const Tensor& mat2, Scalar beta /*= 1*/,
+             Scalar alpha /*= 1*/, Out out) {
+  expect_dims("addmm", 2, mat1, mat2);
+  const Widened wide = one_dtype("addmm", self, mat1, mat2);
+  if (self.is_floating_point() && self.sizes() == mat2.sizes().slice(1) && beta.to<double>() == 1 &&
+      alpha.to<double>() == 1) {
+    return call(matmul_bias_op, {mat1, mat2, self}, {}, out);
+  }
+  const Tensor product = mm(wide(kept_from(out, mat1)), wide(kept_from(out, mat2)));
+  return plus_product("addmm", wide, self, product, beta, alpha, out);
+}
+
+/// beta * self + alpha * mv(mat, vec), as in addmm.
+/// @op method in_place out accuracy=accumulated autocast=lower
+/// @sample [3] [3,4] [4] beta=2 alpha=3
+Tensor addmv(const Tensor& self, const Tensor& mat, const Tensor& vec, Scalar beta /*= 1*/,
+             Scalar alpha /*= 1*/, Out out) {
+  const Widened wide = one_dtype("addmv", self, mat, vec);
+  const Tensor product = mv(wide(kept_from(out, mat)), wide(kept_from(out, vec)));
+  return plus_product("addmv", wide, self, product, beta, alpha, out);
+}
+
+/// beta * self + alpha * outer(vec1, vec2), as in addmm, but with type promotion.
+/// @op method in_place out accuracy=accumulated
+/// @sample [3,4] [3] [4] beta=2 alpha=3
+Tensor addr(const Tensor& self, const Tensor& vec1, const Tensor& vec2, Scalar beta /*= 1*/,
+            Scalar alpha /*= 1*/) {
+  expect_dims("addr", 1, vec1, vec2);
+  const Widened wide({self, vec1, vec2});
+  return plus_product("addr", wide, self, outer(wide(vec1), wide(vec2)), beta, alpha, {});
+}
+
+/// beta * self + alpha * bmm(batch1, batch2), as in addmm.
+/// @op method in_place out accuracy=accumulated autocast=lower
+/// @sample [2,3,5] [2,3,4] [2,4,5] beta=2 alpha=3
+/// @sample [5] [2,3,4] [2,4,5] beta=0
+Tensor baddbmm(const Tensor& self, const Tensor& batch1, const Tensor& batch2, Scalar beta /*= 1*/,
+               Scalar alpha /*= 1*/, Out out) {
+  expect_dims("baddbmm", 3, batch1, batch2);
+  const Widened wide = one_dtype("baddbmm", self, batch1, batch2);
+  const Tensor product = bmm(wide(kept_from(out, batch1)), wide(kept_from(out, batch2)));
+  return plus_product("baddbmm", wide, self, product, beta, alpha, out);
+}
+
+/// beta * self + alpha * bmm(batch1, batch2).sum(0), as in addmm.
+/// @op method in_place out accuracy=accumulated autocast=lower
+/// @sample [3,5] [2,3,4] [2,4,5] beta=2 alpha=3
+Tensor addbmm(const Tensor& self, const Tensor& batch1, const Tensor& batch2, Scalar beta /*= 1*/,
+              Scalar alpha /*= 1*/, Out out) {
+  if (batch1.dim() != 3 || batch2.dim() != 3 || batch1.size(0) != batch2.size(0) ||
+      batch1.size(2) != batch2.size(1)) {
+    fail("addbmm: expected the shapes [b, m, k] and [b, k, n], not {} and {}", batch1.sizes(),
+         batch2.sizes());
+  }
+  const Widened wide = one_dtype("addbmm", self, batch1, batch2);
+  const Tensor product = mm(wide(kept_from(out, batch1)).transpose(0, 1).flatten(1),
+                            wide(kept_from(out, batch2)).flatten(0, 1));
+  return plus_product("addbmm", wide, self, product, beta, alpha, out);
+}
+
 /// input times the transposed weight, plus the bias.
 /// @op out accuracy=accumulated autocast=lower
 /// @sample [2,3,4] [5,4] [5]
 /// @sample [3,4] [2,4] -
 Tensor linear(const Tensor& input, const Tensor& weight, const Tensor& bias /*= {}*/, Out out) {
-  if (input.dim() == 0 || weight.dim() != 2 || input.sizes().back() != weight.sizes()[1]) {
+  if (input.dim() == 0 || weight.dim() == 0 || weight.dim() > 2 ||
+      input.sizes().back() != weight.sizes().back()) {
     fail("linear: an input of the shape {} does not fit a weight of the shape {}", input.sizes(),
          weight.sizes());
   }
   if (!bias.defined()) {
     return matmul(input, weight.t(), out);
   }
-  if (bias.dim() != 1 || !input.is_floating_point()) {
+  if (weight.dim() == 1 || bias.sizes() != weight.sizes().slice(0, 1) ||
+      !input.is_floating_point()) {
     return add(matmul(input, weight.t()), bias, 1, out);
   }
   const Dims shape = Dims(input.sizes()).with(input.dim() - 1, weight.sizes()[0]);

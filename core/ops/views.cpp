@@ -1,5 +1,5 @@
-// Views: other shapes and strides over the same memory. No plugin is involved.
-#include "ops/define.hpp"
+// Views that reorder dimensions or pick elements from them. No plugin is involved.
+#include "ops/positions.hpp"
 
 namespace tenon {
 namespace {
@@ -12,6 +12,8 @@ extern const Op transpose_op;
 extern const Op permute_op;
 extern const Op slice_op;
 extern const Op select_op;
+extern const Op diagonal_op;
+extern const Op unfold_op;
 
 /// A view is linear, so its tangent is the same view of the input's tangent.
 template <const Op& op>
@@ -94,50 +96,61 @@ const Op select_op({
     .derivatives = {{{.vjp = among_zeros<select_op>, .jvp = same_view<select_op>}}},
 });
 
-const Op expand_op({
-    .signature = "expand(x; size: ints) -> out",
+const Op diagonal_op({
+    .signature = "diagonal(x; offset: int, dim1: int, dim2: int) -> out",
     .run =
         [](const Call& call) {
-          const Tensor& x = call.in(0);
-          set_view(call, call.list(0), expanded_strides(x.sizes(), x.strides(), call.list(0)));
+          Dims sizes = call.in(0).sizes();
+          Dims strides = call.in(0).strides();
+          const int64_t rows = call.integer(1);
+          const int64_t columns = call.integer(2);
+          const int64_t offset = std::clamp(call.integer(0), -sizes[rows], sizes[columns]);
+          const int64_t row = std::max<int64_t>(-offset, 0);
+          const int64_t column = std::max<int64_t>(offset, 0);
+          const int64_t length = std::min(sizes[rows] - row, sizes[columns] - column);
+          const int64_t shift = length == 0 ? 0 : row * strides[rows] + column * strides[columns];
+          const int64_t stride = strides[rows] + strides[columns];
+          for (const int64_t dim : {std::max(rows, columns), std::min(rows, columns)}) {
+            sizes.erase(dim);
+            strides.erase(dim);
+          }
+          sizes.push_back(length);
+          strides.push_back(stride);
+          set_view(call, sizes, strides, shift);
         },
-    // Autograd sums a gradient over the dimensions that its input was broadcast in.
-    .derivatives = {kIdentity},
+    .derivatives = {{{.vjp = among_zeros<diagonal_op>, .jvp = same_view<diagonal_op>}}},
 });
 
-const Op view_op({
-    .signature = "view(x; size: ints) -> out",
+const Op unfold_op({
+    .signature = "unfold(x; dim: int, size: int, step: int) -> out",
     .run =
         [](const Call& call) {
-          const Tensor& x = call.in(0);
-          const auto strides = strides_for_view(x.sizes(), x.strides(), call.list(0));
-          if (!strides) {
-            fail("view: the shape {} with strides {} cannot be seen as {}. Use reshape().",
-                 x.sizes(), x.strides(), call.list(0));
-          }
-          set_view(call, call.list(0), *strides);
+          Dims sizes = call.in(0).sizes();
+          Dims strides = call.in(0).strides();
+          const int64_t dim = call.integer(0);
+          sizes.push_back(call.integer(1));
+          strides.push_back(strides[dim]);
+          sizes[dim] = (sizes[dim] - call.integer(1)) / call.integer(2) + 1;
+          strides[dim] *= call.integer(2);
+          checked_numel(sizes);
+          set_view(call, sizes, strides);
         },
     .derivatives = {{{
-        .vjp = [](const Point& at, const Tensor& v) { return v.reshape(at.input_shape()); },
-        .jvp = [](const Point& at, const Tensor& v) { return v.reshape(at.result_shape()); },
+        .vjp =
+            [](const Point& at, const Tensor& v) {
+              const int64_t dim = at.integer(0);
+              if (at.integer(2) >= at.integer(1)) {
+                return among_zeros<unfold_op>(at, v);
+              }
+              const Tensor positions =
+                  arange(at.input_shape()[dim], v.device()).unfold(0, at.integer(1), at.integer(2));
+              const Tensor in_turn = v.movedim(-1, dim + 1).flatten(dim, dim + 1);
+              return summed_at(at.input_shape(), dim, spread_along(positions, in_turn.sizes(), dim),
+                               in_turn);
+            },
+        .jvp = same_view<unfold_op>,
     }}},
 });
-
-/// `shape` with its -1 worked out.
-Dims resolved(std::string_view op, const Tensor& self, IntArrayRef shape) {
-  Dims result = shape;
-  int64_t* const open = std::ranges::find(result, -1);
-  if (open != result.end()) {
-    *open = 1;
-    const int64_t rest = checked_numel(result);
-    *open = rest == 0 ? -1 : self.numel() / rest;
-  }
-  if (std::ranges::count(result, -1) != 0 || checked_numel(result) != self.numel()) {
-    fail("{}: cannot give the shape {} to a tensor of the shape {}, which has {} elements", op,
-         shape, self.sizes(), self.numel());
-  }
-  return result;
-}
 
 }  // namespace
 
@@ -147,7 +160,7 @@ Tensor detail::reversed(const Tensor& x, int64_t dim) {
 }
 
 /// A view with two dimensions swapped.
-/// @op method
+/// @op method view alias=swapdims
 /// @sample [2,3,4] dim0=0 dim1=-1
 Tensor transpose(const Tensor& self, int64_t dim0, int64_t dim1) {
   return call(transpose_op, {self},
@@ -155,7 +168,7 @@ Tensor transpose(const Tensor& self, int64_t dim0, int64_t dim1) {
 }
 
 /// The transposed view of a matrix.
-/// @op method
+/// @op method view
 Tensor t(const Tensor& self) {
   if (self.dim() > 2) {
     fail("t: expected at most 2 dimensions, not the shape {}. Use transpose().", self.sizes());
@@ -164,7 +177,7 @@ Tensor t(const Tensor& self) {
 }
 
 /// A view with the dimensions in this order.
-/// @op method
+/// @op method view
 /// @sample [2,3,4] dims=(2,0,1)
 Tensor permute(const Tensor& self, IntArrayRef dims) {
   if (std::ssize(dims) != self.dim()) {
@@ -179,7 +192,7 @@ Tensor permute(const Tensor& self, IntArrayRef dims) {
 }
 
 /// The view self[start:end:step] in one dimension, with Python's rules for the bounds.
-/// @op method
+/// @op method view
 /// @sample [4,7] dim=1 start=1 end=-1 step=2
 /// @sample [4,7] dim=0 start=3 end=2
 Tensor slice(const Tensor& self, int64_t dim /*= 0*/, std::optional<int64_t> start /*= {}*/,
@@ -199,7 +212,7 @@ Tensor slice(const Tensor& self, int64_t dim /*= 0*/, std::optional<int64_t> sta
 }
 
 /// The view of `length` elements from `start` in one dimension.
-/// @op method
+/// @op method view
 Tensor narrow(const Tensor& self, int64_t dim, int64_t start, int64_t length) {
   dim = existing_dim("narrow", self, dim);
   const int64_t size = self.sizes()[dim];
@@ -211,8 +224,16 @@ Tensor narrow(const Tensor& self, int64_t dim, int64_t start, int64_t length) {
   return call(slice_op, {self}, {dim, first, length, 1});
 }
 
+/// @op method view
+Tensor narrow(const Tensor& self, int64_t dim, const Tensor& start, int64_t length) {
+  if (start.dim() != 0 || !contains(dtypes::integer, start.dtype())) {
+    fail("narrow: the start must be one integer, not {} {}", start.dtype(), start.sizes());
+  }
+  return narrow(self, dim, start.item<int64_t>(), length);
+}
+
 /// The view at one index of a dimension, without that dimension.
-/// @op method
+/// @op method view
 /// @sample [3,4,2] dim=1 index=-2
 Tensor select(const Tensor& self, int64_t dim, int64_t index) {
   dim = existing_dim("select", self, dim);
@@ -226,96 +247,35 @@ Tensor select(const Tensor& self, int64_t dim, int64_t index) {
 
 Tensor Tensor::operator[](int64_t index) const { return select(0, index); }
 
-/// A view that repeats dimensions of size 1, and adds leading ones. A size of -1 stays as it is.
-/// @op method_only
-/// @sample [3,1] size=(2,-1,4)
-Tensor expand(const Tensor& self, IntArrayRef size) {
-  Dims shape = size;
-  const int64_t added = std::ssize(size) - self.dim();
-  bool fits = added >= 0;
-  for (int64_t d = 0; d < self.dim() && fits; ++d) {
-    int64_t& wanted = shape[added + d];
-    wanted = wanted == -1 ? self.sizes()[d] : wanted;
-    fits = wanted == self.sizes()[d] || self.sizes()[d] == 1;
+/// A view of the elements [i, i + offset] of two dimensions, as a new last dimension.
+/// @op method view
+/// @sample [3,4] offset=1
+/// @sample [3,2,4] offset=-1 dim1=2 dim2=0
+Tensor diagonal(const Tensor& self, int64_t offset /*= 0*/, int64_t dim1 /*= 0*/,
+                int64_t dim2 /*= 1*/) {
+  const int64_t rows = existing_dim("diagonal", self, dim1);
+  const int64_t columns = existing_dim("diagonal", self, dim2);
+  if (rows == columns) {
+    fail("diagonal: {} and {} are the same dimension of the shape {}", dim1, dim2, self.sizes());
   }
-  if (!fits) {
-    fail("expand: cannot expand {} to {}: only a size of 1 can change", self.sizes(), size);
-  }
-  checked_numel(shape);
-  return call(expand_op, {self}, {Attr(shape)});
+  return call(diagonal_op, {self}, {offset, rows, columns});
 }
 
-/// @op method_only
-Tensor expand_as(const Tensor& self, const Tensor& other) { return expand(self, other.sizes()); }
-
-/// A view of another shape, in which one size may be -1. Throws if the strides do not allow it.
-/// @op method_only
-Tensor view(const Tensor& self, IntArrayRef size) {
-  return call(view_op, {self}, {Attr(resolved("view", self, size))});
-}
-
-/// A view of another shape if the strides allow it, and otherwise a copy.
-/// @op method
-/// @sample [2,3,4] shape=(4,-1)
-Tensor reshape(const Tensor& self, IntArrayRef shape) {
-  const Dims sizes = resolved("reshape", self, shape);
-  if (self.is_contiguous() || strides_for_view(self.sizes(), self.strides(), sizes)) {
-    return call(view_op, {self}, {Attr(sizes)});
-  }
-  return in_shape(self.contiguous(), sizes);
-}
-
-/// Reshapes a range of dimensions into one.
-/// @op method
-Tensor flatten(const Tensor& self, int64_t start_dim /*= 0*/, int64_t end_dim /*= -1*/) {
-  const int64_t first = wrap_dim("flatten", start_dim, self.dim());
-  const int64_t last = wrap_dim("flatten", end_dim, self.dim());
-  if (first > last) {
-    fail("flatten: start_dim {} comes after end_dim {}", start_dim, end_dim);
+/// A view of the windows along a dimension. A new last dimension runs through each.
+/// @op method_only view
+/// @sample [2,7] dimension=1 size=3 step=2
+/// @sample [7,2] dimension=0 size=2 step=3
+Tensor unfold(const Tensor& self, int64_t dimension, int64_t size, int64_t step) {
+  const int64_t dim = wrap_dim("unfold", dimension, self.dim());
+  const int64_t length = self.dim() == 0 ? 1 : self.sizes()[dim];
+  if (size < 0 || size > length || step <= 0) {
+    fail("unfold: dimension {} of the shape {} has no windows of size {} at steps of {}", dim,
+         self.sizes(), size, step);
   }
   if (self.dim() == 0) {
-    return view(self, {1});
+    return with_a_dim(self).narrow(0, 0, size);
   }
-  Dims shape = self.sizes().slice(0, first);
-  shape.push_back(product(self.sizes().slice(first, last - first + 1)));
-  shape.append(self.sizes().slice(last + 1));
-  return reshape(self, shape);
-}
-
-/// A view with a new dimension of size 1.
-/// @op method
-Tensor unsqueeze(const Tensor& self, int64_t dim) {
-  Dims shape = self.sizes();
-  shape.insert(wrap_dim("unsqueeze", dim, self.dim() + 1), 1);
-  return view(self, shape);
-}
-
-/// A view without those of `dim` that have size 1.
-/// @op method
-Tensor squeeze(const Tensor& self, IntArrayRef dim) {
-  const uint32_t named = dim_mask("squeeze", dim, self.dim());
-  Dims shape;
-  for (int64_t d = 0; d < self.dim(); ++d) {
-    if (self.sizes()[d] != 1 || (named >> d & 1) == 0) {
-      shape.push_back(self.sizes()[d]);
-    }
-  }
-  return view(self, shape);
-}
-
-/// @op method
-Tensor squeeze(const Tensor& self) { return squeeze(self, first_dims(self.dim())); }
-
-/// A copy with these dimensions reversed.
-/// @op method
-/// @sample [3,4,2] dims=(0,-1)
-Tensor flip(const Tensor& self, IntArrayRef dims) {
-  const uint32_t named = dim_mask("flip", dims, self.dim());
-  Tensor flipped = self;
-  for (int64_t d = 0; d < self.dim(); ++d) {
-    flipped = (named >> d & 1) != 0 ? reversed(flipped, d) : flipped;
-  }
-  return flipped.clone();
+  return call(unfold_op, {self}, {dim, size, std::min(step, length + 1)});
 }
 
 }  // namespace tenon

@@ -7,6 +7,7 @@ import zlib
 from declarations import DeclarationError, Function, Parameter
 
 _TENSOR_TYPES = {"const Tensor&", "const Operand&"}
+_INPUT_TYPES = _TENSOR_TYPES | {"TensorList"}
 _ATTR_TYPES = {
     "int64_t": "int",
     "IntArrayRef": "ints",
@@ -42,11 +43,20 @@ def boxed_call(function: Function, arguments: list[str]) -> str:
     """The expression that sends a call through the layers, as its record."""
     pairs = list(zip(function.parameters, arguments, strict=True))
     inputs = ", ".join(argument for p, argument in pairs if p.type in _TENSOR_TYPES)
-    attrs = ", ".join(f"Attr({argument})" for p, argument in pairs if p.type not in _TENSOR_TYPES)
-    return f"call({_record_name(function)}, {{{inputs}}}, {{{attrs}}})"
+    attrs = ", ".join(f"Attr({argument})" for p, argument in pairs if p.type not in _INPUT_TYPES)
+    inputs = f"{{{inputs}}}"
+    for p, argument in pairs:
+        if p.type == "TensorList":
+            inputs = f"with_list({inputs}, {argument})"
+    return f"call({_record_name(function)}, {inputs}, {{{attrs}}})"
 
 
 def record(function: Function) -> str:
+    if "vector" in function.result:
+        raise DeclarationError(
+            f"{function.source}: {function.name} has samples or an autocast class, "
+            "so it cannot return a list"
+        )
     inputs: list[str] = []
     attrs: list[str] = []
     arguments = []
@@ -54,10 +64,15 @@ def record(function: Function) -> str:
         if p.type in _TENSOR_TYPES:
             arguments.append(f"call.in({len(inputs)})")
             inputs.append(p.name + "?" * (p.default is not None))
+        elif p.type == "TensorList":
+            single = sum(other.type in _TENSOR_TYPES for other in function.parameters)
+            arguments.append(f"inputs_from(call, {single})")
         else:
             default = f", {p.default}" if p.default else ""
             arguments.append(f"unbox<{p.type}>(call.attrs[{len(attrs)}]{default})")
             attrs.append(f"{p.name}: {_attr_type(function, p)}")
+    # A list takes all the inputs that remain, so it comes last wherever the function has it.
+    inputs += [f"{p.name}..." for p in function.parameters if p.type == "TensorList"]
     outputs = ", ".join(["out", "indices", "third"][: function.result.count("Tensor")])
     parameters = "; ".join([", ".join(inputs), ", ".join(attrs)]).removesuffix("; ")
     settings = function.settings
