@@ -25,7 +25,8 @@ void run_reduction(const TenonCall& call, int64_t dim, const Reduction& reductio
   const int64_t width = by_rows ? std::min(lines.across.size, max_width) : 1;
   const int64_t panel_count = lines.outer.count() * ceil_div(lines.across.size, width);
   const int sharing = threads_for(length / 16, length * width);
-  if (sharing > 1 && panel_count < 4 * sharing) {
+  const bool is_long = length * width > 32 * work_per_thread;  // worth a parallel region each
+  if (sharing > 1 && panel_count < (is_long ? 4 * sharing : sharing)) {
     const Scratch results(call, sharing, width * reduction.result_size);
     Panels(lines, width, width, 0).for_each([&](int, const Panel& panel) {
       parallel_for(sharing, length, [&](int thread, int64_t start, int64_t end) {
