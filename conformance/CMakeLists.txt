@@ -1,0 +1,18 @@
+find_package(nlohmann_json REQUIRED)
+
+add_library(tenon_conformance STATIC
+  cases/case.cpp cases/catalog.cpp cases/kernel_cases.cpp cases/op_cases.cpp cases/op_labels.cpp
+  cases/resize.cpp cases/samples.cpp cases/variations.cpp cases/wire.cpp
+  checks/checks.cpp checks/expectation.cpp checks/kernel_check.cpp checks/op_check.cpp
+  checks/operands.cpp checks/oracle.cpp checks/placement.cpp checks/raw_call.cpp checks/scene.cpp
+  checks/values.cpp
+  rules/allocator_rules.cpp rules/device_rules.cpp rules/raw_device.cpp rules/rule.cpp
+  rules/stream_rules.cpp
+  runner/child_process.cpp runner/child_roles.cpp runner/conform.cpp runner/report.cpp
+  runner/routes.cpp runner/text.cpp runner/worker_pool.cpp)
+target_include_directories(tenon_conformance PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
+target_link_libraries(tenon_conformance
+  PUBLIC tenon_internal
+  PRIVATE GTest::gtest nlohmann_json::nlohmann_json Threads::Threads)
+# More would lengthen the build by more than it shortens a run.
+target_compile_options(tenon_conformance PRIVATE $<$<NOT:$<CONFIG:Debug>>:-O1>)

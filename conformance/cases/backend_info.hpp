@@ -1,0 +1,47 @@
+// What a plugin declares, as a value: the runner plans from it without loading the plugin.
+#pragma once
+
+#include <tenon/plugin.h>
+
+#include <string>
+#include <vector>
+
+namespace tenon::conformance {
+
+struct DeviceDescription {
+  std::string name;
+  TenonDTypes dtypes = 0;
+  uint64_t max_allocation = 0;
+  bool host_addressable = false;
+};
+
+struct KernelDescription {
+  uint32_t op = 0;
+  TenonDTypes dtypes = 0;
+  uint32_t layout = 0;
+  uint32_t flags = 0;
+  uint32_t max_rank = 0;
+};
+
+struct BackendInfo {
+  /// Why it cannot be used, naming the file. The other fields then mean nothing.
+  std::string error;
+
+  std::string path;
+  std::string name;
+  std::string version;
+  int abi_minor = 0;
+  std::vector<DeviceDescription> devices;
+  int selected = 0;
+  std::vector<KernelDescription> kernels;
+
+  bool asynchronous = false;
+  bool has_close = false;
+  bool has_callbacks = false;
+  bool has_event_elapsed = false;
+  bool has_memory_info = false;
+
+  const DeviceDescription& device() const { return devices[selected]; }
+};
+
+}  // namespace tenon::conformance

@@ -1,0 +1,153 @@
+// A case and its result: plain values that travel between the runner and its workers.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <tenon/dtype.hpp>
+#include <vector>
+
+#include "tensor/thread_state.hpp"
+
+namespace tenon::conformance {
+
+using detail::Route;
+using Shape = std::vector<int64_t>;
+
+enum class Tier : uint8_t { runtime, kernel, op };
+
+enum class Mode : uint8_t {
+  forward,
+  backward,
+  differences,  ///< backward, after checking the oracle's gradients by finite differences
+  autocast_float16,
+  autocast_bfloat16,
+  inference,
+};
+
+/// A kind of layout. The strides follow from it, the shape and the case's seed.
+enum class Layout : uint8_t {
+  contiguous,
+  offset,  ///< contiguous, and as misaligned as the callee allows
+  transposed,
+  channels_last,
+  stepped,
+  padded,  ///< contiguous rows with gaps between them
+  reversed,
+  // Only inputs.
+  expanded,
+  overlapping,
+  number,  ///< one value on the host
+  absent,
+  // Only outputs. The last three lie in the memory of the input `shares`.
+  fresh,  ///< allocated by core
+  in_place,
+  shifted,
+  mirrored,
+};
+
+/// Where an op is defined and smooth, as its samples say.
+enum class Domain : uint8_t { any, positive, negative, nonzero, unit, small, index, boolean };
+
+/// Which values an input holds.
+enum class Spread : uint8_t {
+  ordinary,
+  coarse,      ///< few, so with ties, and exact in every dtype
+  wide,        ///< of every magnitude
+  special,     ///< the dtype's edge cases
+  sparse,      ///< ordinary, with an occasional NaN, infinity or extreme integer
+  large_mean,  ///< far from zero, and close together
+  near_one,    ///< so that long products stay finite
+  constant,
+};
+
+struct OperandSpec {
+  /// An output's dtype and shape count only if the op needs its output. Else the oracle gives them.
+  DType dtype = kFloat32;
+  Shape shape;
+  Layout layout = Layout::contiguous;
+  int shares = 0;
+
+  Domain domain = Domain::any;
+  int64_t limit = 0;  ///< of Domain::index
+  Spread spread = Spread::ordinary;
+  /// A dtype that the values are cast to. They avoid what <tenon/ops.h> leaves open about that.
+  std::optional<DType> cast_to;
+  /// Replaces one element: a bad index, or a divisor of zero.
+  std::optional<int64_t> planted;
+};
+
+struct Case {
+  /// "op.add.float32.transposed": stable, and safe in a shell and in a GoogleTest filter.
+  std::string name;
+  uint64_t seed = 0;
+  Tier tier = Tier::op;
+  /// An op's label (see op_labels.hpp), or a rule's number.
+  std::string subject;
+  /// In the kernel tier, a position in the plugin's kernel table.
+  int entry = 0;
+  DType dtype = kFloat32;
+  Mode mode = Mode::forward;
+  std::vector<OperandSpec> inputs;
+  std::vector<OperandSpec> outputs;
+  /// In the op's order and the samples' language. One that is left out is empty.
+  std::vector<std::string> attrs;
+  /// Of the gradient that a backward case starts from.
+  Layout gradient_layout = Layout::contiguous;
+  /// A plain call, whose route stands for that of its op and dtype.
+  bool typical = false;
+  bool needs_closed_device = false;
+
+  bool is_backward() const { return mode == Mode::backward || mode == Mode::differences; }
+  std::optional<DType> autocast() const;
+};
+
+enum class Outcome : uint8_t {
+  passed,
+  failed,
+  skipped,
+  /// The oracle refuses the call too, or it cannot be posed. It counts as nothing.
+  inapplicable,
+};
+
+struct Result {
+  Outcome outcome = Outcome::passed;
+  Route route = Route::native;
+  /// Why it did not pass.
+  std::string message;
+  /// One line for each operand of a failed call, if the worker lived to tell.
+  std::string operands;
+};
+
+/// The names of an enumeration's values, in order.
+std::span<const std::string_view> names_of(Tier);
+std::span<const std::string_view> names_of(Mode);
+std::span<const std::string_view> names_of(Layout);
+std::span<const std::string_view> names_of(Domain);
+std::span<const std::string_view> names_of(Spread);
+std::span<const std::string_view> names_of(Outcome);
+std::span<const std::string_view> names_of(Route);
+std::span<const std::string_view> names_of(DType);
+
+template <class Enum>
+std::string_view name_of(Enum value) {
+  return names_of(value)[static_cast<size_t>(value)];
+}
+
+template <class Enum>
+std::optional<Enum> from_name(std::string_view name) {
+  const std::span<const std::string_view> names = names_of(Enum{});
+  for (size_t i = 0; i < names.size(); ++i) {
+    if (names[i] == name) {
+      return static_cast<Enum>(i);
+    }
+  }
+  return std::nullopt;
+}
+
+int64_t element_count(const Shape& shape);
+
+}  // namespace tenon::conformance

@@ -1,0 +1,38 @@
+// Samples at other sizes, by what an op's family says about its dimensions.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "cases/case.hpp"
+#include "cases/op_labels.hpp"
+
+namespace tenon::conformance {
+
+struct Variant {
+  std::string name;
+  Case c;
+};
+
+/// Whether any shape will do, given to all operands alike.
+bool takes_any_shape(const Op& op, const Case& sample);
+
+/// Gives every operand this shape.
+Case with_shape(Case sample, const Shape& shape);
+
+/// The shape that an elementwise sample's operands broadcast to.
+Shape broadcast_shape(const Case& sample);
+
+/// Sizes on both sides of vector and tile widths.
+std::vector<Variant> edge_sizes(const Op& op, const Case& sample);
+
+/// Sizes that reach threaded and blocked code, and long reductions.
+std::vector<Variant> large_sizes(const Op& op, const Case& sample);
+
+/// A size with room for every special value, and for ties.
+Case roomy(const Op& op, const Case& sample);
+
+/// No elements, and no dimensions. The op may refuse some of them.
+std::vector<Variant> degenerate_sizes(const Op& op, const Case& sample);
+
+}  // namespace tenon::conformance

@@ -1,0 +1,156 @@
+#include <tenon/autocast.hpp>
+#include <tenon/autograd.hpp>
+
+#include "cases/samples.hpp"
+#include "checks/checks.hpp"
+#include "checks/expectation.hpp"
+#include "checks/raw_call.hpp"
+#include "checks/verdict.hpp"
+#include "dispatch/dispatch.hpp"
+
+namespace tenon::conformance {
+namespace {
+
+/// Makes the call in the case's mode, and waits. Gives its results, or in a backward case the
+/// inputs' gradients.
+std::vector<Tensor> perform(DeviceState& device, const Op& op, const Case& c, const Scene& scene,
+                            Route& route) {
+  std::vector<Tensor> inputs;
+  for (size_t i = 0; i < c.inputs.size(); ++i) {
+    inputs.push_back(scene.input(i));
+  }
+  std::vector<Tensor> outputs;
+  for (size_t i = 0; i < c.outputs.size(); ++i) {
+    const OperandSpec& spec = c.outputs[i];
+    outputs.push_back(spec.layout == Layout::in_place ? inputs[spec.shares] : scene.output(i));
+  }
+  if (c.is_backward() || c.mode == Mode::inference) {
+    require_grads(inputs);
+  }
+  const AttrValues attrs(op, c);
+  const InferenceMode inference(c.mode == Mode::inference);
+  const AutocastGuard autocast(c.autocast().value_or(kBFloat16), c.autocast().has_value());
+  const detail::RouteProbe probe;
+  try {
+    outputs = invoke(op, attrs.get(), inputs, outputs);
+    if (c.is_backward()) {
+      outputs = gradients(outputs[0], inputs, scene.input(inputs.size()));
+    }
+    route = probe.route();
+  } catch (const Error&) {
+    route = probe.route();
+    // The next case must not find this one's work, or its failure, on the stream.
+    if (device.asynchronous) {
+      taken(device.plugin.device.stream_synchronize(device.handle, device.current_stream().handle));
+    }
+    throw;
+  }
+  device.current_stream().synchronize();
+  return outputs;
+}
+
+/// The backend must refuse what the oracle refuses. That is a pass only if the case meant it.
+void check_refusal(const Op& op, const Case& c, HostOperands& operands, const Error& refusal,
+                   Route& route) {
+  Case plain = c;
+  std::vector<HostArray> given;
+  for (OperandSpec& output : plain.outputs) {
+    output.layout = op.needs_output ? Layout::contiguous : Layout::fresh;
+    given.emplace_back(output.dtype, output.shape);
+  }
+  operands.outputs = make_outputs(op, plain, operands.inputs, given);
+  plain.mode = c.is_backward() ? Mode::forward : c.mode;
+  DeviceState& device = default_device().state();
+  Scene scene(device, operands);
+  try {
+    perform(device, op, plain, scene, route);
+  } catch (const Error& error) {
+    scene.check_untouched();
+    if (!has_planted_value(c) || status_of(refusal) == TENON_FAILED) {
+      inapplicable(refusal.what());
+    }
+    if (status_of(error) != status_of(refusal)) {
+      reject("KERNEL-7: it failed with \"{}\", expected \"{}\"", error.what(), refusal.what());
+    }
+    return;
+  }
+  reject("{}the call succeeded, but the oracle refuses it: {}",
+         has_planted_value(c) ? "KERNEL-7: " : "", refusal.what());
+}
+
+/// Whether a view exists depends on the strides, so the oracle gets the same ones.
+bool oracle_refuses_layouts(const Op& op, const Case& c, const HostOperands& operands) {
+  try {
+    Route ignored{};
+    perform(oracle_device(), op, c, Scene(oracle_device(), operands), ignored);
+    return false;
+  } catch (const Error&) {
+    return true;
+  }
+}
+
+}  // namespace
+
+void check_op(const Op& op, const Case& c, HostOperands& operands, Route& route) {
+  DeviceState& device = default_device().state();
+  operands.inputs = make_inputs(op, c);
+  Oracle oracle(op, c, operands.inputs);
+  std::vector<HostArray> results;
+  try {
+    results = oracle.results();
+  } catch (const Error& refusal) {
+    check_refusal(op, c, operands, refusal, route);
+    return;
+  }
+  for (const HostArray& result : results) {
+    if (!detail::contains(device.info.dtypes, result.dtype)) {
+      inapplicable("the device lacks the result's dtype");
+    }
+  }
+  operands.outputs = make_outputs(op, c, operands.inputs, results);
+
+  std::vector<std::optional<Expectation>> expected;
+  if (c.is_backward()) {
+    if (!is_floating_point(results[0].dtype)) {
+      inapplicable("the op is not differentiable");
+    }
+    operands.inputs.push_back(make_gradient(c, results[0]));
+    const HostArray& start = operands.inputs.back().values;
+    const std::vector<std::optional<HostArray>> wide = oracle.wide_gradients(start);
+    if (c.mode == Mode::differences) {
+      oracle.check_by_differences(start, wide);
+    }
+    for (size_t i = 0; i < wide.size(); ++i) {
+      expected.push_back(wide[i] ? std::optional(expect_gradient(op, c, operands, i, *wide[i]))
+                                 : std::nullopt);
+    }
+  } else {
+    std::ranges::move(expect_results(op, c, operands, oracle, std::move(results)),
+                      std::back_inserter(expected));
+  }
+
+  Scene scene(device, operands);
+  std::vector<Tensor> got;
+  try {
+    got = perform(device, op, c, scene, route);
+  } catch (const Error& error) {
+    if (oracle.gives_view() && oracle_refuses_layouts(op, c, operands)) {
+      inapplicable(error.what());
+    }
+    throw;
+  }
+  scene.check_untouched();
+  for (size_t i = 0; i < expected.size(); ++i) {
+    if (!expected[i]) {
+      continue;
+    }
+    if (!got[i].defined() || detail::impl(got[i]).device != &device) {
+      reject("{} is missing, or on another device", expected[i]->name);
+    }
+    compare(op, operands, *expected[i], download(got[i]), [&](const std::byte* element) {
+      return !c.is_backward() && scene.is_unwritten(i, element);
+    });
+  }
+}
+
+}  // namespace tenon::conformance

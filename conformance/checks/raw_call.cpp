@@ -1,0 +1,148 @@
+#include "checks/raw_call.hpp"
+
+#include <cstring>
+
+#include "checks/verdict.hpp"
+#include "runtime/host_services.hpp"
+#include "tensor/tensor_impl.hpp"
+
+namespace tenon::conformance {
+namespace {
+
+/// A descriptor with all that it points at, which is spoilt once the call has returned (ABI-5).
+struct Descriptor {
+  Descriptor(const HostOperand& operand, const Tensor& tensor, const DeviceState& device)
+      : shape(operand.placement.shape), strides(operand.placement.strides) {
+    const DType dtype = operand.placement.dtype;
+    raw = {.struct_size = sizeof raw,
+           .dtype = static_cast<uint16_t>(dtype),
+           .dl = {.device = device.dl_device,
+                  .ndim = static_cast<int32_t>(shape.size()),
+                  .dtype = detail::to_dlpack(dtype),
+                  .shape = shape.data(),
+                  .strides = strides.data()}};
+    if (operand.layout == Layout::number) {
+      std::memcpy(&scalar, operand.values.address(0), element_size(dtype));
+      std::ranges::fill(strides, 0);
+      raw.flags = TENON_TENSOR_SCALAR;
+      raw.dl.data = &scalar;
+      raw.dl.device = {kDLCPU, 0};
+      raw.buffer_bytes = element_size(dtype);
+    } else if (tensor.defined()) {
+      const detail::TensorImpl& source = detail::impl(tensor);
+      raw.flags = tensor.is_contiguous() ? TENON_TENSOR_CONTIGUOUS : 0;
+      raw.dl.data = source.storage->buffer;
+      raw.dl.byte_offset = source.storage->offset + source.offset * element_size(dtype);
+      raw.buffer_bytes = source.storage->buffer_bytes;
+    }
+  }
+  ~Descriptor() { *static_cast<volatile uint64_t*>(&scalar) = ~scalar; }
+  Descriptor(const Descriptor&) = delete;
+  Descriptor& operator=(const Descriptor&) = delete;
+
+  Shape shape;
+  Shape strides;
+  uint64_t scalar = 0;
+  TenonTensor raw;
+};
+
+}  // namespace
+
+Status taken(TenonStatus code) {
+  return {code, code == TENON_OK ? "" : detail::take_failure(code)};
+}
+
+std::string describe(const Status& status) {
+  constexpr std::array names = {"OK",        "FAILED",           "DECLINED",    "OUT_OF_MEMORY",
+                                "BAD_INDEX", "DIVISION_BY_ZERO", "DEVICE_LOST", "NOT_READY"};
+  const std::string name = static_cast<size_t>(status.code) < names.size()
+                               ? fmt::format("TENON_{}", names[status.code])
+                               : fmt::format("status {}", status.code);
+  return status.message.empty() ? name : fmt::format("{} ({})", name, status.message);
+}
+
+RawCall::RawCall(DeviceState& device, const TenonKernel& kernel, DType dtype, detail::Attrs attrs)
+    : device_(device),
+      kernel_(kernel),
+      call_{.struct_size = sizeof(TenonCall),
+            .op = kernel.op,
+            .dtype = static_cast<uint32_t>(dtype),
+            .attr_count = static_cast<uint32_t>(attrs.size()),
+            .attrs = reinterpret_cast<const TenonAttr*>(attrs.data()),
+            .host = &detail::host_services,
+            .device = device.handle,
+            .stream = device.current_stream().handle,
+            .user_data = kernel.user_data,
+            .workspace = provide_workspace,
+            .host_data = this} {}
+
+RawCall::~RawCall() {
+  synchronize();
+  if (prepared_ && kernel_.release_plan != nullptr) {
+    kernel_.release_plan(device_.handle, call_.plan);
+  }
+}
+
+Status RawCall::launch(const HostOperands& operands, const Scene& scene) {
+  std::deque<Descriptor> descriptors;
+  std::vector<const TenonTensor*> pointers;
+  for (size_t i = 0; i < operands.inputs.size(); ++i) {
+    const HostOperand& input = operands.inputs[i];
+    pointers.push_back(input.layout == Layout::absent
+                           ? nullptr
+                           : &descriptors.emplace_back(input, scene.input(i), device_).raw);
+  }
+  for (size_t i = 0; i < operands.outputs.size(); ++i) {
+    pointers.push_back(
+        &descriptors.emplace_back(operands.outputs[i], scene.output(i), device_).raw);
+  }
+  TenonCall call = call_;
+  call.input_count = operands.inputs.size();
+  call.output_count = operands.outputs.size();
+  call.inputs = pointers.data();
+  call.outputs = pointers.data() + call.input_count;
+  if (kernel_.prepare != nullptr && !prepared_) {
+    if (const TenonStatus status = kernel_.prepare(&call, &call_.plan); status != TENON_OK) {
+      return taken(status);
+    }
+    prepared_ = true;
+    call.plan = call_.plan;
+  }
+  return taken(kernel_.run(&call));
+}
+
+Status RawCall::synchronize() const {
+  return device_.asynchronous
+             ? taken(device_.plugin.device.stream_synchronize(device_.handle, call_.stream))
+             : Status{};
+}
+
+TenonStatus RawCall::provide_workspace(const TenonCall* call, uint64_t bytes, void** buffer,
+                                       uint64_t* offset) {
+  auto& self = *static_cast<RawCall*>(call->host_data);
+  try {
+    const Placement all{kUInt8, {static_cast<int64_t>(bytes)}, {1}};
+    GuardedMemory memory(self.device_, kUInt8, all.end(), 0);
+    // NaN in every floating-point dtype.
+    std::memset(memory.image(), 0xff, bytes);
+    memory.upload();
+    const Tensor tensor = memory.tensor(all);
+    *buffer = detail::impl(tensor).storage->buffer;
+    *offset = detail::impl(tensor).storage->offset + detail::impl(tensor).offset;
+    self.workspaces_.emplace_back(std::move(memory), all);
+    return TENON_OK;
+  } catch (const std::exception& error) {
+    return detail::host_services.fail(TENON_OUT_OF_MEMORY, error.what());
+  }
+}
+
+void RawCall::check_workspaces() {
+  for (auto& [memory, all] : workspaces_) {
+    memory.accept(all);
+    if (const std::optional<int64_t> change = memory.first_change()) {
+      reject("KERNEL-3: a stray write at byte {} of a workspace of {} bytes", *change, all.end());
+    }
+  }
+}
+
+}  // namespace tenon::conformance

@@ -1,0 +1,222 @@
+#include "checks/values.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+#include <numbers>
+
+namespace tenon::conformance {
+namespace {
+
+constexpr double kInfinity = std::numeric_limits<double>::infinity();
+constexpr double kNaN = std::numeric_limits<double>::quiet_NaN();
+
+struct FloatFormat {
+  int digits;
+  int max_exponent;
+
+  double smallest_normal() const { return std::ldexp(1, 1 - max_exponent); }
+  double epsilon() const { return std::ldexp(1, 1 - digits); }
+  double largest() const { return std::ldexp(2 - epsilon(), max_exponent); }
+};
+
+FloatFormat format_of(DType dtype) {
+  constexpr FloatFormat formats[] = {{11, 15}, {8, 127}, {24, 127}, {53, 1023}};
+  return formats[static_cast<int>(dtype) - static_cast<int>(kFloat16)];
+}
+
+int64_t highest(DType dtype) {
+  return dtype == kUInt8 ? 255 : INT64_MAX >> (64 - 8 * element_size(dtype));
+}
+
+int64_t lowest(DType dtype) { return dtype == kUInt8 ? 0 : -highest(dtype) - 1; }
+
+/// At most 47, which is the side of a roomy() case.
+std::vector<Scalar> special_values(DType dtype) {
+  if (!is_floating_point(dtype)) {
+    const int64_t width = 8 * element_size(dtype);
+    const int64_t top = highest(dtype);
+    return {0,
+            1,
+            -1,
+            2,
+            -2,
+            3,
+            -3,
+            5,
+            -5,
+            7,
+            256,
+            width - 1,
+            width,
+            width + 1,
+            top,
+            top - 1,
+            -top,
+            top / 2,
+            -top - 1,
+            (1 << 24) + 1,
+            -(1 << 24) - 1,
+            int64_t{1} << 32,
+            (int64_t{1} << 53) + 1,
+            -(int64_t{1} << 53) - 1,
+            (int64_t{1} << 60) + (int64_t{1} << 36) + 1};
+  }
+  const FloatFormat format = format_of(dtype);
+  const double normal = format.smallest_normal();
+  const double overflow = std::log(format.largest());
+  std::vector<Scalar> values = {kNaN, -kNaN, 1 + 0x1p-8, 1 + 0x3p-11, 65520.0, std::numbers::pi};
+  for (const double value : {0.0,
+                             kInfinity,
+                             1.0,
+                             0.5,
+                             1.5,
+                             2.0,
+                             2.5,
+                             3.0,
+                             0.5 - format.epsilon() / 4,
+                             1 + format.epsilon(),
+                             1 / format.epsilon() + 1,
+                             1e-5,
+                             9.5,
+                             overflow - 0.25,
+                             overflow + 2,
+                             0x1p30,
+                             format.largest(),
+                             normal,
+                             normal / 2,
+                             normal * format.epsilon()}) {
+    values.insert(values.end(), {value, -value});
+  }
+  return values;
+}
+
+double draw_ordinary(Domain domain, Random& random) {
+  switch (domain) {
+    case Domain::positive:
+      return random.uniform(0.25, 4);
+    case Domain::negative:
+      return random.uniform(-4, -0.25);
+    case Domain::nonzero:
+      return std::copysign(random.uniform(0.25, 4), random.uniform(-1, 1));
+    case Domain::unit:
+      return random.uniform(-0.9, 0.9);
+    case Domain::small:
+      return random.uniform(0, 6);
+    default:
+      return random.uniform(-4, 4);
+  }
+}
+
+double draw_real(const OperandSpec& spec, Random& random) {
+  const double ordinary = draw_ordinary(spec.domain, random);
+  switch (spec.spread) {
+    case Spread::coarse:
+      return spec.domain == Domain::unit ? std::trunc(ordinary * 4) / 4
+                                         : std::round(ordinary * 2) / 2;
+    case Spread::wide: {
+      // Half of them where most functions change from one method to another.
+      const int top = random.one_in(2) ? 7 : format_of(spec.dtype).max_exponent;
+      const int exponent = static_cast<int>(random.between(-top - 7, top));
+      return std::copysign(std::ldexp(random.uniform(1, 2), exponent), ordinary);
+    }
+    case Spread::sparse:
+      return random.one_in(24) ? random.pick(std::array{kNaN, kInfinity, -kInfinity}) : ordinary;
+    case Spread::large_mean:
+      return 200 + ordinary;
+    case Spread::near_one:
+      return std::copysign(std::exp(ordinary / 512), random.uniform(-1, 1));
+    default:
+      return ordinary;
+  }
+}
+
+int64_t draw_integer(const OperandSpec& spec, Random& random) {
+  if (spec.spread == Spread::wide) {
+    const int64_t shift = random.one_in(2) ? 0 : random.below(8 * element_size(spec.dtype));
+    return static_cast<int64_t>(random.bits()) >> (64 - 8 * element_size(spec.dtype) + shift);
+  }
+  if (spec.spread == Spread::sparse && random.one_in(24)) {
+    return random.one_in(2) ? highest(spec.dtype) : lowest(spec.dtype);
+  }
+  if (spec.spread == Spread::near_one) {
+    return 2 * random.between(-2, 1) + 1;
+  }
+  const int64_t top = spec.spread == Spread::coarse ? 3 : 9;
+  switch (spec.domain) {
+    case Domain::positive:
+      return random.between(1, top);
+    case Domain::negative:
+      return random.between(-top, -1);
+    case Domain::unit:
+      return 0;
+    case Domain::small:
+      return random.between(0, 6);
+    default:
+      return spec.dtype == kUInt8 ? random.between(0, 2 * top) : random.between(-top, top);
+  }
+}
+
+/// A float that does not fit an integer may become anything, and a cast to a 16-bit float may or
+/// may not round twice.
+Scalar castable(Scalar value, DType target) {
+  if (detail::is_half(target)) {
+    const float narrow = value.to<float>();
+    if (value.is_floating_point()) {
+      return narrow;
+    }
+    return std::abs(narrow) < 0x1p63F ? static_cast<int64_t>(narrow) : 0;
+  }
+  if (value.is_floating_point() && !is_floating_point(target) && target != kBool) {
+    const double whole = std::trunc(value.to<double>());
+    const bool fits = whole >= static_cast<double>(lowest(target)) &&
+                      whole < static_cast<double>(highest(target)) + 1;
+    return fits ? value : 0.75;
+  }
+  return value;
+}
+
+std::byte draw_bool(const OperandSpec& spec, int64_t special, Random& random) {
+  constexpr uint8_t bytes[] = {0, 1, 2, 255, 0, 128, 1};
+  if (spec.spread == Spread::special) {
+    return std::byte{bytes[special % std::size(bytes)]};
+  }
+  const bool rare = random.one_in(spec.spread == Spread::sparse ? 24 : 2);
+  return static_cast<std::byte>(spec.spread == Spread::wide ? !random.one_in(24) : rare);
+}
+
+}  // namespace
+
+HostArray draw_values(const OperandSpec& spec, size_t position, Random random) {
+  HostArray values(spec.dtype, spec.shape);
+  const bool real = is_floating_point(spec.dtype);
+  const std::vector<Scalar> specials =
+      spec.spread == Spread::special ? special_values(spec.dtype) : std::vector<Scalar>();
+  const bool in_pairs = spec.shape == Shape{47, 47};
+  for (int64_t i = 0, size = values.size(); i < size; ++i) {
+    const int64_t special = !in_pairs ? random.below(1 << 20) : position % 2 == 0 ? i % 47 : i / 47;
+    if (spec.domain == Domain::index) {
+      values.set(i, random.below(std::max<int64_t>(spec.limit, 1)));
+    } else if (spec.spread == Spread::constant) {
+      values.set(i, 1);
+    } else if (spec.dtype == kBool) {
+      *values.address(i) = draw_bool(spec, special, random);
+    } else if (!specials.empty()) {
+      values.set(i, specials[special % specials.size()]);
+    } else {
+      values.set(i, real ? Scalar(draw_real(spec, random)) : Scalar(draw_integer(spec, random)));
+    }
+    if (spec.cast_to && spec.dtype != kBool && spec.domain != Domain::index) {
+      values.set(i, castable(values.at(i), *spec.cast_to));
+    }
+    if (spec.domain == Domain::nonzero && !real && values.at(i).to<int64_t>() == 0) {
+      values.set(i, 1);
+    }
+  }
+  if (spec.planted && values.size() > 0) {
+    values.set(random.below(values.size()), *spec.planted);
+  }
+  return values;
+}
+
+}  // namespace tenon::conformance

@@ -1,0 +1,147 @@
+#include "runner/child_roles.hpp"
+
+#include <fcntl.h>
+#include <sys/prctl.h>
+
+#include <csignal>
+#include <tenon/fallback.hpp>
+
+#include "cases/wire.hpp"
+#include "checks/checks.hpp"
+#include "checks/oracle.hpp"
+#include "runner/text.hpp"
+#include "runtime/settings.hpp"
+
+namespace tenon::conformance {
+namespace {
+
+constexpr const char* kProbeFile = "__probe_file";
+constexpr const char* kProbeSelected = "__probe_selected";
+constexpr const char* kOpenSelected = "__open_selected";
+
+BackendInfo describe(const detail::Plugin& plugin, int selected) {
+  BackendInfo info{.path = plugin.path,
+                   .name = plugin.name,
+                   .version = printable(plugin.version),
+                   .abi_minor = plugin.abi_minor,
+                   .selected = selected,
+                   .asynchronous = plugin.is_asynchronous(),
+                   .has_close = plugin.device.open != nullptr && plugin.device.close != nullptr,
+                   .has_memory_info = plugin.allocator.memory_info != nullptr};
+  info.has_callbacks = info.asynchronous && plugin.device.stream_callback != nullptr;
+  info.has_event_elapsed = info.asynchronous && plugin.device.event_elapsed != nullptr;
+  for (int index = 0, count = plugin.device_count(); index < count; ++index) {
+    const TenonDeviceInfo device = plugin.describe(index);
+    info.devices.push_back({printable(device.name), device.dtypes, device.max_allocation,
+                            (device.flags & TENON_DEVICE_HOST_ADDRESSABLE) != 0});
+  }
+  for (const TenonKernel& kernel : plugin.kernels) {
+    info.kernels.push_back(
+        {kernel.op, kernel.dtypes, kernel.layout, kernel.flags, kernel.max_rank});
+  }
+  return info;
+}
+
+BackendInfo probe_here(std::span<char*> arguments) {
+  try {
+    const std::string_view role = arguments[0];
+    if (role == kProbeFile) {
+      return describe(detail::load_plugin(detail::PluginFile{arguments[1], arguments[2]}), 0);
+    }
+    const detail::Backend backend = detail::selected_backend();
+    if (role == kOpenSelected) {
+      default_device();
+      oracle_device();
+    }
+    return describe(backend.plugin, backend.index);
+  } catch (const std::exception& error) {
+    return {.error = printable(error.what())};
+  }
+}
+
+void work(Channel& channel) {
+  // The report counts what fell back.
+  if (fallback_policy() == FallbackPolicy::warn) {
+    set_fallback_policy(FallbackPolicy::allow);
+  }
+  while (channel.receive()) {
+    while (const std::optional<std::string> line = channel.take_line()) {
+      Result result = run_case(deserialise<Case>(*line));
+      result.message = printable(result.message);
+      channel.send(serialise(result));
+    }
+  }
+}
+
+/// `what` names the file, in case the child cannot.
+BackendInfo ask_child(const std::vector<std::string>& arguments, const std::string& what,
+                      Seconds timeout) {
+  ChildProcess child(arguments);
+  const Clock::time_point deadline = deadline_in(timeout);
+  const auto failure = [&](const std::string& how) {
+    return BackendInfo{.error = printable(what) + ": the process that loaded it " + how};
+  };
+  while (Clock::now() < deadline) {
+    if (wait_for_input({&child.channel()}, deadline)[0] && !child.channel().receive()) {
+      return failure(child.finish(timeout).value_or("exited"));
+    }
+    if (const std::optional<std::string> line = child.channel().take_line()) {
+      // How it ends is for the workers to find out. It only has to let go of the device.
+      child.finish(timeout);
+      return deserialise<BackendInfo>(*line);
+    }
+  }
+  return failure(fmt::format("gave no answer within {:g} s", timeout.count()));
+}
+
+/// "TENON_BACKEND=acme: /opt/libtenon_acme.so", without loading anything.
+std::string selected_file() {
+  const std::string text = detail::environment("TENON_BACKEND").value_or("cpu");
+  for (const detail::PluginFile& file : detail::find_plugin_files()) {
+    if (file.name == text.substr(0, text.find(':'))) {
+      return fmt::format("TENON_BACKEND={}: {}", text, file.path.string());
+    }
+  }
+  return "TENON_BACKEND=" + text;
+}
+
+}  // namespace
+
+std::optional<int> serve_if_child(int argc, char** argv) {
+  const std::string_view role = argc > 1 ? argv[1] : "";
+  if (!(argc == 4 && role == kProbeFile) &&
+      !(argc == 2 && (role == kWorkerRole || role == kProbeSelected || role == kOpenSelected))) {
+    return std::nullopt;
+  }
+  // A plugin that hangs must not outlive the run, and one that starts programs must not keep the
+  // socket open after a crash.
+  prctl(PR_SET_PDEATHSIG, SIGKILL);
+  fcntl(kChannelDescriptor, F_SETFD, FD_CLOEXEC);
+  // What a plugin prints just before it crashes is often the best clue.
+  setvbuf(stdout, nullptr, _IOLBF, 0);
+  Channel channel(kChannelDescriptor);
+  if (role == kWorkerRole) {
+    work(channel);
+  } else {
+    channel.send(serialise(probe_here({argv + 1, argv + argc})));
+  }
+  return 0;
+}
+
+BackendInfo probe_file(const detail::PluginFile& file, Seconds timeout) {
+  return ask_child({kProbeFile, file.name, file.path}, file.path, timeout);
+}
+
+BackendInfo probe_selected(Seconds timeout) {
+  return ask_child({kProbeSelected}, selected_file(), timeout);
+}
+
+BackendInfo require_selected(Seconds timeout) {
+  BackendInfo info = ask_child({kOpenSelected}, selected_file(), timeout);
+  if (!info.error.empty()) {
+    throw SetupError(info.error);
+  }
+  return info;
+}
+
+}  // namespace tenon::conformance

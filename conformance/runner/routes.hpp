@@ -1,0 +1,31 @@
+// The routes that ops took on a backend.
+#pragma once
+
+#include <array>
+#include <map>
+#include <string>
+
+#include "cases/case.hpp"
+#include "cases/op_labels.hpp"
+
+namespace tenon::conformance {
+
+class Routes {
+ public:
+  /// The dtypes that took each Route.
+  using DTypesByRoute = std::array<TenonDTypes, 4>;
+
+  /// Keeps the worst route of the typical cases of each op and dtype.
+  void note(const Case& c, const Result& result);
+
+  DTypesByRoute of(const std::string& label) const;
+
+  /// The ops with kernels by route and dtypes, then how many other ops stayed on the device.
+  /// Empty if nothing was noted.
+  std::string table() const;
+
+ private:
+  std::map<std::string, std::map<DType, Route>> worst_;
+};
+
+}  // namespace tenon::conformance
