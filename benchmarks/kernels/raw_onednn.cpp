@@ -43,6 +43,11 @@ memory::desc laid_out(const memory& plain, Tag tag) {
                            : memory::desc(plain.get_desc().get_dims(), kFloat, tag);
 }
 
+/// One implementation may wrap another, as in "jit_uni_ncsp:conv+ref:any".
+bool is_reference_code(const dnnl::primitive_desc& primitive) {
+  return std::string_view(primitive.impl_info_str()).find("ref") != std::string_view::npos;
+}
+
 struct Argument {
   int id;
   memory plain;
@@ -53,7 +58,7 @@ struct Argument {
 void add_method(std::vector<Method>& methods, const std::string& layouts,
                 const dnnl::primitive_desc& primitive, const std::vector<Argument>& inputs,
                 const Argument& output) {
-  if (!primitive || std::string_view(primitive.impl_info_str()).starts_with("ref")) {
+  if (!primitive || is_reference_code(primitive)) {
     return;
   }
   using Arguments = std::unordered_map<int, memory>;
