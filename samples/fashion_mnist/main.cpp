@@ -32,7 +32,8 @@ class Progress {
   void add(int64_t epoch, const Tensor& loss) {
     loss_sum_ += loss.detach();
     ++losses_;
-    if (++step_ % interval_ != 0 && step_ != steps_) {
+    ++step_;
+    if (step_ % interval_ != 0 && step_ != steps_) {
       return;
     }
     const double mean_loss = loss_sum_.item<double>() / static_cast<double>(losses_);
