@@ -164,6 +164,17 @@ TEST(InPlace, LeavesChangeOnlyWithoutGrad) {
   EXPECT_TRUE(x.is_leaf());
 }
 
+TEST(InPlace, AViewWhoseBaseWasSwitchedOffCanBecomeALeaf) {
+  const Tensor base = zeros({2});
+  const Tensor view = base[0];
+  base.requires_grad_();
+  EXPECT_FALSE(view.is_leaf());
+  base.requires_grad_(false);
+  (view.requires_grad_() * 3).backward();
+  EXPECT_TRUE(view.is_leaf());
+  EXPECT_EQ(values(view.grad()), Values({3}));
+}
+
 TEST(AsStrided, OverlappingWindowsAddTheirGradients) {
   const Tensor x = leaf({1, 2, 3, 4});
   x.as_strided({3, 2}, {1, 1}).sum().backward();

@@ -59,11 +59,15 @@ const Tensor& Tensor::requires_grad_(bool on) const {
         "requires_grad_: an inference tensor cannot be switched on outside inference mode. Use a "
         "clone() of it.");
   }
-  ensure_accumulator(*this).enabled = on;
   TensorImpl& self = impl(*this);
   // A leaf has no history, not even its base's.
   self.base = {};
   self.tracks_base = false;
+  if (self.node != nullptr && !static_cast<Node*>(self.node)->is_accumulator) {
+    release(std::exchange(self.node, nullptr));
+    self.node_output = 0;
+  }
+  ensure_accumulator(*this).enabled = on;
   self.layers = on ? self.layers | kAutogradLayer : self.layers & ~kAutogradLayer;
   self.history.fetch_add(1, std::memory_order_relaxed);
   return *this;

@@ -143,14 +143,15 @@ void DeviceState::shut_down() noexcept {
     plans.clear();
     allocator.empty_cache();
     shut_down_ = true;
-    if (allocator.stats().reserved_bytes != 0 || plugin.device.close == nullptr) {
+    if (allocator.stats().reserved_bytes != 0 || live_events != 0) {
       return;
     }
-    if (asynchronous) {
-      const std::scoped_lock lock(streams_mutex_);
-      streams_.clear();
+    for (const StreamState* stream : asynchronous ? streams() : std::vector<StreamState*>()) {
+      plugin.device.stream_destroy(handle, stream->handle);
     }
-    plugin.device.close(handle);
+    if (plugin.device.close != nullptr) {
+      plugin.device.close(handle);
+    }
   } catch (const std::exception& error) {
     shut_down_ = true;
     log_line(TENON_LOG_ERROR, fmt::format("at exit: {}", error.what()));

@@ -69,6 +69,7 @@ class DeviceState {
   TenonDevice* const handle;
   CachingAllocator allocator;
   PlanCache plans;
+  std::atomic<int64_t> live_events = 0;
 
  private:
   DeviceState(const Plugin& source, int device_index);

@@ -11,21 +11,14 @@ StreamState::StreamState(DeviceState& owner) : device(owner) {
   }
 }
 
-StreamState::~StreamState() {
-  if (device.asynchronous) {
-    device.plugin.device.stream_synchronize(device.handle, handle);
-    device.plugin.device.stream_destroy(device.handle, handle);
-  }
-}
-
 void StreamState::synchronize() const {
-  if (device.asynchronous) {
+  if (device.asynchronous && !device.is_shut_down()) {
     device.check(device.plugin.device.stream_synchronize(device.handle, handle), "queued work");
   }
 }
 
 void StreamState::drain() const {
-  if (device.asynchronous) {
+  if (device.asynchronous && !device.is_shut_down()) {
     EventState end(device);
     end.record(*this);
     end.synchronize();
@@ -35,12 +28,14 @@ void StreamState::drain() const {
 EventState::EventState(DeviceState& owner) : device(owner) {
   if (device.asynchronous) {
     device.check(device.plugin.device.event_create(device.handle, &handle_), "creating an event");
+    ++device.live_events;
   }
 }
 
 EventState::~EventState() {
   if (device.asynchronous && !device.is_shut_down()) {
     device.plugin.device.event_destroy(device.handle, handle_);
+    --device.live_events;
   }
 }
 

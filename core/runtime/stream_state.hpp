@@ -11,10 +11,10 @@ namespace tenon::detail {
 
 class DeviceState;
 
+/// It lives as long as its device.
 class StreamState {
  public:
   explicit StreamState(DeviceState& owner);
-  ~StreamState();
   StreamState(const StreamState&) = delete;
   StreamState& operator=(const StreamState&) = delete;
 
