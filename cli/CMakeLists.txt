@@ -7,3 +7,9 @@ target_compile_definitions(tenon PRIVATE TENON_VERSION="${PROJECT_VERSION}")
 target_compile_options(tenon PRIVATE -O0)
 # The oracle, and the host fallback.
 add_dependencies(tenon tenon_reference tenon_cpu)
+
+if(TENON_BUILD_TESTS)
+  tenon_add_test(cli_test SOURCES cli_test.cpp)
+  target_include_directories(cli_test PRIVATE ${PROJECT_SOURCE_DIR}/conformance/tests)
+  add_dependencies(cli_test tenon tenon_faulty tenon_minimal test_plugins)
+endif()

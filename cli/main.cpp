@@ -66,6 +66,9 @@ CLI::App* add_conform(CLI::App& app, ConformOptions& options) {
       ->check(CLI::Range(1, 256))
       ->option_text("N");
   command->add_option("--seed", selection.seed, "Draw other values and layouts (default: 0)")
+      ->check([](const std::string& text) {
+        return text.starts_with('-') ? "expected 0 or more, not " + text : "";
+      })
       ->option_text("N");
   add_timeout(*command, options.timeout, "Fail a case that takes longer (default: 60)");
   command->add_flag("--fail-fast", options.fail_fast, "Stop at the first failure");

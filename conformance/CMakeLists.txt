@@ -1,4 +1,5 @@
 find_package(nlohmann_json REQUIRED)
+find_package(dlpack REQUIRED)
 
 add_library(tenon_conformance STATIC
   cases/case.cpp cases/catalog.cpp cases/kernel_cases.cpp cases/op_cases.cpp cases/op_labels.cpp
@@ -16,3 +17,15 @@ target_link_libraries(tenon_conformance
   PRIVATE GTest::gtest nlohmann_json::nlohmann_json Threads::Threads)
 # More would lengthen the build by more than it shortens a run.
 target_compile_options(tenon_conformance PRIVATE $<$<NOT:$<CONFIG:Debug>>:-O1>)
+
+if(NOT TENON_BUILD_TESTS)
+  return()
+endif()
+
+tenon_add_plugin(faulty FOLDER ${PROJECT_BINARY_DIR}/faulty_plugins SOURCES tests/faulty.cpp
+                 LIBRARIES ${CMAKE_DL_LIBS})
+
+get_target_property(dlpack_include_dir dlpack::dlpack INTERFACE_INCLUDE_DIRECTORIES)
+tenon_add_test(conformance_test SOURCES tests/backends_pass_test.cpp tests/faults_test.cpp)
+target_compile_definitions(conformance_test PRIVATE DLPACK_INCLUDE_DIR="${dlpack_include_dir}")
+add_dependencies(conformance_test tenon tenon_faulty test_plugins)

@@ -164,7 +164,8 @@ std::vector<Expectation> expect_results(const Op& op, const Case& c, const HostO
     Expectation& expected = all.emplace_back(std::string(op.outputs[i].name), dtype);
     expected.signed_zero = op.has_kernels() && !op.either_zero && combiner_of(op, c).empty() &&
                            accuracy <= Accuracy::approximated;
-    expected.canonical_bools = op.has_kernels();
+    // The rule binds kernels. Without one, core may copy bools as bytes.
+    expected.canonical_bools = c.tier == Tier::kernel;
     if (!bounded || !is_floating_point(dtype)) {
       expected.values = std::move(results[i]);
       continue;

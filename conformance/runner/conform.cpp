@@ -1,8 +1,10 @@
 // Each case is a GoogleTest test whose body waits for a worker's result.
 #include "runner/conform.hpp"
 
+#include <fmt/ranges.h>
 #include <gtest/gtest.h>
 
+#include <algorithm>
 #include <unordered_map>
 
 #include "runner/child_roles.hpp"
@@ -35,6 +37,15 @@ std::string rerun_command(const ConformOptions& options) {
 }
 
 void initialise_gtest(std::vector<std::string> flags) {
+  // GoogleTest answers a flag that it does not know with a page of help.
+  constexpr std::array kKnown = {
+      "--gtest_filter=",      "--gtest_output=",    "--gtest_repeat=",  "--gtest_shuffle",
+      "--gtest_random_seed=", "--gtest_list_tests", "--gtest_fail_fast"};
+  for (const std::string& flag : flags) {
+    if (std::ranges::none_of(kKnown, [&](const char* known) { return flag.starts_with(known); })) {
+      fail<SetupError>("{}: expected one of {}", flag, fmt::to_string(fmt::join(kKnown, ", ")));
+    }
+  }
   flags.insert(flags.begin(), "tenon");
   std::vector<char*> argv;
   for (std::string& flag : flags) {
@@ -44,7 +55,7 @@ void initialise_gtest(std::vector<std::string> flags) {
   argv.push_back(nullptr);
   testing::InitGoogleTest(&argc, argv.data());
   if (argc > 1) {
-    fail<SetupError>("{}: GoogleTest has no such flag, or it needs =VALUE", argv[1]);
+    fail<SetupError>("{}: GoogleTest cannot read this flag", argv[1]);
   }
   // Errors of the runner are not a case's.
   GTEST_FLAG_SET(catch_exceptions, false);
