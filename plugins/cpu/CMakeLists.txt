@@ -61,3 +61,5 @@ if(TARGET cpu_test)
     set_tests_properties(cpu_test_${isa} PROPERTIES ENVIRONMENT TENON_CPU_ISA=${isa})
   endforeach()
 endif()
+
+tenon_add_test(cpu_large_products_test SOURCES tests/large_products_test.cpp LIBRARIES Tenon::core)

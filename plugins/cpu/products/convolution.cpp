@@ -121,6 +121,13 @@ bool suits_brgemm(uint32_t op, const Convolution& p) {
   return op == TENON_OP_CONVOLUTION;
 }
 
+// Whether blocks of 16 channels would pad the weight by more than a quarter.
+bool fills_blocks_badly(const Convolution& p) {
+  const int64_t inputs = p.x.dims[1].size;
+  const int64_t outputs = p.y.dims[1].size;
+  return 4 * round_up(inputs, 16) * round_up(outputs, 16) > 5 * inputs * outputs;
+}
+
 // Left to choose, oneDNN wants blocked images, which always cost a copy, and pad a few channels to
 // a whole vector. So ask first for a layout that does better.
 dnnl::primitive_desc best_descriptor(uint32_t op, const Convolution& p, uint32_t dtype) {
@@ -129,9 +136,22 @@ dnnl::primitive_desc best_descriptor(uint32_t op, const Convolution& p, uint32_t
   constexpr Format channels_last[] = {Format::nwc, Format::nhwc, Format::ndhwc};
   const bool few_channels = p.x.dims[1].size <= 4;
   const bool arrives_last = is_channels_last(p.x) || is_channels_last(p.y);
+  // With one tap, contiguous images are matrices already.
+  if (!arrives_last && p.weight.numel() == p.weight.dims[0].size * p.weight.dims[1].size) {
+    if (auto first = descriptor_for(op, p, dtype, channels_first[p.x.rank - 3]);
+        uses(first, "brg_matmul")) {
+      return first;
+    }
+  }
   if (arrives_last || (!few_channels && p.groups == 1 && suits_brgemm(op, p))) {
     auto last = descriptor_for(op, p, dtype, channels_last[p.x.rank - 3]);
     if (arrives_last ? is_optimised(last) : uses(last, "brg")) {
+      return last;
+    }
+  }
+  if (op == TENON_OP_CONVOLUTION_BACKWARD_WEIGHT && !few_channels && p.groups == 1 &&
+      fills_blocks_badly(p)) {
+    if (auto last = descriptor_for(op, p, dtype, channels_last[p.x.rank - 3]); uses(last, "jit")) {
       return last;
     }
   }

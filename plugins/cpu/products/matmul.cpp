@@ -109,7 +109,36 @@ Plan make_plan(const TenonCall& call) {
   return Plan(call, make_primitive, tenon_numel(call.outputs[0]) * depth_of(call) + 4 * elements);
 }
 
+// oneDNN's matmul primitive reads row-major operands where they are, which is best while they fit
+// in the cache. Its sgemm packs both, and wins beyond that. False if the product is not of that
+// kind.
+bool try_sgemm(const TenonCall& call) {
+  constexpr int64_t least_size = 384;
+  constexpr int64_t least_elements_of_b = 1 << 19;
+  const View a = *call.inputs[0];
+  const View b = *call.inputs[1];
+  const View out = *call.outputs[0];
+  if (call.op != TENON_OP_MATMUL || call.dtype != TENON_FLOAT32 || out.rank != 2 ||
+      !a.is_contiguous() || !b.is_contiguous() || !out.is_contiguous()) {
+    return false;
+  }
+  const int64_t m = a.dims[0].size;
+  const int64_t k = a.dims[1].size;
+  const int64_t n = b.dims[1].size;
+  if (std::min({m, k, n}) < least_size || k * n < least_elements_of_b) {
+    return false;
+  }
+  const auto floats_of = [](const View& view) { return reinterpret_cast<float*>(view.data); };
+  const ThreadLimit limit(available_threads());
+  // After a failure, for want of memory, the primitive writes the output afresh.
+  return dnnl::sgemm('N', 'N', m, n, k, 1, floats_of(a), k, floats_of(b), n, 0, floats_of(out),
+                     n) == dnnl::status::success;
+}
+
 void run_matmul(const TenonCall& call) {
+  if (try_sgemm(call)) {
+    return;
+  }
   const Operands operands(call, [](const TenonTensor& tensor) { return View(tensor); });
   if (static_cast<const Plan*>(call.plan)->run(call, operands.list())) {
     return;
