@@ -26,7 +26,7 @@ class Dims {
   Dims(IntArrayRef list) { assign(list); }
   Dims(std::initializer_list<int64_t> list) { assign(list); }
   Dims(const Dims& other) { assign(other); }
-  Dims& operator=(const Dims& other) {
+  Dims& operator=(const Dims& other) {  // NOLINT(bugprone-unhandled-self-assignment): it is safe
     assign(other);
     return *this;
   }

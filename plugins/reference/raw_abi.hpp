@@ -62,7 +62,7 @@ struct Operand {
   Ints strides;
   int64_t offset = 0;
 
-  Operand view(Ints new_shape, Ints new_strides = {}, int64_t new_offset = 0) const {
+  Operand view(const Ints& new_shape, const Ints& new_strides = {}, int64_t new_offset = 0) const {
     return {dtype, buffer, buffer_bytes, new_shape, new_strides, new_offset};
   }
 };

@@ -17,7 +17,7 @@ template <uint16_t dtype, class T>
 struct Array : std::vector<T> {
   using std::vector<T>::vector;
 
-  Operand view(Ints shape, Ints strides = {}, int64_t offset = 0) {
+  Operand view(const Ints& shape, const Ints& strides = {}, int64_t offset = 0) {
     return {dtype, this->data(), this->size() * sizeof(T), shape, strides, offset};
   }
   operator Operand() { return view({std::ssize(*this)}); }
@@ -49,7 +49,7 @@ TenonStatus run(uint32_t op, const std::vector<Operand>& in, const std::vector<O
 
 // Runs an op that has one output, of the given shape.
 template <class Out>
-Out result(uint32_t op, const std::vector<Operand>& in, Ints shape,
+Out result(uint32_t op, const std::vector<Operand>& in, const Ints& shape,
            std::vector<TenonAttr> attrs = {}) {
   size_t size = 1;
   for (const int64_t n : shape) {

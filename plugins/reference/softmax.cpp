@@ -6,8 +6,7 @@ namespace tenon::reference {
 
 TenonStatus softmax(const TenonCall& call) {
   const bool logarithm = call.op == TENON_OP_LOG_SOFTMAX;
-  const int dim =
-      (logarithm ? call.attrs[TENON_LOG_SOFTMAX_DIM] : call.attrs[TENON_SOFTMAX_DIM]).as.i;
+  const int dim = call.attrs[TENON_SOFTMAX_DIM].as.i;  // where log_softmax has it too
   const int64_t size = call.inputs[0]->dl.shape[dim];
   for (Walk walk({call.outputs[0], call.inputs[0]}, {dim}); !walk.done(); walk.next()) {
     const auto x = [&](int64_t i) { return walk[1].along(dim, i).value(); };

@@ -21,7 +21,7 @@ namespace fixture {
 inline const TenonHost* host;
 
 // Thrown inside `guarded`.
-inline void require(bool holds, const char* complaint) {
+[[gnu::always_inline]] inline void require(bool holds, const char* complaint) {
   if (!holds) {
     throw std::logic_error(complaint);
   }

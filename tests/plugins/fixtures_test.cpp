@@ -42,7 +42,7 @@ class Narrow : public testing::Test {
 };
 
 TEST_F(Narrow, NamesEachBrokenPromise) {
-  const auto exp = [&](Ints shape, Ints strides, int64_t offset) {
+  const auto exp = [&](const Ints& shape, const Ints& strides, int64_t offset) {
     return complaint(TENON_OP_EXP, memory.view(shape, strides, offset),
                      memory.view(shape, {}, 2048));
   };
