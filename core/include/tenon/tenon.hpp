@@ -1,12 +1,22 @@
 // Tenon's C++ API. Names, argument order and defaults are libtorch's.
 #pragma once
 
+#include <tenon/activation_checkpoint.hpp>
 #include <tenon/autocast.hpp>
 #include <tenon/autograd.hpp>
+#include <tenon/clip_grad.hpp>
+#include <tenon/custom_function.hpp>
+#include <tenon/determinism.hpp>
 #include <tenon/device.hpp>
+#include <tenon/dlpack.hpp>
 #include <tenon/error.hpp>
 #include <tenon/fallback.hpp>
 #include <tenon/functions.hpp>
+#include <tenon/grad_scaler.hpp>
+#include <tenon/gradcheck.hpp>
+#include <tenon/indexing.hpp>
+#include <tenon/lr_scheduler.hpp>
 #include <tenon/operators.hpp>
+#include <tenon/optim.hpp>
 #include <tenon/stream.hpp>
 #include <tenon/tensor.hpp>

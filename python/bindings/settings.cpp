@@ -1,0 +1,90 @@
+// The modes of a thread, the settings of the process, and devices.
+#include <nanobind/stl/map.h>
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/string_view.h>
+
+#include <algorithm>
+#include <memory>
+#include <tenon/autocast.hpp>
+#include <tenon/autograd.hpp>
+#include <tenon/fallback.hpp>
+
+#include "bindings.hpp"
+#include "tensor/thread_state.hpp"
+
+namespace tenon::python {
+namespace {
+
+/// A C++ guard that lasts from Python's __enter__ to its __exit__.
+struct Scope {
+  std::shared_ptr<void> guard;
+};
+
+constexpr std::array<std::string_view, 3> kPolicyNames = {"allow", "warn", "error"};
+
+void set_policy(std::string_view name) {
+  const auto* const found = std::ranges::find(kPolicyNames, name);
+  if (found == kPolicyNames.end()) {
+    throw nb::value_error(R"(set_fallback_policy: expected "allow", "warn" or "error")");
+  }
+  set_fallback_policy(static_cast<FallbackPolicy>(found - kPolicyNames.begin()));
+}
+
+void add_modes(nb::module_& module) {
+  nb::class_<Scope>(module, "_Scope").def("close", [](Scope& scope) { scope.guard.reset(); });
+  module.def("_inference_scope",
+             [](bool enabled) { return Scope{std::make_shared<InferenceMode>(enabled)}; });
+  module.def("_autocast_scope", [](DType dtype, bool enabled, bool cache_enabled) {
+    return Scope{std::make_shared<AutocastGuard>(dtype, enabled, cache_enabled)};
+  });
+  module.def("_autocast_dtype", autocast_dtype);
+  module.def("_set_grad_enabled", [](bool enabled) {
+    detail::switch_layer(detail::kAutogradLayer, enabled && !is_inference_mode_enabled());
+  });
+  module.def("is_grad_enabled", is_grad_enabled,
+             "Whether ops on this thread are recorded for backward.");
+  module.def("is_inference_mode_enabled", is_inference_mode_enabled,
+             "Whether this thread is in inference mode.");
+}
+
+void add_settings(nb::module_& module) {
+  module.def("get_num_threads", get_num_threads,
+             "How many threads plugins may use on the host. It starts at TENON_NUM_THREADS.");
+  module.def("set_num_threads", set_num_threads, "count"_a,
+             "Sets how many threads plugins may use on the host.");
+  module.def(
+      "get_fallback_policy", [] { return kPolicyNames[static_cast<size_t>(fallback_policy())]; },
+      "What happens when an op would run on the host. It starts at TENON_FALLBACK.");
+  module.def("set_fallback_policy", set_policy, "policy"_a,
+             R"(Sets what happens when an op would run on the host: "allow", "warn" or "error".)");
+  module.def("fallback_counts", fallback_counts,
+             "How many calls of each op have run on the host in place of their device.");
+}
+
+void add_devices(nb::module_& module) {
+  module.def("get_default_device", default_device,
+             "The device that TENON_BACKEND names, or cpu. New tensors go there.");
+  module.def("_device_name", [](Device device) { return device.name(); });
+  module.def("_device_supports", [](Device device, DType dtype) { return device.supports(dtype); });
+  module.def("_empty_cache", [](Device device) { device.empty_cache(); });
+  module.def("_synchronize", [](Device device) {
+    const WithoutGil others_run(true);
+    device.synchronize();
+  });
+  module.def("_memory_stats", [](Device device) {
+    const MemoryStats stats = device.memory_stats();
+    return std::map<std::string, int64_t>{{"allocated_bytes", stats.allocated_bytes},
+                                          {"peak_allocated_bytes", stats.peak_allocated_bytes},
+                                          {"reserved_bytes", stats.reserved_bytes}};
+  });
+}
+
+const Bindings bindings([](nb::module_& module) {
+  add_modes(module);
+  add_settings(module);
+  add_devices(module);
+});
+
+}  // namespace
+}  // namespace tenon::python

@@ -1,0 +1,51 @@
+"""Tensors, autograd and training on any Tenon plugin, under PyTorch's names."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+from tenon._C import are_deterministic_algorithms_enabled as are_deterministic_algorithms_enabled
+from tenon._C import can_cast as can_cast
+from tenon._C import fallback_counts as fallback_counts
+from tenon._C import get_default_device as get_default_device
+from tenon._C import get_fallback_policy as get_fallback_policy
+from tenon._C import get_num_threads as get_num_threads
+from tenon._C import (
+    is_deterministic_algorithms_warn_only_enabled as is_deterministic_algorithms_warn_only_enabled,
+)
+from tenon._C import is_grad_enabled as is_grad_enabled
+from tenon._C import is_inference_mode_enabled as is_inference_mode_enabled
+from tenon._C import promote_types as promote_types
+from tenon._C import set_fallback_policy as set_fallback_policy
+from tenon._C import set_num_threads as set_num_threads
+from tenon._C import use_deterministic_algorithms as use_deterministic_algorithms
+from tenon._creation import *
+from tenon._dlpack import *
+from tenon._errors import *
+from tenon._functions import *
+from tenon._limits import *
+from tenon._modes import *
+from tenon._printing import *
+from tenon._statistics import *
+from tenon._tensor import Tensor as Tensor
+from tenon._types import *
+from tenon._wrappers import *
+
+# Imported on first use.
+_SUBMODULES = {"amp", "autograd", "io", "linalg", "nn", "optim", "signal", "special", "utils"}
+
+if TYPE_CHECKING:
+    from tenon import amp as amp
+    from tenon import autograd as autograd
+    from tenon import io as io
+    from tenon import linalg as linalg
+    from tenon import nn as nn
+    from tenon import optim as optim
+    from tenon import signal as signal
+    from tenon import special as special
+    from tenon import utils as utils
+else:
+
+    def __getattr__(name: str) -> Any:
+        if name not in _SUBMODULES:
+            raise AttributeError(f"module 'tenon' has no attribute '{name}'")
+        return importlib.import_module(f"tenon.{name}")

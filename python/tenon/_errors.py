@@ -1,0 +1,46 @@
+"""The exceptions. Where PyTorch raises either of two types for one kind of fault, ours is both."""
+
+__all__ = [
+    "DTypeError",
+    "DeviceLostError",
+    "DivisionByZeroError",
+    "OutOfMemoryError",
+    "OutOfRangeError",
+    "SetupError",
+]
+
+
+class OutOfRangeError(IndexError, RuntimeError):
+    """A dimension or an index value that is out of range."""
+
+    __module__ = "tenon"
+
+
+class DTypeError(TypeError, RuntimeError):
+    """A dtype that the op or the device does not have."""
+
+    __module__ = "tenon"
+
+
+class DivisionByZeroError(ZeroDivisionError, RuntimeError):
+    """An integer division by zero."""
+
+    __module__ = "tenon"
+
+
+class OutOfMemoryError(RuntimeError):
+    """The device has no room, even after the cache was released. Smaller requests still work."""
+
+    __module__ = "tenon"
+
+
+class DeviceLostError(RuntimeError):
+    """The device has failed for good."""
+
+    __module__ = "tenon"
+
+
+class SetupError(RuntimeError):
+    """A backend that cannot be found, loaded or opened, or a bad TENON_* variable."""
+
+    __module__ = "tenon"

@@ -1,0 +1,255 @@
+"""Tensor. Its ops, operators and layout come from the extension's TensorBase."""
+
+import builtins
+import copy
+from collections.abc import Callable, Iterator
+from typing import TYPE_CHECKING, Any, Self
+
+from tenon import _C, _dlpack, _printing, _types
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
+
+def _cast_to(dtype: _types.dtype) -> Callable[..., "Tensor"]:
+    def cast(self: "Tensor", *, memory_format: _types.memory_format | None = None) -> "Tensor":
+        return self.to(dtype, memory_format=memory_format) if memory_format else self.to(dtype)
+
+    cast.__doc__ = f"The same as to({dtype})."
+    return cast
+
+
+class Tensor(_C.TensorBase):
+    """A strided array on a device. Make one with tensor(), or a factory such as zeros()."""
+
+    __module__ = "tenon"
+    # With a NumPy value on the left, an operator is still ours.
+    __array_priority__ = 1000
+
+    def __new__(cls, *given: Any) -> Self:
+        """float32 from a sequence, or of the given sizes and not filled in; or a tensor's alias."""
+        if len(given) == 1 and isinstance(given[0], Tensor):
+            return _C._alias_as(cls, given[0], True)
+        if len(given) == 1 and not isinstance(given[0], builtins.int | _types.Size):
+            return _C._alias_as(cls, _copy_of(given[0], _types.float32, None), False)
+        return _C._alias_as(cls, _C.empty(*given or [0]), False)
+
+    @staticmethod
+    def _make_subclass[T: Tensor](
+        cls: builtins.type[T], data: "Tensor", require_grad: builtins.bool = False
+    ) -> T:
+        """A leaf of the class `cls` over the memory of `data`."""
+        made = _C._alias_as(cls, data, False)
+        made.requires_grad = require_grad
+        return made
+
+    def as_subclass[T: Tensor](self, cls: builtins.type[T]) -> T:
+        """A view of the class `cls`."""
+        return _C._alias_as(cls, self, True)
+
+    def __hash__(self) -> builtins.int:
+        return id(self)
+
+    def __repr__(self) -> str:
+        return _printing.text_of(self)
+
+    def __format__(self, spec: str) -> str:
+        return format(self.item(), spec) if self.dim() == 0 else object.__format__(self, spec)
+
+    def __bool__(self) -> builtins.bool:
+        if self.numel() != 1:
+            raise RuntimeError(
+                f"a tensor of the shape {list(self.shape)} is neither true nor false. "
+                "Use any() or all()."
+            )
+        return builtins.bool(self.item())
+
+    def _number(self) -> Any:
+        if self.numel() != 1:
+            raise ValueError(f"a tensor of the shape {list(self.shape)} is not one number")
+        return self.item()
+
+    def __int__(self) -> builtins.int:
+        return builtins.int(self._number())
+
+    def __float__(self) -> builtins.float:
+        return builtins.float(self._number())
+
+    def __index__(self) -> builtins.int:
+        if self.numel() != 1 or self.is_floating_point():
+            raise TypeError("only an integer tensor of one element can stand for an index")
+        return builtins.int(self.item())
+
+    def __pos__(self) -> Self:
+        return self
+
+    def __iter__(self) -> Iterator["Tensor"]:
+        if self.dim() == 0:
+            raise TypeError("cannot iterate over a tensor of no dimensions")
+        return (self.select(0, i) for i in range(len(self)))
+
+    def __reversed__(self) -> "Tensor":
+        return self.flip(0) if self.dim() > 0 else self
+
+    def __contains__(self, element: "Tensor | builtins.float") -> builtins.bool:
+        return builtins.bool(self.eq(element).any())
+
+    def __delitem__(self, key: object) -> None:
+        raise TypeError("a tensor's elements cannot be deleted")
+
+    def __copy__(self) -> Self:
+        return _restore(builtins.type(self), self, self.requires_grad, vars(self))
+
+    def __deepcopy__(self, memo: dict[builtins.int, Any]) -> Self:
+        if not self.is_leaf:
+            raise RuntimeError(
+                "deepcopy: this tensor is no leaf. Copy its detach(), or clone() it."
+            )
+        made = Tensor._make_subclass(builtins.type(self), self.detach().clone(), self.requires_grad)
+        memo[id(self)] = made
+        made.grad = copy.deepcopy(self.grad, memo)
+        vars(made).update(copy.deepcopy(vars(self), memo))
+        return made
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """For worker processes. Files are tenon.io's business."""
+        values = self.detach().reshape(-1).tolist()
+        layout = (tuple(self.shape), self.dtype, self.device)
+        return _unpickle, (builtins.type(self), values, *layout, self.requires_grad, vars(self))
+
+    def __dlpack__(
+        self,
+        *,
+        stream: object = None,
+        max_version: tuple[builtins.int, builtins.int] | None = None,
+        dl_device: tuple[builtins.int, builtins.int] | None = None,
+        copy: builtins.bool | None = None,
+    ) -> Any:
+        return _dlpack.export(self, stream, max_version, dl_device, copy)
+
+    def __dlpack_device__(self) -> tuple[builtins.int, builtins.int]:
+        return _C._dlpack_device(self.device)
+
+    def numpy(self, *, force: builtins.bool = False) -> "NDArray[Any]":
+        """An array over the same memory. `force` is short for detach().cpu().numpy()."""
+        import numpy
+
+        source = self.detach().cpu() if force else self
+        if source.requires_grad and _C.is_grad_enabled():
+            raise RuntimeError("numpy: this tensor requires grad. Use detach().numpy().")
+        if source.dtype is _types.bfloat16:
+            raise TypeError("numpy: NumPy has no bfloat16. Use float().numpy().")
+        try:
+            return numpy.from_dlpack(source.detach())
+        except BufferError:
+            raise TypeError(f"numpy: this tensor is on {self.device}. Use cpu().numpy().") from None
+
+    def __array__(self, dtype: Any = None, copy: builtins.bool | None = None) -> "NDArray[Any]":
+        import numpy
+
+        return numpy.array(self.numpy(), dtype=dtype, copy=copy)
+
+    def new_tensor(
+        self,
+        data: Any,
+        *,
+        dtype: _types.dtype | None = None,
+        device: _types.device | str | None = None,
+        requires_grad: builtins.bool = False,
+    ) -> "Tensor":
+        """tensor(), with this one's dtype and device as the defaults."""
+        made = _copy_of(data, dtype or self.dtype, device or self.device)
+        return made.requires_grad_(requires_grad)
+
+    def where(self, condition: "Tensor", other: "Tensor | builtins.float") -> "Tensor":
+        """This tensor where the condition holds, and `other` elsewhere."""
+        return _C.where(condition, self, other)
+
+    def nonzero(self, *, as_tuple: builtins.bool = False) -> Any:
+        """The same as tenon.nonzero."""
+        return _C.nonzero_numpy(self) if as_tuple else _C.nonzero(self)
+
+    def unique(self, *arguments: Any, **keywords: Any) -> Any:
+        """The same as tenon.unique."""
+        from tenon._statistics import unique
+
+        return unique(self, *arguments, **keywords)
+
+    def unique_consecutive(self, *arguments: Any, **keywords: Any) -> Any:
+        """The same as tenon.unique_consecutive."""
+        from tenon._statistics import unique_consecutive
+
+        return unique_consecutive(self, *arguments, **keywords)
+
+    def ndimension(self) -> builtins.int:
+        return self.dim()
+
+    def nelement(self) -> builtins.int:
+        return self.numel()
+
+    def is_complex(self) -> builtins.bool:
+        return self.dtype.is_complex
+
+    def is_signed(self) -> builtins.bool:
+        return self.dtype.is_signed
+
+    @property
+    def itemsize(self) -> builtins.int:
+        return self.element_size()
+
+    @property
+    def nbytes(self) -> builtins.int:
+        return self.numel() * self.element_size()
+
+    @property
+    def is_cpu(self) -> builtins.bool:
+        return self.device.type == "cpu"
+
+    @property
+    def is_cuda(self) -> builtins.bool:
+        return self.device.type == "cuda"
+
+    def type(self, dtype: _types.dtype, non_blocking: builtins.bool = False) -> "Tensor":
+        """The same as to(dtype)."""
+        return self.to(dtype)
+
+    bool = _cast_to(_types.bool)
+    byte = _cast_to(_types.uint8)
+    char = _cast_to(_types.int8)
+    short = _cast_to(_types.int16)
+    int = _cast_to(_types.int32)
+    long = _cast_to(_types.int64)
+    half = _cast_to(_types.float16)
+    bfloat16 = _cast_to(_types.bfloat16)
+    float = _cast_to(_types.float32)
+    double = _cast_to(_types.float64)
+
+
+def _copy_of(data: Any, dtype: _types.dtype, device: _types.device | str | None) -> Tensor:
+    from tenon._creation import tensor
+
+    return tensor(data, dtype=dtype, device=device)
+
+
+def _restore[T: Tensor](
+    cls: type[T], data: Tensor, requires_grad: bool, attributes: dict[str, Any]
+) -> T:
+    made = Tensor._make_subclass(cls, data, requires_grad)
+    vars(made).update(attributes)
+    return made
+
+
+def _unpickle(
+    cls: type[Tensor],
+    values: list[float],
+    shape: tuple[int, ...],
+    dtype: _types.dtype,
+    device: _types.device,
+    requires_grad: bool,
+    attributes: dict[str, Any],
+) -> Tensor:
+    data = _C._from_nested(values, dtype, device).view(shape)
+    return _restore(cls, data, requires_grad, attributes)
+
+
+_C._set_tensor_class(Tensor)

@@ -1,0 +1,191 @@
+"""Dtypes, memory formats, devices and sizes. The extension imports this module as it loads."""
+
+import builtins
+import collections
+import functools
+import math
+from collections.abc import Callable
+from typing import Any, SupportsIndex, overload
+
+__all__ = [
+    "Size",
+    "bfloat16",
+    "bool",
+    "channels_last",
+    "channels_last_3d",
+    "contiguous_format",
+    "device",
+    "double",
+    "dtype",
+    "float",
+    "float16",
+    "float32",
+    "float64",
+    "half",
+    "int",
+    "int16",
+    "int32",
+    "int64",
+    "int8",
+    "long",
+    "memory_format",
+    "preserve_format",
+    "short",
+    "uint8",
+]
+
+
+class _Constant:
+    """There is one object for each value, so copying and pickling go by name."""
+
+    __module__ = "tenon"
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+
+    def __repr__(self) -> str:
+        return f"tenon.{self.name}"
+
+    def __reduce__(self) -> str:
+        return self.name
+
+
+class dtype(_Constant):
+    """The type of a tensor's elements."""
+
+    __module__ = "tenon"
+    is_complex = False
+
+    def __init__(self, name: str, itemsize: builtins.int) -> None:
+        super().__init__(name)
+        self.itemsize = itemsize
+        self.is_floating_point = "float" in name
+        self.is_signed = name not in ("bool", "uint8")
+
+
+class memory_format(_Constant):
+    """The order in which a tensor's dimensions are laid out."""
+
+    __module__ = "tenon"
+
+
+class device:
+    """One device of one plugin: "name", "name:index", or a plugin's path.
+
+    Naming it loads the plugin and opens the device, or raises SetupError. There is one object for
+    each device, so "cpu" and "cpu:0" are the same.
+    """
+
+    __module__ = "tenon"
+    type: str
+    index: builtins.int
+
+    def __new__(cls, type: "str | device", index: builtins.int | None = None) -> "device":
+        from tenon import _C
+
+        if isinstance(type, device) and index is None:
+            return type
+        if not isinstance(type, str):
+            raise TypeError(f'device: expected a name such as "cpu" or "sim:1", not {type!r}')
+        return _C._named_device(type if index is None else f"{type}:{index}")
+
+    @classmethod
+    def _make(cls, type: str, index: builtins.int) -> "device":
+        made = object.__new__(cls)
+        made.type, made.index = type, index
+        return made
+
+    def __str__(self) -> str:
+        return "cpu" if (self.type, self.index) == ("cpu", 0) else f"{self.type}:{self.index}"
+
+    def __repr__(self) -> str:
+        index = "" if str(self) == "cpu" else f", index={self.index}"
+        return f"device(type={self.type!r}{index})"
+
+    def __reduce__(self) -> tuple[Callable[..., "device"], tuple[str]]:
+        return device, (str(self),)
+
+    @property
+    def name(self) -> str:
+        """What the plugin calls it."""
+        from tenon import _C
+
+        return _C._device_name(self)
+
+    def supports(self, dtype: dtype) -> builtins.bool:
+        from tenon import _C
+
+        return _C._device_supports(self, dtype)
+
+    def synchronize(self) -> None:
+        """Waits for all of its streams, and raises what queued work has failed with."""
+        from tenon import _C
+
+        _C._synchronize(self)
+
+    def memory_stats(self) -> dict[str, builtins.int]:
+        """The allocator's allocated_bytes, peak_allocated_bytes and reserved_bytes."""
+        from tenon import _C
+
+        return _C._memory_stats(self)
+
+    def empty_cache(self) -> None:
+        """Gives the buffers that no tensor uses back to the plugin."""
+        from tenon import _C
+
+        _C._empty_cache(self)
+
+
+class Size(tuple[builtins.int, ...]):
+    """A tensor's shape."""
+
+    __module__ = "tenon"
+    __slots__ = ()
+
+    def numel(self) -> builtins.int:
+        return math.prod(self)
+
+    @overload
+    def __getitem__(self, key: SupportsIndex) -> builtins.int: ...
+    @overload
+    def __getitem__(self, key: slice) -> "Size": ...
+    def __getitem__(self, key: SupportsIndex | slice) -> "builtins.int | Size":
+        if isinstance(key, slice):
+            return Size(tuple.__getitem__(self, key))
+        return tuple.__getitem__(self, key)
+
+    def __add__(self, other: tuple[Any, ...]) -> "Size":
+        return Size(tuple.__add__(self, other))
+
+    def __repr__(self) -> str:
+        return f"tenon.Size({list(self)})"
+
+
+def _result(names: str, *values: object) -> object:
+    return result_class(names)(*values)
+
+
+@functools.cache
+def result_class(names: str) -> Any:
+    """The named tuple in which ops return results of these names."""
+    made: Any = collections.namedtuple("result", names)  # type: ignore[misc]
+    made.__reduce__ = lambda self: (_result, (names, *self))
+    return made
+
+
+bool = dtype("bool", 1)
+uint8 = dtype("uint8", 1)
+int8 = dtype("int8", 1)
+int16 = short = dtype("int16", 2)
+int32 = int = dtype("int32", 4)
+int64 = long = dtype("int64", 8)
+float16 = half = dtype("float16", 2)
+bfloat16 = dtype("bfloat16", 2)
+float32 = float = dtype("float32", 4)
+float64 = double = dtype("float64", 8)
+DTYPES = {value.name: value for value in list(globals().values()) if isinstance(value, dtype)}
+
+contiguous_format = memory_format("contiguous_format")
+preserve_format = memory_format("preserve_format")
+channels_last = memory_format("channels_last")
+channels_last_3d = memory_format("channels_last_3d")

@@ -1,0 +1,89 @@
+"""Functions whose Python form is no C++ signature."""
+
+import math
+from collections.abc import Sequence
+from typing import Literal, TypeGuard, overload
+
+from tenon import _C
+from tenon._tensor import Tensor
+from tenon._types import Size
+
+__all__ = [
+    "broadcast_shapes",
+    "detach",
+    "e",
+    "inf",
+    "is_complex",
+    "is_floating_point",
+    "is_inference",
+    "is_tensor",
+    "nan",
+    "newaxis",
+    "nonzero",
+    "numel",
+    "pi",
+    "tensordot",
+]
+
+e, inf, nan, pi = math.e, math.inf, math.nan, math.pi
+newaxis = None
+
+
+def is_tensor(obj: object) -> TypeGuard[Tensor]:
+    return isinstance(obj, Tensor)
+
+
+def numel(input: Tensor) -> int:
+    return input.numel()
+
+
+def is_floating_point(input: Tensor) -> bool:
+    return input.is_floating_point()
+
+
+def is_complex(input: Tensor) -> bool:
+    return input.is_complex()
+
+
+def is_inference(input: Tensor) -> bool:
+    return input.is_inference()
+
+
+def detach(input: Tensor) -> Tensor:
+    return input.detach()
+
+
+@overload
+def nonzero(input: Tensor, *, as_tuple: Literal[False] = False) -> Tensor: ...
+@overload
+def nonzero(input: Tensor, *, as_tuple: Literal[True]) -> tuple[Tensor, ...]: ...
+def nonzero(input: Tensor, *, as_tuple: bool = False) -> Tensor | tuple[Tensor, ...]:
+    """The positions of the elements that are not zero: one row each, or one tensor per dimension."""
+    return _C.nonzero_numpy(input) if as_tuple else _C.nonzero(input)
+
+
+def tensordot(a: Tensor, b: Tensor, dims: int | Tensor | Sequence[Sequence[int]] = 2) -> Tensor:
+    """Contracts a's last `dims` dimensions with b's first, or those in a pair of lists."""
+    if isinstance(dims, Tensor):
+        dims = int(dims) if dims.numel() == 1 else dims.tolist()
+    if isinstance(dims, Sequence):
+        of_a, of_b = dims
+        return _C.tensordot(a, b, of_a, of_b)
+    count = int(dims)
+    if not 0 <= count <= min(a.dim(), b.dim()):
+        raise RuntimeError(
+            f"tensordot: cannot contract {count} dimensions of {list(a.shape)} and {list(b.shape)}"
+        )
+    return _C.tensordot(a, b, list(range(-count, 0)), list(range(count)))
+
+
+def broadcast_shapes(*shapes: int | Sequence[int]) -> Size:
+    """The shape that they all broadcast to."""
+    lists = [list(shape) if isinstance(shape, Sequence) else [shape] for shape in shapes]
+    result = [1] * max(map(len, lists), default=0)
+    for sizes in lists:
+        for d, size in enumerate(sizes, len(result) - len(sizes)):
+            if size < 0 or (size != 1 and result[d] not in (1, size)):
+                raise RuntimeError(f"broadcast_shapes: {lists} do not broadcast together")
+            result[d] = result[d] if size == 1 else size
+    return Size(result)
