@@ -1,0 +1,1 @@
+"""Tenon against PyTorch on the CPU."""
