@@ -35,8 +35,10 @@ Tensor cast_weight(const Tensor& weight, DType dtype) {
   CachedCast& cached = state.casts[&impl(weight)];
   const uint32_t version = impl(weight).storage->version.load(std::memory_order_relaxed);
   // A cast that was made while nothing was recorded would lose the weight its gradient.
+  // One from another stream may not have run yet, and the program cannot know to wait for it.
   const bool serves = cached.cast.defined() && cached.version == version &&
                       cached.cast.dtype() == dtype &&
+                      impl(cached.cast).storage->stream == &impl(weight).device->current_stream() &&
                       (cached.cast.requires_grad() || !is_on(kAutogradLayer)) &&
                       (!cached.cast.is_inference() || thread_state.inference);
   if (!serves) {

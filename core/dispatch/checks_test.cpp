@@ -23,6 +23,7 @@ TEST(Promotion, NumbersAndTensorsOfNoDimensionsCountByKind) {
 TEST(Promotion, ANumberIsNotRoundedToSixteenBitsFirst) {
   EXPECT_EQ(values(tensor({0.25}, kHalf) * 131072), Values({32768}));
   EXPECT_EQ(values(tensor({1024.0}, kHalf).div_(131072)), Values({0.0078125}));
+  EXPECT_EQ(values(tensor({0.5}, kHalf) * tensor(65536.0)), Values({32768}));
 }
 
 TEST(Checks, ARefusedCallWritesNothing) {
@@ -58,6 +59,9 @@ TEST(Outputs, AnEmptyOneIsResizedAndAnotherDtypeConverted) {
   const Tensor out = empty({0}, kDouble);
   EXPECT_EQ(values(add_out(out, matrix(), 1)), Values({2, 3, 4, 5}));
   EXPECT_EQ(out.sizes(), IntArrayRef({2, 2}));
+  const Tensor parameter = leaf({});
+  EXPECT_THAT([&] { sum_out(parameter, matrix(), 0); }, throws("cannot resize"));
+  EXPECT_EQ(parameter.numel(), 0);
   EXPECT_EQ(values(matrix().lt_(3)), Values({1, 1, 0, 0}));
 }
 

@@ -65,7 +65,7 @@ bool try_uniform(const Call& call) {
   }
   const Job job{call, *first.device, dtype, in_place};
   if (!launch(kernel, job)) [[unlikely]] {
-    route(job);
+    route({call, *first.device, dtype, in_place, &kernel});
   }
   return true;
 }
@@ -134,14 +134,20 @@ void provide_outputs(const Call& call, const Inferred& inferred, DeviceState& de
   }
 }
 
+bool would_round(const Tensor& scalar, DType dtype) {
+  if (!is_number(scalar)) {
+    return scalar.dtype() != dtype && scalar.dtype() != kBool;
+  }
+  return rounded_to(number_value(scalar), dtype).to<double>() != number_value(scalar).to<double>();
+}
+
 /// The dtype to compute in. PyTorch does not round the 0.1 of `x * 0.1` to a 16-bit x's dtype
-/// first, so such a call runs in float32.
+/// first, nor a tensor of no dimensions in its place, so such a call runs in float32.
 DType working_dtype(const Call& call, DType dtype, const DeviceState& device) {
   if (is_half(dtype) && call.op.accuracy != Accuracy::exact &&
       contains(device.info.dtypes, kFloat32)) {
     for (const Tensor& input : call.inputs) {
-      if (input.defined() && is_number(input) &&
-          rounded_to(number_value(input), dtype).to<double>() != number_value(input).to<double>()) {
+      if (input.defined() && input.dim() == 0 && would_round(input, dtype)) {
         return kFloat32;
       }
     }

@@ -17,6 +17,8 @@ struct Job {
   DType dtype;
   /// The output is exactly one of the inputs, where the op allows that.
   bool in_place;
+  /// A kernel that has already declined these operands.
+  const TenonKernel* declined_by = nullptr;
 };
 
 /// A job's operands, while some are replaced by stand-ins that this holds.

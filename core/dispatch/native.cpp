@@ -138,7 +138,9 @@ bool try_kernel(const TenonKernel& kernel, const Job& job) {
 
 bool run_native(const Job& job) {
   return std::ranges::any_of(job.device.kernels(job.call.op.id, job.dtype),
-                             [&](const TenonKernel* kernel) { return try_kernel(*kernel, job); });
+                             [&](const TenonKernel* kernel) {
+                               return kernel != job.declined_by && try_kernel(*kernel, job);
+                             });
 }
 
 }  // namespace tenon::detail

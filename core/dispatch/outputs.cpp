@@ -32,6 +32,9 @@ void check_output(std::string_view op, const Tensor& output, const DeviceState& 
   if (output.sizes() != shape && !(resizes && output.numel() == 0)) {
     fail("{}: the result has the shape {}, and the output {}", op, shape, output.sizes());
   }
+  if (output.sizes() != shape && impl(output).node != nullptr) {
+    fail("{}: cannot resize an output that takes part in autograd", op);
+  }
   check_writable(op, output);
 }
 

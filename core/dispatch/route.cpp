@@ -88,6 +88,9 @@ bool on_trial(Route route, bool (*run)(const Job&), const Job& job) {
     if (decline_count() == declines_before) {
       failed_trials().add(job, route);
     }
+  } catch (const TypeError&) {
+    // The call's own dtypes were checked, so the device lacks one that a piece needs.
+    failed_trials().add(job, route);
   }
   return false;
 }

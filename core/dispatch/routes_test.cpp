@@ -47,6 +47,14 @@ TEST(Routes, OtherwiseTheWholeOpRunsOnTheHostAndIsCounted) {
   EXPECT_EQ(fallback_counts(), expected);
 }
 
+TEST(Routes, ADeviceOfOneDtypeStillRunsEverything) {
+  const PolicyGuard quiet(FallbackPolicy::allow);
+  const Tensor x = (arange(3.0, Device("older")) - 1).requires_grad_();
+  minimum(x.relu(), x * 2).sum().backward();
+  EXPECT_EQ(values(x.grad()), Values({2, 1, 1}));
+  EXPECT_EQ(x.argmax().item<int>(), 2);
+}
+
 TEST(Routes, FallbackLeavesTheGapsOfAnOutputAlone) {
   const PolicyGuard quiet(FallbackPolicy::allow);
   const Tensor x = arange(6, Device("bare"));

@@ -2,8 +2,8 @@
 
 #include <unistd.h>
 
+#include <algorithm>
 #include <cstdlib>
-#include <exception>
 #include <map>
 
 #include "runtime/fail.hpp"
@@ -24,6 +24,14 @@ struct OpenDevices {
 OpenDevices& open_devices() {
   static auto* const instance = new OpenDevices;
   return *instance;
+}
+
+void keep_first_failure(const StreamState& stream, std::exception_ptr& first) {
+  try {
+    stream.synchronize();
+  } catch (const Error&) {
+    first = first ? first : std::current_exception();
+  }
 }
 
 TenonDevice* open_handle(const Plugin& plugin, int index) {
@@ -101,11 +109,16 @@ std::shared_ptr<StreamState> DeviceState::lend_stream() {
     return share_default_stream();
   }
   std::unique_lock lock(streams_mutex_);
-  if (idle_streams_.empty()) {
-    idle_streams_.push_back(streams_.emplace_back(std::make_unique<StreamState>(*this)).get());
+  StreamState* stream = nullptr;
+  const auto finished = std::ranges::find_if(idle_streams_, &StreamState::has_finished);
+  if (finished == idle_streams_.end()) {
+    stream = streams_.emplace_back(std::make_unique<StreamState>(*this)).get();
+  } else {
+    stream = *finished;
+    idle_streams_.erase(finished);
+    // What its last holder's work failed with is not the next holder's.
+    keep_first_failure(*stream, unreported_failure_);
   }
-  StreamState* stream = idle_streams_.back();
-  idle_streams_.pop_back();
   lock.unlock();
   return {stream, [this](StreamState* returned) {
             const std::scoped_lock returning(streams_mutex_);
@@ -124,13 +137,11 @@ std::vector<StreamState*> DeviceState::streams() {
 }
 
 void DeviceState::synchronize() {
-  std::exception_ptr first_failure;
+  std::unique_lock lock(streams_mutex_);
+  std::exception_ptr first_failure = std::exchange(unreported_failure_, nullptr);
+  lock.unlock();
   for (const StreamState* stream : streams()) {
-    try {
-      stream->synchronize();
-    } catch (const Error&) {
-      first_failure = first_failure ? first_failure : std::current_exception();
-    }
+    keep_first_failure(*stream, first_failure);
   }
   if (first_failure) {
     std::rethrow_exception(first_failure);

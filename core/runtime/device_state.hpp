@@ -4,6 +4,7 @@
 #include <tenon/plugin.h>
 
 #include <atomic>
+#include <exception>
 #include <memory>
 #include <mutex>
 #include <span>
@@ -85,6 +86,8 @@ class DeviceState {
   std::mutex streams_mutex_;
   std::vector<std::unique_ptr<StreamState>> streams_;
   std::vector<StreamState*> idle_streams_;
+  /// Of a stream that was dropped before it was synchronised.
+  std::exception_ptr unreported_failure_;
 };
 
 }  // namespace tenon::detail

@@ -236,6 +236,7 @@ TenonDeviceInfo Plugin::describe(int index) const {
   }
   info.name[sizeof info.name - 1] = '\0';
   info.dtypes = info.dtypes == 0 ? TENON_DTYPES_ALL : info.dtypes & TENON_DTYPES_ALL;
+  info.dtypes |= TENON_DTYPE(TENON_BOOL) | TENON_DTYPE(TENON_INT64);
   info.alignment = info.alignment == 0 ? kDefaultAlignment : info.alignment;
   info.max_allocation = info.max_allocation == 0 ? UINT64_MAX : info.max_allocation;
   if (info.dl_device_type == 0) {

@@ -25,6 +25,12 @@ void StreamState::drain() const {
   }
 }
 
+bool StreamState::has_finished() const {
+  EventState end(device);
+  end.record(*this);
+  return end.is_ready();
+}
+
 EventState::EventState(DeviceState& owner) : device(owner) {
   if (device.asynchronous) {
     device.check(device.plugin.device.event_create(device.handle, &handle_), "creating an event");

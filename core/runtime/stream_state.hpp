@@ -22,6 +22,7 @@ class StreamState {
   void synchronize() const;
   /// Waits, but leaves a failure for the program's own next synchronisation.
   void drain() const;
+  bool has_finished() const;
 
   DeviceState& device;
   TenonStream* handle = nullptr;

@@ -71,6 +71,36 @@ TEST(Streams, AQueuedFailureIsReportedOnceByTheNextSynchronisation) {
   EXPECT_EQ(values(x + x), Values(3, 2));
 }
 
+TEST(Streams, ADroppedStreamsFailureGoesToItsDeviceAndNotToTheNextStream) {
+  const Device device("queue:1");
+  {
+    const StreamGuard guard{Stream(device)};
+    ones({3}, device).index_select(0, full({1}, 3, device));
+    Event end;
+    end.record(current_stream(device));
+    end.synchronize();
+  }
+  EXPECT_NO_THROW(Stream(device).synchronize());
+  EXPECT_THROW(device.synchronize(), IndexError);
+  EXPECT_NO_THROW(device.synchronize());
+}
+
+TEST(Streams, AutocastNeverReadsACastThatAnotherStreamHasYetToMake) {
+  const Device device("queue");
+  const Tensor w = full({1, 4}, 3.0, device).requires_grad_();
+  const Tensor x = ones({4}, device);
+  device.synchronize();
+  const AutocastGuard region(kBFloat16);
+  const Stream side(device);
+  Stall stall(side);
+  {
+    const StreamGuard guard(side);
+    linear(x, w);
+  }
+  EXPECT_EQ(values(linear(x, w)), Values({12}));
+  stall.release();
+}
+
 TEST(Streams, WorkOnASynchronousDeviceToo) {
   const Stream stream{Device("cpu")};
   Event start;

@@ -54,7 +54,7 @@ Tensor from_blob(void* data, IntArrayRef sizes, IntArrayRef strides,
   const DType dtype = options.dtype_opt().value_or(kFloat32);
   const int64_t width = element_size(dtype);
   if (!device.is_host_addressable() || device.asynchronous ||
-      device.dl_device.device_type != kDLCPU) {
+      (device.info.flags & TENON_DEVICE_BORROWS_HOST_MEMORY) == 0) {
     fail("from_blob: {} cannot use the host's memory. Make the tensor on cpu, and copy it.",
          device.label);
   }

@@ -47,6 +47,8 @@ TEST(Tensor, BorrowedMemoryIsReleasedOnceAfterItsLastView) {
 
 TEST(Tensor, TheHostCannotAddressADeviceThatDoesNotSaySo) {
   EXPECT_THAT([] { empty({1}, Device("queue")).data_ptr(); }, throws("cannot address"));
+  float element = 0;
+  EXPECT_THAT([&] { from_blob(&element, {1}, Device("narrow")); }, throws("cannot use the host's"));
   EXPECT_THAT([] { empty({1}, device("queue").dtype(kDouble)); }, throws<TypeError>("no float64"));
 }
 

@@ -23,7 +23,7 @@ TenonStatus count(int32_t* devices) {
 }
 
 TenonStatus describe(int32_t, TenonDeviceInfo* info) try {
-  info->flags = TENON_DEVICE_HOST_ADDRESSABLE;
+  info->flags = TENON_DEVICE_HOST_ADDRESSABLE | TENON_DEVICE_BORROWS_HOST_MEMORY;
   std::snprintf(info->name, sizeof info->name, "%s", processor_description().c_str());
   return TENON_OK;
 } catch (...) {

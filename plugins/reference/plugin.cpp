@@ -14,7 +14,8 @@ TenonStatus count(int32_t* devices) {
 
 TenonStatus describe(int32_t, TenonDeviceInfo* info) {
   // A buffer for each tensor lets a sanitizer see an access past its end.
-  info->flags = TENON_DEVICE_HOST_ADDRESSABLE | TENON_DEVICE_UNCACHED;
+  info->flags =
+      TENON_DEVICE_HOST_ADDRESSABLE | TENON_DEVICE_BORROWS_HOST_MEMORY | TENON_DEVICE_UNCACHED;
   std::strcpy(info->name, "Reference (scalar loops)");
   return TENON_OK;
 }

@@ -24,6 +24,11 @@
  * ABI-5  A pointer that the host passes is valid until the function returns, unless its comment
  *        says otherwise. What a plugin hands the host stays valid until the process ends: the host
  *        never unloads a plugin that it accepted.
+ * ABI-6  The host synchronises and releases from an exit handler, which runs after the destructors
+ *        of statics that were first used later than `open`. Keep nothing that these calls need in
+ *        such a static.
+ *
+ * Op numbers from 65536 and dtype numbers from 48 are for vendors: no version will assign them.
  */
 #ifndef TENON_PLUGIN_H
 #define TENON_PLUGIN_H
@@ -115,7 +120,10 @@ enum {
   TENON_DEVICE_HOST_ADDRESSABLE = 1 << 0,
   /* Every tensor gets a buffer of its own, released once the tensor and the work that uses it are
    * gone. Otherwise the host keeps buffers, and places many tensors in each. */
-  TENON_DEVICE_UNCACHED = 1 << 1
+  TENON_DEVICE_UNCACHED = 1 << 1,
+  /* On a synchronous, host-addressable device: any aligned host address serves as a buffer's
+   * handle, not only those from `allocate`. Tensors can then borrow a program's own memory. */
+  TENON_DEVICE_BORROWS_HOST_MEMORY = 1 << 2
 };
 
 /* The host zeroes this and sets `struct_size`; the plugin fills in what applies. */
@@ -124,7 +132,8 @@ typedef struct TenonDeviceInfo {
   uint32_t flags;
   /* For people to read; ends in a NUL. */
   char name[128];
-  /* The dtypes that tensors on this device can have. 0: TENON_DTYPES_ALL. */
+  /* The dtypes that tensors on this device can have. 0: TENON_DTYPES_ALL. The host adds bool and
+   * int64, which masks and indices need; without kernels for them, those ops run on the host. */
   TenonDTypes dtypes;
   /* Every new tensor starts this many bytes apart in its buffer: a power of two. 0: 64. */
   uint64_t alignment;
@@ -151,7 +160,8 @@ typedef struct TenonDeviceInfo {
  * STREAM-4  A callback runs once, after the work queued before it, and holds back the work queued
  *           after it until it returns. Queueing work never waits for a callback.
  * EVENT-1   An event is ready once the work queued before its latest recording has finished. One
- *           that was never recorded is ready. It can be waited for any number of times.
+ *           that was never recorded is ready. It can be waited for any number of times. Work that
+ *           failed has finished: the failure stays with its own stream.
  * EVENT-2   Work queued after `stream_wait_event` starts only when the recording that was the
  *           latest at that call is ready, even if the event is then recorded again or destroyed.
  */

@@ -17,6 +17,7 @@ static TenonStatus count(int32_t* devices) {
 static TenonStatus describe(int32_t index, TenonDeviceInfo* info) {
   strcpy(info->name, "Tiny test device");
   info->flags = TENON_DEVICE_HOST_ADDRESSABLE;
+  info->dtypes = TENON_DTYPE(TENON_FLOAT32);
   info->alignment = 16;
   return TENON_OK;
 }

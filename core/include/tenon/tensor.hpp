@@ -216,7 +216,7 @@ class TensorList : public std::span<const Tensor> {
 };
 
 /// A tensor over host memory that the caller owns, on `cpu` unless `options` names another device
-/// whose memory is the host's. `deleter` runs once, when the last tensor over it is gone.
+/// that can borrow it. `deleter` runs once, when the last tensor over it is gone.
 Tensor from_blob(void* data, IntArrayRef sizes, const TensorOptions& options = {});
 Tensor from_blob(void* data, IntArrayRef sizes, IntArrayRef strides,
                  std::function<void(void*)> deleter = {}, const TensorOptions& options = {});
