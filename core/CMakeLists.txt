@@ -1,9 +1,10 @@
 find_package(fmt REQUIRED)
 find_package(spdlog REQUIRED)
+find_package(nlohmann_json 3 REQUIRED)
 find_package(Python3 3.10 REQUIRED COMPONENTS Interpreter)
 
 # The subsystems, lowest first. Each includes only those before it.
-set(subsystems runtime tensor dispatch ops autograd amp)
+set(subsystems runtime tensor dispatch ops autograd amp optim nn io)
 foreach(subsystem IN LISTS subsystems)
   file(GLOB ${subsystem}_sources CONFIGURE_DEPENDS ${subsystem}/*.cpp)
   list(FILTER ${subsystem}_sources EXCLUDE REGEX "_test\\.cpp$")
@@ -41,7 +42,7 @@ target_include_directories(tenon_core
   PRIVATE ${CMAKE_CURRENT_SOURCE_DIR} ${PROJECT_BINARY_DIR}/generated)
 target_link_libraries(tenon_core
   PUBLIC Tenon::sdk
-  PRIVATE fmt::fmt spdlog::spdlog Threads::Threads ${CMAKE_DL_LIBS})
+  PRIVATE fmt::fmt nlohmann_json::nlohmann_json spdlog::spdlog Threads::Threads ${CMAKE_DL_LIBS})
 # Calls within the library are direct, and it stays loaded, as its exit handlers must.
 target_compile_options(tenon_core PRIVATE -fno-semantic-interposition $<$<CONFIG:Release>:-O2>)
 target_link_options(tenon_core PRIVATE LINKER:-Bsymbolic-functions LINKER:-z,nodelete)

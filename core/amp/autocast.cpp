@@ -14,6 +14,8 @@ namespace {
 /// A weight's cast. It holds the weight, so that no other tensor can take its address.
 struct CachedCast {
   Tensor weight;
+  /// What the weight showed, which set_data can replace.
+  Tensor data;
   Tensor cast;
   uint32_t version = 0;
 };
@@ -31,18 +33,23 @@ bool is_eligible(const Tensor& input) {
          input.dtype() != kFloat64;
 }
 
+bool is_same_data(const Tensor& a, const Tensor& b) {
+  return impl(a).storage.get() == impl(b).storage.get() && impl(a).offset == impl(b).offset &&
+         a.sizes() == b.sizes() && a.strides() == b.strides();
+}
+
 Tensor cast_weight(const Tensor& weight, DType dtype) {
   CachedCast& cached = state.casts[&impl(weight)];
   const uint32_t version = impl(weight).storage->version.load(std::memory_order_relaxed);
   // A cast that was made while nothing was recorded would lose the weight its gradient.
   // One from another stream may not have run yet, and the program cannot know to wait for it.
   const bool serves = cached.cast.defined() && cached.version == version &&
-                      cached.cast.dtype() == dtype &&
+                      is_same_data(cached.data, weight) && cached.cast.dtype() == dtype &&
                       impl(cached.cast).storage->stream == &impl(weight).device->current_stream() &&
                       (cached.cast.requires_grad() || !is_on(kAutogradLayer)) &&
                       (!cached.cast.is_inference() || thread_state.inference);
   if (!serves) {
-    cached = {weight, weight.to(dtype), version};
+    cached = {weight, make_alias(weight), weight.to(dtype), version};
   }
   return cached.cast;
 }

@@ -31,6 +31,12 @@ void Accumulator::add(Tensor gradient) {
   }
 }
 
+bool Accumulator::suits(const Tensor& leaf) const {
+  return leaf.sizes() == output_.shape && leaf.dtype() == output_.dtype &&
+         impl(leaf).device == output_.device &&
+         same_strides(leaf.sizes(), leaf.strides(), strides_);
+}
+
 Tensor Accumulator::total() {
   const std::scoped_lock lock(mutex_);
   return total_;

@@ -11,8 +11,11 @@ class Accumulator final : public Node {
  public:
   explicit Accumulator(const Tensor& leaf);
 
+  std::string name() const override { return "AccumulateGrad"; }
   void apply(const BackwardStep& step) override { add(std::move(step.gradients[0])); }
   void add(Tensor gradient);
+  /// Whether it was made for a tensor of this shape, layout, dtype and device.
+  bool suits(const Tensor& leaf) const;
   Tensor total();
   void set_total(Tensor gradient);
 
@@ -25,5 +28,8 @@ class Accumulator final : public Node {
   std::mutex mutex_;
   Tensor total_;
 };
+
+/// A leaf's own accumulator, or the one that retain_grad() adds. Makes it if there is none.
+Accumulator& ensure_accumulator(const Tensor& tensor);
 
 }  // namespace tenon::detail

@@ -5,6 +5,7 @@
 
 #include "autograd/accumulator.hpp"
 #include "autograd/history.hpp"
+#include "autograd/hooks.hpp"
 
 namespace tenon {
 namespace detail {
@@ -53,8 +54,12 @@ class Pass {
     }
     // A node was finished after all that it points at, so in reverse it comes before them.
     for (size_t i = order_.size(); i-- > 0;) {
-      if (tasks_[order_[i]].runs) {
-        step(tasks_[order_[i]], keeps_graph);
+      const Task& task = tasks_[order_[i]];
+      if (task.needs_gradient()) {
+        run_hooks(task);
+      }
+      if (task.runs) {
+        step(task, keeps_graph);
       }
     }
   }
@@ -62,6 +67,13 @@ class Pass {
   Tensor gradient_of(const Edge& target) const {
     const uint32_t task = target_of_.at(target.node.get());
     return task == kNone ? Tensor() : gradients_[tasks_[task].first_gradient + target.output];
+  }
+
+  /// Undefined the second time.
+  Tensor take_gradient_of(const Edge& target) {
+    const uint32_t task = target_of_.at(target.node.get());
+    return task == kNone ? Tensor()
+                         : std::move(gradients_[tasks_[task].first_gradient + target.output]);
   }
 
  private:
@@ -142,6 +154,14 @@ class Pass {
       total += gradient;
     } else {
       total = total + gradient;
+    }
+  }
+
+  void run_hooks(const Task& task) {
+    for (size_t i = 0; i < task.node->outputs.size(); ++i) {
+      if (const std::shared_ptr<Hooks>& hooks = task.node->outputs[i].hooks) [[unlikely]] {
+        hooks->run(gradients_[task.first_gradient + i]);
+      }
     }
   }
 
@@ -246,11 +266,22 @@ struct BackwardMode {
 using namespace detail;
 
 void autograd::backward(TensorList tensors, TensorList grad_tensors,
-                        std::optional<bool> retain_graph, bool create_graph) {
+                        std::optional<bool> retain_graph, bool create_graph, TensorList inputs) {
   const BackwardMode mode(create_graph);
   const std::vector<Edge> roots = edges_of("backward", "output", tensors);
-  Pass(roots, std::nullopt)
-      .run(seeds_for("backward", tensors, grad_tensors), retain_graph.value_or(create_graph));
+  std::vector<Tensor> seeds = seeds_for("backward", tensors, grad_tensors);
+  if (inputs.empty()) {
+    Pass(roots, std::nullopt).run(std::move(seeds), retain_graph.value_or(create_graph));
+    return;
+  }
+  const std::vector<Edge> targets = edges_of("backward", "input", inputs);
+  Pass pass(roots, targets);
+  pass.run(std::move(seeds), retain_graph.value_or(create_graph));
+  for (size_t i = 0; i < targets.size(); ++i) {
+    if (Tensor gradient = pass.take_gradient_of(targets[i]); gradient.defined()) {
+      ensure_accumulator(inputs[i]).add(std::move(gradient));
+    }
+  }
 }
 
 std::vector<Tensor> autograd::grad(TensorList outputs, TensorList inputs, TensorList grad_outputs,

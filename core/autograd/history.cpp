@@ -34,6 +34,8 @@ class ViewWrite final : public Node {
     outputs = {&output_, 1};
   }
 
+  std::string name() const override { return "CopySlices"; }
+
   void apply(const BackwardStep& step) override {
     Tensor whole = std::move(step.gradients[0]);
     // Reusing the gradient keeps n writes to parts of one tensor from costing n whole copies.

@@ -2,12 +2,15 @@
 // that point back, so a graph goes when its last result does.
 #pragma once
 
+#include <memory>
 #include <span>
+#include <string>
 
 #include "tensor/tensor_impl.hpp"
 
 namespace tenon::detail {
 
+class Hooks;
 class Node;
 
 /// Shared ownership of a Node.
@@ -57,6 +60,8 @@ struct OutputInfo {
   DeviceState* device = nullptr;
   /// After retain_grad(): the accumulator that gets the gradient too.
   NodeRef retained;
+  /// After register_hook(). They stay with this value when the tensor is changed in place.
+  std::shared_ptr<Hooks> hooks;
 
   void describe(const Tensor& tensor) {
     shape = tensor.sizes();
@@ -77,6 +82,7 @@ struct BackwardStep {
 
 class Node : public GraphNode {
  public:
+  virtual std::string name() const = 0;
   /// Throws if `apply` is bound to fail, so that backward can refuse before it changes anything.
   virtual void check() {}
   virtual void apply(const BackwardStep& step) = 0;

@@ -1,4 +1,5 @@
 // The autograd layer: it turns a call into a node, by the op's own derivative rules.
+#include <cctype>
 #include <mutex>
 #include <tenon/functions.hpp>
 
@@ -9,7 +10,7 @@
 namespace tenon::detail {
 namespace {
 
-constexpr size_t kSavedCount = kMaxInputs + kMaxOutputs;
+constexpr size_t kSavedCount = kMaxRecordedInputs + kMaxRecordedOutputs;
 /// The inputs, then the outputs, as in Reads.
 using SavedValues = std::array<Tensor, kSavedCount>;
 
@@ -19,7 +20,7 @@ class SavedPoint final : public Point {
       : values_(values), attrs_(attrs), node_(node), edge_(node.edges[input]) {}
 
   const Tensor& in(size_t i) const override { return values_[i]; }
-  const Tensor& out(size_t i) const override { return values_[kMaxInputs + i]; }
+  const Tensor& out(size_t i) const override { return values_[kMaxRecordedInputs + i]; }
   IntArrayRef input_shape() const override { return edge_.node->outputs[edge_.output].shape; }
   IntArrayRef result_shape() const override { return node_.outputs[0].shape; }
   Attrs attrs() const override { return attrs_; }
@@ -62,10 +63,20 @@ class OpNode final : public Node {
   void finish(const Call& call) {
     output_.describe(call.out());
     for (size_t i = 0; i < call.outputs.size(); ++i) {
-      if ((reads_ >> (kMaxInputs + i) & 1) != 0) {
-        saved_[kMaxInputs + i].save(op_.name, call.out(i));
+      if ((reads_ >> (kMaxRecordedInputs + i) & 1) != 0) {
+        saved_[kMaxRecordedInputs + i].save(op_.name, call.out(i), checkpoint_);
       }
     }
+  }
+
+  std::string name() const override {
+    std::string camel;
+    for (size_t i = 0; i < op_.name.size(); ++i) {
+      if (const char c = op_.name[i]; c != '_') {
+        camel += i == 0 || op_.name[i - 1] == '_' ? static_cast<char>(std::toupper(c)) : c;
+      }
+    }
+    return camel + "Backward";
   }
 
   void check() override {
@@ -107,12 +118,12 @@ class OpNode final : public Node {
 
   void save_input(const Call& call, size_t i) {
     const Tensor& input = call.in(i);
-    saved_[i].save(op_.name, input);
+    saved_[i].save(op_.name, input, checkpoint_);
     const auto writes_to_it = [&](const Tensor* output) {
       return output->defined() && impl(*output).storage.get() == impl(input).storage.get();
     };
     if (std::ranges::any_of(call.outputs, writes_to_it)) {
-      saved_[i].save(op_.name, converted(input, input.dtype()));
+      saved_[i].save(op_.name, converted(input, input.dtype()), checkpoint_);
     }
   }
 
@@ -128,7 +139,7 @@ class OpNode final : public Node {
       saved_[i].check(op_.name, op_.inputs[i].name);
     }
     for (size_t i = 0; i < op_.outputs.size(); ++i) {
-      saved_[kMaxInputs + i].check(op_.name, i == 0 ? "result" : op_.outputs[i].name);
+      saved_[kMaxRecordedInputs + i].check(op_.name, i == 0 ? "result" : op_.outputs[i].name);
     }
   }
 
@@ -137,35 +148,48 @@ class OpNode final : public Node {
     if (reads_ == reads::nothing) {
       return values;
     }
-    const std::scoped_lock lock(lock_);
+    std::array<uint32_t, kSavedCount> slots{};
+    std::unique_lock lock(lock_);
     check_saved();
     for (size_t i = 0; i < kSavedCount; ++i) {
       if ((reads_ >> i & 1) == 0) {
         continue;
       }
-      if (!is_on(kAutogradLayer) || i > kMaxInputs) {
-        values[i] = saved_[i].value();
-      } else {
-        values[i] = saved_[i].with_history(i < kMaxInputs ? edges_[i] : Edge{NodeRef::share(this)});
-      }
+      values[i] = saved_[i].value();
+      slots[i] = saved_[i].slot();
       if (!keep) {
         saved_[i] = {};
       }
     }
     freed_ = !keep;
+    const CheckpointRef checkpoint = keep ? checkpoint_ : std::exchange(checkpoint_, nullptr);
+    // Recomputing runs the program's own code, for any length of time.
+    lock.unlock();
+    for (size_t i = 0; checkpoint && i < kSavedCount; ++i) {
+      if (slots[i] != 0) {
+        values[i] = recomputed(*checkpoint, slots[i], op_.name);
+      }
+    }
+    for (size_t i = 0; is_on(kAutogradLayer) && i <= kMaxRecordedInputs; ++i) {
+      if (values[i].defined()) {
+        values[i] = with_history(values[i],
+                                 i < kMaxRecordedInputs ? edges_[i] : Edge{NodeRef::share(this)});
+      }
+    }
     return values;
   }
 
   const Op& op_;
-  std::array<Edge, kMaxInputs + 1> edges_;
+  std::array<Edge, kMaxRecordedInputs + 1> edges_;
   OutputInfo output_;
-  std::array<Attr, kMaxAttrs> attrs_;
+  std::array<Attr, kMaxRecordedAttrs> attrs_;
   std::vector<int64_t> lists_;
   Reads reads_ = reads::nothing;
-  /// Guards the next two, as several threads may run backward through one graph.
+  /// Guards the rest, as several threads may run backward through one graph.
   SpinLock lock_;
   bool freed_ = false;
   std::array<SavedTensor, kSavedCount> saved_;
+  CheckpointRef checkpoint_;
 };
 
 bool needs_node(const Call& call) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "autograd/checkpoint.hpp"
 #include "autograd/history.hpp"
 
 namespace tenon::detail {
@@ -8,14 +9,26 @@ namespace tenon::detail {
 /// may come to include the node.
 class SavedTensor {
  public:
-  /// Throws for an inference tensor.
-  void save(std::string_view op, const Tensor& tensor) {
+  /// Throws for an inference tensor. Inside a checkpoint it may hold only a slot() of it, and then
+  /// sets `checkpoint`, which all of a node's values share.
+  void save(std::string_view op, const Tensor& tensor, CheckpointRef& checkpoint) {
     if (tensor.is_inference()) {
       fail(
           "{}: an inference tensor cannot be saved for backward. Use a clone() of it that was made "
           "outside inference mode.",
           op);
     }
+    if (current_checkpoint != nullptr) [[unlikely]] {
+      slot_ = defer_to_checkpoint(tensor, checkpoint);
+      if (slot_ != 0) {
+        value_ = {};
+        return;
+      }
+    }
+    hold(tensor);
+  }
+
+  void hold(const Tensor& tensor) {
     value_ = is_number(tensor) ? tensor : make_alias(tensor);
     version_ = current_version();
   }
@@ -31,16 +44,8 @@ class SavedTensor {
   }
 
   const Tensor& value() const { return value_; }
-
-  /// The value as the output that `edge` names, for a backward pass that is itself recorded.
-  Tensor with_history(Edge edge) const {
-    if (!value_.defined() || !edge.node) {
-      return value_;
-    }
-    Tensor alias = make_alias(value_);
-    set_history(alias, std::move(edge));
-    return alias;
-  }
+  /// Not 0 if the value has to be recomputed.
+  uint32_t slot() const { return slot_; }
 
  private:
   uint32_t current_version() const {
@@ -49,6 +54,17 @@ class SavedTensor {
 
   Tensor value_;
   uint32_t version_ = 0;
+  uint32_t slot_ = 0;
 };
+
+/// A saved value as the output that `edge` names, for a backward pass that is itself recorded.
+inline Tensor with_history(const Tensor& value, Edge edge) {
+  if (!value.defined() || !edge.node) {
+    return value;
+  }
+  Tensor alias = make_alias(value);
+  set_history(alias, std::move(edge));
+  return alias;
+}
 
 }  // namespace tenon::detail

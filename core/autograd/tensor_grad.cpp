@@ -20,7 +20,29 @@ Accumulator* find_accumulator(const Tensor& tensor) {
   return static_cast<Accumulator*>(node);
 }
 
-Accumulator& ensure_accumulator(const Tensor& tensor) {
+class NodeHandle final : public autograd::GradFn {
+ public:
+  explicit NodeHandle(NodeRef node) : node_(std::move(node)) {}
+
+  std::string name() const override { return node_->name(); }
+  const void* identity() const override { return node_.get(); }
+
+  std::vector<std::pair<std::shared_ptr<GradFn>, int64_t>> next_functions() const override {
+    std::vector<std::pair<std::shared_ptr<GradFn>, int64_t>> next;
+    next.reserve(node_->edges.size());
+    for (const Edge& edge : node_->edges) {
+      next.emplace_back(edge.node ? std::make_shared<NodeHandle>(edge.node) : nullptr, edge.output);
+    }
+    return next;
+  }
+
+ private:
+  NodeRef node_;
+};
+
+}  // namespace
+
+Accumulator& detail::ensure_accumulator(const Tensor& tensor) {
   if (Accumulator* found = find_accumulator(tensor)) {
     return *found;
   }
@@ -34,8 +56,6 @@ Accumulator& ensure_accumulator(const Tensor& tensor) {
   }
   return *made;
 }
-
-}  // namespace
 
 bool Tensor::requires_grad() const { return detail::requires_grad(impl(*this)); }
 
@@ -100,6 +120,38 @@ void Tensor::retain_grad() const {
     fail("retain_grad: this tensor does not require grad");
   }
   ensure_accumulator(*this);
+}
+
+void Tensor::set_data(const Tensor& data) const {
+  const bool leaf = is_leaf();
+  if (requires_grad() && !data.is_floating_point()) {
+    fail<TypeError>("set_data: a tensor that requires grad cannot become {}", data.dtype());
+  }
+  if (!leaf && (data.sizes() != sizes() || data.dtype() != dtype() || data.device() != device())) {
+    fail("set_data: only a leaf can change its shape, dtype or device");
+  }
+  if (is_same(data)) {
+    return;
+  }
+  TensorImpl& self = impl(*this);
+  // A view may have this from its base, which it now leaves.
+  self.layers = layers_of(self);
+  self.dtype = data.dtype();
+  self.inference = data.is_inference();
+  rebind(*this, data);
+  // Graphs that were recorded before keep the accumulator that they were made for.
+  if (Accumulator* old = leaf ? find_accumulator(*this) : nullptr;
+      old != nullptr && !old->suits(*this)) {
+    auto* made = new Accumulator(*this);
+    made->enabled = old->enabled.load();
+    made->set_total(old->total());
+    made->outputs[0].hooks = old->outputs[0].hooks;
+    release(std::exchange(self.node, made));
+  }
+}
+
+std::shared_ptr<autograd::GradFn> Tensor::grad_fn() const {
+  return is_leaf() ? nullptr : std::make_shared<NodeHandle>(gradient_edge(*this).node);
 }
 
 void Tensor::backward(const Tensor& gradient, std::optional<bool> retain_graph,

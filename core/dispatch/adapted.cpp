@@ -1,4 +1,5 @@
 // The adapted route: copies to a layout, or a wider dtype, that a kernel takes.
+#include "dispatch/determinism.hpp"
 #include "dispatch/job.hpp"
 #include "dispatch/transfer.hpp"
 
@@ -47,12 +48,13 @@ bool run_on_copies(const TenonKernel& kernel, const Job& job, bool all) {
       changed = true;
     }
   }
-  bool in_place = job.in_place;
+  bool in_place = false;
   for (size_t i = 0; i < call.outputs.size(); ++i) {
-    if (!suits(call.out(i)) || (in_place && (kernel.flags & TENON_KERNEL_IN_PLACE) == 0)) {
+    if (!suits(call.out(i)) || (job.in_place && (kernel.flags & TENON_KERNEL_IN_PLACE) == 0)) {
       copies.replace_output(i, stand_in_for(call.out(i)));
-      in_place = false;
       changed = true;
+    } else {
+      in_place = job.in_place;
     }
   }
   // If nothing changed, the kernel has already declined these very operands.
@@ -73,6 +75,7 @@ bool run_on_copies(const Job& job) {
   return std::ranges::any_of(
       job.device.kernels(call.op.id, job.dtype), [&](const TenonKernel* kernel) {
         return (!is_copy || contains(kernel->dtypes, call.in(0).dtype())) &&
+               !is_passed_over(*kernel) &&
                run_on_copies(*kernel, job, call.out().dim() > kernel->max_rank);
       });
 }

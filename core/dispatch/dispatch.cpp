@@ -42,7 +42,8 @@ Tensor call(const Op& op, Inputs inputs, Attrs attrs, Out out) {
 
 Results call_for_all(const Op& op, Inputs inputs, Attrs attrs) {
   Results results;
-  const std::array<Tensor*, kMaxOutputs> outputs = {results.data(), &results[1], &results[2]};
+  const std::array<Tensor*, kMaxOutputs> outputs = {results.data(), &results[1], &results[2],
+                                                    &results[3]};
   dispatch({op, inputs, attrs, {outputs.data(), op.outputs.size()}});
   return results;
 }

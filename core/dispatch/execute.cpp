@@ -17,7 +17,7 @@ bool is_plain(const TensorParameter& parameter) { return !parameter.dtype && !pa
 /// having done nothing, for any other. It decides nothing that the general path would not.
 bool try_uniform(const Call& call) {
   const Op& op = call.op;
-  if (op.needs_output || !call.in(0).defined()) {
+  if (op.needs_output || call.outputs.size() != 1 || !call.in(0).defined()) {
     return false;
   }
   const TensorImpl& first = impl(call.in(0));
@@ -37,7 +37,8 @@ bool try_uniform(const Call& call) {
                    (kernel.flags & TENON_KERNEL_IN_PLACE) == 0)) {
     return false;
   }
-  if (kernel.alignment != 1 || first.rank > kernel.max_rank) {
+  if (kernel.alignment != 1 || first.rank > kernel.max_rank ||
+      (kernel.flags & TENON_KERNEL_NONDETERMINISTIC) != 0) {
     return false;
   }
   for (size_t i = 0; i < call.inputs.size(); ++i) {

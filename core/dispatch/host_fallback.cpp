@@ -4,6 +4,7 @@
 #include <set>
 #include <tenon/fallback.hpp>
 
+#include "dispatch/determinism.hpp"
 #include "dispatch/job.hpp"
 #include "dispatch/transfer.hpp"
 #include "runtime/log.hpp"
@@ -25,6 +26,11 @@ Fallbacks& fallbacks() {
 
 std::string why(const Job& job) {
   const Op& op = job.call.op;
+  if (avoids_a_kernel(job)) {
+    return fmt::format(
+        "use_deterministic_algorithms is on, and {}'s {} kernel for {} is not deterministic",
+        job.device.plugin.name, op.name, job.dtype);
+  }
   const bool has_kernel = !job.device.kernels(op.id, job.dtype).empty();
   return fmt::format("{} has no {} kernel for {}{}{}", job.device.plugin.name, op.name, job.dtype,
                      has_kernel ? " that takes this call" : "",

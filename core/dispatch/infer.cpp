@@ -58,6 +58,9 @@ void broadcast_inputs(const Call& call, Inferred& result) {
     }
     shape = given;
   }
+  for (size_t i = 1; i < call.outputs.size(); ++i) {
+    result.shapes[i] = shape;
+  }
   for (const Tensor& input : call.inputs) {
     const IntArrayRef strides = input.strides();
     if (input.sizes() == shape && std::ranges::find(strides, 0) == strides.end()) {

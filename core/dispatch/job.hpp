@@ -15,7 +15,7 @@ struct Job {
   const Call& call;
   DeviceState& device;
   DType dtype;
-  /// The output is exactly one of the inputs, where the op allows that.
+  /// An output is exactly one of the inputs, where the op allows that.
   bool in_place;
   /// A kernel that has already declined these operands.
   const TenonKernel* declined_by = nullptr;

@@ -64,4 +64,6 @@ void handle_failure(TenonStatus status, const Job& job) {
 
 uint64_t decline_count() { return declines; }
 
+void note_decline() { ++declines; }
+
 }  // namespace tenon::detail

@@ -29,8 +29,9 @@ TenonStatus lend_workspace(const TenonCall* call, uint64_t bytes, void** buffer,
 TenonStatus run_with_plan(const TenonKernel& kernel, TenonCall& call, DeviceState& device);
 /// Returns if the kernel only declined.
 void handle_failure(TenonStatus status, const Job& job);
-/// How many calls kernels have declined on this thread.
+/// How many calls kernels have declined, or were passed over for, on this thread.
 uint64_t decline_count();
+void note_decline();
 
 /// Calls a kernel that takes the job's operands. False if it declines.
 [[gnu::always_inline]] inline bool launch(const TenonKernel& kernel, const Job& job) {

@@ -1,5 +1,6 @@
 // The native route: kernels that take the operands where they are, if need be with dimensions that
 // step evenly through memory merged into one.
+#include "dispatch/determinism.hpp"
 #include "dispatch/launch.hpp"
 
 namespace tenon::detail {
@@ -133,6 +134,9 @@ bool takes(const TenonKernel& kernel, const Job& job) {
 }
 
 bool try_kernel(const TenonKernel& kernel, const Job& job) {
+  if (is_passed_over(kernel)) [[unlikely]] {
+    return false;
+  }
   return takes(kernel, job) ? launch(kernel, job) : try_merged(kernel, job);
 }
 

@@ -79,7 +79,7 @@ OpKind kind_of(const OpDefinition& definition) {
 Op::Op(const OpDefinition& definition)
     : OpDefinition(definition),
       kind(kind_of(definition)),
-      layers(kind == OpKind::composite ? 0 : kAutogradLayer) {
+      layers(kind == OpKind::composite || !recorded ? 0 : kAutogradLayer) {
   if (autocast != AutocastClass::none) {
     layers |= kAutocastLayer;
   }
@@ -96,7 +96,11 @@ Op::Op(const OpDefinition& definition)
   const bool fits =
       (kind == OpKind::composite || (inputs.size() <= kMaxInputs && attrs.size() <= kMaxAttrs)) &&
       !outputs.empty() && outputs.size() <= kMaxOutputs;
-  if (!fits || id >= kOpIdLimit || (id != 0 && find_op(id) != nullptr)) {
+  const bool fits_a_node = inputs.size() <= kMaxRecordedInputs &&
+                           attrs.size() <= kMaxRecordedAttrs &&
+                           outputs.size() <= kMaxRecordedOutputs;
+  if (!fits || ((layers & kAutogradLayer) != 0 && !fits_a_node) || id >= kOpIdLimit ||
+      (id != 0 && find_op(id) != nullptr)) {
     fail("{}: too many operands, or an id that is taken or too large", signature);
   }
   registry().ops.push_back(this);

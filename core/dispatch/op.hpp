@@ -15,9 +15,13 @@
 namespace tenon::detail {
 
 /// The most that an op with kernels has.
-inline constexpr size_t kMaxInputs = 4;
-inline constexpr size_t kMaxOutputs = 3;
-inline constexpr size_t kMaxAttrs = 6;
+inline constexpr size_t kMaxInputs = 5;
+inline constexpr size_t kMaxOutputs = 4;
+inline constexpr size_t kMaxAttrs = 8;
+/// The most that an op has if autograd records it. Every node has room for this many.
+inline constexpr size_t kMaxRecordedInputs = 4;
+inline constexpr size_t kMaxRecordedOutputs = 3;
+inline constexpr size_t kMaxRecordedAttrs = 6;
 
 enum class OpKind : uint8_t {
   primitive,  ///< needs a kernel to stay on the device
@@ -75,8 +79,8 @@ struct Inferred {
 
 /// What a decomposition or composite returns: one tensor for each output.
 struct Results : std::array<Tensor, kMaxOutputs> {
-  Results(Tensor first = {}, Tensor second = {}, Tensor third = {})
-      : array{std::move(first), std::move(second), std::move(third)} {}
+  Results(Tensor first = {}, Tensor second = {}, Tensor third = {}, Tensor fourth = {})
+      : array{std::move(first), std::move(second), std::move(third), std::move(fourth)} {}
   template <class... T>
   Results(std::tuple<T...> all) : Results(std::make_from_tuple<Results>(std::move(all))) {}
 };
@@ -105,7 +109,7 @@ using Reads = uint8_t;
 namespace reads {
 inline constexpr Reads nothing = 0;
 inline constexpr Reads in0 = 1 << 0, in1 = 1 << 1, in2 = 1 << 2, in3 = 1 << 3;
-inline constexpr Reads result = 1 << kMaxInputs, out1 = result << 1, out2 = result << 2;
+inline constexpr Reads result = 1 << kMaxRecordedInputs, out1 = result << 1, out2 = result << 2;
 }  // namespace reads
 
 /// The derivative of an op's first output by one input. Other outputs have none. Rules are written
@@ -138,10 +142,12 @@ struct OpDefinition {
   /// Whether an exact result of zero may have either sign.
   bool either_zero = false;
   AutocastClass autocast = AutocastClass::none;
-  /// Bit i: the output may be input i itself. It holds for every input of an elementwise op.
+  /// Bit i: an output may be input i itself. It holds for every input of an elementwise op.
   uint8_t in_place_inputs = 0;
   /// Whether the caller supplies the output, because the inputs do not settle its shape or dtype.
   bool needs_output = false;
+  /// False for an op that autograd never sees, even when it writes to a tensor that requires grad.
+  bool recorded = true;
 
   /// Checks the call and gives its outputs' shapes, from shapes and attributes alone. T is set and
   /// checked by then. An elementwise op needs none.

@@ -4,6 +4,7 @@
 #include <tenon/fallback.hpp>
 #include <unordered_set>
 
+#include "dispatch/determinism.hpp"
 #include "dispatch/dispatch.hpp"
 #include "dispatch/launch.hpp"
 #include "dispatch/transfer.hpp"
@@ -107,6 +108,12 @@ void route(const Job& job) {
   }
   if (on_trial(Route::adapted, run_adapted, job) ||
       on_trial(Route::decomposed, run_decomposed, job)) {
+    return;
+  }
+  const auto run_any_kernel = [](const Job& same) {
+    return run_native(same) || on_trial(Route::adapted, run_adapted, same);
+  };
+  if (run_with_warning(job, run_any_kernel)) {
     return;
   }
   if (thread_state.must_stay_on_device) {

@@ -20,6 +20,7 @@ tenon_add_plugin(cpu
     elementwise/division.cpp
     elementwise/elementwise.cpp
     elementwise/generators.cpp
+    elementwise/optimizers.cpp
     lines/argmax.cpp
     lines/indexing.cpp
     lines/lines.cpp

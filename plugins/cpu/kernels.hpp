@@ -12,6 +12,7 @@ void add_arithmetic_kernels(KernelList& kernels);
 void add_logic_kernels(KernelList& kernels);
 void add_math_kernels(KernelList& kernels);
 void add_division_kernels(KernelList& kernels);
+void add_optimizer_kernels(KernelList& kernels);
 
 // lines/
 void add_reduce_kernels(KernelList& kernels);

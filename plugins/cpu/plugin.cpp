@@ -41,6 +41,7 @@ KernelList list_kernels() {
   add_logic_kernels(kernels);
   add_math_kernels(kernels);
   add_division_kernels(kernels);
+  add_optimizer_kernels(kernels);
   add_reduce_kernels(kernels);
   add_argmax_kernels(kernels);
   add_softmax_kernels(kernels);

@@ -89,6 +89,10 @@ constexpr TenonKernel table[] = {
     entry(TENON_OP_CONVOLUTION_BACKWARD_INPUT, floats, run<convolution_backward_input>),
     entry(TENON_OP_CONVOLUTION_BACKWARD_WEIGHT, floats, run<convolution_backward_weight>),
     entry(TENON_OP_MAX_POOL, floats, run<max_pool>),
+    elementwise(TENON_OP_SGD_STEP, floats, run<sgd_step>),
+    elementwise(TENON_OP_SGD_MOMENTUM_STEP, floats, run<sgd_momentum_step>),
+    elementwise(TENON_OP_ADAM_STEP, floats, run<adam_step>),
+    elementwise(TENON_OP_AMSGRAD_STEP, floats, run<adam_step>),
 };
 
 }  // namespace

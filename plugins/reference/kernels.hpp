@@ -40,4 +40,8 @@ TenonStatus convolution_backward_input(const TenonCall& call);
 TenonStatus convolution_backward_weight(const TenonCall& call);
 TenonStatus max_pool(const TenonCall& call);
 
+TenonStatus sgd_step(const TenonCall& call);
+TenonStatus sgd_momentum_step(const TenonCall& call);
+TenonStatus adam_step(const TenonCall& call);
+
 }  // namespace tenon::reference

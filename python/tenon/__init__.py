@@ -29,6 +29,8 @@ from tenon._statistics import *
 from tenon._tensor import Tensor as Tensor
 from tenon._types import *
 from tenon._wrappers import *
+from tenon.io import load as load
+from tenon.io import save as save
 
 # Imported on first use.
 _SUBMODULES = {"amp", "autograd", "io", "linalg", "nn", "optim", "signal", "special", "utils"}

@@ -2,7 +2,7 @@
  *
  * A signature lists the inputs; then the attributes; then the outputs, each in the order of a
  * TenonCall's arrays. `name?` may be NULL. TENON_<OP>_<NAME> is an attribute's position. `ints`
- * is a TENON_ATTR_INTS; `int`, `bool` and `combiner` are a TENON_ATTR_INT.
+ * is a TENON_ATTR_INTS; `float` a TENON_ATTR_FLOAT; `int`, `bool` and `combiner` a TENON_ATTR_INT.
  *
  * T is the dtype of the call, and of every operand that names none. Integers wrap around. 16-bit
  * floats are computed and accumulated in float32 or wider, and rounded once, to nearest even.
@@ -359,5 +359,61 @@
 #define TENON_MAX_POOL_PADDING 2
 #define TENON_MAX_POOL_DILATION 3
 #define TENON_MAX_POOL_CEIL_MODE 4
+
+/* sgd_step(param, grad; lr: float, weight_decay: float, maximize: bool) -> new_param
+ * T: floats. Elementwise. In place.
+ * param - lr * g, where g is grad, negated if `maximize`, plus weight_decay * param unless
+ * weight_decay is 0. */
+#define TENON_OP_SGD_STEP 79
+#define TENON_SGD_STEP_LR 0
+#define TENON_SGD_STEP_WEIGHT_DECAY 1
+#define TENON_SGD_STEP_MAXIMIZE 2
+
+/* sgd_momentum_step(param, grad, buffer; lr: float, weight_decay: float, maximize: bool,
+ *     momentum: float, dampening: float, nesterov: bool) -> new_param, new_buffer
+ * T: floats. Elementwise. In place.
+ * With g as in sgd_step: new_buffer = momentum * buffer + (1 - dampening) * g, and new_param =
+ * param - lr * (nesterov ? g + momentum * new_buffer : new_buffer). */
+#define TENON_OP_SGD_MOMENTUM_STEP 80
+#define TENON_SGD_MOMENTUM_STEP_LR 0
+#define TENON_SGD_MOMENTUM_STEP_WEIGHT_DECAY 1
+#define TENON_SGD_MOMENTUM_STEP_MAXIMIZE 2
+#define TENON_SGD_MOMENTUM_STEP_MOMENTUM 3
+#define TENON_SGD_MOMENTUM_STEP_DAMPENING 4
+#define TENON_SGD_MOMENTUM_STEP_NESTEROV 5
+
+/* adam_step(param, grad, m, v; lr: float, weight_decay: float, maximize: bool, beta1: float,
+ *     beta2: float, eps: float, step: float, decoupled: bool) -> new_param, new_m, new_v
+ * T: floats. Elementwise. In place.
+ * With g as in sgd_step: new_m = beta1 * m + (1 - beta1) * g, new_v = beta2 * v + (1 - beta2) *
+ * g * g, and new_param = param - lr / (1 - pow(beta1, step)) * new_m / (sqrt(new_v / (1 -
+ * pow(beta2, step))) + eps). If `decoupled` (AdamW), g has no weight decay, and param is
+ * multiplied by 1 - lr * weight_decay first. `step` counts from 1. Work the coefficients out in
+ * double: 1 - beta2 loses most of its digits in float32. */
+#define TENON_OP_ADAM_STEP 81
+#define TENON_ADAM_STEP_LR 0
+#define TENON_ADAM_STEP_WEIGHT_DECAY 1
+#define TENON_ADAM_STEP_MAXIMIZE 2
+#define TENON_ADAM_STEP_BETA1 3
+#define TENON_ADAM_STEP_BETA2 4
+#define TENON_ADAM_STEP_EPS 5
+#define TENON_ADAM_STEP_STEP 6
+#define TENON_ADAM_STEP_DECOUPLED 7
+
+/* amsgrad_step(param, grad, m, v, max_v; lr: float, weight_decay: float, maximize: bool, beta1:
+ *     float, beta2: float, eps: float, step: float, decoupled: bool) -> new_param, new_m, new_v,
+ *     new_max_v
+ * T: floats. Elementwise. In place.
+ * As adam_step, with new_max_v = maximum(max_v, new_v) in place of new_v in the formula of
+ * new_param. */
+#define TENON_OP_AMSGRAD_STEP 82
+#define TENON_AMSGRAD_STEP_LR 0
+#define TENON_AMSGRAD_STEP_WEIGHT_DECAY 1
+#define TENON_AMSGRAD_STEP_MAXIMIZE 2
+#define TENON_AMSGRAD_STEP_BETA1 3
+#define TENON_AMSGRAD_STEP_BETA2 4
+#define TENON_AMSGRAD_STEP_EPS 5
+#define TENON_AMSGRAD_STEP_STEP 6
+#define TENON_AMSGRAD_STEP_DECOUPLED 7
 
 #endif /* TENON_OPS_H */

@@ -350,13 +350,13 @@ enum {
 
 /* TenonKernel.flags */
 enum {
-  /* The output may be exactly one of the inputs: same address, dtype, shape and strides. This
+  /* Each output may be exactly one of the inputs: same address, dtype, shape and strides. This
    * happens only where <tenon/ops.h> says "In place". */
   TENON_KERNEL_IN_PLACE = 1 << 0,
   /* Inputs of an elementwise op may be TENON_TENSOR_SCALAR, whatever the layout. Otherwise the
    * host puts the 2 of `x * 2` on the device first. */
   TENON_KERNEL_SCALARS = 1 << 1,
-  /* KERNEL-5 does not hold. */
+  /* KERNEL-5 does not hold. The host passes the entry over if the program asks for determinism. */
   TENON_KERNEL_NONDETERMINISTIC = 1 << 2
 };
 

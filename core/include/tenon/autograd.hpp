@@ -1,6 +1,8 @@
 #pragma once
 
+#include <memory>
 #include <optional>
+#include <string>
 #include <tenon/tensor.hpp>
 #include <vector>
 
@@ -44,12 +46,26 @@ class InferenceMode {
 
 namespace autograd {
 
+/// A node of the graph, for inspection. It keeps the graph below it alive.
+class GradFn {
+ public:
+  virtual ~GradFn() = default;
+  /// "MulBackward", after the op or custom function that was recorded, or "AccumulateGrad".
+  virtual std::string name() const = 0;
+  /// For each input: the node that its gradient goes to, or null, and which output of it.
+  virtual std::vector<std::pair<std::shared_ptr<GradFn>, int64_t>> next_functions() const = 0;
+  /// The same for all handles to one node.
+  virtual const void* identity() const = 0;
+};
+
 /// Adds the gradients of `tensors` to the grad() of the leaves that they were computed from.
 /// `grad_tensors` weights them; an entry may be left out for a tensor of one element. The graph
 /// frees what it saved unless `retain_graph`, which defaults to `create_graph`. With
-/// `create_graph` the gradients can be differentiated in turn.
+/// `create_graph` the gradients can be differentiated in turn. With `inputs`, only those get a
+/// gradient, leaves or not.
 void backward(TensorList tensors, TensorList grad_tensors = {},
-              std::optional<bool> retain_graph = {}, bool create_graph = false);
+              std::optional<bool> retain_graph = {}, bool create_graph = false,
+              TensorList inputs = {});
 
 /// Returns the gradients with respect to `inputs`, and changes no grad(). An input that the
 /// outputs do not depend on is an error, or with `allow_unused` gets an undefined tensor.

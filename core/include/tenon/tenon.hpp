@@ -15,7 +15,9 @@
 #include <tenon/grad_scaler.hpp>
 #include <tenon/gradcheck.hpp>
 #include <tenon/indexing.hpp>
+#include <tenon/io.hpp>
 #include <tenon/lr_scheduler.hpp>
+#include <tenon/nn.hpp>
 #include <tenon/operators.hpp>
 #include <tenon/optim.hpp>
 #include <tenon/stream.hpp>

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <functional>
 #include <iosfwd>
+#include <memory>
 #include <optional>
 #include <span>
 #include <string_view>
@@ -20,6 +21,19 @@ namespace tenon {
 class Operand;
 class Tensor;
 class TensorList;
+
+namespace indexing {
+class TensorIndex;
+}
+
+namespace autograd {
+class GradFn;
+}
+
+/// What registering a hook returns. Dropping it leaves the hook in place.
+struct HookHandle {
+  std::function<void()> remove;
+};
 
 namespace detail {
 
@@ -149,6 +163,14 @@ class Tensor {
 
   /// The same as select(0, index).
   Tensor operator[](int64_t index) const;
+  /// x[...] and x[...] = value: see <tenon/indexing.hpp>.
+  Tensor index(std::initializer_list<indexing::TensorIndex> indices) const;
+  const Tensor& index_put_(std::initializer_list<indexing::TensorIndex> indices,
+                           const Tensor& value) const;
+  const Tensor& index_put_(std::initializer_list<indexing::TensorIndex> indices,
+                           Scalar value) const;
+  /// Without this, `{}` would be a DType.
+  Tensor view(std::initializer_list<int64_t> size) const { return view(IntArrayRef(size)); }
 
   bool requires_grad() const;
   /// Only a floating-point leaf can be switched on, and only a leaf off.
@@ -160,6 +182,25 @@ class Tensor {
   /// Replaces the accumulated gradient. An undefined tensor drops it.
   void set_grad(const Tensor& gradient) const;
   void retain_grad() const;
+  /// Gives every handle to this tensor the memory, dtype and device of `data`, unseen by autograd.
+  /// It keeps its hooks and its grad(), which is the caller's to convert.
+  void set_data(const Tensor& data) const;
+  /// The node of the graph that made it. Null for a leaf.
+  std::shared_ptr<autograd::GradFn> grad_fn() const;
+  /// Calls `hook(gradient)` whenever a backward pass has this tensor's whole gradient. A hook that
+  /// returns a defined tensor replaces the gradient with it, and none may change it in place.
+  template <class Hook>
+  HookHandle register_hook(Hook hook) const {
+    if constexpr (std::is_void_v<std::invoke_result_t<Hook&, const Tensor&>>) {
+      return add_hook([hook = std::move(hook)](const Tensor& gradient) mutable {
+        hook(gradient);
+        return Tensor();
+      });
+    } else {
+      return add_hook(std::move(hook));
+    }
+  }
+  void remove_hook(const HookHandle& handle) const { handle.remove(); }
   /// A tensor over the same memory that takes no part in autograd.
   Tensor detach() const;
   /// Adds the gradient of this tensor to the grad() of every leaf that it was computed from.
@@ -181,6 +222,7 @@ class Tensor {
  private:
   void read(DType dtype, void* target) const;
   void expect_dtype(DType dtype) const;
+  HookHandle add_hook(std::function<Tensor(const Tensor&)> hook) const;
 
   detail::TensorHeader* header_;
 };

@@ -1,0 +1,16 @@
+#pragma once
+
+namespace tenon {
+
+/// For the whole process: passes over every kernel that declares TENON_KERNEL_NONDETERMINISTIC.
+/// Such a call takes the next route: another kernel, the decomposition, or the host. Where the
+/// fallback policy forbids that, it is an error that names the op.
+///
+/// With `warn_only`, a call that has no deterministic route on its device uses the kernel after
+/// all, and logs a warning once per op and backend.
+void use_deterministic_algorithms(bool mode, bool warn_only = false);
+
+bool are_deterministic_algorithms_enabled();
+bool is_deterministic_algorithms_warn_only_enabled();
+
+}  // namespace tenon

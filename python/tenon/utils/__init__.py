@@ -1,0 +1,3 @@
+"""Helpers for training."""
+
+from tenon.utils import checkpoint as checkpoint
