@@ -23,7 +23,7 @@ if(TENON_BUILD_PYTHON)
   add_subdirectory(python)
 endif()
 if(TENON_BUILD_BENCHMARKS)
-  add_subdirectory(benchmarks)
+  add_subdirectory(benchmarks EXCLUDE_FROM_ALL)
 endif()
 
 include(cmake/TenonPackage.cmake)

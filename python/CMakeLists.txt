@@ -48,3 +48,30 @@ target_link_libraries(tenon_python PRIVATE tenon_internal)
 target_compile_options(tenon_python PRIVATE $<$<CONFIG:Release>:-O2>)
 set_source_files_properties(${tables} PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O1>)
 set_target_properties(tenon_python PROPERTIES OUTPUT_NAME _C LIBRARY_OUTPUT_DIRECTORY ${package})
+
+if(SKBUILD)
+  set_target_properties(tenon_python PROPERTIES INSTALL_RPATH $ORIGIN/lib)
+  install(TARGETS tenon_python LIBRARY DESTINATION .)
+  install(FILES ${generated_modules} DESTINATION .)
+endif()
+
+# A sanitized extension would need a sanitized Python.
+if(NOT TENON_BUILD_TESTS OR TENON_SANITIZE)
+  return()
+endif()
+
+function(add_pytest name)
+  add_test(NAME ${name} COMMAND Python::Interpreter -m pytest -q ${ARGN}
+           WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}/tests)
+  set_tests_properties(${name} PROPERTIES ENVIRONMENT
+    "PYTHONPATH=${PROJECT_BINARY_DIR}/python;TENON_PLUGIN_PATH=${TENON_TEST_PLUGIN_DIR}")
+endfunction()
+
+add_pytest(python_test . --ignore parity)
+# Each of these takes long enough to be worth running beside the others.
+file(GLOB parity_tests CONFIGURE_DEPENDS tests/parity/test_*.py)
+foreach(file IN LISTS parity_tests)
+  cmake_path(GET file STEM stem)
+  string(REGEX REPLACE "^test_" "" subject ${stem})
+  add_pytest(parity_${subject}_test ${file})
+endforeach()

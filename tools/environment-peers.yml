@@ -8,6 +8,7 @@ dependencies:
   - scikit-build-core
   - numpy=2
   - scipy=1
+  - pip
   - pytest
   - safetensors
   - transformers

@@ -8,8 +8,7 @@
 #include <tenon/error.hpp>
 
 #include "bindings.hpp"
-#include "dispatch/dispatch.hpp"
-#include "dispatch/outputs.hpp"
+#include "ops/deliver_all.hpp"
 
 namespace tenon::python {
 namespace {
@@ -296,13 +295,8 @@ void Arguments::deliver(const char* op, size_t i) {
     detail::fail<TypeError>("{}: expected {} tensors as out, not {}", op, results.size(),
                             targets.size());
   }
-  for (size_t k = 0; k < results.size(); ++k) {
-    detail::check_output(op, targets[k], results[k].device().state(), results[k].dtype(),
-                         results[k].sizes(), true);
-  }
-  for (size_t k = 0; k < results.size(); ++k) {
-    detail::deliver(op, std::exchange(results[k], targets[k]), detail::into(targets[k]));
-  }
+  detail::deliver_all(op, TensorList(results.data(), results.size()), targets);
+  std::ranges::copy(targets, results.begin());
 }
 
 PyObject* Arguments::take_result(const Overload& overload) {

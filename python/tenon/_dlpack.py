@@ -68,6 +68,6 @@ def from_numpy(ndarray: Any) -> "Tensor":
         )
     if not ndarray.dtype.isnative or not ndarray.flags.aligned:
         raise ValueError(
-            "from_numpy: the array is misaligned, or in a foreign byte order. Copy it with tensor()."
+            "from_numpy: the array is misaligned, or in a foreign byte order. Use tensor()."
         )
     return from_dlpack(ndarray)

@@ -89,7 +89,7 @@ class enable_grad(_Mode):
 
 
 class set_grad_enabled(_Mode):
-    """Switches recording at once. As a context manager or decorator, it switches back afterwards."""
+    """Switches recording at once. As a context manager or decorator, it also switches back."""
 
     def __init__(self, mode: bool) -> None:
         self.mode = mode

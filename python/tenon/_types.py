@@ -23,10 +23,10 @@ __all__ = [
     "float64",
     "half",
     "int",
+    "int8",
     "int16",
     "int32",
     "int64",
-    "int8",
     "long",
     "memory_format",
     "preserve_format",
@@ -168,9 +168,9 @@ def _result(names: str, *values: object) -> object:
 @functools.cache
 def result_class(names: str) -> Any:
     """The named tuple in which ops return results of these names."""
-    made: Any = collections.namedtuple("result", names)  # type: ignore[misc]
-    made.__reduce__ = lambda self: (_result, (names, *self))
-    return made
+    make: Any = collections.namedtuple
+    members = {"__slots__": (), "__reduce__": lambda self: (_result, (names, *self))}
+    return type("result", (make("result", names),), members)
 
 
 bool = dtype("bool", 1)

@@ -1,7 +1,7 @@
 """Functions whose Python form is no C++ signature."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Literal, TypeGuard, overload
 
 from tenon import _C
@@ -10,6 +10,9 @@ from tenon._types import Size
 
 __all__ = [
     "broadcast_shapes",
+    "conv1d",
+    "conv2d",
+    "conv3d",
     "detach",
     "e",
     "inf",
@@ -58,7 +61,7 @@ def nonzero(input: Tensor, *, as_tuple: Literal[False] = False) -> Tensor: ...
 @overload
 def nonzero(input: Tensor, *, as_tuple: Literal[True]) -> tuple[Tensor, ...]: ...
 def nonzero(input: Tensor, *, as_tuple: bool = False) -> Tensor | tuple[Tensor, ...]:
-    """The positions of the elements that are not zero: one row each, or one tensor per dimension."""
+    """Where the elements are not zero: one row each, or one tensor per dimension."""
     return _C.nonzero_numpy(input) if as_tuple else _C.nonzero(input)
 
 
@@ -75,6 +78,32 @@ def tensordot(a: Tensor, b: Tensor, dims: int | Tensor | Sequence[Sequence[int]]
             f"tensordot: cannot contract {count} dimensions of {list(a.shape)} and {list(b.shape)}"
         )
     return _C.tensordot(a, b, list(range(-count, 0)), list(range(count)))
+
+
+def _convolution(rank: int, with_sizes: Callable[..., Tensor]) -> Callable[..., Tensor]:
+    def convolve(
+        input: Tensor,
+        weight: Tensor,
+        bias: Tensor | None = None,
+        stride: int | Sequence[int] = 1,
+        padding: int | Sequence[int] | str = 0,
+        dilation: int | Sequence[int] = 1,
+        groups: int = 1,
+    ) -> Tensor:
+        # A weight of the wrong rank is left for the function of this rank to refuse.
+        if isinstance(padding, str) and weight.dim() == rank + 2:
+            return _C.convolution_mode(input, weight, bias, stride, padding, dilation, groups)
+        sizes = 0 if isinstance(padding, str) else padding
+        return with_sizes(input, weight, bias, stride, sizes, dilation, groups)
+
+    convolve.__name__ = convolve.__qualname__ = with_sizes.__name__
+    convolve.__doc__ = f'{with_sizes.__doc__}\n\n`padding` may also be "valid" or "same".'
+    return convolve
+
+
+conv1d = _convolution(1, _C.conv1d)
+conv2d = _convolution(2, _C.conv2d)
+conv3d = _convolution(3, _C.conv3d)
 
 
 def broadcast_shapes(*shapes: int | Sequence[int]) -> Size:

@@ -3,9 +3,10 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
-from declarations import Function, Parameter
+from declarations import DeclarationError, Function, Parameter
 from records import boxed_call
 
+OPTIONS = "const TensorOptions&"
 _OUT = Parameter("const Tensor&", "out", None)
 
 
@@ -44,20 +45,53 @@ def _new_result(function: Function, arguments: list[str]) -> str:
     return body
 
 
+def _kept_from(target: str, function: Function, arguments: list[str]) -> list[str]:
+    tensor_types = ("const Tensor&", "const Operand&")
+    return [
+        f"kept_from({target}, {argument})" if parameter.type in tensor_types else argument
+        for parameter, argument in zip(function.parameters, arguments, strict=True)
+    ]
+
+
 def _written(function: Function, arguments: list[str], target: str, in_place: bool) -> str:
     """The statements that write the function's result to `target`, and return that."""
     out = f"in_place({target})" if in_place else f"into({target})"
     if function.takes_out:
         return f"tenon::{function.name}({', '.join([*arguments, out])});\n  return {target};"
-    tensor_types = ("const Tensor&", "const Operand&")
-    kept = [
-        f"kept_from({target}, {argument})" if parameter.type in tensor_types else argument
-        for parameter, argument in zip(function.parameters, arguments, strict=True)
-    ]
+    kept = _kept_from(target, function, arguments)
     return (
         "const WithoutLayers as_given(kAutocastLayer);\n"
         f'  deliver("{function.name}", tenon::{function.name}({", ".join(kept)}), {out});\n'
         f"  return {target};"
+    )
+
+
+def _out_form(function: Function) -> Form:
+    name, parameters = f"{function.name}_out", function.parameters
+    if not function.result.startswith("std::tuple<"):
+        # A factory takes its dtype and device from the output.
+        arguments = ["out.options()" if p.type == OPTIONS else p.name for p in parameters]
+        given = tuple(p for p in parameters if p.type != OPTIONS)
+        body = _written(function, arguments, "out", in_place=False)
+        return Form(name, "const Tensor&", (_OUT, *given), body)
+
+    if "returns" not in function.settings:
+        raise DeclarationError(f"{function.source}: {name} needs `returns=` to name its outputs")
+    targets = function.settings["returns"].split(",")
+    arguments = [p.name for p in parameters]
+    for target in targets:
+        arguments = _kept_from(target, function, arguments)
+    call = f"tenon::{function.name}({', '.join(arguments + ['Out{}'] * function.takes_out)})"
+    results = ", ".join(f"std::get<{i}>(results)" for i in range(len(targets)))
+    outputs = f"{{{', '.join(targets)}}}"
+    body = (
+        "const WithoutLayers as_given(kAutocastLayer);\n"
+        f"  const auto results = {call};\n"
+        f'  deliver_all("{function.name}", {{{results}}}, {outputs});\n'
+        f"  return {outputs};"
+    )
+    return Form(
+        name, function.result, (*(replace(_OUT, name=t) for t in targets), *parameters), body
     )
 
 
@@ -85,8 +119,7 @@ def _own_forms(function: Function) -> Iterator[Form]:
     else:
         yield replace(plain, is_public=is_free)
     if "out" in flags:
-        body = _written(function, names, "out", in_place=False)
-        yield Form(f"{function.name}_out", "const Tensor&", (_OUT, *parameters), body)
+        yield _out_form(function)
 
     with_this = ["*this", *names[1:]]
     if flags & {"method", "method_only"}:

@@ -37,7 +37,8 @@ def generate(functions: list[Function]) -> dict[str, str]:
             "\nusing detail::Out;\n" + _declarations(f for f in free if not f.is_public),
         ),
         "generated/ops/forms.cpp": _in_namespace(
-            ['"ops/forms.hpp"'], f"\nnamespace {{\n\n{records}\n}}  // namespace\n\n{definitions}"
+            ['"ops/deliver_all.hpp"', '"ops/forms.hpp"'],
+            f"\nnamespace {{\n\n{records}\n}}  // namespace\n\n{definitions}",
         ),
     }
 

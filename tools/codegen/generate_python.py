@@ -13,7 +13,17 @@ from generate_api import NOTICE, write_if_changed
 from python_forms import Argument, Overload, overloads_of
 
 # The package's Python files give these their public form.
-_WRAPPED = {"nonzero", "tensordot", "std", "std_mean", "var", "var_mean"}
+_WRAPPED = {
+    "conv1d",
+    "conv2d",
+    "conv3d",
+    "nonzero",
+    "tensordot",
+    "std",
+    "std_mean",
+    "var",
+    "var_mean",
+}
 # In a fragment of the stub, the lines after this one belong to the class.
 _CLASS_HEAD = "class TensorBase:\n"
 

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from declarations import DeclarationError, Function, Parameter
+from forms import OPTIONS
 
 # Each C++ type's Kind in python/bindings/arguments.hpp, and its Python annotation.
 _TYPES = {
@@ -44,7 +45,6 @@ _DEFAULTS = {
     "MemoryFormat::Contiguous": "contiguous_format",
     "MemoryFormat::Preserve": "preserve_format",
 }
-_OPTIONS = "const TensorOptions&"
 _OPTION_PARAMETERS = (
     Parameter("std::optional<DType>", "dtype", "{}"),
     Parameter("std::optional<Device>", "device", "{}"),
@@ -110,7 +110,7 @@ def _argument(parameter: Parameter) -> Argument:
 def _reader(parameter: Parameter, slot: int) -> str:
     """The C++ expression for one argument."""
     plain, default = _plain_type(parameter), parameter.default
-    if plain == _OPTIONS:
+    if plain == OPTIONS:
         return f"a.options({slot})"
     if plain == "const Tensor&":
         return f"a.tensor({slot})"
@@ -132,7 +132,7 @@ def _result(function: Function) -> str:
 def _can_deliver(function: Function) -> bool:
     """Without an `_out` form, `out=` takes a copy of the result."""
     if function.result.startswith("std::tuple<"):
-        return all(parameter.type != _OPTIONS for parameter in function.parameters)
+        return all(parameter.type != OPTIONS for parameter in function.parameters)
     return function.result == "Tensor" and "view" not in function.flags
 
 
@@ -142,7 +142,7 @@ def _overload(function: Function, role: str, in_place: bool = False) -> Overload
     positional = None
     for parameter in function.parameters:
         readers.append(_reader(parameter, len(arguments)))
-        if parameter.type == _OPTIONS:
+        if parameter.type == OPTIONS:
             positional = len(arguments) if positional is None else positional
             arguments += map(_argument, _OPTION_PARAMETERS)
         else:
@@ -162,7 +162,9 @@ def _overload(function: Function, role: str, in_place: bool = False) -> Overload
         arguments[0] = Argument("self", "tensor", "Tensor", None, False)
         call = f"a.tensor(0).{name}({', '.join(readers[1:])})"
     call = f"{call};" if function.result == "void" else f"a.give({call});"
-    if role == "function" and "out" in function.flags:
+    is_factory = any(parameter.type == OPTIONS for parameter in function.parameters)
+    has_plain_out = "out" in function.flags and function.result == "Tensor" and not is_factory
+    if role == "function" and has_plain_out:
         out = len(arguments)
         arguments.append(_argument(Parameter("const Tensor&", "out", "{}")))
         written = f"tenon::{name}_out({', '.join([f'a.tensor({out})', *readers])})"

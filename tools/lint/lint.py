@@ -54,17 +54,25 @@ def check_whitespace(file: Path, fix: bool) -> bool:
     return False
 
 
+def as_built(file: Path, build: Path) -> Path:
+    """The package is whole only in the build folder, beside its generated files."""
+    return build / file if file.is_relative_to("python/tenon") else file
+
+
 def checks(files: list[Path], build: Path, fix: bool) -> dict[str, Callable[[], bool]]:
     c_files = [file for file in files if file.suffix in C_SOURCES + C_HEADERS]
     c_sources = [file for file in files if file.suffix in C_SOURCES]
     python = [file for file in files if file.suffix == ".py"]
+    stubs = [file for file in files if file.suffix == ".pyi"]
+    typed = [as_built(file, build) for file in python if not is_test(file)]
+    ruff_format = ["ruff", "format", "-q", *([] if fix else ["--diff"])]
     clang_format = ["-i"] if fix else ["--dry-run", "--Werror"]
     return {
         "whitespace": lambda: [check_whitespace(file, fix) for file in files].count(False) == 0,
         "clang-format": lambda: run(["clang-format", *clang_format], c_files),
         "ruff check": lambda: run(["ruff", "check", "-q", "--fix" if fix else "--no-fix"], python),
-        "ruff format": lambda: run(["ruff", "format", "-q", *([] if fix else ["--diff"])], python),
-        "mypy": lambda: run(["mypy", "--no-error-summary"], [f for f in python if not is_test(f)]),
+        "ruff format": lambda: run(ruff_format, python + stubs),
+        "mypy": lambda: run(["mypy", "--no-error-summary"], typed),
         "shellcheck": lambda: run(["shellcheck", "-x"], list(filter(is_shell, files))),
         "clang-tidy": lambda: tidy.check(ROOT, build, c_sources),
     }
