@@ -162,20 +162,26 @@ Tensor add(const Operand& self, const Operand& other, Scalar alpha /*= 1*/, Out 
 }
 
 /// self - alpha * other
-/// @op method in_place out family=elementwise accuracy=normwise
+/// @op method in_place out family=elementwise accuracy=normwise alias=subtract
 /// @sample * * alpha=3
 Tensor sub(const Operand& self, const Operand& other, Scalar alpha /*= 1*/, Out out) {
   return is_one(alpha) ? call(sub_op, {self, other}, {}, out)
                        : with_alpha(sub_op, *self, *other, alpha, out);
 }
 
-/// @op method in_place out
+/// other - alpha * self
+/// @op
+Tensor rsub(const Tensor& self, const Operand& other, Scalar alpha /*= 1*/) {
+  return sub(other, self, alpha);
+}
+
+/// @op method in_place out alias=multiply
 Tensor mul(const Operand& self, const Operand& other, Out out) {
   return call(mul_op, {self, other}, {}, out);
 }
 
 /// True division: integers give float32.
-/// @op method in_place out family=elementwise accuracy=approximated
+/// @op method in_place out family=elementwise accuracy=approximated alias=divide,true_divide
 /// @sample * *:nonzero
 Tensor div(const Operand& self, const Operand& other, Out out) {
   if (self->is_floating_point() || other->is_floating_point()) {
@@ -201,7 +207,7 @@ Tensor pow(const Operand& self, const Operand& exponent, Out out) {
   return call(pow_op, {self, exponent}, {}, out);
 }
 
-/// @op method in_place out
+/// @op method in_place out alias=arctan2
 Tensor atan2(const Tensor& self, const Tensor& other, Out out) {
   return call(atan2_op, {self, other}, {}, out);
 }
@@ -254,6 +260,12 @@ Tensor lerp(const Tensor& self, const Tensor& end, const Operand& weight) {
   const Tensor near_start = abs(share) < 0.5;
   return wide.narrowed(where(near_start, from, until) +
                        where(near_start, share, share - 1) * (until - from));
+}
+
+/// The dtype in which an elementwise op takes these two.
+/// @op
+DType result_type(const Operand& tensor1, const Operand& tensor2) {
+  return detail::result_type({tensor1, tensor2});
 }
 
 }  // namespace tenon

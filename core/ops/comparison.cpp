@@ -1,6 +1,4 @@
 // Elementwise comparisons, and choices between operands.
-#include <cmath>
-
 #include "ops/define.hpp"
 
 namespace tenon {
@@ -79,28 +77,28 @@ Tensor eq(const Operand& self, const Operand& other, Out out) {
   return call(eq_op, {self, other}, {}, out);
 }
 
-/// @op method in_place out family=elementwise
+/// @op method in_place out family=elementwise alias=not_equal
 /// @sample * *
 Tensor ne(const Operand& self, const Operand& other, Out out) {
   return bitwise_not(eq(self, other), out);
 }
 
-/// @op method in_place out
+/// @op method in_place out alias=less
 Tensor lt(const Operand& self, const Operand& other, Out out) {
   return call(lt_op, {self, other}, {}, out);
 }
 
-/// @op method in_place out family=elementwise
+/// @op method in_place out family=elementwise alias=greater
 /// @sample * *
 Tensor gt(const Operand& self, const Operand& other, Out out) { return lt(other, self, out); }
 
-/// @op method in_place out family=elementwise
+/// @op method in_place out family=elementwise alias=less_equal
 /// @sample * *
 Tensor le(const Operand& self, const Operand& other, Out out) {
   return bitwise_or(lt(self, other), eq(self, other), out);
 }
 
-/// @op method in_place out family=elementwise
+/// @op method in_place out family=elementwise alias=greater_equal
 /// @sample * *
 Tensor ge(const Operand& self, const Operand& other, Out out) { return le(other, self, out); }
 
@@ -118,44 +116,29 @@ Tensor minimum(const Operand& self, const Operand& other, Out out) {
   return call(minimum_op, {self, other}, {}, out);
 }
 
+/// The same as maximum.
+/// @op method out
+Tensor max(const Tensor& self, const Tensor& other, Out out) { return maximum(self, other, out); }
+
+/// The same as minimum.
+/// @op method out
+Tensor min(const Tensor& self, const Tensor& other, Out out) { return minimum(self, other, out); }
+
 /// `self` where the condition holds, and `other` elsewhere.
 /// @op out
 Tensor where(const Tensor& condition, const Operand& self, const Operand& other, Out out) {
   return call(where_op, {condition, self, other}, {}, out);
 }
 
-/// @op method in_place out family=elementwise
-/// @sample * min=1 max=3
-/// @sample * max=2
-Tensor clamp(const Tensor& self, std::optional<Scalar> min /*= {}*/,
-             std::optional<Scalar> max /*= {}*/) {
-  if (!min && !max) {
-    fail("clamp: give a min, a max or both");
-  }
-  // Unlike maximum, it passes the whole gradient on at a bound.
-  const auto bounded = [](const Tensor& x, const Tensor& outside, Scalar bound) {
-    return std::isnan(bound.to<double>()) ? maximum(x, bound) : where(outside, bound, x);
-  };
-  const Tensor raised = min ? bounded(self, self < *min, *min) : self;
-  return max ? bounded(raised, raised > *max, *max) : raised;
-}
+/// The positions of the elements that are not zero, as one tensor for each dimension. Waits for the
+/// current stream.
+/// @op
+std::vector<Tensor> where(const Tensor& condition) { return nonzero_numpy(condition); }
 
 /// Whether both have the same shape and elements. Waits for the current stream.
 /// @op method
 bool equal(const Tensor& self, const Tensor& other) {
   return self.sizes() == other.sizes() && all(self == other).item<bool>();
-}
-
-/// Whether |self - other| <= atol + rtol * |other| everywhere. Waits for the current stream.
-/// @op method
-bool allclose(const Tensor& self, const Tensor& other, double rtol /*= 1e-5*/,
-              double atol /*= 1e-8*/) {
-  const WithoutLayers unrecorded;
-  const DType common = result_type({self, other});
-  const Widened wide(is_floating_point(common) ? common : kFloat32);
-  const Tensor distance = abs(wide(self) - wide(other));
-  const Tensor near = (distance <= atol + rtol * abs(wide(other))) & (distance < INFINITY);
-  return all(near | (self == other)).item<bool>();
 }
 
 }  // namespace tenon

@@ -10,8 +10,16 @@ namespace {
 using Shapes = std::vector<std::vector<int64_t>>;
 using Function = std::function<Tensor(const std::vector<Tensor>&)>;
 
-/// Between 0.5 and 1.5, where every op is smooth.
+/// Between 0.5 and 1.5, where nearly every op is smooth.
 Tensor drawn(IntArrayRef shape) { return rand(shape, kDouble) + 0.5; }
+
+/// A leaf, moved to where the op is defined if that is not around 1.
+Tensor argument_of(std::string_view op, IntArrayRef shape) {
+  const std::set<std::string_view> below_one = {"asin",   "acos",  "atanh",
+                                                "erfinv", "logit", "ndtri"};
+  const double scale = below_one.contains(op) ? 0.5 : (op == "acosh" ? 3 : 1);
+  return (drawn(shape) * scale).requires_grad_();
+}
 
 Tensor difference(const Function& f, std::vector<Tensor> at, size_t i, const Tensor& direction) {
   constexpr double kStep = 1e-6;
@@ -60,7 +68,7 @@ class Derivatives : public ::testing::Test {
     std::vector<Tensor> at;
     for (size_t i = 0; i < shapes.size(); ++i) {
       const std::optional<DType> fixed = op.inputs[i].dtype;
-      at.push_back(fixed ? (drawn(shapes[i]) > 1).to(*fixed) : drawn(shapes[i]).requires_grad_());
+      at.push_back(fixed ? (drawn(shapes[i]) > 1).to(*fixed) : argument_of(name, shapes[i]));
     }
     const auto run = [&](const std::vector<Tensor>& x, TensorList tangents) {
       const std::vector<TensorRef> inputs(x.begin(), x.end());

@@ -51,6 +51,11 @@ Tensor finished(Tensor result, const TensorOptions& options) {
   return result;
 }
 
+TensorOptions defaulting_to(const Tensor& model, const TensorOptions& options) {
+  return options.dtype(options.dtype_opt().value_or(model.dtype()))
+      .device(options.device_opt().value_or(model.device()));
+}
+
 }  // namespace
 
 /// A tensor with nothing in particular in it.
@@ -71,6 +76,17 @@ Tensor empty_strided(IntArrayRef size, IntArrayRef stride, const TensorOptions& 
       options);
 }
 
+/// Without gaps, with its dimensions laid out in the given order, outermost first.
+/// @op
+Tensor empty_permuted(IntArrayRef size, IntArrayRef physical_layout,
+                      const TensorOptions& options /*= {}*/) {
+  if (!std::ranges::is_permutation(physical_layout, first_dims(size.size()))) {
+    fail("empty_permuted: {} is not an order of the dimensions of {}", physical_layout, size);
+  }
+  checked_numel(size);
+  return empty_strided(size, dense_strides(size, physical_layout), options);
+}
+
 /// Like `self` in shape, dtype, device and order of dimensions, except as stated.
 /// @op
 Tensor empty_like(const Tensor& self, const TensorOptions& options /*= {}*/,
@@ -87,6 +103,22 @@ Tensor empty_like(const Tensor& self, const TensorOptions& options /*= {}*/,
 const Tensor& fill_(const Tensor& self, Scalar value) {
   call(fill_op, {}, {checked_value(value, self.dtype())}, in_place(self));
   return self;
+}
+
+/// `value` has no dimensions.
+/// @op method_only
+const Tensor& fill_(const Tensor& self, const Tensor& value) {
+  if (value.dim() != 0) {
+    fail("fill: the value has the shape {}; expected no dimensions", value.sizes());
+  }
+  return self.copy_(value);
+}
+
+/// A copy in which every element is `value`.
+/// @op
+Tensor fill(const Tensor& self, const Operand& value) {
+  const Tensor result = self.clone();
+  return is_number(*value) ? result.fill_(number_value(*value)) : result.fill_(*value);
 }
 
 /// @op method_only
@@ -130,6 +162,51 @@ Tensor ones_like(const Tensor& self, const TensorOptions& options /*= {}*/,
                  MemoryFormat memory_format /*= MemoryFormat::Preserve*/) {
   return full_like(self, 1, options, memory_format);
 }
+
+/// The new_ methods are the factories, with this tensor's dtype and device as their defaults.
+/// @op method_only
+Tensor new_empty(const Tensor& self, IntArrayRef size, const TensorOptions& options /*= {}*/) {
+  return empty(size, defaulting_to(self, options));
+}
+
+/// @op method_only
+Tensor new_empty_strided(const Tensor& self, IntArrayRef size, IntArrayRef stride,
+                         const TensorOptions& options /*= {}*/) {
+  return empty_strided(size, stride, defaulting_to(self, options));
+}
+
+/// @op method_only
+Tensor new_full(const Tensor& self, IntArrayRef size, Scalar fill_value,
+                const TensorOptions& options /*= {}*/) {
+  return full(size, fill_value, defaulting_to(self, options));
+}
+
+/// @op method_only
+Tensor new_zeros(const Tensor& self, IntArrayRef size, const TensorOptions& options /*= {}*/) {
+  return new_full(self, size, 0, options);
+}
+
+/// @op method_only
+Tensor new_ones(const Tensor& self, IntArrayRef size, const TensorOptions& options /*= {}*/) {
+  return new_full(self, size, 1, options);
+}
+
+/// A tensor of no dimensions.
+/// @op
+Tensor scalar_tensor(Scalar s, const TensorOptions& options /*= {}*/) {
+  return full({}, s, options.dtype(options.dtype_opt().value_or(kFloat32)));
+}
+
+/// n rows and m columns, with ones on the diagonal and zeros elsewhere.
+/// @op
+Tensor eye(int64_t n, int64_t m, const TensorOptions& options /*= {}*/) {
+  Tensor result = zeros({n, m}, options.requires_grad(false));
+  result.diagonal().fill_(1);
+  return finished(std::move(result), options);
+}
+
+/// @op
+Tensor eye(int64_t n, const TensorOptions& options /*= {}*/) { return eye(n, n, options); }
 
 /// start, start + step, ..., short of `end`. By default int64 if all three are integers.
 /// @op

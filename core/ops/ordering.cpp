@@ -86,22 +86,23 @@ Tensor argmin(const Tensor& self, std::optional<int64_t> dim /*= {}*/, bool keep
 }
 
 /// The greatest values along `dim`, and their positions.
-/// @op method
+/// @op method returns=values,indices
 /// @sample [3,5] dim=1
 std::tuple<Tensor, Tensor> max(const Tensor& self, int64_t dim, bool keepdim /*= false*/) {
   return extreme("max", self, self, dim, keepdim);
 }
 
-/// @op method
+/// @op method returns=values,indices
 /// @sample [3,5] dim=0 keepdim=true
 std::tuple<Tensor, Tensor> min(const Tensor& self, int64_t dim, bool keepdim /*= false*/) {
   return extreme("min", self, mirrored(self), dim, keepdim);
 }
 
-/// The sorted values, and the positions that they came from. It is stable.
-/// @op method
+/// The sorted values, and the positions that they came from. It is always stable.
+/// @op method returns=values,indices
 std::tuple<Tensor, Tensor> sort(const Tensor& self, int64_t dim /*= -1*/,
-                                bool descending /*= false*/) {
+                                bool descending /*= false*/, std::optional<bool> stable /*= {}*/) {
+  std::ignore = stable;
   Results sorted =
       call_for_all(sort_op, {with_a_dim(self)}, {wrap_dim("sort", dim, self.dim()), descending});
   return {in_shape(std::move(sorted[0]), self.sizes()),
@@ -109,8 +110,13 @@ std::tuple<Tensor, Tensor> sort(const Tensor& self, int64_t dim /*= -1*/,
 }
 
 /// @op method
-Tensor argsort(const Tensor& self, int64_t dim /*= -1*/, bool descending /*= false*/) {
-  return std::get<1>(sort(self.detach(), dim, descending));
+Tensor argsort(const Tensor& self, int64_t dim /*= -1*/, bool descending /*= false*/,
+               bool stable /*= false*/) {
+  return std::get<1>(sort(self.detach(), dim, descending, stable));
 }
+
+/// The values, sorted along the first dimension.
+/// @op method out
+Tensor msort(const Tensor& self) { return std::get<0>(sort(self, 0)); }
 
 }  // namespace tenon

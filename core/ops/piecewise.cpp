@@ -1,5 +1,7 @@
 // Elementwise functions whose results are exact: signs, rounding and relu.
-#include "ops/define.hpp"
+#include <cmath>
+
+#include "ops/formula.hpp"
 
 namespace tenon {
 namespace {
@@ -85,6 +87,12 @@ Tensor relu_backward(const Tensor& grad, const Tensor& result) {
   return call(relu_backward_op, {grad, result});
 }
 
+const Op copysign_op(binary_formula(
+    "copysign(a, b) -> out",
+    [](const Tensor& a, const Tensor& b) { return where(signbit(b), -abs(a), abs(a)); },
+    slope([](const Tensor& a, const Tensor& b) { return where(signbit(b), -sign(a), sign(a)); }),
+    kZero));
+
 /// An integer is whole already.
 Tensor whole(const Op& op, const Tensor& self, Out out) {
   return self.is_floating_point() ? call(op, {self}, {}, out) : deliver(op.name, self.clone(), out);
@@ -92,10 +100,10 @@ Tensor whole(const Op& op, const Tensor& self, Out out) {
 
 }  // namespace
 
-/// @op method in_place out
+/// @op method in_place out alias=negative
 Tensor neg(const Tensor& self, Out out) { return call(neg_op, {self}, {}, out); }
 
-/// @op method in_place out
+/// @op method in_place out alias=absolute
 Tensor abs(const Tensor& self, Out out) { return call(abs_op, {self}, {}, out); }
 
 /// @op method in_place
@@ -108,18 +116,33 @@ Tensor floor(const Tensor& self, Out out) { return whole(floor_op, self, out); }
 /// @op method in_place out
 Tensor round(const Tensor& self, Out out) { return whole(round_op, self, out); }
 
+/// To `decimals` places after the point, or before it if that is negative.
+/// @op method in_place out family=elementwise
+/// @sample * decimals=1
+/// @sample * decimals=-1
+Tensor round(const Tensor& self, int64_t decimals) {
+  if (decimals == 0) {
+    return round(self);
+  }
+  require_floating("round with decimals", self.dtype());
+  const Widened wide(self.dtype());
+  const Tensor x = wide(self);
+  const double unit = std::pow(10.0, std::abs(static_cast<double>(decimals)));
+  return wide.narrowed(decimals > 0 ? round(x * unit) / unit : round(x / unit) * unit);
+}
+
 /// @op method in_place out family=elementwise
 /// @sample *
 Tensor ceil(const Tensor& self, Out out) {
   return self.is_floating_point() ? neg(floor(-self), out) : floor(self, out);
 }
 
-/// @op method in_place out family=elementwise
+/// @op method in_place out family=elementwise alias=fix
 /// @sample *
 Tensor trunc(const Tensor& self, Out out) { return where(self < 0, ceil(self), floor(self), out); }
 
 /// 1, -1, or 0 for zeros and NaN.
-/// @op method in_place out family=elementwise
+/// @op method in_place out family=elementwise alias=sgn
 /// @sample *:nonzero
 Tensor sign(const Tensor& self, Out out) {
   if (self.dtype() == kBool) {
@@ -129,5 +152,35 @@ Tensor sign(const Tensor& self, Out out) {
   const Tensor zero = self.requires_grad() ? self.clone().zero_() : zeros({}, self.options());
   return where(self > 0, 1, where(self < 0, -1, zero), out);
 }
+
+/// self - trunc(self)
+/// @op method in_place out family=elementwise
+/// @sample *
+Tensor frac(const Tensor& self, Out out) {
+  require_floating("frac", self.dtype());
+  return sub(self, trunc(self.detach()), 1, out);
+}
+
+/// The magnitude of `self` with the sign of `other`, which is plus for any NaN.
+/// @op method in_place out family=elementwise
+/// @sample *:nonzero *:nonzero
+Tensor copysign(const Tensor& self, const Operand& other) {
+  return call(copysign_op, {self, other});
+}
+
+/// The tensor itself.
+/// @op method
+Tensor positive(const Tensor& self) {
+  refuse_bool("positive", self.dtype());
+  return self;
+}
+
+/// The tensor itself, as no dtype is complex.
+/// @op method alias=conj_physical,resolve_conj,resolve_neg
+Tensor conj(const Tensor& self) { return self; }
+
+/// The tensor itself, as no dtype is complex.
+/// @op
+Tensor real(const Tensor& self) { return self; }
 
 }  // namespace tenon

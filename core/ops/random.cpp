@@ -1,7 +1,9 @@
 // Random tensors, all drawn from one counter-based stream, so that every backend gets the same
 // bits.
+#include <cstring>
 #include <mutex>
 #include <numbers>
+#include <random>
 
 #include "ops/define.hpp"
 
@@ -68,6 +70,21 @@ DType floating_dtype(std::string_view op, const TensorOptions& options) {
   return dtype;
 }
 
+/// Which elements dropout zeroes.
+Tensor next_dropped(const Tensor& input, double p) {
+  return next_integers(input.sizes(), 30, input.device()) < static_cast<int64_t>(std::ldexp(p, 30));
+}
+
+Tensor without(const Tensor& dropped, const Tensor& input, double p) {
+  return where(dropped, 0, input * (p == 1 ? 0 : 1 / (1 - p)));
+}
+
+void check_dropout(double p) {
+  if (!(p >= 0 && p <= 1)) {
+    fail("dropout: the probability is {}; expected 0 to 1", p);
+  }
+}
+
 }  // namespace
 
 /// Restarts the process's random numbers. Before the first call the seed is 0.
@@ -76,6 +93,46 @@ void manual_seed(uint64_t seed) {
   const std::scoped_lock lock(generator.mutex);
   generator.seed = seed;
   generator.offset = 0;
+}
+
+/// Restarts the process's random numbers from a seed that the system picks, and returns that.
+/// @op
+int64_t seed() {
+  std::random_device source;
+  const int64_t chosen = std::uniform_int_distribution<int64_t>()(source);
+  manual_seed(chosen);
+  return chosen;
+}
+
+/// The last seed. One of 2^63 or more appears as negative, which manual_seed takes as the same.
+/// @op
+int64_t initial_seed() {
+  const std::scoped_lock lock(generator.mutex);
+  return static_cast<int64_t>(generator.seed);
+}
+
+/// Where the random numbers of all devices stand: 16 bytes, on the host.
+/// @op
+Tensor get_rng_state() {
+  std::unique_lock lock(generator.mutex);
+  const std::array words = {generator.seed, generator.offset};
+  lock.unlock();
+  return tensor_from(words.data(), kUInt8, sizeof(words),
+                     TensorOptions(kUInt8).device(host_device()));
+}
+
+/// Continues the random numbers from where get_rng_state found them.
+/// @op
+void set_rng_state(const Tensor& new_state) {
+  std::array<uint64_t, 2> words{};
+  if (new_state.dtype() != kUInt8 || new_state.numel() != sizeof(words)) {
+    fail("set_rng_state: the state is {} {}; expected the {} bytes of get_rng_state",
+         new_state.dtype(), new_state.sizes(), sizeof(words));
+  }
+  std::memcpy(words.data(), new_state.to_vector<uint8_t>().data(), sizeof(words));
+  const std::scoped_lock lock(generator.mutex);
+  generator.seed = words[0];
+  generator.offset = words[1];
 }
 
 /// Uniform in [0, 1).
@@ -117,6 +174,11 @@ Tensor randint(int64_t low, int64_t high, IntArrayRef size, const TensorOptions&
       .requires_grad_(options.requires_grad());
 }
 
+/// @op
+Tensor randint(int64_t high, IntArrayRef size, const TensorOptions& options /*= {}*/) {
+  return randint(0, high, size, options);
+}
+
 /// 0 to n - 1 in random order. By default int64.
 /// @op
 Tensor randperm(int64_t n, const TensorOptions& options /*= {}*/) {
@@ -144,15 +206,20 @@ const Tensor& normal_(const Tensor& self, double mean /*= 0*/, double std /*= 1*
 /// While training, zeroes each element with probability `p`, and scales the rest by 1 / (1 - p).
 /// @op
 Tensor dropout(const Tensor& input, double p, bool train) {
-  if (!(p >= 0 && p <= 1)) {
-    fail("dropout: the probability is {}; expected 0 to 1", p);
+  check_dropout(p);
+  return !train || p == 0 ? input : without(next_dropped(input, p), input, p);
+}
+
+/// dropout, and which elements it kept.
+/// @op
+std::tuple<Tensor, Tensor> native_dropout(const Tensor& input, double p,
+                                          std::optional<bool> train) {
+  check_dropout(p);
+  if (!train.value_or(true)) {
+    return {input.clone(), ones_like(input, kBool)};
   }
-  if (!train || p == 0) {
-    return input;
-  }
-  const Tensor dropped =
-      next_integers(input.sizes(), 30, input.device()) < static_cast<int64_t>(std::ldexp(p, 30));
-  return where(dropped, 0, input * (p == 1 ? 0 : 1 / (1 - p)));
+  const Tensor dropped = next_dropped(input, p);
+  return {without(dropped, input, p), ~dropped};
 }
 
 }  // namespace tenon

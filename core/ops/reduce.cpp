@@ -227,10 +227,10 @@ Tensor amin(const Tensor& self, IntArrayRef dim /*= {}*/, bool keepdim /*= false
   return reduce("amin", self, dim, keepdim, TENON_COMBINE_MIN);
 }
 
-/// @op method
+/// @op method out
 Tensor max(const Tensor& self) { return amax(self); }
 
-/// @op method
+/// @op method out
 Tensor min(const Tensor& self) { return amin(self); }
 
 /// Whether any element is not zero.

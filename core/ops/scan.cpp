@@ -1,7 +1,9 @@
 // Running sums, products and extremes.
 #include "ops/scan.hpp"
 
-#include "ops/define.hpp"
+#include <cmath>
+
+#include "ops/formula.hpp"
 
 namespace tenon {
 namespace {
@@ -27,12 +29,10 @@ Tensor recurrence(Tensor factor, Tensor term, int64_t dim) {
   return term;
 }
 
-/// Where each running extreme came from.
-Tensor sources(const Point& at) {
-  const Tensor& x = at.in(0);
-  const Tensor sets_it = (x == at.result()) | isnan(x);
-  return scan(where(sets_it, positions_along(x, at.integer(0)), 0), at.integer(0),
-              TENON_COMBINE_MAX);
+/// Where each running extreme of x last came from.
+Tensor sources(const Tensor& x, const Tensor& extremes, int64_t dim) {
+  const Tensor sets_it = (x == extremes) | isnan(x);
+  return scan(where(sets_it, positions_along(x, dim), 0), dim, TENON_COMBINE_MAX);
 }
 
 Tensor scan_vjp(const Point& at, const Tensor& v) {
@@ -47,7 +47,7 @@ Tensor scan_vjp(const Point& at, const Tensor& v) {
         recurrence(shifted(reversed(x, dim), dim, 1, 0), reversed(wide(v), dim), dim);
     return products_before(x, dim) * reversed(onward, dim);
   }
-  return summed_at(v.sizes(), dim, sources(at), v);
+  return summed_at(v.sizes(), dim, sources(at.in(0), at.result(), dim), v);
 }
 
 Tensor scan_jvp(const Point& at, const Tensor& v) {
@@ -59,7 +59,7 @@ Tensor scan_jvp(const Point& at, const Tensor& v) {
     const Tensor x = Widened(v.dtype())(at.in(0));
     return recurrence(x, v * products_before(x, dim), dim);
   }
-  return v.gather(dim, sources(at));
+  return v.gather(dim, sources(at.in(0), at.result(), dim));
 }
 
 const Op scan_op({
@@ -95,6 +95,16 @@ Tensor cumulative(std::string_view op, const Tensor& self, int64_t dim, std::opt
   return self.dim() == 0 ? deliver(op, x.clone(), out) : scan(x, dim, combiner, out);
 }
 
+std::tuple<Tensor, Tensor> running_extreme(std::string_view op, const Tensor& self, int64_t dim,
+                                           int64_t combiner) {
+  dim = wrap_dim(op, dim, self.dim());
+  if (self.dim() == 0) {
+    return {self.clone(), zeros_like(self, kInt64)};
+  }
+  const Tensor extremes = scan(self, dim, combiner);
+  return {extremes, sources(self, extremes, dim)};
+}
+
 }  // namespace
 
 Reads detail::reads_of_combiner(const Call& call) {
@@ -121,6 +131,38 @@ Tensor cumsum(const Tensor& self, int64_t dim, std::optional<DType> dtype /*= {}
 /// @sample [4,3] dim=0
 Tensor cumprod(const Tensor& self, int64_t dim, std::optional<DType> dtype /*= {}*/, Out out) {
   return cumulative("cumprod", self, dim, dtype, TENON_COMBINE_PROD, out);
+}
+
+/// The running greatest value, and the last position that had it.
+/// @op method returns=values,indices
+/// @sample [3,7] dim=1
+std::tuple<Tensor, Tensor> cummax(const Tensor& self, int64_t dim) {
+  return running_extreme("cummax", self, dim, TENON_COMBINE_MAX);
+}
+
+/// The running least value, and the last position that had it.
+/// @op method returns=values,indices
+/// @sample [6,3] dim=0
+std::tuple<Tensor, Tensor> cummin(const Tensor& self, int64_t dim) {
+  return running_extreme("cummin", self, dim, TENON_COMBINE_MIN);
+}
+
+/// log(cumsum(exp(self))), without overflow or underflow.
+/// @op method out accuracy=normwise
+/// @sample [3,7] dim=1
+Tensor logcumsumexp(const Tensor& self, int64_t dim) {
+  require_floating("logcumsumexp", self.dtype());
+  dim = wrap_dim("logcumsumexp", dim, self.dim());
+  const Widened wide(self.dtype());
+  Tensor total = wide(self).clone();
+  // No one shift suits every prefix, so each round doubles the length that is summed.
+  for (int64_t distance = 1; distance < with_a_dim(self).size(dim); distance *= 2) {
+    const Tensor earlier = shifted(total, dim, distance, -INFINITY);
+    // Two infinities would make the gradient NaN.
+    const Tensor adds_nothing = isneginf(earlier);
+    total = where(adds_nothing, total, logaddexp(total, where(adds_nothing, 0, earlier)));
+  }
+  return wide.narrowed(total);
 }
 
 }  // namespace tenon

@@ -1,0 +1,213 @@
+// Norms and distances. None overflows or underflows in its powers.
+#include <cmath>
+#include <numbers>
+
+#include "ops/formula.hpp"
+
+namespace tenon {
+namespace {
+
+/// What to divide x by so that its p-th powers stay in range: about its dominant magnitude.
+Tensor scale_of(const Tensor& x, double p, IntArrayRef dim) {
+  const Tensor size = abs(x.detach());
+  const Tensor dominant = p > 0 ? amax(size, dim, true) : amin(size, dim, true);
+  const Tensor scale = where((dominant > 0) & (dominant < INFINITY), dominant, 1);
+  // Dividing by a power of two rounds nothing.
+  return p == 2 ? minimum(pow(2, floor(log(scale) / std::numbers::ln2)), scale) : scale;
+}
+
+/// Of float32 or float64. Where it has a corner at 0, its gradient there is 0.
+Tensor p_norm(const Tensor& x, double p, IntArrayRef dim, bool keepdim) {
+  if (std::isinf(p)) {
+    return p > 0 ? amax(abs(x), dim, keepdim) : amin(abs(x), dim, keepdim);
+  }
+  if (p == 0) {
+    return sum(where(isnan(x), 1, abs(sign(x))), dim, keepdim);
+  }
+  if (p == 1 || x.numel() == 0) {
+    return sum(abs(x), dim, keepdim);
+  }
+  const Tensor scale = scale_of(x, p, dim);
+  Tensor root;
+  if (p == 2) {
+    root = root_flat_at_zero(sum(square(x / scale), dim, keepdim));
+  } else {
+    const Tensor ratio = abs(x) / scale;
+    const Tensor zero = ratio == 0;
+    const Tensor powers = where(zero, p > 0 ? 0 : INFINITY, pow(where(zero, 1, ratio), p));
+    const Tensor total = sum(powers, dim, keepdim);
+    root = where(total == 0, p > 0 ? 0 : INFINITY, pow(where(total == 0, 1, total), 1 / p));
+  }
+  return root * scale.reshape(root.sizes());
+}
+
+/// The dtype of a norm's result.
+Widened norm_dtype(std::string_view op, const Tensor& x, std::optional<DType> dtype) {
+  require_floating(op, x.dtype());
+  if (dtype && promote_types(x.dtype(), *dtype) != *dtype) {
+    fail<TypeError>("{}: the dtype {} cannot hold the input, which is {}", op, *dtype, x.dtype());
+  }
+  return Widened(dtype.value_or(x.dtype()));
+}
+
+/// A matrix norm's two dimensions.
+Dims matrix_dims(const Tensor& x, IntArrayRef dim) {
+  if (x.dim() < 2 || (dim.empty() ? x.dim() : std::ssize(dim)) != 2) {
+    fail("a matrix norm needs two dimensions, not {} of the shape {}", dim, x.sizes());
+  }
+  dim_mask("matrix_norm", dim, x.dim());
+  return dim.empty() ? Dims{0, 1}
+                     : Dims{wrap_dim("matrix_norm", dim[0], x.dim()),
+                            wrap_dim("matrix_norm", dim[1], x.dim())};
+}
+
+void require_frobenius(std::string_view op, std::string_view order) {
+  if (order != "fro") {
+    fail("{}: the order is '{}'; only 'fro' needs no singular values", op, order);
+  }
+}
+
+void check_distance_order(std::string_view op, double p) {
+  if (!(p >= 0)) {
+    fail("{}: p is {}; expected 0 or more", op, p);
+  }
+}
+
+/// Differences are taken for as many rows at a time as fit this, or the operands if they are more.
+constexpr int64_t kDifferencesAtOnce = 1 << 20;
+
+}  // namespace
+
+/// sum(|self|^ord)^(1 / ord) over `dim`, or over all dimensions. An `ord` of 0 counts the elements
+/// that are not zero, and an infinite one gives the greatest or least magnitude.
+/// @op functional out accuracy=normwise autocast=float32
+/// @sample [4,5]
+/// @sample [3,4,5]:nonzero ord=3 dim=(0,2) keepdim=true
+/// @sample [3,4]:nonzero ord=1 dim=(1)
+Tensor linalg_vector_norm(const Tensor& self, Scalar ord /*= 2*/, IntArrayRef dim /*= {}*/,
+                          bool keepdim /*= false*/, std::optional<DType> dtype /*= {}*/, Out out) {
+  const Widened wide = norm_dtype("vector_norm", self, dtype);
+  dim_mask("vector_norm", dim, self.dim());
+  const auto p = ord.to<double>();
+  const auto is_empty = [&](int64_t d) { return self.size(d) == 0; };
+  if (self.numel() == 0 && (p < 0 || p == INFINITY) &&
+      (dim.empty() || std::ranges::any_of(dim, is_empty))) {
+    fail("vector_norm: the shape {} has no elements to take the {}-norm of", self.sizes(), p);
+  }
+  return deliver("vector_norm", wide.narrowed(p_norm(wide(self), p, dim, keepdim)), out);
+}
+
+/// linalg_vector_norm, by default of order 2.
+/// @op method out
+Tensor norm(const Tensor& self, std::optional<Scalar> p /*= {}*/, IntArrayRef dim /*= {}*/,
+            bool keepdim /*= false*/, std::optional<DType> dtype /*= {}*/) {
+  return linalg_vector_norm(dtype ? self.to(*dtype) : self, p.value_or(2), dim, keepdim);
+}
+
+/// For "fro", the norm of order 2.
+/// @op method out
+Tensor norm(const Tensor& self, std::string_view p, IntArrayRef dim /*= {}*/,
+            bool keepdim /*= false*/, std::optional<DType> dtype /*= {}*/) {
+  require_frobenius("norm", p);
+  return norm(self, 2, dim, keepdim, dtype);
+}
+
+/// For `ord` 1 or -1, the greatest or least sum of a column's magnitudes; for an infinity, a row's.
+/// @op functional out accuracy=accumulated
+/// @sample [2,3,4]:nonzero ord=1 dim=(1,2)
+Tensor linalg_matrix_norm(const Tensor& self, Scalar ord, IntArrayRef dim, bool keepdim /*= false*/,
+                          std::optional<DType> dtype /*= {}*/) {
+  const Widened wide = norm_dtype("matrix_norm", self, dtype);
+  const Dims dims = matrix_dims(self, dim);
+  const auto p = ord.to<double>();
+  if (std::abs(p) != 1 && !std::isinf(p)) {
+    fail("matrix_norm: the order is {}; only 1, -1 and the infinities need no singular values", p);
+  }
+  const Tensor sums = sum(abs(wide(self)), dims[std::isinf(p) ? 1 : 0], true);
+  if (p > 0 && sums.numel() == 0) {
+    return wide.narrowed(sum(sums, dims, keepdim));
+  }
+  return wide.narrowed(p > 0 ? amax(sums, dims, keepdim) : amin(sums, dims, keepdim));
+}
+
+/// For "fro", the root of the sum of the squares.
+/// @op functional out
+Tensor linalg_matrix_norm(const Tensor& self, std::string_view ord, IntArrayRef dim,
+                          bool keepdim /*= false*/, std::optional<DType> dtype /*= {}*/) {
+  require_frobenius("matrix_norm", ord);
+  return linalg_vector_norm(self, 2, matrix_dims(self, dim), keepdim, dtype);
+}
+
+/// The p-norm of self - other.
+/// @op method
+Tensor dist(const Tensor& self, const Tensor& other, Scalar p /*= 2*/) {
+  const Widened wide({self, other});
+  require_floating("dist", wide.dtype());
+  return wide.narrowed(linalg_vector_norm(wide(self) - wide(other), p));
+}
+
+/// Scales down each slice along `dim` whose p-norm is above `maxnorm`, to that norm.
+/// @op method in_place out accuracy=normwise
+/// @sample [3,4,2] p=2 dim=1 maxnorm=1.5
+Tensor renorm(const Tensor& self, Scalar p, int64_t dim, Scalar maxnorm) {
+  require_floating("renorm", self.dtype());
+  if (self.dim() < 2 || !(p.to<double>() > 0) || !(maxnorm.to<double>() >= 0)) {
+    fail("renorm: expected two dimensions or more, p > 0 and maxnorm >= 0, not {}, {} and {}",
+         self.sizes(), p.to<double>(), maxnorm.to<double>());
+  }
+  Dims others = first_dims(self.dim());
+  others.erase(wrap_dim("renorm", dim, self.dim()));
+  const Widened wide(self.dtype());
+  const Tensor x = wide(self);
+  const Tensor norms = p_norm(x, p.to<double>(), others, true);
+  return wide.narrowed(x * where(norms > maxnorm, maxnorm / (norms + 1e-7), 1));
+}
+
+/// The p-norm of the difference of each row of x1 and each row of x2. Every `compute_mode` takes
+/// the differences themselves, which do not cancel as a matrix product would.
+/// @op accuracy=normwise
+/// @sample [2,3,4] [5,4]
+Tensor cdist(const Tensor& x1, const Tensor& x2, double p /*= 2*/,
+             std::string_view compute_mode /*= "use_mm_for_euclid_dist_if_necessary"*/) {
+  if (x1.dim() < 2 || x2.dim() < 2 || x1.size(-1) != x2.size(-1)) {
+    fail("cdist: the shapes {} and {} are not matrices with rows of one length", x1.sizes(),
+         x2.sizes());
+  }
+  if (compute_mode != "use_mm_for_euclid_dist_if_necessary" &&
+      compute_mode != "use_mm_for_euclid_dist" && compute_mode != "donot_use_mm_for_euclid_dist") {
+    fail("cdist has no compute_mode '{}'", compute_mode);
+  }
+  check_distance_order("cdist", p);
+  const Widened wide({x1, x2});
+  require_floating("cdist", wide.dtype());
+  const Tensor rows = wide(x1).unsqueeze(-2);
+  const Tensor columns = wide(x2).unsqueeze(-3);
+  const int64_t differences = product(broadcast_shapes("cdist", rows.sizes(), columns.sizes()));
+  if (differences == 0) {
+    return wide.narrowed(sum(rows - columns, -1));
+  }
+  const int64_t budget = std::max({kDifferencesAtOnce, x1.numel(), x2.numel()});
+  const int64_t count = x1.size(-2);
+  const int64_t step = std::max<int64_t>(budget / (differences / count), 1);
+  std::vector<Tensor> parts;
+  for (int64_t start = 0; start < count; start += step) {
+    const Tensor some = rows.narrow(-3, start, std::min(step, count - start));
+    parts.push_back(p_norm(some - columns, p, -1, false));
+  }
+  return wide.narrowed(cat(parts, -2));
+}
+
+/// The p-norm of the difference of each row and each later one.
+/// @op accuracy=normwise
+/// @sample [5,3]
+Tensor pdist(const Tensor& self, double p /*= 2*/) {
+  if (self.dim() != 2) {
+    fail("pdist: the shape {} is not a matrix", self.sizes());
+  }
+  check_distance_order("pdist", p);
+  const int64_t count = self.size(0);
+  const Tensor pairs = triu_indices(count, count, 1, self.device());
+  return cdist(self, self, p).flatten().index_select(0, pairs[0] * count + pairs[1]);
+}
+
+}  // namespace tenon

@@ -1,0 +1,44 @@
+"""Norms and products. Whatever needs a factorisation is not here."""
+
+from collections.abc import Sequence
+
+from tenon import _C, Tensor, _types
+
+cross = _C.linalg_cross
+diagonal = _C.linalg_diagonal
+matmul = _C.matmul
+matrix_power = _C.matrix_power
+multi_dot = _C.linalg_multi_dot
+vecdot = _C.linalg_vecdot
+vector_norm = _C.linalg_vector_norm
+
+
+def matrix_norm(
+    input: Tensor,
+    ord: float | str = "fro",
+    dim: Sequence[int] = (-2, -1),
+    keepdim: bool = False,
+    *,
+    dtype: _types.dtype | None = None,
+    out: Tensor | None = None,
+) -> Tensor:
+    """The norm of each matrix in the two dimensions `dim`: "fro", 1, -1, inf or -inf."""
+    return _C.linalg_matrix_norm(input, ord, dim, keepdim, dtype, out=out)
+
+
+def norm(
+    input: Tensor,
+    ord: float | str | None = None,
+    dim: int | Sequence[int] | None = None,
+    keepdim: bool = False,
+    *,
+    dtype: _types.dtype | None = None,
+    out: Tensor | None = None,
+) -> Tensor:
+    """vector_norm over one dimension, and matrix_norm over two. By default, the 2-norm of all."""
+    if ord is None:
+        return vector_norm(input, 2, dim, keepdim, dtype, out=out)
+    dims = tuple(range(input.dim())) if dim is None else dim if isinstance(dim, Sequence) else [dim]
+    if len(dims) == 1 and not isinstance(ord, str):
+        return vector_norm(input, ord, dims, keepdim, dtype, out=out)
+    return matrix_norm(input, ord, dims, keepdim, dtype=dtype, out=out)

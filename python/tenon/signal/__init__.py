@@ -1,0 +1,3 @@
+"""Signal processing."""
+
+from tenon.signal import windows as windows
