@@ -1,6 +1,7 @@
 // Convolution. It and its two backward ops are each other's derivatives.
+#include "ops/convolution.hpp"
+
 #include "dispatch/job.hpp"
-#include "ops/window.hpp"
 
 namespace tenon {
 namespace {
@@ -265,38 +266,34 @@ Tensor backward_weight(const Tensor& grad, const Tensor& x, IntArrayRef shape, A
   return result;
 }
 
-Tensor convolve(std::string_view op, int64_t rank, const Tensor& input, const Tensor& weight,
-                const Tensor& bias, IntArrayRef stride, IntArrayRef padding, IntArrayRef dilation,
-                int64_t groups) {
-  const Tensor result = call(convolution_op, {with_batch_dim(op, input, rank), weight, bias},
-                             {Attr(per_dimension(op, "stride", stride, rank)),
-                              Attr(per_dimension(op, "padding", padding, rank)),
-                              Attr(per_dimension(op, "dilation", dilation, rank)), groups});
-  return result.dim() == input.dim() ? result : result.squeeze(0);
+/// Whether a call is one on int64, for the decompositions to take, and not the ops.
+bool takes_integers(const Tensor& x, const Tensor& weight) {
+  return x.dtype() == kInt64 && weight.dtype() == kInt64;
 }
 
 }  // namespace
 
-/// @op
-Tensor conv1d(const Tensor& input, const Tensor& weight, const Tensor& bias /*= {}*/,
-              IntArrayRef stride /*= 1*/, IntArrayRef padding /*= 0*/, IntArrayRef dilation /*= 1*/,
-              int64_t groups /*= 1*/) {
-  return convolve("conv1d", 1, input, weight, bias, stride, padding, dilation, groups);
+Tensor detail::convolved(const Tensor& x, const Tensor& weight, const Tensor& bias, Attrs attrs) {
+  if (!takes_integers(x, weight)) {
+    return call(convolution_op, {x, weight, bias}, attrs);
+  }
+  const Tensor result = zeros(Geometry(attrs, x.sizes(), weight.sizes()).output, x.options());
+  if (x.numel() != 0 && weight.numel() != 0) {
+    result.copy_(forward_by_taps({convolution_op, {x, weight, Tensor()}, attrs, {}})[0]);
+  }
+  return bias.defined() ? result.add_(channel_bias(bias, result.dim())) : result;
 }
 
-/// @op accuracy=accumulated
-/// @sample [2,5,5] [3,2,2,2] [3] stride=(2) padding=(1)
-Tensor conv2d(const Tensor& input, const Tensor& weight, const Tensor& bias /*= {}*/,
-              IntArrayRef stride /*= 1*/, IntArrayRef padding /*= 0*/, IntArrayRef dilation /*= 1*/,
-              int64_t groups /*= 1*/) {
-  return convolve("conv2d", 2, input, weight, bias, stride, padding, dilation, groups);
-}
-
-/// @op
-Tensor conv3d(const Tensor& input, const Tensor& weight, const Tensor& bias /*= {}*/,
-              IntArrayRef stride /*= 1*/, IntArrayRef padding /*= 0*/, IntArrayRef dilation /*= 1*/,
-              int64_t groups /*= 1*/) {
-  return convolve("conv3d", 3, input, weight, bias, stride, padding, dilation, groups);
+Tensor detail::convolved_back(const Tensor& x, const Tensor& weight, IntArrayRef shape,
+                              Attrs attrs) {
+  if (!takes_integers(x, weight)) {
+    return backward_input(x, weight, shape, attrs);
+  }
+  Tensor result = zeros(shape, x.options());
+  if (x.numel() != 0 && weight.numel() != 0) {
+    result.copy_(backward_input_by_taps({backward_input_op, {x, weight}, attrs, {&result}})[0]);
+  }
+  return result;
 }
 
 }  // namespace tenon

@@ -1,4 +1,4 @@
-// Pooling.
+// Max pooling and its inverse.
 #include <cmath>
 
 #include "ops/window.hpp"
@@ -41,6 +41,13 @@ void max_pool_shape(const Call& call, Inferred& result) {
   result.order = is_channels_last(x) ? &x : nullptr;
 }
 
+Scalar lowest_of(DType dtype) {
+  if (is_floating_point(dtype)) {
+    return -INFINITY;
+  }
+  return dtype == kUInt8 ? 0 : INT64_MIN >> (64 - 8 * element_size(dtype));
+}
+
 Results max_pool_by_taps(const Call& call) {
   const Tensor& x = call.in(0);
   const Window window = window_of(call.attrs);
@@ -48,7 +55,7 @@ Results max_pool_by_taps(const Call& call) {
   const Tensor plane = arange(product(x.sizes().slice(2)), x.device());
   const Tensor places =
       window.padded(plane.view(Dims(x.sizes()).with(0, 1).with(1, 1)), counts, -1);
-  const Tensor canvas = window.padded(x, counts, -INFINITY);
+  const Tensor canvas = window.padded(x, counts, lowest_of(x.dtype()));
 
   Tensor best = window.tap(canvas, counts, 0);
   Tensor best_place = window.tap(places, counts, 0);
@@ -98,40 +105,149 @@ const Op max_pool_op({
         "[0,2,4] kernel=(2) stride=(2) padding=(0) dilation=(1) ceil_mode=false",
 });
 
-Tensor max_pool(std::string_view op, int64_t rank, const Tensor& self, IntArrayRef kernel_size,
-                IntArrayRef stride, IntArrayRef padding, IntArrayRef dilation, bool ceil_mode) {
-  const Tensor values =
-      call_for_all(max_pool_op, {with_batch_dim(op, self, rank)},
-                   {Attr(per_dimension(op, "kernel", kernel_size, rank)),
-                    Attr(per_dimension(op, "stride", stride.empty() ? kernel_size : stride, rank)),
-                    Attr(per_dimension(op, "padding", padding, rank)),
-                    Attr(per_dimension(op, "dilation", dilation, rank)), ceil_mode})[0];
-  return values.dim() == self.dim() ? values : values.squeeze(0);
+/// Integers have no kernels, and take the decomposition.
+Results max_pool_of_integers(const Tensor& x, Attrs attrs) {
+  Tensor values;
+  Inferred inferred;
+  max_pool_shape({max_pool_op, {x}, attrs, {}}, inferred);
+  values = empty(inferred.shapes[0], x.options());
+  const Results found = max_pool_by_taps({max_pool_op, {x}, attrs, {&values}});
+  return {values.copy_(found[0]), empty_like(values, kInt64).copy_(found[1])};
+}
+
+std::tuple<Tensor, Tensor> max_pool(std::string_view op, int64_t rank, const Tensor& self,
+                                    IntArrayRef kernel_size, IntArrayRef stride,
+                                    IntArrayRef padding, IntArrayRef dilation, bool ceil_mode) {
+  const Tensor x = with_batch_dim(op, self, rank);
+  const Dims kernel = per_dimension(op, "kernel", kernel_size, rank);
+  const Dims steps = stride.empty() ? kernel : per_dimension(op, "stride", stride, rank);
+  const Dims margins = per_dimension(op, "padding", padding, rank);
+  const Dims gaps = per_dimension(op, "dilation", dilation, rank);
+  const std::array<Attr, 5> attrs = {Attr(kernel), Attr(steps), Attr(margins), Attr(gaps),
+                                     ceil_mode};
+  const Results found = x.is_floating_point() || x.dtype() == kBool
+                            ? call_for_all(max_pool_op, {x}, attrs)
+                            : max_pool_of_integers(x, attrs);
+  return {like_input(found[0], self), like_input(found[1], self)};
+}
+
+Tensor max_unpool(std::string_view op, int64_t rank, const Tensor& input, const Tensor& indices,
+                  IntArrayRef kernel_size, IntArrayRef stride, IntArrayRef padding,
+                  IntArrayRef output_size) {
+  const Tensor x = with_batch_dim(op, input, rank);
+  if (indices.dtype() != kInt64 || indices.sizes() != input.sizes()) {
+    fail("{}: expected int64 indices of the shape {}, not {} of the shape {}", op, input.sizes(),
+         indices.dtype(), indices.sizes());
+  }
+  const Dims kernel = per_dimension(op, "kernel", kernel_size, rank);
+  const Dims steps = stride.empty() ? kernel : per_dimension(op, "stride", stride, rank);
+  const Dims margins = per_dimension(op, "padding", padding, rank);
+  const IntArrayRef wanted =
+      std::ssize(output_size) == rank + 2 ? output_size.slice(2) : output_size;
+  if (!wanted.empty() && std::ssize(wanted) != rank) {
+    fail("{}: the output size is {}; expected {} or {} values", op, output_size, rank, rank + 2);
+  }
+  Dims shape = x.sizes();
+  for (int64_t d = 0; d < rank; ++d) {
+    const int64_t usual = (shape[d + 2] - 1) * steps[d] + kernel[d] - 2 * margins[d];
+    shape[d + 2] = wanted.empty() ? usual : wanted[d];
+    if (shape[d + 2] < 0 || std::abs(shape[d + 2] - usual) >= steps[d]) {
+      fail(
+          "{}: the input {} cannot come from pooling the size {} with the kernel {}, stride {} "
+          "and padding {}",
+          op, input.sizes(), shape[d + 2], kernel, steps, margins);
+    }
+  }
+  const Tensor planes =
+      zeros({shape[0], shape[1], checked_numel(IntArrayRef(shape).slice(2))}, x.options());
+  const Tensor values = x.flatten(2);
+  return like_input(in_shape(planes.scatter(2, indices.reshape(values.sizes()), values), shape),
+                    input);
 }
 
 }  // namespace
 
-/// The stride defaults to the kernel's size.
+/// The greatest element of each window. The stride defaults to the kernel's size.
 /// @op
 Tensor max_pool1d(const Tensor& self, IntArrayRef kernel_size, IntArrayRef stride /*= {}*/,
                   IntArrayRef padding /*= 0*/, IntArrayRef dilation /*= 1*/,
                   bool ceil_mode /*= false*/) {
+  return std::get<0>(
+      max_pool("max_pool1d", 1, self, kernel_size, stride, padding, dilation, ceil_mode));
+}
+
+/// max_pool1d, and the position of each value among its channel's elements.
+/// @op
+std::tuple<Tensor, Tensor> max_pool1d_with_indices(const Tensor& self, IntArrayRef kernel_size,
+                                                   IntArrayRef stride /*= {}*/,
+                                                   IntArrayRef padding /*= 0*/,
+                                                   IntArrayRef dilation /*= 1*/,
+                                                   bool ceil_mode /*= false*/) {
   return max_pool("max_pool1d", 1, self, kernel_size, stride, padding, dilation, ceil_mode);
 }
 
+/// The greatest element of each window. The stride defaults to the kernel's size.
 /// @op
 /// @sample [2,5,6] kernel_size=(2)
 Tensor max_pool2d(const Tensor& self, IntArrayRef kernel_size, IntArrayRef stride /*= {}*/,
                   IntArrayRef padding /*= 0*/, IntArrayRef dilation /*= 1*/,
                   bool ceil_mode /*= false*/) {
+  return std::get<0>(
+      max_pool("max_pool2d", 2, self, kernel_size, stride, padding, dilation, ceil_mode));
+}
+
+/// max_pool2d, and the position of each value among its channel's elements.
+/// @op functional
+std::tuple<Tensor, Tensor> max_pool2d_with_indices(const Tensor& self, IntArrayRef kernel_size,
+                                                   IntArrayRef stride /*= {}*/,
+                                                   IntArrayRef padding /*= 0*/,
+                                                   IntArrayRef dilation /*= 1*/,
+                                                   bool ceil_mode /*= false*/) {
   return max_pool("max_pool2d", 2, self, kernel_size, stride, padding, dilation, ceil_mode);
 }
 
+/// The greatest element of each window. The stride defaults to the kernel's size.
 /// @op
 Tensor max_pool3d(const Tensor& self, IntArrayRef kernel_size, IntArrayRef stride /*= {}*/,
                   IntArrayRef padding /*= 0*/, IntArrayRef dilation /*= 1*/,
                   bool ceil_mode /*= false*/) {
+  return std::get<0>(
+      max_pool("max_pool3d", 3, self, kernel_size, stride, padding, dilation, ceil_mode));
+}
+
+/// max_pool3d, and the position of each value among its channel's elements.
+/// @op functional
+std::tuple<Tensor, Tensor> max_pool3d_with_indices(const Tensor& self, IntArrayRef kernel_size,
+                                                   IntArrayRef stride /*= {}*/,
+                                                   IntArrayRef padding /*= 0*/,
+                                                   IntArrayRef dilation /*= 1*/,
+                                                   bool ceil_mode /*= false*/) {
   return max_pool("max_pool3d", 3, self, kernel_size, stride, padding, dilation, ceil_mode);
+}
+
+/// Zeros, with the values of max_pool1d_with_indices back in their places.
+/// @op functional
+Tensor max_unpool1d(const Tensor& input, const Tensor& indices, IntArrayRef kernel_size,
+                    IntArrayRef stride /*= {}*/, IntArrayRef padding /*= 0*/,
+                    IntArrayRef output_size /*= {}*/) {
+  return max_unpool("max_unpool1d", 1, input, indices, kernel_size, stride, padding, output_size);
+}
+
+/// Zeros, with the values of max_pool2d_with_indices back in their places.
+/// @op functional
+/// @sample [2,2,1,1] [2,2,1,1]:index(6) kernel_size=(2,3)
+Tensor max_unpool2d(const Tensor& input, const Tensor& indices, IntArrayRef kernel_size,
+                    IntArrayRef stride /*= {}*/, IntArrayRef padding /*= 0*/,
+                    IntArrayRef output_size /*= {}*/) {
+  return max_unpool("max_unpool2d", 2, input, indices, kernel_size, stride, padding, output_size);
+}
+
+/// Zeros, with the values of max_pool3d_with_indices back in their places.
+/// @op functional
+Tensor max_unpool3d(const Tensor& input, const Tensor& indices, IntArrayRef kernel_size,
+                    IntArrayRef stride /*= {}*/, IntArrayRef padding /*= 0*/,
+                    IntArrayRef output_size /*= {}*/) {
+  return max_unpool("max_unpool3d", 3, input, indices, kernel_size, stride, padding, output_size);
 }
 
 }  // namespace tenon

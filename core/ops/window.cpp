@@ -2,7 +2,7 @@
 
 namespace tenon::detail {
 
-Dims Window::count(std::string_view op, IntArrayRef shape, bool ceil_mode) const {
+void Window::check(std::string_view op, IntArrayRef shape) const {
   const size_t rank = kernel.size();
   if (rank < 1 || rank > 3 || shape.size() != rank + 2 || stride.size() != rank ||
       padding.size() != rank || dilation.size() != rank) {
@@ -11,7 +11,6 @@ Dims Window::count(std::string_view op, IntArrayRef shape, bool ceil_mode) const
         "padding {} and dilation {}",
         op, shape, kernel, stride, padding, dilation);
   }
-  Dims counts;
   for (size_t d = 0; d < rank; ++d) {
     const auto [lowest, highest] = std::minmax({kernel[d], stride[d], dilation[d]});
     if (lowest < 1 || padding[d] < 0 || std::max(highest, padding[d]) > INT32_MAX) {
@@ -20,6 +19,13 @@ Dims Window::count(std::string_view op, IntArrayRef shape, bool ceil_mode) const
           "more, and all below 2^31",
           op, kernel, stride, dilation, padding);
     }
+  }
+}
+
+Dims Window::count(std::string_view op, IntArrayRef shape, bool ceil_mode) const {
+  check(op, shape);
+  Dims counts;
+  for (size_t d = 0; d < kernel.size(); ++d) {
     const int64_t size = shape[d + 2];
     const int64_t slack = size + 2 * padding[d] - (dilation[d] * (kernel[d] - 1) + 1) +
                           (ceil_mode ? stride[d] - 1 : 0);
@@ -98,6 +104,14 @@ Tensor with_batch_dim(std::string_view op, const Tensor& x, int64_t count) {
          x.sizes());
   }
   return x.dim() == count + 1 ? x.unsqueeze(0) : x;
+}
+
+Tensor zero_padded(const Tensor& x, IntArrayRef before, IntArrayRef after) {
+  Dims amounts;
+  for (size_t d = before.size(); d-- > 0;) {
+    amounts.append({before[d], after[d]});
+  }
+  return IntArrayRef(amounts) == Dims(amounts.size(), 0) ? x : constant_pad_nd(x, amounts);
 }
 
 }  // namespace tenon::detail

@@ -11,6 +11,8 @@ struct Window {
   IntArrayRef padding;
   IntArrayRef dilation;
 
+  /// Throws, naming `op`, if the window makes no sense for a tensor of the rank of `shape`.
+  void check(std::string_view op, IntArrayRef shape) const;
   /// The number of windows in each spatial dimension of `shape`. Throws, naming `op`, if the
   /// window makes no sense or does not fit.
   Dims count(std::string_view op, IntArrayRef shape, bool ceil_mode = false) const;
@@ -40,5 +42,13 @@ bool is_channels_last(const Tensor& x);
 
 /// x with a batch dimension, for an op on `count` spatial dimensions that also takes one example.
 Tensor with_batch_dim(std::string_view op, const Tensor& x, int64_t count);
+
+/// The result of such an op, without the batch dimension if its input had none.
+inline Tensor like_input(const Tensor& result, const Tensor& input) {
+  return result.dim() == input.dim() ? result : result.squeeze(0);
+}
+
+/// x with zeros before and after each spatial dimension, or x itself if there are none to add.
+Tensor zero_padded(const Tensor& x, IntArrayRef before, IntArrayRef after);
 
 }  // namespace tenon::detail
