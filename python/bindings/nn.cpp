@@ -1,0 +1,44 @@
+// The mathematics that tenon.nn's classes share with <tenon/nn.hpp>.
+#include <nanobind/stl/array.h>
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/pair.h>
+#include <nanobind/stl/string_view.h>
+#include <nanobind/stl/tuple.h>
+
+#include <tenon/nn/attention.hpp>
+#include <tenon/nn/init.hpp>
+
+#include "bindings.hpp"
+
+namespace tenon::python {
+namespace {
+
+/// `weights` and `flags` are in the order of the structs' fields.
+std::tuple<Tensor, Tensor> attend(const std::array<Tensor, 3>& inputs,
+                                  const std::array<Tensor, 9>& weights,
+                                  const std::array<Tensor, 2>& masks, int64_t num_heads,
+                                  double dropout, const std::array<bool, 5>& flags) {
+  const nb::gil_scoped_release release;
+  return nn::multi_head_attention(
+      inputs[0], inputs[1], inputs[2],
+      std::apply([](const auto&... all) { return nn::AttentionWeights{all...}; }, weights),
+      {num_heads, dropout, flags[0], flags[1], flags[2], flags[3], flags[4]}, masks[0], masks[1]);
+}
+
+const Bindings bindings([](nb::module_& m) {
+  m.def("_multi_head_attention", attend);
+  m.def("_init_gain", nn::init::calculate_gain, "nonlinearity"_a, "param"_a.none());
+  m.def("_init_fans", nn::init::calculate_fan_in_and_fan_out);
+  m.def("_init_affine", nn::init::reset_affine, "weight"_a, "bias"_a.none());
+  m.def("_init_eye", nn::init::eye_);
+  m.def("_init_dirac", nn::init::dirac_);
+  m.def("_init_trunc_normal", nn::init::trunc_normal_);
+  m.def("_init_xavier_uniform", nn::init::xavier_uniform_);
+  m.def("_init_xavier_normal", nn::init::xavier_normal_);
+  m.def("_init_kaiming_uniform", nn::init::kaiming_uniform_);
+  m.def("_init_kaiming_normal", nn::init::kaiming_normal_);
+  m.def("_init_orthogonal", nn::init::orthogonal_);
+});
+
+}  // namespace
+}  // namespace tenon::python

@@ -1,0 +1,122 @@
+"""Runs the scripts in samples/models as a user would, on `cpu` and on only the primitives."""
+
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy
+import pytest
+import torch
+import transformers
+from huggingface_hub import hf_hub_download
+from safetensors.torch import load_file
+
+import tenon
+
+SAMPLES = Path(__file__).parents[2] / "samples" / "models"
+PLUGINS = Path(tenon._C.__file__).parents[2] / "test_plugins"
+GPT2, RESNET = "openai-community/gpt2", "timm/resnet18.a1_in1k"
+PROMPT = "The capital of France is"
+
+
+def run(script, *arguments, backend="cpu", succeeds=True):
+    settings = {"TENON_BACKEND": backend, "TENON_FALLBACK": "error"}
+    settings["TENON_PLUGIN_PATH"] = os.environ.get("TENON_PLUGIN_PATH", str(PLUGINS))
+    command = [sys.executable, "-B", SAMPLES / script, *map(str, arguments)]
+    done = subprocess.run(command, env=os.environ | settings, capture_output=True, text=True)
+    assert (done.returncode == 0) == succeeds, done.stderr
+    return done.stdout if succeeds else done.stderr
+
+
+def downloaded(model, *names):
+    try:
+        paths = [hf_hub_download(model, name) for name in ("config.json", *names)]
+    except OSError as error:
+        pytest.skip(f"the weights of {model} cannot be downloaded: {error}")
+    return Path(paths[0]).parent
+
+
+@pytest.fixture(scope="module")
+def greedy_tokens():
+    folder = downloaded(GPT2, "model.safetensors", "tokenizer.json")
+    tokenizer = transformers.PreTrainedTokenizerFast(tokenizer_file=str(folder / "tokenizer.json"))
+    prompt = torch.tensor([tokenizer.encode(PROMPT)])
+    model = transformers.GPT2LMHeadModel.from_pretrained(folder)
+    return model.generate(prompt, max_new_tokens=24, do_sample=False)[0, prompt.size(1) :].tolist()
+
+
+@pytest.mark.parametrize(("backend", "count"), [("cpu", 24), ("primitives", 2)])
+def test_gpt2_gives_the_greedy_tokens_of_transformers(greedy_tokens, backend, count):
+    output = run("gpt2.py", PROMPT, "--tokens", count, "--ids", backend=backend)
+    assert list(map(int, output.split())) == greedy_tokens[:count]
+
+
+def resnet_of_transformers(weights):
+    """An implementation that shares nothing with the sample's but the numbers."""
+    config = transformers.ResNetConfig(
+        layer_type="basic", depths=[2] * 4, hidden_sizes=[64, 128, 256, 512], num_labels=1000
+    )
+    renamings = {
+        r"^conv1": "resnet.embedder.embedder.convolution",
+        r"^bn1": "resnet.embedder.embedder.normalization",
+        r"^fc": "classifier.1",
+        r"^layer(\d)": lambda found: f"resnet.encoder.stages.{int(found[1]) - 1}.layers",
+        r"conv(\d)": lambda found: f"layer.{int(found[1]) - 1}.convolution",
+        r"bn(\d)": lambda found: f"layer.{int(found[1]) - 1}.normalization",
+        r"downsample.0": "shortcut.convolution",
+        r"downsample.1": "shortcut.normalization",
+    }
+    for pattern, replacement in renamings.items():
+        weights = {re.sub(pattern, replacement, key): value for key, value in weights.items()}
+    model = transformers.ResNetForImageClassification(config)
+    model.load_state_dict(weights)
+    return model.eval()
+
+
+@pytest.mark.parametrize(("backend", "size"), [("cpu", 224), ("primitives", 40)])
+def test_resnet_logits_are_within_1e_4_of_pytorch(tmp_path, backend, size):
+    folder = downloaded(RESNET, "model.safetensors")
+    rows, columns, channels = numpy.indices((260, 301, 3))
+    pixels = (127 + 127 * numpy.sin(rows * columns / 900 + 2 * channels)).astype(numpy.uint8)
+    image, logits = tmp_path / "image.npy", tmp_path / "logits.safetensors"
+    numpy.save(image, pixels)
+    options = ("--model", folder, "--size", size, "--logits", logits)
+    output = run("resnet18.py", image, *options, backend=backend)
+
+    # The centre, with 95% of the shorter side.
+    batch = torch.tensor(pixels[6:253, 27:274]).permute(2, 0, 1)[None] / 255
+    batch = torch.nn.functional.interpolate(batch, size, mode="bicubic", antialias=True).clamp(0, 1)
+    mean, deviation = torch.tensor([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]])[..., None, None]
+    with torch.no_grad():
+        model = resnet_of_transformers(load_file(folder / "model.safetensors"))
+        expected = model((batch - mean) / deviation).logits[0]
+    torch.testing.assert_close(load_file(logits)["logits"], expected, rtol=0, atol=1e-4)
+    assert f"class {expected.argmax()}" in output.splitlines()[0]
+
+
+def train(*arguments, **keywords):
+    sizes = ("--width", 16, "--depth", 1, "--length", 3, "--batch", 16, "--lr", 0.02)
+    return run("train_transformer.py", *sizes, *arguments, **keywords)
+
+
+@pytest.mark.parametrize("dtype", ["bfloat16", "float16"])
+@pytest.mark.parametrize("backend", ["cpu", "primitives"])
+def test_the_loss_of_the_transformer_falls(backend, dtype):
+    output = train("--steps", 80, "--dtype", dtype, backend=backend)
+    losses = [float(loss) for loss in re.findall(r"loss (\S+)", output)]
+    assert losses[0] > 2, "chance is log(10)"
+    assert losses[-1] < 0.5
+
+
+def test_a_resumed_run_ends_with_the_same_file_as_an_unbroken_one(tmp_path):
+    train("--steps", 6, "--checkpoint", tmp_path / "unbroken")
+    train("--steps", 3, "--checkpoint", tmp_path / "resumed")
+    assert "resuming after step 3" in train("--steps", 6, "--checkpoint", tmp_path / "resumed")
+    assert (tmp_path / "resumed").read_bytes() == (tmp_path / "unbroken").read_bytes()
+
+
+def test_a_folder_without_the_model_is_named(tmp_path):
+    message = run("gpt2.py", PROMPT, "--model", tmp_path, succeeds=False)
+    assert message.strip() == f"the folder {tmp_path} has no tokenizer.json"
