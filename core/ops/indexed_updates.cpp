@@ -2,6 +2,7 @@
 #include <limits>
 
 #include "ops/positions.hpp"
+#include "ops/value_check.hpp"
 
 namespace tenon {
 namespace {
@@ -93,10 +94,7 @@ Tensor detail::scatter_reduced(std::string_view op, const Tensor& base, int64_t 
   }
   const Tensor named_times = summed_at(base.sizes(), dim, index, ones_like(index));
   const Tensor count = include_self ? named_times + 1 : maximum(named_times, 1);
-  return wide.narrowed(
-      base.is_floating_point()
-          ? total / count
-          : call(*find_op(TENON_OP_DIV), {total - fmod(fmod(total, count) + count, count), count}));
+  return wide.narrowed(base.is_floating_point() ? total / count : floor_divide(total, count));
 }
 
 /// `self` with alpha times slice i of `source` added at index[i] along `dim`.
@@ -203,22 +201,20 @@ Tensor masked_select(const Tensor& self, const Tensor& mask) {
   return gather(self.expand(shape).flatten(), 0, nonzero_positions(mask.expand(shape)));
 }
 
-/// `self` with the elements of `source`, in turn, where the mask is true. Waits for the current
-/// stream, to check that there are enough.
+/// `self` with the elements of `source`, in turn, where the mask is true. Both are broadcast.
 /// @op method in_place
 /// @sample [3,4] [3,1]:bool [2,7]
 Tensor masked_scatter(const Tensor& self, const Tensor& mask, const Tensor& source) {
   expect_mask("masked_scatter", mask);
-  const Dims shape = broadcast_shapes("masked_scatter", self.sizes(), mask.sizes());
-  const Tensor positions = nonzero_positions(mask.expand(shape));
-  if (positions.numel() > source.numel()) {
-    fail("masked_scatter: the mask names {} elements, and the source has the shape {}",
-         positions.numel(), source.sizes());
+  if (source.dtype() != self.dtype()) {
+    fail<TypeError>("masked_scatter: cannot put {} among {}", source.dtype(), self.dtype());
   }
-  return in_shape(
-      scattered(self.expand(shape).flatten(), 0, positions,
-                source.flatten().narrow(0, 0, positions.numel()), TENON_COMBINE_REPLACE),
-      shape);
+  const Dims shape = broadcast_shapes("masked_scatter", self.sizes(), mask.sizes());
+  const Tensor so_far = cumsum(mask.expand(shape).flatten(), 0);
+  check_values(so_far.slice(0, -1) <= source.numel(),
+               "masked_scatter: the mask names more elements than the source has");
+  const Tensor from_one = constant_pad_nd(source.flatten(), {1, 0});
+  return where(mask, in_shape(gather(from_one, 0, so_far), shape), self);
 }
 
 }  // namespace tenon

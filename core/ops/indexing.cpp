@@ -1,5 +1,6 @@
 // Reading and writing at the positions that an index tensor names.
 #include "dispatch/job.hpp"
+#include "ops/forms.hpp"
 #include "ops/positions.hpp"
 
 namespace tenon {
@@ -171,8 +172,9 @@ Tensor scatter_with(std::string_view op, const Tensor& self, int64_t dim, const 
   if (part.is_same(self)) {
     return combine(self, dim, index, source, out);
   }
-  const Tensor combined = combine(part, dim, index, source, Out());
-  Tensor result = self.clone();
+  const Tensor combined = combine(kept_from(out, part), dim, index, kept_from(out, source), Out());
+  // Autocast may have widened it.
+  Tensor result = empty_like(self, combined.dtype()).copy_(self);
   covered(op, with_a_dim(result), index, dim).copy_(combined);
   return deliver(op, std::move(result), out);
 }

@@ -164,8 +164,8 @@ Tensor matmul(const Tensor& self, const Tensor& other, Out out) {
   if (self.dim() == 0 || other.dim() == 0) {
     fail("matmul: cannot multiply {} by {}: both need a dimension", self.sizes(), other.sizes());
   }
-  const Tensor a = self.dim() == 1 ? self.unsqueeze(0) : self;
-  const Tensor b = other.dim() == 1 ? other.unsqueeze(1) : other;
+  const Tensor a = kept_from(out, self.dim() == 1 ? self.unsqueeze(0) : self);
+  const Tensor b = kept_from(out, other.dim() == 1 ? other.unsqueeze(1) : other);
   if (a.size(-1) != b.size(-2)) {
     throw_inner_sizes("matmul", self, other);
   }
@@ -269,13 +269,15 @@ Tensor linear(const Tensor& input, const Tensor& weight, const Tensor& bias /*= 
   if (!bias.defined()) {
     return matmul(input, weight.t(), out);
   }
+  const Tensor x = kept_from(out, input);
+  const Tensor transposed = kept_from(out, weight.t());
   if (weight.dim() == 1 || bias.sizes() != weight.sizes().slice(0, 1) ||
       !input.is_floating_point()) {
-    return add(matmul(input, weight.t()), bias, 1, out);
+    return add(matmul(x, transposed), bias, 1, out);
   }
   const Dims shape = Dims(input.sizes()).with(input.dim() - 1, weight.sizes()[0]);
-  return deliver("linear",
-                 in_shape(call(matmul_bias_op, {as_rows(input), weight.t(), bias}), shape), out);
+  return deliver("linear", in_shape(call(matmul_bias_op, {as_rows(x), transposed, bias}), shape),
+                 out);
 }
 
 }  // namespace tenon

@@ -121,7 +121,12 @@ std::vector<Tensor> unravel_index(const Tensor& indices, IntArrayRef shape) {
   if (!contains(dtypes::integer, indices.dtype())) {
     fail<TypeError>("unravel_index: the indices must be integers, not {}", indices.dtype());
   }
-  const int64_t count = checked_numel(shape);
+  int64_t count = 1;
+  for (const int64_t size : shape) {
+    if (size < 0 || __builtin_mul_overflow(count, size, &count)) {
+      fail("unravel_index: the positions of the shape {} cannot be counted", shape);
+    }
+  }
   if (count == 0 && indices.numel() != 0) {
     fail("unravel_index: the shape {} has no positions", shape);
   }

@@ -7,19 +7,24 @@ namespace {
 /// The graph knows a tensor by the shape that it had when it was recorded.
 void check_changeable(std::string_view op, const Tensor& self) {
   if (self.requires_grad() || impl(self).node != nullptr) {
-    fail(
-        "{}: cannot change the shape of a tensor that autograd knows. Assign a view of it instead.",
-        op);
+    fail("{}: autograd cannot follow this change of the tensor's shape. Use a view of it.", op);
   }
   if (self.is_inference() && !thread_state.inference) {
     fail("{}: an inference tensor cannot be changed in place outside inference mode", op);
   }
 }
 
-/// Takes the layout of `view`, which is over the same storage, and stays a view of what it was.
+/// Takes the layout and the history of `view`, a new view of it, and stays a view of what it was.
 const Tensor& laid_out_as(std::string_view op, const Tensor& self, const Tensor& view) {
-  check_changeable(op, self);
   TensorImpl& changed = impl(self);
+  TensorImpl& model = impl(view);
+  if (model.node == nullptr || self.is_leaf()) {
+    check_changeable(op, self);
+  } else {
+    std::swap(changed.node, model.node);
+    std::swap(changed.node_output, model.node_output);
+    changed.history += changed.base.defined() ? 0 : 1;
+  }
   Tensor base = changed.base;
   const bool tracks_base = changed.tracks_base;
   rebind(self, view);
@@ -30,7 +35,8 @@ const Tensor& laid_out_as(std::string_view op, const Tensor& self, const Tensor&
 
 }  // namespace
 
-/// Like the others that change a shape in place, it refuses a tensor that takes part in autograd.
+/// Like the others that change a shape in place, it refuses a leaf that requires grad, and ends an
+/// earlier retain_grad().
 /// @op method_only
 const Tensor& transpose_(const Tensor& self, int64_t dim0, int64_t dim1) {
   return laid_out_as("transpose_", self, transpose(self, dim0, dim1));
@@ -51,6 +57,14 @@ const Tensor& squeeze_(const Tensor& self, IntArrayRef dim) {
 
 /// @op method_only
 const Tensor& squeeze_(const Tensor& self) { return laid_out_as("squeeze_", self, squeeze(self)); }
+
+/// It refuses any tensor that requires grad, whose views might come to lie outside it.
+/// @op method
+const Tensor& as_strided_(const Tensor& self, IntArrayRef size, IntArrayRef stride,
+                          std::optional<int64_t> storage_offset /*= {}*/) {
+  check_changeable("as_strided_", self);
+  return laid_out_as("as_strided_", self, as_strided(self, size, stride, storage_offset));
+}
 
 /// Shows the storage from the tensor's offset on in another shape, without gaps. Elements past its
 /// end hold nothing in particular, and can be added only while no other tensor shares it.
@@ -81,7 +95,7 @@ const Tensor& resize_(const Tensor& self, IntArrayRef size,
   return self;
 }
 
-/// @op method_only
+/// @op method
 const Tensor& resize_as_(const Tensor& self, const Tensor& the_template,
                          MemoryFormat memory_format /*= MemoryFormat::Contiguous*/) {
   return resize_(self, Dims(the_template.sizes()), memory_format);

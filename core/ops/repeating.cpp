@@ -1,6 +1,7 @@
 // Repeating elements, and the grids and combinations that are made so.
 #include "ops/lists.hpp"
 #include "ops/positions.hpp"
+#include "ops/value_check.hpp"
 
 namespace tenon {
 
@@ -84,14 +85,10 @@ Tensor repeat_interleave(const Tensor& repeats, std::optional<int64_t> output_si
     fail("repeat_interleave: expected counts in one dimension, not the shape {}", repeats.sizes());
   }
   const Tensor counts = as_positions("repeat_interleave", repeats);
-  const Tensor total = where(any(counts < 0), -1, sum(counts));
+  check_values(counts >= 0, "repeat_interleave: a count is negative");
+  const Tensor total = sum(counts);
   const int64_t size = output_size ? *output_size : total.item<int64_t>();
-  if (size < 0) {
-    fail("repeat_interleave: neither a count nor the output's size can be negative");
-  }
-  if (output_size) {
-    check_range(total - size, 1);
-  }
+  check_values(total == size, "repeat_interleave: the counts do not add up to output_size");
   return Runs(counts, size).owners.to(repeats.dtype());
 }
 
