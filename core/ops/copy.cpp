@@ -13,7 +13,7 @@ const Op copy_op({
     .id = 1,
     .doc =
         "x, converted to T. The kernel's dtypes must hold both. Within one dtype the bits stay "
-        "(but a bool may become 0 or 1). To bool: x != 0. Integers wrap. A float truncates to an "
+        "(but a bool must become 0 or 1). To bool: x != 0. Integers wrap. A float truncates to an "
         "integer; NaN, or a value out of range, gives any value and does not trap. To a 16-bit "
         "float, a value may round through float32.",
     .family = Family::elementwise,

@@ -98,8 +98,8 @@ enum {
   TENON_FLOAT64 = 9
 };
 
-/* A set of dtypes, such as TENON_DTYPE(TENON_INT32) | TENON_DTYPES_FLOAT. The named sets keep
- * their members when a later version adds a dtype. */
+/* A set of dtypes, such as TENON_DTYPE(TENON_INT32) | TENON_DTYPES_FLOAT: a bare TENON_INT32 is not
+ * one. The named sets keep their members when a later version adds a dtype. */
 typedef uint64_t TenonDTypes;
 #define TENON_DTYPE(dtype) (UINT64_C(1) << (dtype))
 #define TENON_DTYPES_INTEGER UINT64_C(0x03e)
@@ -227,7 +227,7 @@ typedef struct TenonMemoryInfo {
  * Copies are never empty, stay inside their buffers, and are ordered on `stream` like kernels.
  *
  * ALLOC-1  Buffers that are alive at the same time share no byte. A new one may hold anything.
- * ALLOC-2  A buffer starts at a multiple of the device's alignment.
+ * ALLOC-2  Whatever its handle, a buffer's memory starts at a multiple of the device's alignment.
  * ALLOC-3  A request that cannot be met fails with TENON_OUT_OF_MEMORY and harms nothing: the host
  *          releases its cache and asks again.
  * ALLOC-4  The host releases a buffer only after all work that uses it has finished. Its memory can
@@ -395,8 +395,8 @@ typedef struct TenonKernel {
   uint32_t alignment;
   void* user_data;
 
-  /* Turns shapes, strides and attributes into a plan, which `run` finds in `call->plan`. It uses
-   * no operand's buffer or offset, and may decline. The host caches plans (KERNEL-8). */
+  /* Turns shapes, strides and attributes into a plan, which `run` finds in `call->plan` and the
+   * host caches (KERNEL-8). It keeps no buffer, offset, value or workspace, and may decline. */
   TenonStatus (*prepare)(const TenonCall* call, void** plan);
   /* Called once for each plan, after all work that uses it has finished. */
   void (*release_plan)(TenonDevice* device, void* plan);
