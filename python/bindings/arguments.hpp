@@ -52,7 +52,6 @@ struct Overload {
 enum class Role : uint8_t {
   function,
   method,
-  property,
   binary_operator,  ///< a method that answers NotImplemented to an operand that it does not know
 };
 

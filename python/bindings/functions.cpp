@@ -134,10 +134,6 @@ const Bindings bindings([](nb::module_& module) {
     const nb::object object = nb::steal(checked(type->tp_alloc(type, 0)));
     reinterpret_cast<FunctionObject*>(object.ptr())->call = call_function;
     reinterpret_cast<FunctionObject*>(object.ptr())->function = &function;
-    if (function.role == Role::property) {
-      add_property(function.name, object, nb::none(), function.doc);
-      continue;
-    }
     nb::setattr(is_method ? reinterpret_cast<PyObject*>(tensor_base_type()) : module.ptr(),
                 function.name, object);
   }

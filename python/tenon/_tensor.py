@@ -19,6 +19,16 @@ def _cast_to(dtype: _types.dtype) -> Callable[..., "Tensor"]:
     return cast
 
 
+def _statistic(name: str) -> Any:
+    def method(self: "Tensor", *arguments: Any, **keywords: Any) -> Any:
+        from tenon import _statistics
+
+        return getattr(_statistics, name)(self, *arguments, **keywords)
+
+    method.__doc__ = f"The same as tenon.{name}."
+    return method
+
+
 class Tensor(_C.TensorBase):
     """A strided array on a device. Make one with tensor(), or a factory such as zeros()."""
 
@@ -149,6 +159,10 @@ class Tensor(_C.TensorBase):
 
         return numpy.array(self.numpy(), dtype=dtype, copy=copy)
 
+    def __array_wrap__(self, array: "NDArray[Any]", *_: object) -> "Tensor":
+        """Makes the result of NumPy's elementwise functions a tensor again."""
+        return _dlpack.from_numpy(array)
+
     def new_tensor(
         self,
         data: Any,
@@ -169,17 +183,10 @@ class Tensor(_C.TensorBase):
         """The same as tenon.nonzero."""
         return _C.nonzero_numpy(self) if as_tuple else _C.nonzero(self)
 
-    def unique(self, *arguments: Any, **keywords: Any) -> Any:
-        """The same as tenon.unique."""
-        from tenon._statistics import unique
-
-        return unique(self, *arguments, **keywords)
-
-    def unique_consecutive(self, *arguments: Any, **keywords: Any) -> Any:
-        """The same as tenon.unique_consecutive."""
-        from tenon._statistics import unique_consecutive
-
-        return unique_consecutive(self, *arguments, **keywords)
+    std = _statistic("std")
+    var = _statistic("var")
+    unique = _statistic("unique")
+    unique_consecutive = _statistic("unique_consecutive")
 
     def ndimension(self) -> builtins.int:
         return self.dim()
@@ -192,6 +199,25 @@ class Tensor(_C.TensorBase):
 
     def is_signed(self) -> builtins.bool:
         return self.dtype.is_signed
+
+    @property
+    def T(self) -> "Tensor":
+        """A view with the dimensions in reverse order."""
+        return self.permute(list(reversed(range(self.dim()))))
+
+    @property
+    def H(self) -> "Tensor":
+        """A matrix's transpose."""
+        if self.dim() not in (0, 2):
+            raise RuntimeError(f"H: expected a matrix, not the shape {list(self.shape)}. Use mH.")
+        return self.T
+
+    @property
+    def mT(self) -> "Tensor":
+        """A view with the last two dimensions exchanged."""
+        return self.adjoint()
+
+    mH = mT
 
     @property
     def itemsize(self) -> builtins.int:

@@ -26,6 +26,7 @@ __all__ = [
     "numel",
     "pi",
     "tensordot",
+    "zero_",
 ]
 
 e, inf, nan, pi = math.e, math.inf, math.nan, math.pi
@@ -56,28 +57,43 @@ def detach(input: Tensor) -> Tensor:
     return input.detach()
 
 
+def zero_(input: Tensor) -> Tensor:
+    return input.zero_()
+
+
 @overload
-def nonzero(input: Tensor, *, as_tuple: Literal[False] = False) -> Tensor: ...
+def nonzero(
+    input: Tensor, *, out: Tensor | None = None, as_tuple: Literal[False] = False
+) -> Tensor: ...
 @overload
 def nonzero(input: Tensor, *, as_tuple: Literal[True]) -> tuple[Tensor, ...]: ...
-def nonzero(input: Tensor, *, as_tuple: bool = False) -> Tensor | tuple[Tensor, ...]:
+def nonzero(
+    input: Tensor, *, out: Tensor | None = None, as_tuple: bool = False
+) -> Tensor | tuple[Tensor, ...]:
     """Where the elements are not zero: one row each, or one tensor per dimension."""
-    return _C.nonzero_numpy(input) if as_tuple else _C.nonzero(input)
+    if as_tuple and out is not None:
+        raise RuntimeError("nonzero: as_tuple cannot be used with out")
+    return _C.nonzero_numpy(input) if as_tuple else _C.nonzero(input, out=out)
 
 
-def tensordot(a: Tensor, b: Tensor, dims: int | Tensor | Sequence[Sequence[int]] = 2) -> Tensor:
+def tensordot(
+    a: Tensor,
+    b: Tensor,
+    dims: int | Tensor | Sequence[Sequence[int]] = 2,
+    out: Tensor | None = None,
+) -> Tensor:
     """Contracts a's last `dims` dimensions with b's first, or those in a pair of lists."""
     if isinstance(dims, Tensor):
         dims = int(dims) if dims.numel() == 1 else dims.tolist()
     if isinstance(dims, Sequence):
         of_a, of_b = dims
-        return _C.tensordot(a, b, of_a, of_b)
+        return _C.tensordot(a, b, of_a, of_b, out=out)
     count = int(dims)
     if not 0 <= count <= min(a.dim(), b.dim()):
         raise RuntimeError(
             f"tensordot: cannot contract {count} dimensions of {list(a.shape)} and {list(b.shape)}"
         )
-    return _C.tensordot(a, b, list(range(-count, 0)), list(range(count)))
+    return _C.tensordot(a, b, list(range(-count, 0)), list(range(count)), out=out)
 
 
 def _convolution(rank: int, with_sizes: Callable[..., Tensor]) -> Callable[..., Tensor]:

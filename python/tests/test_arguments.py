@@ -102,6 +102,18 @@ def test_out_is_written_and_returned(x):
     assert (values.tolist(), indices.tolist()) == ([5, 6], [1, 2])
 
 
+def test_wrapped_functions_take_what_their_tables_cannot(x):
+    assert x[0].var(False).item() == pytest.approx(8 / 3)
+    assert tenon.nonzero(x > 5, out=tenon.empty(0, dtype=tenon.long)).tolist() == [[1, 2]]
+    assert [column.tolist() for column in (x > 5).nonzero(as_tuple=True)] == [[1], [2]]
+    assert tenon.tensordot(x, x, out=tenon.empty(0)).item() == 91
+    same = tenon.conv1d(x[None, :1], tenon.ones(1, 1, 2), padding="same")
+    assert same.tolist() == [[[6, 8, 3]]]
+    rows = tenon.empty(0), tenon.empty(0)
+    assert tenon.unbind_copy(x, out=rows)[1] is rows[1]
+    assert rows[1].tolist() == [4, 2, 6]
+
+
 def test_a_bad_out_changes_none_of_them(x):
     values = tenon.zeros(2)
     with pytest.raises(RuntimeError, match="shape"):

@@ -100,6 +100,7 @@ def test_the_other_operators():
     assert (x @ x.T).tolist() == [[5, -5], [-5, 25]]
     assert (abs(x).tolist(), (~x).tolist()) == ([[1, 2], [3, 4]], [[-2, 1], [-4, -5]])
     assert x[None].mT.tolist() == [[[1, 3], [-2, 4]]]
+    assert (x + np.ones(2, "int64")).equal(x + 1)
     assert (x == None) is False  # noqa: E711
 
 

@@ -123,9 +123,7 @@ def _stubs(overloads: list[Overload]) -> str:
         result = _tuple_class(overload.result_names) if overload.result_names else overload.result
         for parameters in _parameter_lists(overload, real_defaults=False):
             heads.append(f"def {overload.name}({parameters}) -> {result}:")
-    decorator = (
-        "@property\n" if overloads[0].role == "property" else "@overload\n" * (len(heads) > 1)
-    )
+    decorator = "@overload\n" * (len(heads) > 1)
     doc = _doc(overloads).replace("\\", "\\\\").replace('"', '\\"')
     body = "\n" + textwrap.indent(f'"""{doc}"""', "    ") if doc else " ..."
     return "".join(f"{decorator}{head}{body}\n" for head in heads)

@@ -63,7 +63,6 @@ _ARITHMETIC = {
 }
 _COMPARISONS = ("eq", "ne", "lt", "le", "gt", "ge")
 _UNARY = {"neg": "neg", "abs": "abs", "bitwise_not": "invert"}
-_PROPERTIES = {"numpy_T": "T", "mT": "mT", "matrix_H": "H", "mH": "mH"}
 
 
 @dataclass(frozen=True)
@@ -133,7 +132,7 @@ def _can_deliver(function: Function) -> bool:
     """Without an `_out` form, `out=` takes a copy of the result."""
     if function.result.startswith("std::tuple<"):
         return all(parameter.type != OPTIONS for parameter in function.parameters)
-    return function.result == "Tensor" and "view" not in function.flags
+    return function.result in ("Tensor", "std::vector<Tensor>") and "view" not in function.flags
 
 
 def _overload(function: Function, role: str, in_place: bool = False) -> Overload:
@@ -213,9 +212,7 @@ def _operators(function: Function) -> Iterator[Overload]:
 def _own_overloads(function: Function) -> Iterator[Overload]:
     if "method_only" not in function.flags:
         yield _overload(function, "function")
-    if function.name in _PROPERTIES:
-        yield replace(_overload(function, "property"), name=_PROPERTIES[function.name])
-    elif function.flags & {"method", "method_only"}:
+    if function.flags & {"method", "method_only"}:
         yield _overload(function, "method")
     if "in_place" in function.flags:
         yield _overload(function, "method", in_place=True)
