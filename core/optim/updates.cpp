@@ -42,6 +42,11 @@ void run(const Op& op, Inputs inputs, Attrs attrs, Outputs outputs) {
 template <bool kDecoupled>
 void adam(Tensor param, const Tensor& grad, ParamState& state,
           const BasicAdamOptions<kDecoupled>& options) {
+  if (const size_t present =
+          state.count("step") + state.count("exp_avg") + state.count("exp_avg_sq");
+      present != 0 && present != 3) {
+    fail("step: a parameter's state has only some of step, exp_avg and exp_avg_sq");
+  }
   Tensor m = entry(state, "exp_avg", param);
   Tensor v = entry(state, "exp_avg_sq", param);
   const auto counted = state.find("step");

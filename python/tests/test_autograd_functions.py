@@ -139,7 +139,7 @@ def test_an_input_that_is_returned_keeps_its_own_history(library):
     [
         (lambda ctx, grad: (grad, grad), RuntimeError),
         (lambda ctx, grad: grad[:1], RuntimeError),
-        (lambda ctx, grad: 1.0, TypeError),
+        (lambda ctx, grad: 1.0, RuntimeError),
         (lambda ctx, grad: {}["key"], KeyError),
     ],
 )
@@ -217,7 +217,10 @@ def test_hooks_see_the_whole_gradient_in_order_until_they_are_removed(library):
     loss.backward(retain_graph=True)
     assert (y.grad.item(), x.grad.item()) == (50, 100)
     handle.remove()
-    assert [grad.item() for grad in library.autograd.grad(loss, [y, x])] == [5, 10]
+    assert [library.autograd.grad(loss, by, retain_graph=True)[0].item() for by in (y, x)] == [
+        5,
+        10,
+    ]
     assert seen == [100, 10]
 
 

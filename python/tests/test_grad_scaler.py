@@ -1,5 +1,6 @@
 """GradScaler. A test that takes `library` holds for PyTorch too."""
 
+import copy
 import math
 
 import numpy as np
@@ -20,6 +21,12 @@ def test_defaults_and_state_dict_are_pytorchs():
     ours, theirs = tenon.amp.GradScaler().state_dict(), torch.amp.GradScaler("cpu").state_dict()
     assert ours == theirs
     assert {k: type(v) for k, v in ours.items()} == {k: type(v) for k, v in theirs.items()}
+
+
+@pytest.mark.parametrize("enabled", [False, True])
+def test_a_copy_has_the_same_state(enabled):
+    scaler = tenon.amp.GradScaler(init_scale=8, growth_interval=3, enabled=enabled)
+    assert copy.deepcopy(scaler).state_dict() == scaler.state_dict()
 
 
 @pytest.mark.parametrize("init_scale", [1000.0, 1e38])

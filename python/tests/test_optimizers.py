@@ -173,6 +173,14 @@ def test_bad_arguments_raise_what_pytorch_raises(library):
             build()
 
 
+def test_a_state_that_lacks_a_moment_is_not_filled_in():
+    params, optimizer = make(tenon, "Adam", {})
+    train(tenon, params, optimizer, [0])
+    del optimizer.state[params[0]]["exp_avg_sq"]
+    with pytest.raises(RuntimeError, match="only some of"):
+        optimizer.step()
+
+
 def test_a_step_counts_as_a_change_of_a_saved_parameter():
     w = tenon.ones(2, requires_grad=True)
     loss = (w * w).sum()

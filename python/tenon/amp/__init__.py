@@ -34,6 +34,12 @@ class GradScaler(_C._GradScaler):
             raise TypeError("GradScaler: the first argument is a device. Pass init_scale by name.")
         super().__init__(init_scale, growth_factor, backoff_factor, growth_interval, bool(enabled))
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), ("cpu", 1.0, 2.0, 0.5, 1, self.is_enabled()), self.state_dict()
+
+    def __setstate__(self, state: Mapping[str, Any]) -> None:
+        self.load_state_dict(state)
+
     def scale(self, outputs: Any) -> Any:
         """Multiplies a tensor, or a list or tuple of them, by the scale."""
         if isinstance(outputs, list | tuple):

@@ -22,12 +22,12 @@ def _tuple_of(result: object) -> tuple[Any, ...]:
     return result if isinstance(result, tuple) else (result,)
 
 
-def _check_tensors(caller: str, values: Sequence[object]) -> None:
+def _check_tensors(
+    caller: str, values: Sequence[object], error: type[Exception] = TypeError
+) -> None:
     for index, value in enumerate(values):
         if not isinstance(value, Tensor | None):
-            raise TypeError(
-                f"{caller}: item {index} is {type(value).__name__}, not a Tensor or None"
-            )
+            raise error(f"{caller}: item {index} is {type(value).__name__}, not a Tensor or None")
 
 
 class FunctionCtx:
@@ -85,7 +85,7 @@ def _run_backward(
         results = _tuple_of(function.backward(ctx, *gradients))
     finally:
         ctx._saved_by_thread[thread] = outer
-    _check_tensors(f"the result of {function.__name__}.backward", results)
+    _check_tensors(f"the result of {function.__name__}.backward", results, RuntimeError)
     return results
 
 

@@ -74,7 +74,8 @@ def nested_from(
     """The inverse of `flattened`. `groups`, from a state dict, give the types and all else."""
     state: dict[int, dict[str, Any]] = {}
     saved: list[dict[str, float]] = [{} for _ in groups]
-    for key, value in (*tensors.items(), *numbers.items()):
+    entries: dict[str, Any] = {**tensors, **numbers}
+    for key, value in entries.items():
         kind, _, rest = key.partition(".")
         index, _, name = rest.partition(".")
         if kind == "state" and index.isdecimal():
