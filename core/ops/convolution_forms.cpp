@@ -64,12 +64,17 @@ Tensor convolve_transposed(std::string_view op, int64_t rank, const Tensor& inpu
     // Output padding of a whole stride makes room for more windows than the input has values.
     added.push_back(extra[d] / steps[d]);
   }
-  const Tensor result = convolved_back(zero_padded(x, Dims(rank, 0), added), weight, shape,
-                                       {Attr(steps), Attr(margins), Attr(gaps), groups});
-  if (bias.defined()) {
-    result.add_(along_dim(bias, 1, result.dim()));
+  if (weight.dtype() != x.dtype() || (bias.defined() && bias.dtype() != x.dtype())) {
+    fail<TypeError>("{}: the weight and bias must be {}, as the input is", op, x.dtype());
   }
-  return deliver(op, like_input(result, input), out);
+  // The op has no bias, and a sum that is rounded before the bias is added may lose all its digits.
+  const auto wide = [&](const Tensor& y) { return bias.defined() ? y.to(widened(y.dtype())) : y; };
+  const Tensor result = convolved_back(zero_padded(wide(x), Dims(rank, 0), added), wide(weight),
+                                       shape, {Attr(steps), Attr(margins), Attr(gaps), groups});
+  if (bias.defined()) {
+    result.add_(along_dim(wide(bias), 1, result.dim()));
+  }
+  return deliver(op, like_input(result.to(x.dtype()), input), out);
 }
 
 }  // namespace

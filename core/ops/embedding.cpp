@@ -30,8 +30,8 @@ std::optional<int64_t> padding_row(std::string_view op, const Tensor& weight,
 void limit_norms(const Tensor& weight, const Tensor& indices, double limit, double p) {
   const Widened wide = widening("embedding with max_norm", weight);
   const Tensor table = weight.detach();
-  const Tensor rows = wide(table.index_select(0, indices));
-  const Tensor length = linalg_vector_norm(rows, p, 1, true);
+  const Tensor rows = table.index_select(0, indices);
+  const Tensor length = wide(linalg_vector_norm(rows, p, 1, true));
   table.scatter_(0, indices.unsqueeze(1).expand_as(rows),
                  wide.narrowed(where(length > limit, rows * (limit / (length + 1e-7)), rows)));
 }

@@ -55,12 +55,13 @@ struct Axis {
     if (mode == "bilinear") {
       return {tap(below, 1 - t), tap(below + 1, t)};
     }
-    // Keys's cubic, for distances up to 1 and from 1 to 2.
+    // Keys's cubic, in factors, which cancel less than its powers do.
     constexpr double kA = -0.75;
-    const auto near = [](const Tensor& x) { return (x * (kA + 2) - (kA + 3)) * x * x + 1; };
-    const auto far = [](const Tensor& x) { return (((x - 5) * x + 8) * x - 4) * kA; };
-    return {tap(padded(below - 1), far(t + 1)), tap(padded(below), near(t)),
-            tap(padded(below + 1), near(1 - t)), tap(padded(below + 2), far(2 - t))};
+    const Tensor u = 1 - t;
+    const Tensor outer = t * u * kA;
+    return {tap(padded(below - 1), outer * u), tap(padded(below), u * (1 + t * (1 - t * (kA + 2)))),
+            tap(padded(below + 1), t * (1 + u * (1 - u * (kA + 2)))),
+            tap(padded(below + 2), outer * t)};
   }
 };
 
@@ -114,10 +115,12 @@ Tensor grid_sample(const Tensor& input, const Tensor& grid, std::string_view mod
     const std::vector<Tap> own = axis.taps(places.select(3, rank - 1 - d), mode);
     taps = d == 0 ? own : combined(taps, own, axis.size);
   }
-  const Tensor planes = wide(input).flatten(2);
+  // Taps outside read a zero past the end, so only the grid's size needs a mask.
+  const Tensor planes = constant_pad_nd(wide(input).flatten(2), {0, 1});
   Tensor total;
   for (const Tap& tap : taps) {
-    const Tensor term = where(tap.inside, planes.gather(2, tap.index.expand(flat)) * tap.weight, 0);
+    const Tensor index = where(tap.inside, tap.index, planes.size(2) - 1);
+    const Tensor term = planes.gather(2, index.expand(flat)) * where(tap.inside, tap.weight, 0);
     total = total.defined() ? total.add_(term) : term;
   }
   return deliver("grid_sample", in_shape(wide.narrowed(total), shape), out);

@@ -14,6 +14,12 @@ struct Moments {
         centred(x - mean),
         variance((centred * centred).mean(dims, true)) {}
 
+  /// 1 / the standard deviation. An empty input has none, and its NaN must not reach a weight's
+  /// gradient.
+  Tensor scale(double eps) const {
+    return rsqrt((centred.numel() == 0 ? where(isnan(variance), 1, variance) : variance) + eps);
+  }
+
   Tensor mean;
   Tensor centred;
   Tensor variance;
@@ -117,8 +123,7 @@ std::tuple<Tensor, Tensor, Tensor> by_channel(std::string_view op, bool per_exam
          x.sizes());
   }
   const Moments moments(x, dims);
-  // An empty input has no statistics: they must not reach the weight's gradient as NaN.
-  const Tensor scale = x.numel() == 0 ? ones_like(moments.mean) : rsqrt(moments.variance + eps);
+  const Tensor scale = moments.scale(eps);
   const Tensor result = wide.narrowed(affine(moments.centred, scale, weight, bias, shape));
   if (x.numel() != 0 && running_mean.defined()) {
     track(running_mean, moments.mean, momentum);
@@ -151,7 +156,7 @@ std::tuple<Tensor, Tensor, Tensor> by_group(const Tensor& input, int64_t groups,
   check_parameters("group_norm", input, channels, {{"weight", weight}, {"bias", bias}});
   const Dims shape = {input.size(0), groups, channels / groups, product(input.sizes().slice(2))};
   const Moments moments(wide(input).reshape(shape), {2, 3});
-  const Tensor scale = input.numel() == 0 ? ones_like(moments.mean) : rsqrt(moments.variance + eps);
+  const Tensor scale = moments.scale(eps);
   Tensor result = affine(moments.centred, scale, weight, bias, shape.with(0, 1).with(3, 1));
   return {wide.narrowed(in_shape(std::move(result), input.sizes())), moments.mean, scale};
 }
@@ -167,6 +172,11 @@ Tensor batch_norm(const Tensor& input, const Tensor& running_mean /*= {}*/,
                   const Tensor& running_var /*= {}*/, const Tensor& weight /*= {}*/,
                   const Tensor& bias /*= {}*/, bool training /*= false*/, double momentum /*= 0.1*/,
                   double eps /*= 1e-5*/) {
+  if (input.dim() == 1 && input.numel() == 0) {
+    return batch_norm(input.view({0, 0}), running_mean, running_var, weight, bias, training,
+                      momentum, eps)
+        .flatten();
+  }
   return std::get<0>(by_channel("batch_norm", false, input, running_mean, running_var, weight, bias,
                                 training, momentum, eps));
 }

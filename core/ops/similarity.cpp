@@ -1,4 +1,5 @@
 // Distances and angles between vectors.
+#include "ops/forms.hpp"
 #include "ops/layers.hpp"
 
 namespace tenon {
@@ -10,7 +11,7 @@ namespace tenon {
 Tensor normalize(const Tensor& input, double p /*= 2*/, IntArrayRef dim /*= 1*/,
                  double eps /*= 1e-12*/, Out out) {
   const Widened wide = widening("normalize", input);
-  const Tensor x = wide(input);
+  const Tensor x = wide(out ? kept_from(*out.tensor, input) : input);
   const Tensor length = linalg_vector_norm(x, p, dim, true);
   return deliver("normalize", wide.narrowed(x / where(length < eps, eps, length)), out);
 }

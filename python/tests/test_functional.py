@@ -74,7 +74,7 @@ def test_dropout_at_its_limits(dropout):
     x = tenon.randn(2, 3, 4)
     assert dropout(x, 0.5, training=False).tolist() == x.tolist()
     assert not array(dropout(x, 1.0, training=True)).any()
-    with pytest.raises(RuntimeError, match="the probability is 1.5"):
+    with pytest.raises(RuntimeError, match=r"the probability is 1\.5"):
         dropout(x, 1.5)
 
 
@@ -167,7 +167,24 @@ def test_saturated_probabilities_keep_the_loss_and_its_gradient_finite():
 
 @pytest.mark.parametrize(
     "name",
-    ["elu", "celu", "selu", "softplus", "mish", "silu", "gelu", "logsigmoid", "leaky_relu", "hardtanh", "relu6", "hardsigmoid", "hardswish", "hardshrink", "softshrink", "softsign"],
+    [
+        "elu",
+        "celu",
+        "selu",
+        "softplus",
+        "mish",
+        "silu",
+        "gelu",
+        "logsigmoid",
+        "leaky_relu",
+        "hardtanh",
+        "relu6",
+        "hardsigmoid",
+        "hardswish",
+        "hardshrink",
+        "softshrink",
+        "softsign",
+    ],
 )
 def test_activations_have_pytorchs_gradient_at_corners_and_far_out(name):
     points = [-1000, -3, -1, -0.5, 0, 0.5, 1, 3, 6, 1000]

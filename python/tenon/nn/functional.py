@@ -8,6 +8,9 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from tenon import _C, Tensor
+from tenon import conv1d as conv1d
+from tenon import conv2d as conv2d
+from tenon import conv3d as conv3d
 from tenon import dtype as _dtype
 
 _Ints = int | Sequence[int]
@@ -94,15 +97,6 @@ def _softmax_dim(input: Tensor, dim: int | None) -> int:
     if dim is not None:
         return dim
     return 0 if input.dim() in (0, 1, 3) else 1
-
-
-def _convolution(rank: int, input: Tensor, weight: Tensor, *args: Any) -> Tensor:
-    if weight.dim() != rank + 2:
-        raise RuntimeError(
-            f"conv{rank}d: expected a weight of {rank + 2} dimensions, "
-            f"not the shape {list(weight.shape)}"
-        )
-    return _C.convolution_mode(input, weight, *args)
 
 
 # Activations and dropout
@@ -291,52 +285,7 @@ def gumbel_softmax(
     return _C.gumbel_softmax(logits, tau, hard, dim)
 
 
-# Convolution, pooling and resampling
-
-
-def conv1d(
-    input: Tensor,
-    weight: Tensor,
-    bias: Tensor | None = None,
-    stride: _Ints = 1,
-    padding: _Ints | str = 0,
-    dilation: _Ints = 1,
-    groups: int = 1,
-) -> Tensor:
-    """Cross-correlation in 1 dimension. The padding may also be "valid" or "same"."""
-    if isinstance(padding, str):
-        return _convolution(1, input, weight, bias, stride, padding, dilation, groups)
-    return _C.conv1d(input, weight, bias, stride, padding, dilation, groups)
-
-
-def conv2d(
-    input: Tensor,
-    weight: Tensor,
-    bias: Tensor | None = None,
-    stride: _Ints = 1,
-    padding: _Ints | str = 0,
-    dilation: _Ints = 1,
-    groups: int = 1,
-) -> Tensor:
-    """Cross-correlation in 2 dimensions. The padding may also be "valid" or "same"."""
-    if isinstance(padding, str):
-        return _convolution(2, input, weight, bias, stride, padding, dilation, groups)
-    return _C.conv2d(input, weight, bias, stride, padding, dilation, groups)
-
-
-def conv3d(
-    input: Tensor,
-    weight: Tensor,
-    bias: Tensor | None = None,
-    stride: _Ints = 1,
-    padding: _Ints | str = 0,
-    dilation: _Ints = 1,
-    groups: int = 1,
-) -> Tensor:
-    """Cross-correlation in 3 dimensions. The padding may also be "valid" or "same"."""
-    if isinstance(padding, str):
-        return _convolution(3, input, weight, bias, stride, padding, dilation, groups)
-    return _C.conv3d(input, weight, bias, stride, padding, dilation, groups)
+# Pooling and resampling
 
 
 def max_pool1d(
