@@ -114,6 +114,11 @@ Tensor trunc_normal_(const Tensor& tensor, double mean, double std, double a, do
     fail<std::invalid_argument>("trunc_normal_: needs std > 0 and a <= b, not {}, {} and {}", std,
                                 a, b);
   }
+  // Out there erf is too close to 1 to be inverted.
+  if (a - mean > 6 * std || mean - b > 6 * std) {
+    fail<std::invalid_argument>("trunc_normal_: [{}, {}] is over 6 deviations from the mean {}", a,
+                                b, mean);
+  }
   const NoGradGuard no_grad;
   const double unit = std * sqrt2;
   // In float32 a draw would hit the end of the range now and then, and land on a distant bound.

@@ -148,6 +148,12 @@ def test_outputs_gradients_and_state_agree_with_pytorch(layer, call):
     torch.testing.assert_close(found, expected, rtol=rtol, atol=1e-9)
 
 
+def test_is_causal_without_a_mask_hides_later_positions():
+    layer, x = nn.TransformerEncoderLayer(4, 2, 8, 0.0), tenon.randn(3, 2, 4)
+    assert tenon.allclose(layer(x, is_causal=True)[:2], layer(x[:2], is_causal=True), atol=1e-5)
+    assert not tenon.allclose(layer(x)[:2], layer(x[:2]), atol=1e-5)
+
+
 LAYERS = [name for name, value in vars(nn).items() if inspect.isclass(value) and name[0] != "_"]
 
 
@@ -235,6 +241,7 @@ def test_structured_initialisers_have_their_structure():
         ("MultiheadAttention(5,2)", "do not form 2 heads"),
         ("MultiheadAttention(2,1)(*[ones(3,2)]*3,attn_mask=ones(1,3))", r"shape \[3, 3\] or"),
         ("MultiheadAttention(2,1)(ones(3,2,2),*[ones(3,1,2)]*2)", "one batch size"),
+        ("init.trunc_normal_(ones(3),0,1,10,11)", "over 6 deviations"),
         ("init.xavier_normal_(ones(3))", "needs 2 to 16 dimensions"),
     ],
 )
