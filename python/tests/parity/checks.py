@@ -4,9 +4,10 @@ import functools
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-import tenon
 import torch
 from torch.testing._internal.common_utils import set_default_dtype
+
+import tenon
 
 from . import entries
 from .comparison import MismatchError, compare, tolerances
@@ -22,6 +23,8 @@ class Failure(NamedTuple):
     args: tuple
     kwargs: dict
     error: MismatchError
+    # Tenon's, if it returned one.
+    result: object
 
     def __str__(self):
         words = [_brief(arg) for arg in self.args]
@@ -71,6 +74,7 @@ class Trial:
     def __init__(self, entry, form, sample, bounds):
         self.form, self.sample, self.bounds = form, sample, bounds
         self.theirs = Copy(sample)
+        self.result = None
         generator = torch.get_rng_state()
         self.expected = form.theirs(*self.theirs.args, **self.theirs.kwargs)
         is_random = not torch.equal(generator, torch.get_rng_state())
@@ -105,13 +109,16 @@ class Trial:
             return None, None, None
 
     def check(self, backend):
+        self.result = None
         ours = TenonCopy(self.sample, backend)
-        result = call_ours(self.form, ours)
+        self.result = result = call_ours(self.form, ours)
         self._compare("result", result, self.expected, 0)
         self._compare("operands' storage", ours.storages, self.theirs.storages, 1)
-        for mine, theirs in zip(_tensors(result), _tensors(self.expected), strict=True):
-            if mine.requires_grad != theirs.requires_grad:
-                raise MismatchError("requires_grad", mine.requires_grad, theirs.requires_grad)
+        pairs = zip(_tensors(result), _tensors(self.expected), strict=True)
+        for i, (mine, theirs) in enumerate(pairs):
+            flags = mine.requires_grad, theirs.requires_grad
+            if flags[0] != flags[1]:
+                raise MismatchError(f"result[{i}]: requires_grad", *flags)
             if mine.device.type != backend:
                 raise MismatchError("device", mine.device, backend)
             owners = _owner(mine, ours.storages), _owner(theirs, self.theirs.storages)
@@ -128,6 +135,7 @@ class Refusal:
     """A result that does not fit its operand, which Tenon must refuse to write in place too."""
 
     has_values = True
+    result = None
 
     def __init__(self, form, sample):
         self.form, self.sample = form, sample
@@ -141,31 +149,35 @@ class Refusal:
 
 
 def _through_out(form, sample, is_resized):
-    """The form that passes outputs and returns them: empty ones, or ones with gaps in them."""
+    """The form that gives Tenon outputs and returns them: empty ones, or ones with gaps.
+
+    They must hold what PyTorch's function returns, as its own out= mishandles some layouts.
+    """
     copy = Copy(sample)
     like = form.theirs(*copy.args, **copy.kwargs)
 
-    def wrap(function, convert):
-        def call(*args, **kwargs):
-            operands = _tensors((args, kwargs))
-            device = operands[0].device if operands else kwargs.get("device", "cpu")
-            outputs = []
-            for result in _tensors(like):
-                shape = (0, 2) if is_resized else (*result.shape, 2)
-                outputs.append(convert(result.new_full(shape, 7), device).select(-1, 1))
-            function(*args, **kwargs, out=outputs[0] if torch.is_tensor(like) else tuple(outputs))
-            return outputs
+    def as_argument(outputs):
+        return outputs[0] if torch.is_tensor(like) else tuple(outputs)
 
-        return call
+    def theirs(*args, **kwargs):
+        return [result.clone() for result in _tensors(form.theirs(*args, **kwargs))]
 
-    def widen(tensor, _):
-        return tensor.double() if tensor.is_floating_point() and _is_widened() else tensor
+    def ours(*args, **kwargs):
+        operands = _tensors((args, kwargs))
+        device = operands[0].device if operands else kwargs["device"]
+        outputs = [
+            to_tenon(result.new_full((0, 2) if is_resized else (*result.shape, 2), 7), device)
+            for result in _tensors(like)
+        ]
+        outputs = [output.select(-1, 1) for output in outputs]
+        form.ours(*args, **kwargs, out=as_argument(outputs))
+        return outputs
 
-    return form._replace(theirs=wrap(form.theirs, widen), ours=wrap(form.ours, to_tenon))
-
-
-def _is_widened():
-    return torch.get_default_dtype() == torch.float64
+    # Raises if PyTorch takes no out= with these arguments.
+    form.theirs(
+        *copy.args, **copy.kwargs, out=as_argument([r.new_empty(0) for r in _tensors(like)])
+    )
+    return form._replace(theirs=theirs, ours=ours)
 
 
 def _trial(entry, form, sample, number, bounds):
@@ -216,7 +228,8 @@ def run(entry):
                     error = mismatch.with_traceback(None)
                 except Exception as other:
                     error = MismatchError(f"{type(other).__name__}: {other}")
-                outcome.failures.append(Failure(form.name, dtype, backend, *sample, error))
+                failure = Failure(form.name, dtype, backend, *sample, error, trial.result)
+                outcome.failures.append(failure)
     return outcome
 
 

@@ -1,9 +1,10 @@
 """When a result of Tenon's counts as PyTorch's."""
 
-import tenon
 import torch
 from torch.testing._comparison import default_tolerances
 from torch.testing._internal.common_device_type import precisionOverride, toleranceOverride
+
+import tenon
 
 from .transfer import DTYPES, to_torch
 
@@ -14,9 +15,12 @@ _EAGER_TESTS = (None, "test_noncontiguous_samples", "test_numpy_refs", "test_com
 
 
 class MismatchError(AssertionError):
-    def __init__(self, what, ours=None, theirs=None):
+    """For values, `wrong` marks those that differ, and `distance` is our worst from float64's."""
+
+    def __init__(self, what, ours=None, theirs=None, wrong=None, distance=torch.inf):
         super().__init__(what)
         self.what, self.ours, self.theirs = what, ours, theirs
+        self.wrong, self.distance = wrong, distance
 
     def __str__(self):
         if self.ours is None and self.theirs is None:
@@ -57,7 +61,7 @@ def _compare_values(what, ours, theirs, bounds, exact):
     if torch.equal(ours, theirs):
         return
     wrong = ours != theirs
-    truth = None
+    truth, distance = None, torch.inf
     if theirs.is_floating_point():
         rtol, atol = bounds[theirs.dtype]
         wrong = ~torch.isclose(ours.double(), theirs.double(), rtol, atol, equal_nan=True)
@@ -68,19 +72,23 @@ def _compare_values(what, ours, theirs, bounds, exact):
         if truth is not None and truth.shape == theirs.shape:
             truth = truth.detach().double()
             allowed = _distance(theirs, truth).nan_to_num(posinf=0).max().clamp(min=1)
-            wrong &= _distance(ours, truth) > allowed
+            distances = _distance(ours, truth)
+            wrong &= distances > allowed
             if not wrong.any():
                 return
+            distance = distances[wrong].max().item()
     where = wrong.flatten().nonzero().flatten()
 
     def first(tensor):
         return tensor.flatten()[where[:4]].tolist()
 
-    in_float64 = "" if truth is None else f", and in float64 {first(truth)}"
+    in_float64 = "" if truth is None else f"; in float64 {first(truth)}, {distance:.1f} tolerances"
     raise MismatchError(
         f"{what}: values",
         f"{first(ours)} at {where[:4].tolist()} ({len(where)} of {ours.numel()} differ)",
         f"{first(theirs)}{in_float64}",
+        wrong,
+        distance,
     )
 
 

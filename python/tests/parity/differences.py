@@ -1,7 +1,18 @@
-"""Where Tenon differs from PyTorch on purpose. docs/differences.md explains each to users."""
+"""Where Tenon differs from PyTorch. docs/differences.md explains each case to users.
+
+An entry that is listed here must still fail in the way described, and agree in all else.
+"""
 
 from collections.abc import Callable
 from typing import NamedTuple
+
+import torch
+
+from .transfer import leaves, to_torch
+
+# Words from the errors of ops that need a factorisation.
+NO_SVD = "singular values"
+NO_INVERSE = "needs an inverse"
 
 
 class Difference(NamedTuple):
@@ -9,6 +20,123 @@ class Difference(NamedTuple):
     reason: str
     # Whether it accounts for a checks.Failure.
     explains: Callable
+    # False if the processor decides whether it shows.
+    is_certain: bool = True
 
 
-DIFFERENCES = []
+def _picks_equal_elements(dim_position):
+    """The values agreed, and our indices name distinct elements that hold them."""
+
+    def explains(failure):
+        if failure.error.what != "result[1]: values":
+            return False
+        source = failure.args[0]
+        given = failure.args[dim_position:]
+        dim = given[0] if given else failure.kwargs.get("dim", -1)
+        values, indices = map(to_torch, failure.result)
+        if indices.dim() < source.dim():
+            values, indices = values.unsqueeze(dim), indices.unsqueeze(dim)
+        are_distinct = indices.sort(dim).values.diff(dim=dim).all()
+        return are_distinct and torch.equal(source.gather(dim, indices), values)
+
+    return explains
+
+
+def _is_the_stable_order(failure):
+    if failure.kwargs.get("stable") or failure.error.wrong is None:
+        return False
+    stable = torch.argsort(*failure.args, **failure.kwargs | {"stable": True})
+    return torch.equal(to_torch(leaves(failure.result)[-1]), stable)
+
+
+def _only_at_repeated_indices(dimensions):
+    def explains(failure):
+        if failure.error.what != "gradient[0]: values":
+            return False
+        indices = failure.args[1].flatten(-dimensions)
+        is_repeated = (indices.unsqueeze(-1) == indices.unsqueeze(-2)).sum(-1) > 1
+        return is_repeated[failure.error.wrong.flatten(-dimensions)].all()
+
+    return explains
+
+
+def _rounds_within(tolerances, dtype=torch.float32):
+    return lambda f: f.dtype == dtype and f.error.distance <= tolerances
+
+
+def _says(words):
+    return lambda f: words in f.error.what
+
+
+def _only_at_poles(failure):
+    wrong, x = failure.error.wrong, failure.args[0]
+    if wrong is None or x.is_floating_point():
+        return False
+    return (x[wrong] <= 0).all() and to_torch(failure.result)[wrong].isinf().all()
+
+
+DELIBERATE = [
+    Difference(("sort", "argsort"), "sorting is always stable", _is_the_stable_order),
+    Difference(("kthvalue", "topk"), "ties go by position", _picks_equal_elements(2)),
+    Difference(("mode",), "the index is the value's last", _picks_equal_elements(1)),
+    Difference(
+        (
+            *(f"polygamma.polygamma_n_{n}" for n in range(5)),
+            "special.polygamma.special_polygamma_n_0",
+        ),
+        "polygamma is infinite at its poles, where PyTorch's is merely large",
+        _only_at_poles,
+    ),
+    Difference(
+        ("trapezoid", "trapz", "cumulative_trapezoid"),
+        "integers become floats first, so nothing wraps around",
+        lambda f: f.dtype in (torch.int8, torch.uint8) and f.error.what == "result: values",
+    ),
+    Difference(
+        ("as_strided_scatter",),
+        "PyTorch's gradient of the input fails its own gradcheck",
+        lambda f: f.error.what == "gradient[0]: values",
+    ),
+    *(
+        Difference(
+            (f"nn.functional.max_unpool{n}d",),
+            "of the values with one index, only the one that is written gets a gradient",
+            _only_at_repeated_indices(n),
+        )
+        for n in (1, 2, 3)
+    ),
+    Difference(
+        ("native_group_norm",),
+        "the mean and reciprocal deviation are not differentiable",
+        lambda f: f.error.what in ("result[1]: requires_grad", "result[2]: requires_grad"),
+    ),
+    Difference(
+        ("sum_to_size",),
+        "with nothing to sum it returns its input, even one of no dimensions",
+        lambda f: f.args[0].dim() == 0 and "is a view of" in f.error.what,
+    ),
+    Difference(
+        ("addbmm", "linalg.multi_dot", "nn.functional.conv_transpose3d"),
+        "oneDNN adds in another order, which shows where a float32 sum cancels",
+        lambda f: f.backend == "cpu" and _rounds_within(4)(f),
+        is_certain=False,
+    ),
+]
+
+# Not by design: missing or wrong, and to be mended.
+KNOWN_FAULTS = [
+    Difference(
+        ("norm.nuc", "linalg.norm", "linalg.norm.subgradients_at_zero", "linalg.matrix_norm"),
+        "there is no SVD",
+        _says(NO_SVD),
+    ),
+    Difference(("linalg.matrix_power",), "there is no inverse", _says(NO_INVERSE)),
+    Difference(("normal.number_mean",), "factories take no layout", _says("'strided'")),
+    Difference(
+        ("grid_sampler_2d",),
+        "the bicubic gradient of the grid is noisier than PyTorch's in float32",
+        lambda f: f.args[2] == 2 and "gradient[1]" in f.error.what and _rounds_within(8)(f),
+    ),
+]
+
+DIFFERENCES = DELIBERATE + KNOWN_FAULTS

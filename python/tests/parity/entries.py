@@ -5,9 +5,10 @@ import types
 from collections.abc import Callable
 from typing import NamedTuple
 
-import tenon
 import torch
 from torch.testing._internal.common_methods_invocations import op_db
+
+import tenon
 
 from .transfer import DTYPES
 
@@ -35,7 +36,7 @@ def find(root, path):
     """The attribute with a dotted name, or None."""
     try:
         return functools.reduce(getattr, path.split("."), root)
-    except (AttributeError, ImportError):
+    except AttributeError:
         return None
 
 

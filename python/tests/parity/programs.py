@@ -2,8 +2,9 @@
 
 import random
 
-import tenon
 import torch
+
+import tenon
 
 from .checks import REFUSALS
 from .comparison import MismatchError, compare, tolerances
@@ -34,6 +35,9 @@ class Machine:
             exec(line, self.names)
         except REFUSALS as error:
             return error
+        # Until its grad_fn is read, PyTorch takes a view for a leaf after a write to its base.
+        for variable in () if self.backend else self.variables.values():
+            _ = variable.grad_fn
         return None
 
     def data(self, shape, seed):

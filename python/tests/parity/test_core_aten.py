@@ -1,7 +1,8 @@
 """Every op of PyTorch's Core ATen set has a public name in Tenon, or a reason to have none."""
 
-import tenon
 import torch
+
+import tenon
 
 from .entries import find
 

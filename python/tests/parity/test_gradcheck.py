@@ -1,25 +1,35 @@
 """First and second derivatives match finite differences."""
 
 import pytest
-import tenon
 import torch
 from torch.utils._pytree import tree_map
 
+import tenon
+
 from . import entries
 from .checks import REFUSALS
+from .differences import NO_INVERSE, NO_SVD
 from .transfer import Copy, TenonCopy, leaves
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 
 SAMPLES = 3
+LARGE = 12
+DIRECTIONS = 4
 
-# Their results are rounded to fewer bits than a finite difference needs.
-NARROWING = {"bfloat16", "float", "half"}
+LEFT_OUT = {
+    # Their results are rounded to fewer bits than a finite difference needs.
+    *("bfloat16", "float", "half"),
+    # The gradient of a draw is defined to be zero.
+    *("bernoulli", "normal", "normal.number_mean"),
+    # Every sample needs an SVD.
+    "norm.nuc",
+}
 
 DIFFERENTIABLE = [
     name
     for name, entry in entries.SHARED.items()
-    if torch.float64 in entries.differentiable_dtypes(entry) and name not in NARROWING
+    if torch.float64 in entries.differentiable_dtypes(entry) and name not in LEFT_OUT
 ]
 
 
@@ -29,25 +39,43 @@ def _size(sample):
 
 
 def _candidates(entry):
-    """The samples, with a spread of those that are small but not single numbers first."""
+    """A spread of the samples that are small but not single numbers, then the next in size."""
     samples = [s for s in entries.samples_of(entry, torch.float64, True) if _size(s)]
     small = [s for s in samples if 1 < _size(s) <= 64]
     step = max(1, len(small) // SAMPLES)
     spread = [s for start in range(step) for s in small[::-1][start::step]]
-    return spread or sorted(samples, key=lambda s: (_size(s) == 1, _size(s)))[:SAMPLES]
+    others = sorted((s for s in samples if not 1 < _size(s) <= 64), key=_size)
+    return spread[: 3 * SAMPLES] + others[:SAMPLES]
 
 
 def _as_function(library, op, copy):
-    """The sample's call as a function of its variables alone, and dense copies of them."""
+    """The sample's call as a function of its variables alone, and the point to check it at.
+
+    A large variable moves, and a large result is seen, along a few random directions only.
+    """
     variables = copy.variables
 
+    def directions(tensor):
+        generator = torch.Generator().manual_seed(0)
+        matrix = torch.rand(DIRECTIONS, tensor.numel(), dtype=torch.float64, generator=generator)
+        return library.from_dlpack(matrix - 0.5)
+
+    def lift(variable, value):
+        if variable.numel() <= LARGE:
+            return value
+        return variable.detach() + (value @ directions(variable)).view(variable.shape)
+
+    def project(result):
+        return result if result.numel() <= LARGE else directions(result) @ result.reshape(-1)
+
     def function(*values):
-        given = {id(variable): value for variable, value in zip(variables, values, strict=True)}
+        given = {id(v): lift(v, value) for v, value in zip(variables, values, strict=True)}
         args, kwargs = tree_map(lambda x: given.get(id(x), x), (copy.args, copy.kwargs))
         library.manual_seed(0)
-        return tuple(r for r in leaves(op(*args, **kwargs)) if r.is_floating_point())
+        return tuple(project(r) for r in leaves(op(*args, **kwargs)) if r.is_floating_point())
 
-    return function, tuple(v.detach().contiguous().clone().requires_grad_() for v in variables)
+    point = [v.detach() if v.numel() <= LARGE else v.new_zeros(DIRECTIONS) for v in variables]
+    return function, tuple(value.contiguous().clone().requires_grad_() for value in point)
 
 
 def _is_smooth(form, sample, order):
@@ -76,9 +104,10 @@ def test_derivatives(name):
             try:
                 assert check(*_as_function(tenon, form.ours, TenonCopy(sample, "cpu")))
                 passed += 1
-            except REFUSALS:
-                if _is_smooth(form, sample, order):
+            except REFUSALS as error:
+                is_missing = NO_SVD in str(error) or NO_INVERSE in str(error)
+                if not is_missing and _is_smooth(form, sample, order):
                     raise
             if passed == SAMPLES:
                 break
-        assert passed > 0
+        assert passed > 0, f"no sample is smooth to order {order}"

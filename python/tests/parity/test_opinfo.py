@@ -5,7 +5,7 @@ import functools
 import pytest
 
 from . import checks
-from .differences import DIFFERENCES
+from .differences import DIFFERENCES, KNOWN_FAULTS
 from .entries import ALL, SHARED
 
 pytestmark = pytest.mark.filterwarnings("ignore")
@@ -27,20 +27,25 @@ def test_op(name):
     if unexplained:
         pytest.fail(checks.summary(unexplained), pytrace=False)
     for difference in listed:
-        assert any(map(difference.explains, outcome.failures)), f"not so: {difference.reason}"
+        shows = any(map(difference.explains, outcome.failures))
+        assert shows or not difference.is_certain, f"no longer true: {difference.reason}"
 
 
 def test_enough_agree(request, capsys):
     if request.config.option.keyword:
         pytest.skip("the count needs every entry, and -k selects some")
-    outcomes = [outcome_of(name) for name in SHARED]
-    differing = sum(bool(outcome.failures) for outcome in outcomes)
-    arbitrary = sum(outcome.has_arbitrary_values and not outcome.failures for outcome in outcomes)
-    agreeing = len(outcomes) - differing - arbitrary
+    outcomes = {name: outcome_of(name) for name in SHARED}
+    listed = {name for difference in DIFFERENCES for name in difference.entries}
+    assert listed <= SHARED.keys()
+    deliberate = listed - {name for fault in KNOWN_FAULTS for name in fault.entries}
+    rest = [o for name, o in outcomes.items() if name not in listed and not o.failures]
+    agreeing = sum(not outcome.has_arbitrary_values for outcome in rest)
     with capsys.disabled():
         print(
             f"\nOf {len(ALL)} OpInfo entries Tenon has {len(SHARED)}: {agreeing} agree fully, "
-            f"{arbitrary} with random or uninitialised values agree in all else, and {differing} "
-            f"differ. {sum(outcome.compared for outcome in outcomes)} calls were compared."
+            f"{len(rest) - agreeing} with random or uninitialised values agree in all else, "
+            f"{len(deliberate)} differ on purpose, and "
+            f"{len(SHARED) - len(rest) - len(deliberate)} have faults. "
+            f"{sum(outcome.compared for outcome in outcomes.values())} calls were compared."
         )
     assert agreeing >= AGREEING

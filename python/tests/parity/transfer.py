@@ -1,7 +1,8 @@
 """Copies of a sample for either library, with its strides, offsets and aliasing."""
 
-import tenon
 import torch
+
+import tenon
 
 BACKENDS = ("reference", "cpu")
 
