@@ -1,8 +1,19 @@
 // Elementwise arithmetic on two operands.
-#include "ops/define.hpp"
+#include "ops/formula.hpp"
 
 namespace tenon {
 namespace {
+
+/// Both operands of a call, in the dtype that its derivative is worked out in. A number is not
+/// rounded to 16 bits on the way.
+std::pair<Tensor, Tensor> wide_operands(const Point& at, const Tensor& v) {
+  const auto wide = [&](const Tensor& x) {
+    const DType dtype = widened(v.dtype());
+    return is_number(x) ? full({}, rounded_to(number_value(x), dtype), v.options().dtype(dtype))
+                        : x.to(dtype);
+  };
+  return {wide(at.in(0)), wide(at.in(1))};
+}
 
 const Op add_op({
     .signature = "add(a, b) -> out",
@@ -67,9 +78,8 @@ const Op fmod_op({
          [](const Point& at, const Tensor& v) {
            // The quotient that the remainder belongs to: a / b itself may round up past it.
            const Widened wide(v.dtype());
-           const Tensor a = wide(as_tensor(at.in(0), v));
-           const Tensor b = wide(as_tensor(at.in(1), v));
-           return -v * round((a - fmod(a, b)) / b);
+           const auto [a, b] = both_as("fmod", v.dtype(), at.in(0), at.in(1));
+           return -v * round((wide(a) - fmod(a, b)) / b);
          }},
     }},
     .samples = "* *:nonzero",
@@ -88,23 +98,20 @@ const Op pow_op({
     .derivatives = {{
         {reads::in0 | reads::in1,
          [](const Point& at, const Tensor& v) {
-           const Widened wide(v.dtype());
-           const Tensor b = wide(as_tensor(at.in(1), v));
-           return v * where(b == 0, 0, b * pow(wide(at.in(0)), b - 1));
+           const auto [a, b] = wide_operands(at, v);
+           return v * where(b == 0, 0, b * pow(a, b - 1));
          }},
         {reads::in0 | reads::in1 | reads::result,
          [](const Point& at, const Tensor& v) {
-           const Tensor a = as_tensor(at.in(0), v);
-           return v * where((a == 0) & (at.in(1) >= 0), 0, at.result() * log(a));
+           const auto [a, b] = wide_operands(at, v);
+           return v * where((a == 0) & (b >= 0), 0, at.result().to(a.dtype()) * log(a));
          }},
     }},
     .samples = "*:positive *:small\n*:positive *:unit",
 });
 
 Tensor over_squared_radius(const Point& at, const Tensor& v, size_t numerator) {
-  const Widened wide(v.dtype());
-  const Tensor a = wide(as_tensor(at.in(0), v));
-  const Tensor b = wide(as_tensor(at.in(1), v));
+  const auto [a, b] = wide_operands(at, v);
   const Tensor squared = a * a + b * b;
   return v * where(squared == 0, 0, (numerator == 0 ? a : b) / squared);
 }
@@ -226,23 +233,21 @@ Tensor reciprocal(const Tensor& self, Out out) { return div(1, self, out); }
 /// @op method in_place out family=elementwise accuracy=normwise
 /// @sample * * * value=2
 Tensor addcmul(const Tensor& self, const Tensor& tensor1, const Tensor& tensor2,
-               Scalar value /*= 1*/, Out out) {
+               Scalar value /*= 1*/) {
   const Widened wide({self, tensor1, tensor2});
-  return deliver("addcmul", wide.narrowed(add(wide(self), wide(tensor1) * wide(tensor2), value)),
-                 out);
+  return wide.narrowed(add(wide(self), wide(tensor1) * wide(tensor2), value));
 }
 
 /// self + value * tensor1 / tensor2
 /// @op method in_place out family=elementwise accuracy=normwise
 /// @sample * * *:nonzero value=0.5
 Tensor addcdiv(const Tensor& self, const Tensor& tensor1, const Tensor& tensor2,
-               Scalar value /*= 1*/, Out out) {
+               Scalar value /*= 1*/) {
   const Widened wide({self, tensor1, tensor2});
   if (!is_floating_point(wide.dtype())) {
     fail<TypeError>("addcdiv does not take {}", wide.dtype());
   }
-  return deliver("addcdiv", wide.narrowed(add(wide(self), wide(tensor1) / wide(tensor2), value)),
-                 out);
+  return wide.narrowed(add(wide(self), wide(tensor1) / wide(tensor2), value));
 }
 
 /// self + weight * (end - self)

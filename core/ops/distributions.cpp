@@ -1,5 +1,5 @@
-// Random tensors of other distributions and shapes, built on those in random.cpp. No gradient flows
-// to a distribution's parameters.
+// Random tensors of other distributions and shapes, built on those in random.cpp. The gradient by a
+// distribution's parameters is zero.
 #include <cmath>
 #include <numbers>
 
@@ -38,14 +38,15 @@ int64_t end_of_integers(DType dtype) {
 }
 
 Tensor normal_about(const Tensor& mean, const Tensor& deviation) {
-  const WithoutLayers unrecorded(kAutogradLayer);
   const DType dtype = result_type({mean, deviation});
   require_floating("normal", dtype);
   const auto [centre, spread] = both_as("normal", widened(dtype), mean, deviation);
   check_values(spread >= 0, "normal: a standard deviation is negative or NaN");
   const Dims shape = broadcast_shapes("normal", centre.sizes(), spread.sizes());
   const Tensor& larger = centre.dim() >= spread.dim() ? centre : spread;
-  return (randn(shape, larger.options()) * spread + centre).to(dtype);
+  Tensor result = (randn(shape, larger.options()) * spread + centre).to(dtype);
+  // A tensor that is overwritten stays in the graph, with a gradient of zero.
+  return result.requires_grad() ? result.clone().copy_(result.detach()) : std::move(result);
 }
 
 }  // namespace
@@ -110,7 +111,7 @@ const Tensor& bernoulli_(const Tensor& self, double p /*= 0.5*/) {
 
 /// 1 with each element's probability, and otherwise 0.
 /// @op method out
-Tensor bernoulli(const Tensor& self) { return empty_like(self).bernoulli_(self); }
+Tensor bernoulli(const Tensor& self) { return self.clone().bernoulli_(self); }
 
 /// @op method
 Tensor bernoulli(const Tensor& self, double p) { return empty_like(self).bernoulli_(p); }

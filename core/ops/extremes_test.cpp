@@ -69,6 +69,45 @@ TEST(Statistics, SumsOfExponentialsKeepTermsOfEverySize) {
   EXPECT_EQ(logsumexp(x, 0).item<double>(), 200);
 }
 
+TEST(Functions, GradientsDoNotRoundANumberTo16Bits) {
+  const Tensor base = leaf({1e10}, kBFloat16);
+  pow(base, 2.007).backward();
+  EXPECT_NEAR(base.grad().item<double>() / (2.007 * std::pow(base.item<double>(), 1.007)), 1, 0.01);
+  const Tensor exponent = leaf({0.5}, kHalf);
+  pow(1e5, exponent).backward();
+  EXPECT_NEAR(exponent.grad().item<double>(), std::sqrt(1e5) * std::log(1e5), 4);
+}
+
+TEST(Functions, ClampDoesNotWrapItsBounds) {
+  const Tensor x = tensor({5, 200}, kUInt8);
+  EXPECT_EQ(values(clamp(x, -1, 300)), Values({5, 200}));
+  EXPECT_THAT([&] { clamp(x, 300); }, throws("300 is out of the range of uint8"));
+}
+
+TEST(Functions, ArangeRoundsEachValueOnce) {
+  EXPECT_EQ(values(arange(1e8, 1e8 + 3, 1.0, kInt64)), Values({1e8, 1e8 + 1, 1e8 + 2}));
+  EXPECT_EQ(arange(-1000.0, 1.0, 0.1)[10001].item<float>(), 0.1F);
+}
+
+TEST(Functions, OutSettlesTheDTypeOfSumsAndFactories) {
+  const Tensor x = full({2}, 60000, kHalf);
+  EXPECT_EQ(sum_out(empty({}), x).item<double>(), 120000);
+  EXPECT_EQ(prod_out(empty({}), x).item<double>(), 3.6e9);
+  EXPECT_EQ(values(arange_out(empty({0}, kDouble), 0, 0.25, 0.1)), Values({0, 0.1, 0.2}));
+  const Tensor sorted = empty({0});
+  const Tensor order = empty({0}, kLong);
+  sort_out(sorted, order, tensor({3.0, 1.0}));
+  EXPECT_EQ(values(sorted), Values({1, 3}));
+  EXPECT_EQ(values(order), Values({1, 0}));
+}
+
+TEST(Functions, InPlaceFormsKeepWhatBackwardReads) {
+  const Tensor x = leaf({2, 3});
+  const Tensor y = x * 1;
+  y.addcmul_(y, x).sum().backward();
+  EXPECT_EQ(values(x.grad()), Values({5, 7}));
+}
+
 TEST(Functions, RefuseBadArgumentsByName) {
   const Tensor x = matrix();
   EXPECT_THAT([&] { topk(x, 3); }, throws("topk: cannot take 3 elements"));

@@ -125,7 +125,7 @@ Tensor fill(const Tensor& self, const Operand& value) {
 const Tensor& zero_(const Tensor& self) { return fill_(self, 0); }
 
 /// By default bool, int64 or float32, as the value is.
-/// @op
+/// @op out
 Tensor full(IntArrayRef size, Scalar fill_value, const TensorOptions& options /*= {}*/) {
   const DType natural = fill_value.is_floating_point() ? kFloat32 : fill_value.type();
   Tensor result = allocate(device_in(options).state(), options.dtype_opt().value_or(natural), size);
@@ -133,12 +133,12 @@ Tensor full(IntArrayRef size, Scalar fill_value, const TensorOptions& options /*
   return finished(std::move(result), options);
 }
 
-/// @op
+/// @op out
 Tensor zeros(IntArrayRef size, const TensorOptions& options /*= {}*/) {
   return full(size, 0.0, options);
 }
 
-/// @op
+/// @op out
 Tensor ones(IntArrayRef size, const TensorOptions& options /*= {}*/) {
   return full(size, 1.0, options);
 }
@@ -198,18 +198,18 @@ Tensor scalar_tensor(Scalar s, const TensorOptions& options /*= {}*/) {
 }
 
 /// n rows and m columns, with ones on the diagonal and zeros elsewhere.
-/// @op
+/// @op out
 Tensor eye(int64_t n, int64_t m, const TensorOptions& options /*= {}*/) {
   Tensor result = zeros({n, m}, options.requires_grad(false));
   result.diagonal().fill_(1);
   return finished(std::move(result), options);
 }
 
-/// @op
+/// @op out
 Tensor eye(int64_t n, const TensorOptions& options /*= {}*/) { return eye(n, n, options); }
 
 /// start, start + step, ..., short of `end`. By default int64 if all three are integers.
-/// @op
+/// @op out
 Tensor arange(Scalar start, Scalar end, Scalar step, const TensorOptions& options /*= {}*/) {
   const bool real =
       start.is_floating_point() || end.is_floating_point() || step.is_floating_point();
@@ -223,26 +223,36 @@ Tensor arange(Scalar start, Scalar end, Scalar step, const TensorOptions& option
          end.to<double>());
   }
   const DType dtype = options.dtype_opt().value_or(real ? kFloat32 : kInt64);
-  Tensor values = allocate(device_in(options).state(), kInt64, {static_cast<int64_t>(count)});
+  const auto is_whole = [](Scalar value) {
+    return std::abs(value.to<double>()) < 0x1p40 && value.to<double>() == value.to<int64_t>();
+  };
+  // Fractional steps cancel in float32, so the host takes them in float64. As in PyTorch, an
+  // integer dtype truncates the start and the step.
+  const bool fractional =
+      real && is_floating_point(dtype) &&
+      !(is_whole(start) && is_whole(step) && is_whole(std::ceil(end.to<double>())));
+  const Device device = device_in(options);
+  Tensor values = allocate((fractional ? host_device() : device).state(), kInt64,
+                           {static_cast<int64_t>(count)});
   call(iota_op, {}, {}, in_place(values));
-  if (real) {
-    values = values.to(dtype == kFloat64 ? kFloat64 : kFloat32);
+  if (fractional) {
+    values = values.to(kFloat64);
   }
   if (step.to<double>() != 1) {
-    values *= step;
+    values *= fractional ? step : step.to<int64_t>();
   }
   if (start.to<double>() != 0) {
-    values += start;
+    values += fractional ? start : start.to<int64_t>();
   }
-  return finished(values.to(dtype), options);
+  return finished(values.to(dtype).to(device), options);
 }
 
-/// @op
+/// @op out
 Tensor arange(Scalar start, Scalar end, const TensorOptions& options /*= {}*/) {
   return arange(start, end, 1, options);
 }
 
-/// @op
+/// @op out
 Tensor arange(Scalar end, const TensorOptions& options /*= {}*/) {
   return arange(0, end, 1, options);
 }

@@ -173,7 +173,8 @@ Tensor special_zeta(const Operand& self, const Operand& other) {
   const Tensor diverges = (s == 1) | ((s > 1) & (q <= 0) & (q == floor(q)));
   const Tensor undefined = (s < 1) | ((q < 0) & (s != floor(s)));
   const Tensor special = diverges | undefined;
-  const Tensor total = hurwitz_sum_anywhere(where(special, 2, s), where(special, 1, q));
+  const Tensor total =
+      hurwitz_sum_anywhere(where(special, 2, clamp_max(s, 1e30)), where(special, 1, q));
   return where(diverges, INFINITY, where(undefined, NAN, total)).to(dtype);
 }
 

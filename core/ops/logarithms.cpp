@@ -153,7 +153,7 @@ Tensor ldexp(const Tensor& self, const Tensor& other) {
 
 /// A mantissa of magnitude in [0.5, 1) and an int32 exponent, of which ldexp gives self back.
 /// Zeros, infinities and NaN have the exponent 0.
-/// @op method returns=mantissa,exponent family=elementwise
+/// @op method out returns=mantissa,exponent family=elementwise
 /// @sample *:nonzero
 std::tuple<Tensor, Tensor> frexp(const Tensor& self) {
   require_floating("frexp", self.dtype());

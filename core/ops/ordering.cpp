@@ -86,20 +86,20 @@ Tensor argmin(const Tensor& self, std::optional<int64_t> dim /*= {}*/, bool keep
 }
 
 /// The greatest values along `dim`, and their positions.
-/// @op method returns=values,indices
+/// @op method out returns=values,indices
 /// @sample [3,5] dim=1
 std::tuple<Tensor, Tensor> max(const Tensor& self, int64_t dim, bool keepdim /*= false*/) {
   return extreme("max", self, self, dim, keepdim);
 }
 
-/// @op method returns=values,indices
+/// @op method out returns=values,indices
 /// @sample [3,5] dim=0 keepdim=true
 std::tuple<Tensor, Tensor> min(const Tensor& self, int64_t dim, bool keepdim /*= false*/) {
   return extreme("min", self, mirrored(self), dim, keepdim);
 }
 
 /// The sorted values, and the positions that they came from. It is always stable.
-/// @op method returns=values,indices
+/// @op method out returns=values,indices
 std::tuple<Tensor, Tensor> sort(const Tensor& self, int64_t dim /*= -1*/,
                                 bool descending /*= false*/, std::optional<bool> stable /*= {}*/) {
   std::ignore = stable;

@@ -176,8 +176,12 @@ Tensor positive(const Tensor& self) {
 }
 
 /// The tensor itself, as no dtype is complex.
-/// @op method alias=conj_physical,resolve_conj,resolve_neg
+/// @op method alias=resolve_conj,resolve_neg
 Tensor conj(const Tensor& self) { return self; }
+
+/// The tensor itself, as no dtype is complex.
+/// @op method in_place
+Tensor conj_physical(const Tensor& self) { return self; }
 
 /// The tensor itself, as no dtype is complex.
 /// @op

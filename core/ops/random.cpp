@@ -136,14 +136,14 @@ void set_rng_state(const Tensor& new_state) {
 }
 
 /// Uniform in [0, 1).
-/// @op
+/// @op out
 Tensor rand(IntArrayRef size, const TensorOptions& options /*= {}*/) {
   return next_fractions(size, floating_dtype("rand", options), device_in(options))
       .requires_grad_(options.requires_grad());
 }
 
 /// Normal, with mean 0 and variance 1.
-/// @op
+/// @op out
 Tensor randn(IntArrayRef size, const TensorOptions& options /*= {}*/) {
   const DType dtype = floating_dtype("randn", options);
   // Box and Muller's transform.
@@ -155,7 +155,7 @@ Tensor randn(IntArrayRef size, const TensorOptions& options /*= {}*/) {
 }
 
 /// Integers from `low` up to, but not including, `high`. By default int64.
-/// @op
+/// @op out
 Tensor randint(int64_t low, int64_t high, IntArrayRef size, const TensorOptions& options /*= {}*/) {
   int64_t count = 0;
   if (low >= high || __builtin_sub_overflow(high, low, &count)) {
@@ -174,13 +174,13 @@ Tensor randint(int64_t low, int64_t high, IntArrayRef size, const TensorOptions&
       .requires_grad_(options.requires_grad());
 }
 
-/// @op
+/// @op out
 Tensor randint(int64_t high, IntArrayRef size, const TensorOptions& options /*= {}*/) {
   return randint(0, high, size, options);
 }
 
 /// 0 to n - 1 in random order. By default int64.
-/// @op
+/// @op out
 Tensor randperm(int64_t n, const TensorOptions& options /*= {}*/) {
   return argsort(next_integers({n}, 63, device_in(options)))
       .to(options.dtype_opt().value_or(kInt64))

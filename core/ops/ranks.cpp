@@ -116,7 +116,7 @@ Tensor quantiles(std::string_view op, const Tensor& self, const Tensor& given_q,
 }  // namespace
 
 /// The k greatest or least elements along `dim`, and their positions. They are always sorted.
-/// @op method returns=values,indices
+/// @op method out returns=values,indices
 /// @sample [3,9] k=4
 /// @sample [6,2] k=2 dim=0 largest=false
 std::tuple<Tensor, Tensor> topk(const Tensor& self, int64_t k, int64_t dim /*= -1*/,
@@ -133,7 +133,7 @@ std::tuple<Tensor, Tensor> topk(const Tensor& self, int64_t k, int64_t dim /*= -
 }
 
 /// The k-th least element along `dim`, counting from 1, and its position.
-/// @op method returns=values,indices
+/// @op method out returns=values,indices
 /// @sample [3,7] k=3
 std::tuple<Tensor, Tensor> kthvalue(const Tensor& self, int64_t k, int64_t dim /*= -1*/,
                                     bool keepdim /*= false*/) {
@@ -150,7 +150,7 @@ std::tuple<Tensor, Tensor> kthvalue(const Tensor& self, int64_t k, int64_t dim /
 Tensor median(const Tensor& self) { return overall_median("median", self, false); }
 
 /// The median along `dim`, and its position.
-/// @op method returns=values,indices
+/// @op method out returns=values,indices
 /// @sample [3,6] dim=1
 std::tuple<Tensor, Tensor> median(const Tensor& self, int64_t dim, bool keepdim /*= false*/) {
   const SortedLines lines("median", self, dim);
@@ -163,7 +163,7 @@ std::tuple<Tensor, Tensor> median(const Tensor& self, int64_t dim, bool keepdim 
 /// @sample [3,4]
 Tensor nanmedian(const Tensor& self) { return overall_median("nanmedian", self, true); }
 
-/// @op method returns=values,indices
+/// @op method out returns=values,indices
 /// @sample [5,3] dim=0 keepdim=true
 std::tuple<Tensor, Tensor> nanmedian(const Tensor& self, int64_t dim, bool keepdim /*= false*/) {
   const SortedLines lines("nanmedian", self, dim);
@@ -171,7 +171,7 @@ std::tuple<Tensor, Tensor> nanmedian(const Tensor& self, int64_t dim, bool keepd
 }
 
 /// The least of the most frequent values along `dim`, and its last position.
-/// @op method returns=values,indices
+/// @op method out returns=values,indices
 /// @sample [3,9]
 std::tuple<Tensor, Tensor> mode(const Tensor& self, int64_t dim /*= -1*/,
                                 bool keepdim /*= false*/) {

@@ -1,6 +1,6 @@
 // Reductions. The op takes one dimension, and the functions build on it for several.
 #include "dispatch/job.hpp"
-#include "ops/define.hpp"
+#include "ops/forms.hpp"
 #include "ops/scan.hpp"
 
 namespace tenon {
@@ -145,8 +145,8 @@ Tensor reduce(std::string_view op, const Tensor& x, IntArrayRef dim, bool keepdi
 
 /// A sum or a product, in the dtype that PyTorch would choose.
 Tensor accumulate(std::string_view op, const Tensor& x, IntArrayRef dim, bool keepdim,
-                  std::optional<DType> dtype, int64_t combiner) {
-  const DType wanted = accumulation_dtype(x, dtype);
+                  std::optional<DType> dtype, int64_t combiner, Out out) {
+  const DType wanted = accumulation_dtype(x, out && !dtype ? out.tensor->dtype() : dtype);
   if (wanted == kBool) {
     return combiner == TENON_COMBINE_SUM ? any(x, dim, keepdim).to(kBool)
                                          : all(x, dim, keepdim).to(kBool);
@@ -186,7 +186,7 @@ void detail::check_combiner(const Call& call, DType dtype, int64_t last_allowed)
 /// @sample [0,3] dim=(0)
 Tensor sum(const Tensor& self, IntArrayRef dim /*= {}*/, bool keepdim /*= false*/,
            std::optional<DType> dtype /*= {}*/, Out out) {
-  return deliver("sum", accumulate("sum", self, dim, keepdim, dtype, TENON_COMBINE_SUM), out);
+  return deliver("sum", accumulate("sum", self, dim, keepdim, dtype, TENON_COMBINE_SUM, out), out);
 }
 
 /// @op method
@@ -198,7 +198,8 @@ Tensor sum(const Tensor& self, DType dtype) { return sum(self, {}, false, dtype)
 /// @sample [3,4] dim=(0)
 Tensor prod(const Tensor& self, IntArrayRef dim /*= {}*/, bool keepdim /*= false*/,
             std::optional<DType> dtype /*= {}*/, Out out) {
-  return deliver("prod", accumulate("prod", self, dim, keepdim, dtype, TENON_COMBINE_PROD), out);
+  const Tensor x = kept_from(out, self);
+  return deliver("prod", accumulate("prod", x, dim, keepdim, dtype, TENON_COMBINE_PROD, out), out);
 }
 
 /// @op method out accuracy=accumulated

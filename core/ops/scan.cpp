@@ -134,14 +134,14 @@ Tensor cumprod(const Tensor& self, int64_t dim, std::optional<DType> dtype /*= {
 }
 
 /// The running greatest value, and the last position that had it.
-/// @op method returns=values,indices
+/// @op method out returns=values,indices
 /// @sample [3,7] dim=1
 std::tuple<Tensor, Tensor> cummax(const Tensor& self, int64_t dim) {
   return running_extreme("cummax", self, dim, TENON_COMBINE_MAX);
 }
 
 /// The running least value, and the last position that had it.
-/// @op method returns=values,indices
+/// @op method out returns=values,indices
 /// @sample [6,3] dim=0
 std::tuple<Tensor, Tensor> cummin(const Tensor& self, int64_t dim) {
   return running_extreme("cummin", self, dim, TENON_COMBINE_MIN);

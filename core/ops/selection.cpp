@@ -8,7 +8,19 @@ namespace tenon {
 namespace {
 
 /// Unlike maximum and minimum, it passes the whole gradient on at a bound.
-Tensor bounded(const Tensor& x, const Tensor& outside, const Tensor& bound) {
+Tensor bounded(const Tensor& x, const Tensor& bound, bool from_below) {
+  const DType dtype = result_type({x, bound});
+  if (is_number(bound) && !is_floating_point(dtype)) {
+    // A bound that the dtype cannot hold would wrap.
+    const auto value = number_value(bound).to<int64_t>();
+    if (rounded_to(value, dtype).to<int64_t>() != value) {
+      if (from_below == (value > 0)) {
+        fail("clamp: the bound {} is out of the range of {}", value, dtype);
+      }
+      return x.clone();
+    }
+  }
+  const Tensor outside = from_below ? x < bound : x > bound;
   if (!is_number(bound)) {
     return where(outside | isnan(bound), bound, x);
   }
@@ -27,11 +39,11 @@ double largest_finite(DType dtype) {
 
 /// @op method in_place out family=elementwise
 /// @sample * *
-Tensor clamp_min(const Tensor& self, const Operand& min) { return bounded(self, self < min, *min); }
+Tensor clamp_min(const Tensor& self, const Operand& min) { return bounded(self, *min, true); }
 
 /// @op method in_place out family=elementwise
 /// @sample * *
-Tensor clamp_max(const Tensor& self, const Operand& max) { return bounded(self, self > max, *max); }
+Tensor clamp_max(const Tensor& self, const Operand& max) { return bounded(self, *max, false); }
 
 /// Values below `min` become `min`, and then those above `max` become `max`.
 /// @op method in_place out alias=clip family=elementwise

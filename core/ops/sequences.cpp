@@ -60,7 +60,7 @@ Tensor from_centre(std::string_view op, int64_t length, bool symmetric,
 }  // namespace
 
 /// `steps` evenly spaced values from `start` to `end`, both included.
-/// @op
+/// @op out
 Tensor linspace(const Operand& start, const Operand& end, int64_t steps,
                 const TensorOptions& options /*= {}*/) {
   const double first = end_point("linspace", *start);
@@ -73,7 +73,7 @@ Tensor linspace(const Operand& start, const Operand& end, int64_t steps,
 }
 
 /// `base` to the power of linspace(start, end, steps).
-/// @op
+/// @op out
 Tensor logspace(const Operand& start, const Operand& end, int64_t steps, double base /*= 10*/,
                 const TensorOptions& options /*= {}*/) {
   const double first = end_point("logspace", *start);

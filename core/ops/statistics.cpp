@@ -30,16 +30,16 @@ Tensor variance(std::string_view op, const Tensor& self, IntArrayRef dim,
 
 Tensor without_nan(const Tensor& x) { return x.is_floating_point() ? where(isnan(x), 0, x) : x; }
 
-/// One of cov's weights as a tensor like x, or ones.
+/// One of cov's weights in one dimension, or ones.
 Tensor observation_weights(std::string_view name, const Tensor& given, const Tensor& x) {
   if (!given.defined()) {
-    return ones({x.size(1)}, x.options());
+    return ones({x.size(1)}, x.options().dtype(kInt64));
   }
   if (given.dim() > 1 || given.numel() != x.size(1)) {
     fail("cov: {} has the shape {}, for {} observations", name, given.sizes(), x.size(1));
   }
   check_values(given >= 0, "cov: a weight is negative");
-  return given.to(x.dtype()).reshape({x.size(1)});
+  return given.to(widened(given.dtype())).reshape({x.size(1)});
 }
 
 }  // namespace
@@ -113,7 +113,7 @@ Tensor nanmean(const Tensor& self, IntArrayRef dim /*= {}*/, bool keepdim /*= fa
 }
 
 /// amin and amax.
-/// @op method returns=min,max
+/// @op method out returns=min,max
 /// @sample [3,4] dim=(1)
 std::tuple<Tensor, Tensor> aminmax(const Tensor& self, IntArrayRef dim /*= {}*/,
                                    bool keepdim /*= false*/) {
@@ -140,7 +140,8 @@ Tensor cov(const Tensor& self, int64_t correction /*= 1*/, const Tensor& fweight
       (aweights.defined() && !aweights.is_floating_point())) {
     fail<TypeError>("cov: fweights must be integers, and aweights floats");
   }
-  const Widened wide(real_dtype({self}));
+  const Widened wide(aweights.defined() ? promote_types(self.dtype(), aweights.dtype())
+                                        : real_dtype({self}));
   const Tensor x = wide(self.dim() < 2 ? self.reshape({1, self.numel()}) : self);
   const Tensor importance = observation_weights("aweights", aweights, x);
   const Tensor weights = observation_weights("fweights", fweights, x) * importance;

@@ -2,6 +2,7 @@
 #include <cmath>
 #include <numbers>
 
+#include "ops/forms.hpp"
 #include "ops/formula.hpp"
 
 namespace tenon {
@@ -94,7 +95,8 @@ Tensor linalg_vector_norm(const Tensor& self, Scalar ord /*= 2*/, IntArrayRef di
       (dim.empty() || std::ranges::any_of(dim, is_empty))) {
     fail("vector_norm: the shape {} has no elements to take the {}-norm of", self.sizes(), p);
   }
-  return deliver("vector_norm", wide.narrowed(p_norm(wide(self), p, dim, keepdim)), out);
+  const Tensor x = wide(kept_from(out, self));
+  return deliver("vector_norm", wide.narrowed(p_norm(x, p, dim, keepdim)), out);
 }
 
 /// linalg_vector_norm, by default of order 2.

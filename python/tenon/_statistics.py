@@ -14,7 +14,11 @@ def _with_dim(given: tuple[Any, ...]) -> tuple[Any, ...]:
 
 
 def var(input: Tensor, *given: Any, **named: Any) -> Tensor:
-    """var(input, dim=None, unbiased=None, keepdim=False, correction=None): see Tensor.var."""
+    """var(input, dim=None, unbiased=None, keepdim=False, correction=None)
+
+    The squared distances from the mean over `dim`, or over all dimensions, divided by their count
+    less `correction`. That is 1 by default, and 0 if not `unbiased`.
+    """
     return _C.var(input, *_with_dim(given), **named)
 
 

@@ -1,8 +1,10 @@
-"""Functions that are formulas, against SciPy and NumPy in float64, over their whole range."""
+"""Functions that are formulas, against SciPy, NumPy and mpmath, over their whole range."""
 
+import mpmath
 import numpy as np
 import pytest
 import scipy.special as sp
+
 import tenon
 
 
@@ -12,6 +14,11 @@ def sizes(low, high):
 
 def signed(low, high):
     return np.concatenate([sizes(low, high), -sizes(low, high)])
+
+
+def precisely(function):
+    """For where SciPy itself is off by more than a few units."""
+    return np.vectorize(mpmath.workdps(30)(lambda x: float(function(x))))
 
 
 INSIDE = np.concatenate([signed(1e-30, 0.5), 1 - sizes(1e-7, 0.5)])
@@ -34,10 +41,11 @@ CASES = {
     "log2": (tenon.log2, np.log2, sizes(1e-37, 1e38), 0),
     "log10": (tenon.log10, np.log10, sizes(1e-37, 1e38), 0),
     "logit": (tenon.logit, sp.logit, FRACTIONS, 0),
-    "lgamma": (tenon.lgamma, sp.gammaln, np.append(sizes(1e-30, 1e30), sizes(0.3, 12)), 0.01),
+    "lgamma": (tenon.lgamma, sp.gammaln, sizes(1e-30, 1e30), 1),
+    "lgamma near its zeros": (tenon.lgamma, precisely(mpmath.loggamma), sizes(0.3, 12), 0.01),
     "lgamma below 0": (tenon.lgamma, sp.gammaln, NEGATIVE, 1),
     "digamma": (tenon.digamma, sp.digamma, np.append(sizes(1e-30, 1e30), sizes(0.3, 12)), 1),
-    "digamma below 0": (tenon.digamma, sp.digamma, NEGATIVE, 4),
+    "digamma below 0": (tenon.digamma, precisely(mpmath.digamma), NEGATIVE, 4),
     "trigamma": (lambda x: x.polygamma(1), lambda x: sp.polygamma(1, x), sizes(1e-9, 1e9), 0),
     "trigamma below 0": (lambda x: x.polygamma(1), lambda x: sp.polygamma(1, x), NEGATIVE, 0),
     "zeta": (lambda x: tenon.special.zeta(x, 1), sp.zeta, sizes(1.001, 200), 0),
