@@ -2,5 +2,6 @@
 execute_process(COMMAND ${PROGRAM} ${WHAT} OUTPUT_VARIABLE printed COMMAND_ERROR_IS_FATAL ANY)
 file(READ ${FILE} committed)
 if(NOT printed STREQUAL committed)
-  message(FATAL_ERROR "${FILE} is out of date. Run: ./dev exec describe_ops ${WHAT} > ${FILE}")
+  cmake_path(GET PROGRAM FILENAME name)
+  message(FATAL_ERROR "${FILE} is out of date. Run: ./dev exec ${name} ${WHAT} > ${FILE}")
 endif()

@@ -1,12 +1,11 @@
 // Prints <tenon/ops.h> or docs/ops.md from the op definitions. Both are committed, so that the SDK
 // needs no build, and a test holds them to what this prints.
-#include <fmt/ranges.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cctype>
 #include <cstdio>
 #include <ranges>
-#include <set>
 
 #include "dispatch/op.hpp"
 
@@ -137,7 +136,7 @@ void print_reference() {
   fmt::print(R"(# Ops
 
 Generated from the op definitions by `describe_ops`. These are the ops that plugins see. The
-functions that programs call, which are built from them, are in `<tenon/functions.hpp>`.
+[functions](functions.md) that programs call are built from them.
 
 {}
 
@@ -150,17 +149,6 @@ With kernels for these {}, every op stays on the device.
   print_table(OpKind::primitive);
   fmt::print("\n## Fused ops\n\nA kernel is optional: without one, the op is decomposed.\n\n");
   print_table(OpKind::fused);
-  fmt::print(
-      "\n## Functions with an autocast class of their own\n\n| Class | Functions |\n|---|---|\n");
-  for (const AutocastClass autocast : {AutocastClass::lower, AutocastClass::float32}) {
-    std::set<std::string_view> names;
-    for (const Op* op : ops_of(OpKind::composite)) {
-      if (op->autocast == autocast) {
-        names.insert(op->name);
-      }
-    }
-    fmt::print("| {} | `{}` |\n", to_string(autocast), fmt::join(names, "`, `"));
-  }
 }
 
 }  // namespace
