@@ -32,8 +32,8 @@ void limit_norms(const Tensor& weight, const Tensor& indices, double limit, doub
   const Tensor table = weight.detach();
   const Tensor rows = table.index_select(0, indices);
   const Tensor length = wide(linalg_vector_norm(rows, p, 1, true));
-  table.scatter_(0, indices.unsqueeze(1).expand_as(rows),
-                 wide.narrowed(where(length > limit, rows * (limit / (length + 1e-7)), rows)));
+  const Tensor factors = wide.narrowed(where(length > limit, limit / (length + 1e-7), 1));
+  table.scatter_(0, indices.unsqueeze(1).expand_as(rows), rows * factors);
 }
 
 Tensor look_up(const Tensor& indices, const Tensor& weight, std::optional<double> max_norm,
