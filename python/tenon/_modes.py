@@ -1,7 +1,6 @@
 """Grad mode, inference mode and autocast. Each holds for one thread."""
 
 import functools
-import inspect
 from collections.abc import Callable, Generator
 from typing import Any, Self, cast
 
@@ -40,6 +39,8 @@ class _Mode:
         undo()
 
     def __call__[F: Callable[..., Any]](self, function: F) -> F:
+        import inspect  # slow to import
+
         def run(step: Callable[..., Any], /, *arguments: Any, **keywords: Any) -> Any:
             undo = self._begin()
             try:
