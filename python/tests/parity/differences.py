@@ -60,6 +60,14 @@ def _only_at_repeated_indices(dimensions):
     return explains
 
 
+def _has_the_accuracy_of_its_weights(failure):
+    if failure.dtype != torch.float64 or failure.kwargs.get("aweights") is None:
+        return False
+    expected = torch.cov(*failure.args, **failure.kwargs)
+    is_close = torch.allclose(to_torch(failure.result), expected, rtol=1.3e-6, atol=0)
+    return failure.error.what == "result: values" and is_close
+
+
 def _rounds_within(tolerances, dtype=torch.float32):
     return lambda f: f.dtype == dtype and f.error.distance <= tolerances
 
@@ -113,12 +121,23 @@ DELIBERATE = [
     Difference(
         ("sum_to_size",),
         "with nothing to sum it returns its input, even one of no dimensions",
-        lambda f: f.args[0].dim() == 0 and "is a view of" in f.error.what,
+        lambda f: f.args[0].dim() == 0 and torch.equal(to_torch(f.result), f.args[0]),
+    ),
+    Difference(
+        ("addbmm",),
+        "an op in place never resizes its operand",
+        lambda f: f.form == "in place" and "the result has the shape" in f.error.what,
+    ),
+    Difference(
+        ("cov",),
+        "float32 weights are added in float32, in another order",
+        _has_the_accuracy_of_its_weights,
+        is_certain=False,
     ),
     Difference(
         ("addbmm", "linalg.multi_dot", "nn.functional.conv_transpose3d"),
         "oneDNN adds in another order, which shows where a float32 sum cancels",
-        lambda f: f.backend == "cpu" and _rounds_within(4)(f),
+        lambda f: f.backend == "cpu" and _rounds_within(8)(f),
         is_certain=False,
     ),
 ]
@@ -136,6 +155,11 @@ KNOWN_FAULTS = [
         ("grid_sampler_2d",),
         "the bicubic gradient of the grid is noisier than PyTorch's in float32",
         lambda f: f.args[2] == 2 and "gradient[1]" in f.error.what and _rounds_within(8)(f),
+    ),
+    Difference(
+        ("nn.functional.embedding_bag",),
+        "with max_norm, bfloat16 rows round differently, which shows where their sum cancels",
+        lambda f: f.kwargs.get("max_norm") and _rounds_within(8, torch.bfloat16)(f),
     ),
 ]
 

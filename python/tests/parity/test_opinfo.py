@@ -10,7 +10,7 @@ from .entries import ALL, SHARED
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 
-AGREEING = 0
+AGREEING = 476
 
 
 @functools.cache
