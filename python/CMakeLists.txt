@@ -51,8 +51,10 @@ set_target_properties(tenon_python PROPERTIES OUTPUT_NAME _C LIBRARY_OUTPUT_DIRE
 
 if(SKBUILD)
   set_target_properties(tenon_python PROPERTIES INSTALL_RPATH $ORIGIN/lib)
-  install(TARGETS tenon_python LIBRARY DESTINATION .)
-  install(FILES ${generated_modules} DESTINATION .)
+  install(TARGETS tenon_python LIBRARY DESTINATION . COMPONENT python)
+  install(FILES ${generated_modules} DESTINATION . COMPONENT python)
+  install(TARGETS tenon_core LIBRARY DESTINATION lib COMPONENT python)
+  install(DIRECTORY ${TENON_PLUGIN_DIR} DESTINATION lib USE_SOURCE_PERMISSIONS COMPONENT python)
 endif()
 
 # A sanitized extension would need a sanitized Python.
