@@ -28,7 +28,7 @@ TEST(BadBackend, EachBrokenPluginGivesOneMessageWithItsFileAndCause) {
       {"no_release", "lacks `release`"}, {"half_async", "lacks `stream_destroy`"},
       {"failing_init", "licence file"},  {"no_devices", "no driver"},
       {"crashing_init", "SIGSEGV"},      {"misnamed", "is named other"},
-      {"null_run", "lacks `run`"},       {"no_entry", "tenon_plugin_init"},
+      {"null_run", ") lacks `run`"},     {"no_entry", "tenon_plugin_init"},
   };
   for (const auto& [name, cause] : broken) {
     for (const char* command : {" tenon conform", " tenon ops"}) {
@@ -54,8 +54,16 @@ TEST(BadBackend, SoDoesWhatIsNoPlugin) {
   expect_one_message(here + "TENON_BACKEND=./cut.so tenon conform", "/cut.so", "cut off");
 }
 
+TEST(BadBackend, SoDoesAHostPluginThatCannotLoad) {
+  for (const char* command : {" tenon conform", " tenon ops"}) {
+    expect_one_message("TENON_CPU_ISA=neon " + fixture("bare") + command, "libtenon_cpu.so",
+                       "TENON_CPU_ISA=neon");
+  }
+}
+
 TEST(WrongCall, GivesOneMessageBeforeAnyCaseRuns) {
   expect_one_message("tenon conform --op nope", "--op nope", "no such op");
+  expect_one_message("tenon conform --op STREAM-1", "does not apply", "synchronous");
   expect_one_message("tenon conform --dtype float8", "--dtype", "float8");
   expect_one_message("tenon conform --case op.add.nope", "op.add.nope", "no such case");
   expect_one_message("tenon conform --op exp --dtype bool --tier kernel", "cpu.so", "no case");
@@ -120,6 +128,12 @@ TEST(Ops, EveryOpWithSamplesHasOneThatTheOracleTakes) {
   const Ran ran = shell("TENON_BACKEND=reference tenon ops");
   EXPECT_THAT(ran.out, Not(HasSubstr("no dtype on this device")));
   EXPECT_THAT(ran.out, Not(HasSubstr("FAILS")));
+}
+
+TEST(Ops, GivesTheCauseOfAFailureAndFails) {
+  const Ran ran = shell(faulty("shout") + " tenon ops");
+  EXPECT_EQ(ran.status, 1);
+  EXPECT_THAT(ran.out, ContainsRegex("FAILED op.neg[^\n]*red"));
 }
 
 TEST(Version, NamesTheReleaseAndTheAbi) {

@@ -5,6 +5,7 @@ namespace tenon::cli {
 
 /// `timeout` is the seconds that each plugin has to answer.
 void list_backends(double timeout);
-void list_ops(double timeout);
+/// Returns whether every sample gave the right result.
+bool list_ops(double timeout);
 
 }  // namespace tenon::cli

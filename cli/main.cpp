@@ -116,7 +116,7 @@ int run(int argc, char** argv) {
   if (backends->parsed()) {
     tenon::cli::list_backends(probe_timeout);
   } else if (ops->parsed()) {
-    tenon::cli::list_ops(options.timeout);
+    return tenon::cli::list_ops(options.timeout) ? 0 : 1;
   } else {
     std::cerr << app.help();
     return kWrongCall;

@@ -44,7 +44,7 @@ std::string kernel_count(const BackendInfo& backend, detail::OpKind kind) {
 
 }  // namespace
 
-void list_ops(double timeout) {
+bool list_ops(double timeout) {
   const BackendInfo backend = require_selected(Seconds(timeout));
   std::vector<Case> cases = select_cases(backend, {.tiers = {Tier::op}});
   std::erase_if(cases, [](const Case& c) { return !c.typical; });
@@ -56,14 +56,20 @@ void list_ops(double timeout) {
   }
   Routes routes;
   std::map<std::string, TenonDTypes> failing;
+  std::string causes;
   for (const Case& c : cases) {
     if (const Result result = pool.wait_for(c); result.outcome == Outcome::failed) {
+      if (!failing.contains(c.subject)) {
+        causes += fmt::format("FAILED {}: {}\n", c.name, result.message);
+      }
       failing[c.subject] |= detail::set_of(c.dtype);
     } else {
       routes.note(c, result);
     }
   }
-  pool.finish();
+  if (const std::optional<std::string> failure = pool.finish()) {
+    causes += fmt::format("FAILED at exit: {}\n", *failure);
+  }
 
   constexpr std::string_view kRow = "{:<30} {:<10} {:<17} {}\n";
   fmt::print(kRow, "Op", "Kind", "Dtypes",
@@ -81,6 +87,10 @@ void list_ops(double timeout) {
   fmt::print("\n{} has kernels for {} primitives and {} fused ops.\n", backend.name,
              kernel_count(backend, detail::OpKind::primitive),
              kernel_count(backend, detail::OpKind::fused));
+  if (!causes.empty()) {
+    fmt::print("\n{}`tenon conform --op NAME` says more.\n", causes);
+  }
+  return causes.empty();
 }
 
 }  // namespace tenon::cli

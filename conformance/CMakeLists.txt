@@ -4,13 +4,13 @@ find_package(dlpack REQUIRED)
 add_library(tenon_conformance STATIC
   cases/case.cpp cases/catalog.cpp cases/kernel_cases.cpp cases/op_cases.cpp cases/op_labels.cpp
   cases/resize.cpp cases/samples.cpp cases/variations.cpp cases/wire.cpp
-  checks/checks.cpp checks/expectation.cpp checks/kernel_check.cpp checks/op_check.cpp
-  checks/operands.cpp checks/oracle.cpp checks/placement.cpp checks/raw_call.cpp checks/scene.cpp
-  checks/values.cpp
+  checks/checks.cpp checks/expectation.cpp checks/kernel_check.cpp checks/kernel_watch.cpp
+  checks/op_check.cpp checks/operands.cpp checks/oracle.cpp checks/placement.cpp
+  checks/raw_call.cpp checks/scene.cpp checks/values.cpp
   rules/allocator_rules.cpp rules/device_rules.cpp rules/raw_device.cpp rules/rule.cpp
   rules/stream_rules.cpp
   runner/child_process.cpp runner/child_roles.cpp runner/conform.cpp runner/report.cpp
-  runner/routes.cpp runner/text.cpp runner/worker_pool.cpp)
+  runner/reproduce.cpp runner/routes.cpp runner/text.cpp runner/worker_pool.cpp)
 target_include_directories(tenon_conformance PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(tenon_conformance
   PUBLIC tenon_internal

@@ -15,6 +15,11 @@ std::optional<DType> Case::autocast() const {
   return std::nullopt;
 }
 
+bool Case::has_empty_operand() const {
+  const auto is_empty = [](const OperandSpec& spec) { return element_count(spec.shape) == 0; };
+  return std::ranges::any_of(inputs, is_empty) || std::ranges::any_of(outputs, is_empty);
+}
+
 Names names_of(Tier) {
   static constexpr std::string_view names[] = {"runtime", "kernel", "op"};
   return names;
@@ -42,7 +47,8 @@ Names names_of(Domain) {
 
 Names names_of(Spread) {
   static constexpr std::string_view names[] = {"ordinary", "coarse",     "wide",     "special",
-                                               "sparse",   "large_mean", "near_one", "constant"};
+                                               "sparse",   "large_mean", "near_one", "constant",
+                                               "lowest",   "highest"};
   return names;
 }
 

@@ -62,6 +62,8 @@ enum class Spread : uint8_t {
   large_mean,  ///< far from zero, and close together
   near_one,    ///< so that long products stay finite
   constant,
+  lowest,   ///< all -inf, or all the lowest integer
+  highest,  ///< all +inf, or all the highest integer
 };
 
 struct OperandSpec {
@@ -97,12 +99,13 @@ struct Case {
   std::vector<std::string> attrs;
   /// Of the gradient that a backward case starts from.
   Layout gradient_layout = Layout::contiguous;
-  /// A plain call, whose route stands for that of its op and dtype.
+  /// A plain call without empty operands, whose route stands for that of its op and dtype.
   bool typical = false;
   bool needs_closed_device = false;
 
   bool is_backward() const { return mode == Mode::backward || mode == Mode::differences; }
   std::optional<DType> autocast() const;
+  bool has_empty_operand() const;
 };
 
 enum class Outcome : uint8_t {
@@ -120,6 +123,11 @@ struct Result {
   std::string message;
   /// One line for each operand of a failed call, if the worker lived to tell.
   std::string operands;
+  /// False if the call was served without the kernels that the case is about.
+  bool checked_device = true;
+  /// Whether the failure needs threads to meet, and so may not come every time.
+  bool intermittent = false;
+  bool timed_out = false;
 };
 
 /// The names of an enumeration's values, in order.

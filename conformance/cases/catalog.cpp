@@ -4,6 +4,7 @@
 
 #include "cases/random.hpp"
 #include "rules/rule.hpp"
+#include "runner/text.hpp"
 
 namespace tenon::conformance {
 namespace {
@@ -80,6 +81,25 @@ std::vector<Case> select_cases(const BackendInfo& backend, const Selection& sele
       fail<SetupError>("--case {}: {} has no such case. --list shows the names.", name,
                        backend.path);
     }
+  }
+  for (const std::string& subject : selection.subjects) {
+    const auto applies = [&](const Rule& rule) {
+      return rule.number == subject && (!rule.applies || rule.applies(backend));
+    };
+    if (std::ranges::count(all_rules(), subject, &Rule::number) == 0 ||
+        std::ranges::any_of(all_rules(), applies)) {
+      continue;
+    }
+    const bool of_streams = subject.starts_with("STREAM") || subject.starts_with("EVENT");
+    const std::string message =
+        fmt::format("--op {}: the rule does not apply to {}, {}", subject, backend.path,
+                    of_streams && !backend.asynchronous
+                        ? "whose device is synchronous"
+                        : "which lacks the optional function or flag that the rule is about");
+    if (cases.empty()) {
+      throw SetupError(message);
+    }
+    fmt::print(stderr, "tenon: {}\n", printable(message));
   }
   if (cases.empty()) {
     fail<SetupError>("no case for {} matches the filters", backend.path);

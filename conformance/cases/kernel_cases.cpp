@@ -84,6 +84,11 @@ void add_sizes(Variations& cases) {
       }
     }
   }
+  if (cases.dtype == kFloat32) {
+    for (const Variant& size : huge_sizes(cases.op, cases.samples[0])) {
+      cases.add("sample0_" + size.name, size.c);
+    }
+  }
 }
 
 void add_in_place(Variations& cases, std::span<const Layout> layouts) {

@@ -180,7 +180,8 @@ void generate_op_cases(const BackendInfo& backend, const LabelledOp& op, DType d
                    sink);
   for (size_t i = 0; i < cases.samples.size(); ++i) {
     Case c = cases.samples[i];
-    c.typical = true;
+    // Core serves an empty call with `fill`, or with nothing.
+    c.typical = !c.has_empty_operand();
     cases.add(fmt::format("sample{}", i), std::move(c));
   }
   add_layouts(cases);

@@ -143,6 +143,9 @@ std::vector<Variant> edge_sizes(const Op& op, const Case& sample) {
     case Sizing::matrices:
       sizes = {{1, 1, 1},  {1, 33, 1},   {1, 17, 65},  {65, 15, 1}, {9, 1, 7},
                {8, 8, 16}, {15, 31, 17}, {33, 65, 31}, {3, 257, 5}};
+      for (const int64_t size : {515, 1027}) {
+        sizes.insert(sizes.end(), {{size, 3, 2}, {2, size, 3}, {3, 2, size}});
+      }
       if (is_batched(sample)) {
         sizes = {{1, 1, 1, 1}, {3, 1, 9, 17}, {17, 2, 3, 2}, {2, 17, 33, 15}, {2, 1, 3, 4, 5, 6}};
       }
@@ -183,6 +186,20 @@ std::vector<Variant> large_sizes(const Op& op, const Case& sample) {
   return resized(op, sample, sizes);
 }
 
+std::vector<Variant> huge_sizes(const Op& op, const Case& sample) {
+  const Sizing sizing = sizing_of(op, sample);
+  if (sizing != Sizing::any_shape && sizing != Sizing::any_length) {
+    return {};
+  }
+  const Shape smaller = sizing == Sizing::any_shape ? Shape{363, 365} : Shape{(1 << 17) + 3};
+  return resized(op, sample, {smaller, {(1 << 20) + 3}});
+}
+
+Case with_size_replaced(Case sample, int64_t from, int64_t to) {
+  return for_each_shape(std::move(sample),
+                        [&](Shape& shape) { std::ranges::replace(shape, from, to); });
+}
+
 Case roomy(const Op& op, const Case& sample) {
   switch (sizing_of(op, sample)) {
     case Sizing::any_shape:
@@ -214,8 +231,7 @@ std::vector<Variant> degenerate_sizes(const Op& op, const Case& sample) {
     case Sizing::scaled: {
       const Shape& first = sample.inputs[0].shape;
       for (size_t d = 0; d < std::min<size_t>(first.size(), 2); ++d) {
-        const auto empty = [&](Shape& shape) { std::ranges::replace(shape, first[d], 0); };
-        variants.push_back({fmt::format("empty{}", d), for_each_shape(sample, empty)});
+        variants.push_back({fmt::format("empty{}", d), with_size_replaced(sample, first[d], 0)});
       }
       break;
     }

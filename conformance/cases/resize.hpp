@@ -29,6 +29,12 @@ std::vector<Variant> edge_sizes(const Op& op, const Case& sample);
 /// Sizes that reach threaded and blocked code, and long reductions.
 std::vector<Variant> large_sizes(const Op& op, const Case& sample);
 
+/// Sizes past the limits of a launch grid, for ops that take any number of elements.
+std::vector<Variant> huge_sizes(const Op& op, const Case& sample);
+
+/// Changes every dimension of one size, in all operands.
+Case with_size_replaced(Case sample, int64_t from, int64_t to);
+
 /// A size with room for every special value, and for ties.
 Case roomy(const Op& op, const Case& sample);
 

@@ -116,7 +116,12 @@ std::vector<Spread> Variations::spreads_for(const Case& sample) const {
   }
   if (selects || !is_floating_point(dtype) ||
       (op.family == detail::Family::elementwise && op.accuracy == Accuracy::approximated)) {
-    return {Spread::coarse, Spread::wide, Spread::special, Spread::sparse};
+    std::vector spreads = {Spread::coarse, Spread::wide, Spread::special, Spread::sparse};
+    if (selects && op.family != detail::Family::elementwise) {
+      // A search that starts from a value short of the dtype's end returns that value.
+      spreads.insert(spreads.end(), {Spread::lowest, Spread::highest});
+    }
+    return spreads;
   }
   // Sums get no values that overflow in one order and not in another.
   if (combiner == "prod") {

@@ -41,7 +41,8 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(OperandSpec, dtype, shape, layout, shares, do
                                    cast_to, planted)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Case, name, seed, tier, subject, entry, dtype, mode, inputs,
                                    outputs, attrs, gradient_layout, typical, needs_closed_device)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Result, outcome, route, message, operands)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Result, outcome, route, message, operands, checked_device,
+                                   intermittent, timed_out)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(DeviceDescription, name, dtypes, max_allocation,
                                    host_addressable)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(KernelDescription, op, dtypes, layout, flags, max_rank)

@@ -2,10 +2,34 @@
 
 #include <algorithm>
 
+#include "checks/kernel_watch.hpp"
 #include "checks/verdict.hpp"
 #include "rules/rule.hpp"
+#include "runtime/device_state.hpp"
 
 namespace tenon::conformance {
+namespace {
+
+void note_reach(const Op& op, const Case& c, const Reach& reach, Result& result) {
+  result.route = reach.route;
+  result.checked_device =
+      !c.has_empty_operand() &&
+      (op.kind == detail::OpKind::primitive ? reach.own_kernel_ran : reach.any_kernel_ran);
+  if (result.outcome != Outcome::passed) {
+    return;
+  }
+  if (reach.route == Route::host) {
+    result.outcome = Outcome::skipped;
+    result.message = "it ran on the host";
+  } else if (c.typical && op.id == TENON_OP_COPY && reach.route == Route::native &&
+             !reach.own_kernel_ran) {
+    // The allocator copied the bytes. That serves no other layout, so it is not the op's route.
+    const bool has_kernel = !default_device().state().kernels(op.id, c.dtype).empty();
+    result.route = has_kernel && !reach.own_kernel_declined ? Route::adapted : Route::host;
+  }
+}
+
+}  // namespace
 
 bool has_planted_value(const Case& c) {
   return std::ranges::any_of(c.inputs,
@@ -15,25 +39,27 @@ bool has_planted_value(const Case& c) {
 Result run_case(const Case& c) {
   Result result;
   HostOperands operands;
+  Reach reach;
   const Op* op = nullptr;
   try {
+    watch_kernels();
     if (c.tier == Tier::runtime) {
       check_rule(c);
     } else if (op = &op_labelled(c.subject); c.tier == Tier::kernel) {
       check_kernel(*op, c, operands);
     } else {
-      check_op(*op, c, operands, result.route);
+      check_op(*op, c, operands, reach);
     }
   } catch (const Verdict& verdict) {
     result.outcome = verdict.outcome;
     result.message = verdict.message;
+    result.intermittent = verdict.intermittent;
   } catch (const std::exception& error) {
     result.outcome = Outcome::failed;
     result.message = error.what();
   }
-  if (result.outcome == Outcome::passed && result.route == Route::host) {
-    result.outcome = Outcome::skipped;
-    result.message = "it ran on the host";
+  if (c.tier == Tier::op && op != nullptr) {
+    note_reach(*op, c, reach, result);
   }
   if (result.outcome == Outcome::failed && op != nullptr) {
     result.operands = describe(*op, c, operands);

@@ -6,6 +6,7 @@
 #include <cstring>
 
 #include "cases/samples.hpp"
+#include "checks/scene.hpp"
 #include "checks/verdict.hpp"
 
 namespace tenon::conformance {
@@ -126,14 +127,6 @@ std::string show(const HostArray& values, int64_t i) {
                                   : fmt::format("{}", values.at(i).to<float>());
 }
 
-Shape index_of(int64_t i, const Shape& shape) {
-  Shape index(shape.size());
-  for (size_t d = shape.size(); d-- > 0; i /= shape[d]) {
-    index[d] = i % shape[d];
-  }
-  return index;
-}
-
 /// " for a = 1, b = 2"
 std::string arguments_at(const Op& op, const HostOperands& operands, const Shape& shape,
                          int64_t i) {
@@ -224,7 +217,8 @@ void compare(const Op& op, const HostOperands& operands, const Expectation& expe
   reject("{}: {} at {} {}, expected {}{}{} ({} of {} elements are wrong)",
          was_skipped(first) ? "KERNEL-2" : "KERNEL-1", expected.name,
          to_string(index_of(first, got.shape)),
-         was_skipped(first) ? "was not written" : "is " + show(got, first),
+         was_skipped(first) ? "was not written"
+                            : "is " + show(got, first) + poison_note(got.dtype, got.address(first)),
          show(expected.values, first),
          expected.bounds.empty() ? "" : fmt::format(" +- {:.2g}", expected.bounds[first]),
          arguments_at(op, operands, got.shape, first), wrong, got.size());

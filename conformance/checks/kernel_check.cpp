@@ -1,30 +1,18 @@
+#include <atomic>
+#include <future>
+#include <set>
+
+#include "cases/resize.hpp"
 #include "cases/samples.hpp"
 #include "checks/checks.hpp"
 #include "checks/expectation.hpp"
 #include "checks/raw_call.hpp"
 #include "checks/verdict.hpp"
 #include "runtime/discovery.hpp"
+#include "runtime/stream_state.hpp"
 
 namespace tenon::conformance {
 namespace {
-
-/// Launches and waits. Rejects stray writes, and skips the case if the kernel declines.
-Status run_once(RawCall& call, const HostOperands& operands, Scene& scene) {
-  const Status launched = call.launch(operands, scene);
-  const Status finished = call.synchronize();
-  if (finished.code != TENON_OK) {
-    if (const Status again = call.synchronize(); again.code != TENON_OK) {
-      reject("STREAM-3: a second stream_synchronize still returned {}", describe(again));
-    }
-  }
-  const bool declined = launched.code == TENON_DECLINED;
-  scene.check_untouched(declined);
-  call.check_workspaces();
-  if (declined) {
-    throw Verdict{Outcome::skipped, "the kernel declined: " + launched.message};
-  }
-  return launched.code != TENON_OK ? launched : finished;
-}
 
 /// The outputs of a call that will fail have only the shapes that the op's rule gives.
 std::vector<HostArray> results_without_planted_values(const Op& op, Case c) {
@@ -35,69 +23,229 @@ std::vector<HostArray> results_without_planted_values(const Op& op, Case c) {
   return Oracle(op, c, inputs).results();
 }
 
-}  // namespace
-
-void check_kernel(const Op& op, const Case& c, HostOperands& operands) {
-  static const detail::Plugin& plugin = detail::selected_backend().plugin;
-  DeviceState& device = default_device().state();
-  const TenonKernel& kernel = plugin.kernels.at(c.entry);
-
-  operands.inputs = make_inputs(op, c, kernel.alignment);
-  Oracle oracle(op, c, operands.inputs);
-  std::vector<HostArray> results;
+/// A call's operands, and what it should give.
+struct Problem {
+  HostOperands operands;
   Status wanted;
-  try {
-    results = oracle.results();
-  } catch (const Error& error) {
-    wanted.code = status_of(error);
-    if (!has_planted_value(c) || wanted.code == TENON_FAILED) {
-      inapplicable(error.what());
-    }
-    results = results_without_planted_values(op, c);
-  }
-  for (const HostArray& result : results) {
-    if (result.size() == 0 || result.shape.empty() || result.shape.size() > kernel.max_rank ||
-        !detail::contains(device.info.dtypes, result.dtype)) {
-      inapplicable("the host would not pass the kernel such an output");
-    }
-  }
-  operands.outputs = make_outputs(op, c, operands.inputs, results, kernel.alignment);
+  std::vector<Expectation> expected;
+};
 
-  const AttrValues attrs(op, c);
-  Scene scene(device, operands);
-  std::optional<Scene> elsewhere;
-  RawCall call(device, kernel, c.dtype, attrs.get());
-  if (const Status status = run_once(call, operands, scene); status.code != wanted.code) {
-    reject("{}: the call ended with {}, expected {}",
-           wanted.code == TENON_OK ? "KERNEL-1" : "KERNEL-7", describe(status), describe(wanted));
-  }
-  if (wanted.code != TENON_OK) {
-    return;
-  }
-  const std::vector<Expectation> expected =
-      expect_results(op, c, operands, oracle, std::move(results));
-  const auto compare_output = [&](const Scene& where, size_t i, const HostArray& got) {
-    compare(op, operands, expected[i], got,
-            [&](const std::byte* element) { return where.is_unwritten(i, element); });
-  };
-  std::vector<HostArray> first;
-  for (size_t i = 0; i < expected.size(); ++i) {
-    compare_output(scene, i, first.emplace_back(download(scene.output(i))));
+class KernelCheck {
+ public:
+  KernelCheck(const Op& op, const Case& c, HostOperands& reported)
+      : op_(op), case_(c), attrs_(op, c), reported_(reported) {}
+
+  void run() {
+    Problem problem = pose(case_);
+    Scene scene = stage(problem, 0);
+    RawCall call(device_, kernel_, case_.dtype, attrs_.get());
+    const std::vector<HostArray> first = solve(call, problem, scene);
+    if (problem.wanted.code != TENON_OK) {
+      return;
+    }
+    // Whatever the kernel remembers of this memory is now wrong.
+    scene.spoil();
+    if (kernel_.prepare != nullptr) {
+      check_plan(call, problem);
+    }
+    Scene elsewhere = stage(problem, 1);
+    citing("KERNEL-5: when the same call ran again in other buffers",
+           [&] { check_repeat(call, problem, elsewhere, first); });
   }
 
-  // Again with the same plan, in other memory, over other poison.
-  elsewhere.emplace(device, operands, 1);
-  if (const Status status = run_once(call, operands, *elsewhere); status.code != TENON_OK) {
-    reject("KERNEL-5: the same call ended with {} the second time", describe(status));
+ private:
+  static const TenonKernel& entry(int position) {
+    static const detail::Plugin& plugin = detail::selected_backend().plugin;
+    return plugin.kernels.at(position);
   }
-  for (size_t i = 0; i < expected.size(); ++i) {
-    if (const HostArray second = download(elsewhere->output(i)); second.bytes != first[i].bytes) {
-      compare_output(*elsewhere, i, second);
-      if ((kernel.flags & TENON_KERNEL_NONDETERMINISTIC) == 0) {
-        reject("KERNEL-5: the same call gave other bits in {} the second time", expected[i].name);
+
+  /// Puts the rule and the occasion in front of a failure's message.
+  static void citing(std::string_view occasion, const std::function<void()>& check,
+                     bool intermittent = false) {
+    try {
+      check();
+    } catch (Verdict& verdict) {
+      if (verdict.outcome == Outcome::failed) {
+        verdict.message = fmt::format("{}: {}", occasion, verdict.message);
+        verdict.intermittent = intermittent;
+      }
+      throw;
+    }
+  }
+
+  /// `round` changes the values, and not the layouts.
+  Problem pose(const Case& c, int round = 0) const {
+    Problem problem;
+    HostOperands& operands = problem.operands;
+    operands.inputs = make_inputs(op_, c, kernel_.alignment, round);
+    Oracle oracle(op_, c, operands.inputs);
+    std::vector<HostArray> results;
+    try {
+      results = oracle.results();
+    } catch (const Error& error) {
+      problem.wanted.code = status_of(error);
+      if (!has_planted_value(c) || problem.wanted.code == TENON_FAILED) {
+        inapplicable(error.what());
+      }
+      results = results_without_planted_values(op_, c);
+    }
+    for (const HostArray& result : results) {
+      if (result.size() == 0 || result.shape.empty() || result.shape.size() > kernel_.max_rank ||
+          !detail::contains(device_.info.dtypes, result.dtype)) {
+        inapplicable("the host would not pass the kernel such an output");
+      }
+    }
+    operands.outputs = make_outputs(op_, c, operands.inputs, results, kernel_.alignment);
+    if (problem.wanted.code == TENON_OK) {
+      problem.expected = expect_results(op_, c, operands, oracle, std::move(results));
+    }
+    return problem;
+  }
+
+  Scene stage(const Problem& problem, int round) const {
+    return {device_, problem.operands, Buffers::own, round};
+  }
+
+  /// Launches and waits. Rejects stray writes and a wrong status, and skips the case if the kernel
+  /// declines.
+  void execute(RawCall& call, const Problem& problem, Scene& scene) const {
+    reported_ = scene.located_operands();
+    const Status status = call.run(problem.operands, scene);
+    scene.check_untouched(status.code == TENON_DECLINED);
+    expect_status(problem, status);
+  }
+
+  static void expect_status(const Problem& problem, const Status& status) {
+    if (status.code == TENON_DECLINED) {
+      throw Verdict{Outcome::skipped, "the kernel declined: " + status.message};
+    }
+    if (status.code != problem.wanted.code) {
+      reject("{}: the call ended with {}, expected {}",
+             problem.wanted.code == TENON_OK ? "KERNEL-1" : "KERNEL-7", describe(status),
+             describe(problem.wanted));
+    }
+  }
+
+  std::vector<HostArray> check_outputs(const Problem& problem, const Scene& scene) const {
+    std::vector<HostArray> outputs;
+    for (size_t i = 0; i < problem.expected.size(); ++i) {
+      compare(op_, problem.operands, problem.expected[i],
+              outputs.emplace_back(download(scene.output(i))),
+              [&](const std::byte* element) { return scene.is_unwritten(i, element); });
+    }
+    return outputs;
+  }
+
+  std::vector<HostArray> solve(RawCall& call, const Problem& problem, Scene& scene) const {
+    execute(call, problem, scene);
+    return check_outputs(problem, scene);
+  }
+
+  void check_repeat(RawCall& call, const Problem& problem, Scene& scene,
+                    const std::vector<HostArray>& first) const {
+    execute(call, problem, scene);
+    for (size_t i = 0; i < first.size(); ++i) {
+      if (download(scene.output(i)).bytes != first[i].bytes) {
+        check_outputs(problem, scene);
+        if ((kernel_.flags & TENON_KERNEL_NONDETERMINISTIC) == 0) {
+          reject("it gave other bits in {}", problem.expected[i].name);
+        }
       }
     }
   }
+
+  /// The case with one of its sizes changed, so that a plan which ignores that size is wrong.
+  std::optional<Problem> pose_neighbour() const {
+    std::set<int64_t> distinct;
+    for (const auto* operands : {&case_.inputs, &case_.outputs}) {
+      for (const OperandSpec& operand : *operands) {
+        distinct.insert(operand.shape.begin(), operand.shape.end());
+      }
+    }
+    // A size of 1 may be one that broadcasts.
+    const std::vector<int64_t> sizes(distinct.upper_bound(1), distinct.end());
+    const uint64_t start = Random(case_.seed, "neighbour").bits() >> 1;
+    for (size_t i = 0; i < sizes.size(); ++i) {
+      const int64_t size = sizes[(start + i) % sizes.size()];
+      try {
+        return pose(with_size_replaced(case_, size, size + 1));
+      } catch (const Verdict&) {
+        continue;
+      }
+    }
+    return std::nullopt;
+  }
+
+  void run_neighbour(RawCall& call) const {
+    const std::optional<Problem> neighbour = pose_neighbour();
+    if (!neighbour) {
+      return;
+    }
+    Scene scene = stage(*neighbour, 0);
+    try {
+      citing("KERNEL-8: when another shape was prepared and run while the case's plan was alive",
+             [&] { solve(call, *neighbour, scene); });
+    } catch (const Verdict& verdict) {
+      if (verdict.outcome == Outcome::failed) {
+        throw;
+      }
+    }
+  }
+
+  void check_plan(RawCall& call, const Problem& problem) const {
+    RawCall other(device_, kernel_, case_.dtype, attrs_.get());
+    run_neighbour(other);
+    const Problem fresh = pose(case_, 1);
+    Scene scene = stage(fresh, 1);
+    citing("KERNEL-8: when the plan ran again after another, on new values in other buffers",
+           [&] { solve(call, fresh, scene); });
+    citing(
+        "KERNEL-8: when one plan ran on two threads at once",
+        [&] { check_two_threads(call, problem, fresh); }, /*intermittent=*/true);
+  }
+
+  /// This thread repeats its call until the other's is done, so they meet even on one processor.
+  void check_two_threads(RawCall& call, const Problem& here, const Problem& there) const {
+    Scene my_scene = stage(here, 0);
+    Scene other_scene = stage(there, 1);
+    reported_ = my_scene.located_operands();
+    const std::shared_ptr<detail::StreamState> stream =
+        device_.asynchronous ? device_.lend_stream() : nullptr;
+    RawCall borrower(call, stream ? stream->handle : nullptr);
+    const bool repeatable = std::ranges::none_of(
+        here.operands.outputs, [](const HostOperand& output) { return output.shares.has_value(); });
+
+    std::atomic<bool> started = false;
+    std::future<Status> other = std::async(std::launch::async, [&] {
+      started.wait(false);
+      return borrower.run(there.operands, other_scene);
+    });
+    started = true;
+    started.notify_one();
+    do {
+      expect_status(here, call.run(here.operands, my_scene));
+    } while (repeatable && other.wait_for(std::chrono::seconds(0)) != std::future_status::ready);
+    expect_status(there, other.get());
+
+    my_scene.check_untouched();
+    check_outputs(here, my_scene);
+    reported_ = other_scene.located_operands();
+    other_scene.check_untouched();
+    check_outputs(there, other_scene);
+  }
+
+  const Op& op_;
+  const Case& case_;
+  const AttrValues attrs_;
+  HostOperands& reported_;
+  DeviceState& device_ = default_device().state();
+  const TenonKernel& kernel_ = entry(case_.entry);
+};
+
+}  // namespace
+
+void check_kernel(const Op& op, const Case& c, HostOperands& operands) {
+  KernelCheck(op, c, operands).run();
 }
 
 }  // namespace tenon::conformance

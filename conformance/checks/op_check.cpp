@@ -4,6 +4,7 @@
 #include "cases/samples.hpp"
 #include "checks/checks.hpp"
 #include "checks/expectation.hpp"
+#include "checks/kernel_watch.hpp"
 #include "checks/raw_call.hpp"
 #include "checks/verdict.hpp"
 #include "dispatch/dispatch.hpp"
@@ -14,7 +15,7 @@ namespace {
 /// Makes the call in the case's mode, and waits. Gives its results, or in a backward case the
 /// inputs' gradients.
 std::vector<Tensor> perform(DeviceState& device, const Op& op, const Case& c, const Scene& scene,
-                            Route& route) {
+                            Reach& reach) {
   std::vector<Tensor> inputs;
   for (size_t i = 0; i < c.inputs.size(); ++i) {
     inputs.push_back(scene.input(i));
@@ -31,14 +32,18 @@ std::vector<Tensor> perform(DeviceState& device, const Op& op, const Case& c, co
   const InferenceMode inference(c.mode == Mode::inference);
   const AutocastGuard autocast(c.autocast().value_or(kBFloat16), c.autocast().has_value());
   const detail::RouteProbe probe;
+  KernelWatch watch(op.id);
+  const auto note_reach = [&] {
+    reach = {probe.route(), watch.any_ran, watch.own_ran, watch.own_declined};
+  };
   try {
     outputs = invoke(op, attrs.get(), inputs, outputs);
     if (c.is_backward()) {
       outputs = gradients(outputs[0], inputs, scene.input(inputs.size()));
     }
-    route = probe.route();
+    note_reach();
   } catch (const Error&) {
-    route = probe.route();
+    note_reach();
     // The next case must not find this one's work, or its failure, on the stream.
     if (device.asynchronous) {
       taken(device.plugin.device.stream_synchronize(device.handle, device.current_stream().handle));
@@ -51,7 +56,7 @@ std::vector<Tensor> perform(DeviceState& device, const Op& op, const Case& c, co
 
 /// The backend must refuse what the oracle refuses. That is a pass only if the case meant it.
 void check_refusal(const Op& op, const Case& c, HostOperands& operands, const Error& refusal,
-                   Route& route) {
+                   Reach& reach) {
   Case plain = c;
   std::vector<HostArray> given;
   for (OperandSpec& output : plain.outputs) {
@@ -63,7 +68,7 @@ void check_refusal(const Op& op, const Case& c, HostOperands& operands, const Er
   DeviceState& device = default_device().state();
   Scene scene(device, operands);
   try {
-    perform(device, op, plain, scene, route);
+    perform(device, op, plain, scene, reach);
   } catch (const Error& error) {
     scene.check_untouched();
     if (!has_planted_value(c) || status_of(refusal) == TENON_FAILED) {
@@ -81,7 +86,7 @@ void check_refusal(const Op& op, const Case& c, HostOperands& operands, const Er
 /// Whether a view exists depends on the strides, so the oracle gets the same ones.
 bool oracle_refuses_layouts(const Op& op, const Case& c, const HostOperands& operands) {
   try {
-    Route ignored{};
+    Reach ignored;
     perform(oracle_device(), op, c, Scene(oracle_device(), operands), ignored);
     return false;
   } catch (const Error&) {
@@ -91,7 +96,7 @@ bool oracle_refuses_layouts(const Op& op, const Case& c, const HostOperands& ope
 
 }  // namespace
 
-void check_op(const Op& op, const Case& c, HostOperands& operands, Route& route) {
+void check_op(const Op& op, const Case& c, HostOperands& operands, Reach& reach) {
   DeviceState& device = default_device().state();
   operands.inputs = make_inputs(op, c);
   Oracle oracle(op, c, operands.inputs);
@@ -99,7 +104,7 @@ void check_op(const Op& op, const Case& c, HostOperands& operands, Route& route)
   try {
     results = oracle.results();
   } catch (const Error& refusal) {
-    check_refusal(op, c, operands, refusal, route);
+    check_refusal(op, c, operands, refusal, reach);
     return;
   }
   for (const HostArray& result : results) {
@@ -132,7 +137,7 @@ void check_op(const Op& op, const Case& c, HostOperands& operands, Route& route)
   Scene scene(device, operands);
   std::vector<Tensor> got;
   try {
-    got = perform(device, op, c, scene, route);
+    got = perform(device, op, c, scene, reach);
   } catch (const Error& error) {
     if (oracle.gives_view() && oracle_refuses_layouts(op, c, operands)) {
       inapplicable(error.what());

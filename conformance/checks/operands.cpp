@@ -14,8 +14,12 @@ std::string input_name(const Op& op, size_t i) {
                             : std::string(parameter.name);
 }
 
+HostArray values_of(const OperandSpec& spec, const Case& c, size_t i, int round) {
+  return draw_values(spec, i, Random(c.seed + round, "values", i));
+}
+
 HostOperand make_input(std::string name, OperandSpec spec, const Case& c, size_t i,
-                       int64_t alignment) {
+                       int64_t alignment, int round = 0) {
   HostOperand input{std::move(name), spec.layout};
   if (spec.layout == Layout::absent) {
     return input;
@@ -25,7 +29,7 @@ HostOperand make_input(std::string name, OperandSpec spec, const Case& c, size_t
   spec.shape = bare_number ? Shape{} : spec.shape;
   input.placement =
       place(spec.dtype, spec.shape, spec.layout, Random(c.seed, "input layout", i), alignment);
-  input.values = draw_values(spec, i, Random(c.seed, "values", i));
+  input.values = values_of(spec, c, i, round);
   if (c.autocast() && is_floating_point(spec.dtype)) {
     // Exact in the autocast dtype, so that the oracle computes from the same numbers.
     for (int64_t j = 0; j < input.values.size(); ++j) {
@@ -46,12 +50,35 @@ std::string describe_operand(std::string_view role, std::string_view name, Layou
                      details);
 }
 
+std::string describe_place(const HostOperand& operand) {
+  const Placement& placement = operand.placement;
+  return operand.byte_offset ? fmt::format("{} {} strides {} byte_offset {}", placement.dtype,
+                                           to_string(placement.shape), to_string(placement.strides),
+                                           *operand.byte_offset)
+                             : describe(placement);
+}
+
+/// Says where the input's bad index or divisor of zero is.
+std::string describe_planted(const Op& op, const Case& c, size_t i) {
+  const OperandSpec& spec = c.inputs[i];
+  const HostArray values = spec.planted ? values_of(spec, c, i, 0) : HostArray();
+  for (int64_t j = 0; j < values.size(); ++j) {
+    if (values.at(j).to<int64_t>() == spec.planted) {
+      return fmt::format(
+          "bad    {} at {} is {}{}\n", input_name(op, i), to_string(index_of(j, values.shape)),
+          *spec.planted,
+          spec.domain == Domain::index ? fmt::format(", for a size of {}", spec.limit) : "");
+    }
+  }
+  return "";
+}
+
 }  // namespace
 
-std::vector<HostOperand> make_inputs(const Op& op, const Case& c, int64_t alignment) {
+std::vector<HostOperand> make_inputs(const Op& op, const Case& c, int64_t alignment, int round) {
   std::vector<HostOperand> inputs;
   for (size_t i = 0; i < c.inputs.size(); ++i) {
-    inputs.push_back(make_input(input_name(op, i), c.inputs[i], c, i, alignment));
+    inputs.push_back(make_input(input_name(op, i), c.inputs[i], c, i, alignment, round));
   }
   return inputs;
 }
@@ -99,18 +126,21 @@ std::string describe(const Op& op, const Case& c, const HostOperands& operands) 
     const std::string details = input.layout == Layout::absent ? ""
                                 : input.layout == Layout::number
                                     ? fmt::format("{}", input.values.real(0))
-                                    : describe(input.placement);
+                                    : describe_place(input);
     text += describe_operand("input", input.name, input.layout, details);
   }
   for (size_t i = 0; i < c.outputs.size(); ++i) {
     const OperandSpec& spec = c.outputs[i];
     const bool placed = i < operands.outputs.size() && spec.layout != Layout::fresh;
-    std::string details = placed ? describe(operands.outputs[i].placement) : "";
+    std::string details = placed ? describe_place(operands.outputs[i]) : "";
     if (spec.layout > Layout::fresh) {
       details +=
           fmt::format("{}in the memory of {}", placed ? ", " : "", input_name(op, spec.shares));
     }
     text += describe_operand("output", op.outputs[i].name, spec.layout, details);
+  }
+  for (size_t i = 0; i < c.inputs.size(); ++i) {
+    text += describe_planted(op, c, i);
   }
   std::string attrs;
   for (size_t i = 0; i < c.attrs.size(); ++i) {

@@ -18,6 +18,8 @@ struct HostOperand {
   HostArray values;
   /// For an output: the input whose memory it lies in.
   std::optional<size_t> shares;
+  /// What a kernel was given, once that is known.
+  std::optional<uint64_t> byte_offset;
 };
 
 struct HostOperands {
@@ -26,8 +28,9 @@ struct HostOperands {
   std::vector<HostOperand> outputs;
 };
 
-/// `alignment` is in bytes.
-std::vector<HostOperand> make_inputs(const Op& op, const Case& c, int64_t alignment = 1);
+/// `alignment` is in bytes. Another `round` draws other values for the same layouts.
+std::vector<HostOperand> make_inputs(const Op& op, const Case& c, int64_t alignment = 1,
+                                     int round = 0);
 HostOperand make_gradient(const Case& c, const HostArray& result);
 /// `results` give the dtypes and shapes. The case is inapplicable if they cannot lie where it asks.
 std::vector<HostOperand> make_outputs(const Op& op, const Case& c,

@@ -76,11 +76,34 @@ RawCall::RawCall(DeviceState& device, const TenonKernel& kernel, DType dtype, de
             .workspace = provide_workspace,
             .host_data = this} {}
 
+RawCall::RawCall(const RawCall& owner, TenonStream* stream)
+    : device_(owner.device_),
+      kernel_(owner.kernel_),
+      call_(owner.call_),
+      prepared_(true),
+      owns_plan_(false) {
+  call_.stream = stream;
+  call_.host_data = this;
+}
+
 RawCall::~RawCall() {
   synchronize();
-  if (prepared_ && kernel_.release_plan != nullptr) {
+  if (prepared_ && owns_plan_ && kernel_.release_plan != nullptr) {
     kernel_.release_plan(device_.handle, call_.plan);
   }
+}
+
+Status RawCall::run(const HostOperands& operands, const Scene& scene) {
+  const Status launched = launch(operands, scene);
+  const Status finished = synchronize();
+  if (finished.code != TENON_OK) {
+    if (const Status again = synchronize(); again.code != TENON_OK) {
+      reject("STREAM-3: a second stream_synchronize still returned {}", describe(again));
+    }
+  }
+  check_workspaces();
+  workspaces_.clear();
+  return launched.code != TENON_OK ? launched : finished;
 }
 
 Status RawCall::launch(const HostOperands& operands, const Scene& scene) {
@@ -122,7 +145,7 @@ TenonStatus RawCall::provide_workspace(const TenonCall* call, uint64_t bytes, vo
   auto& self = *static_cast<RawCall*>(call->host_data);
   try {
     const Placement all{kUInt8, {static_cast<int64_t>(bytes)}, {1}};
-    GuardedMemory memory(self.device_, kUInt8, all.end(), 0);
+    GuardedMemory memory(self.device_, Buffers::own, kUInt8, all.end(), 0);
     // NaN in every floating-point dtype.
     std::memset(memory.image(), 0xff, bytes);
     memory.upload();
@@ -133,6 +156,8 @@ TenonStatus RawCall::provide_workspace(const TenonCall* call, uint64_t bytes, vo
     return TENON_OK;
   } catch (const std::exception& error) {
     return detail::host_services.fail(TENON_OUT_OF_MEMORY, error.what());
+  } catch (const Verdict& verdict) {
+    return detail::host_services.fail(TENON_OUT_OF_MEMORY, verdict.message.c_str());
   }
 }
 
@@ -140,7 +165,10 @@ void RawCall::check_workspaces() {
   for (auto& [memory, all] : workspaces_) {
     memory.accept(all);
     if (const std::optional<int64_t> change = memory.first_change()) {
-      reject("KERNEL-3: a stray write at byte {} of a workspace of {} bytes", *change, all.end());
+      reject("KERNEL-3: a stray write at byte {} of a workspace of {} bytes{}", *change, all.end(),
+             memory.starts_buffer(*change)
+                 ? ", which is byte 0 of its buffer: is its offset ignored?"
+                 : "");
     }
   }
 }

@@ -19,21 +19,23 @@ Status taken(TenonStatus code);
 /// "TENON_BAD_INDEX (the message)"
 std::string describe(const Status& status);
 
-/// Keeps its plan and workspaces until it is destroyed, and waits for the stream then.
+/// Keeps its plan until it is destroyed.
 class RawCall {
  public:
   RawCall(DeviceState& device, const TenonKernel& kernel, DType dtype, detail::Attrs attrs);
+  /// Uses the plan of `owner`, which has run and outlives this, on another stream.
+  RawCall(const RawCall& owner, TenonStream* stream);
   ~RawCall();
   RawCall(const RawCall&) = delete;
   RawCall& operator=(const RawCall&) = delete;
 
-  /// Prepares a plan the first time, and runs the kernel without waiting for it.
-  Status launch(const HostOperands& operands, const Scene& scene);
-  Status synchronize() const;
-  /// Rejects writes around the workspaces.
-  void check_workspaces();
+  /// Prepares a plan the first time, runs the kernel and waits. Rejects writes around workspaces.
+  Status run(const HostOperands& operands, const Scene& scene);
 
  private:
+  Status launch(const HostOperands& operands, const Scene& scene);
+  Status synchronize() const;
+  void check_workspaces();
   static TenonStatus provide_workspace(const TenonCall* call, uint64_t bytes, void** buffer,
                                        uint64_t* offset);
 
@@ -41,6 +43,7 @@ class RawCall {
   const TenonKernel& kernel_;
   TenonCall call_;
   bool prepared_ = false;
+  bool owns_plan_ = true;
   std::deque<std::pair<GuardedMemory, Placement>> workspaces_;
 };
 

@@ -31,6 +31,16 @@ int64_t highest(DType dtype) {
 
 int64_t lowest(DType dtype) { return dtype == kUInt8 ? 0 : -highest(dtype) - 1; }
 
+Scalar extreme(DType dtype, bool high) {
+  if (dtype == kBool) {
+    return high;
+  }
+  if (is_floating_point(dtype)) {
+    return high ? kInfinity : -kInfinity;
+  }
+  return high ? highest(dtype) : lowest(dtype);
+}
+
 /// At most 47, which is the side of a roomy() case.
 std::vector<Scalar> special_values(DType dtype) {
   if (!is_floating_point(dtype)) {
@@ -199,6 +209,8 @@ HostArray draw_values(const OperandSpec& spec, size_t position, Random random) {
       values.set(i, random.below(std::max<int64_t>(spec.limit, 1)));
     } else if (spec.spread == Spread::constant) {
       values.set(i, 1);
+    } else if (spec.spread == Spread::lowest || spec.spread == Spread::highest) {
+      values.set(i, extreme(spec.dtype, spec.spread == Spread::highest));
     } else if (spec.dtype == kBool) {
       *values.address(i) = draw_bool(spec, special, random);
     } else if (!specials.empty()) {

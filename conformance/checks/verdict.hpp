@@ -12,6 +12,7 @@ namespace tenon::conformance {
 struct Verdict {
   Outcome outcome;
   std::string message;
+  bool intermittent = false;
 };
 
 template <class... Args>

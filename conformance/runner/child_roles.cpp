@@ -51,6 +51,7 @@ BackendInfo probe_here(std::span<char*> arguments) {
     const detail::Backend backend = detail::selected_backend();
     if (role == kOpenSelected) {
       default_device();
+      host_device();
       oracle_device();
     }
     return describe(backend.plugin, backend.index);

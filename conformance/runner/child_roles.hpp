@@ -21,8 +21,8 @@ std::optional<int> serve_if_child(int argc, char** argv);
 BackendInfo probe_file(const detail::PluginFile& file, Seconds timeout);
 BackendInfo probe_selected(Seconds timeout);
 
-/// The selected backend, once a child process has opened its device and the oracle's. Throws
-/// SetupError.
+/// The selected backend, once a child process has opened its device, the host's and the oracle's.
+/// Throws SetupError.
 BackendInfo require_selected(Seconds timeout);
 
 }  // namespace tenon::conformance

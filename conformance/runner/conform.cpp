@@ -18,10 +18,14 @@ namespace {
 
 using detail::fail;
 
+/// For all failures together: finding fewer earlier cases that reproduce them.
+constexpr Seconds kTimeToShrink{15};
+
 std::string rerun_command(const ConformOptions& options) {
   std::string command =
       "TENON_BACKEND=" + shell_quoted(detail::environment("TENON_BACKEND").value_or("cpu"));
-  for (const char* name : {"TENON_PLUGIN_PATH", "TENON_FALLBACK", "TENON_NUM_THREADS"}) {
+  for (const char* name :
+       {"TENON_PLUGIN_PATH", "TENON_FALLBACK", "TENON_NUM_THREADS", "TENON_CPU_ISA"}) {
     if (const std::optional<std::string> value = detail::environment(name)) {
       command += fmt::format(" {}={}", name, shell_quoted(*value));
     }
@@ -98,7 +102,11 @@ class Session : public testing::EmptyTestEventListener {
     if (const std::optional<std::string> failure = pool_.finish()) {
       report_.add_exit_failure(*failure);
     }
-    return report_.finish();
+    // The workers are gone by now, so a device that takes one process at a time can be opened.
+    const Clock::time_point deadline = deadline_in(kTimeToShrink);
+    return report_.finish([&](const Case& c, const Result& result) {
+      return reproduce(c, result, pool_.ran_before(c), Seconds(options_.timeout), deadline);
+    });
   }
 
  private:

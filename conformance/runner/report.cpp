@@ -53,20 +53,17 @@ void Report::add(const Case& c, const Result& result) {
   } else if (result.outcome == Outcome::failed) {
     Failures& failures = failures_of(c.subject);
     if (++failures.count <= kShownPerSubject) {
-      failures.shown += fmt::format("\nFAILED {}\n", c.name);
-      const std::string text =
-          describe_failure(c, result) + "rerun: " + rerun_ + " --case " + c.name;
-      for (const auto line : std::views::split(text, '\n')) {
-        failures.shown += fmt::format("  {}\n", std::string_view(line.begin(), line.end()));
-      }
+      failures.shown.emplace_back(&c, result);
     }
+  } else if (result.outcome == Outcome::passed && !result.checked_device) {
+    ++idle_passes_;
   }
   show_progress();
 }
 
 void Report::add_exit_failure(const std::string& message) {
   ++counts_[Tier::runtime][static_cast<size_t>(Outcome::failed)];
-  failures_.push_back({"exit", fmt::format("\nFAILED at exit\n  {}\n", message), 1});
+  exit_failure_ = message;
 }
 
 int64_t Report::total(Outcome outcome) const {
@@ -95,14 +92,27 @@ void Report::show_progress() {
   fmt::print(stderr, "{}", live_ ? "\r" + line + "\x1b[K" : line + '\n');
 }
 
-bool Report::finish() {
+bool Report::finish(const std::function<Reproduction(const Case&, const Result&)>& reproduce) {
   fmt::print(stderr, "{}", live_ ? "\r\x1b[K" : "");
   for (const Failures& failures : failures_) {
-    fmt::print("{}", failures.shown);
+    for (const auto& [c, result] : failures.shown) {
+      const Reproduction how = reproduce(*c, result);
+      const std::string text =
+          fmt::format("{}{}{}rerun: {} {}", describe_failure(*c, result), how.note,
+                      how.note.empty() ? "" : "\n", rerun_, how.flags);
+      fmt::print("\nFAILED {}\n", c->name);
+      for (const auto line : std::views::split(text, '\n')) {
+        fmt::print("  {}\n", std::string_view(line.begin(), line.end()));
+      }
+      std::fflush(stdout);
+    }
     if (failures.count > kShownPerSubject) {
       fmt::print("\n... and {} more failures of {}\n", failures.count - kShownPerSubject,
                  failures.subject);
     }
+  }
+  if (exit_failure_) {
+    fmt::print("\nFAILED at exit\n  {}\n", *exit_failure_);
   }
   fmt::print("\n{:<10}{:>8}{:>8}{:>9}\n", "Tier", "Passed", "Failed", "Skipped");
   for (const auto& [tier, counts] : counts_) {
@@ -126,9 +136,12 @@ bool Report::finish() {
     fmt::print("Not run: {} cases after the first failure\n", planned_ - done_);
   }
   fmt::print("\n{}", routes_.table());
-  const bool checked = total(Outcome::passed) + total(Outcome::failed) > 0;
-  fmt::print("{}\n{}\n", checked ? "" : "Nothing was checked on the device, so this run fails.",
-             summary());
+  const bool checked = total(Outcome::passed) + total(Outcome::failed) > idle_passes_;
+  fmt::print(
+      "{}\n{}\n",
+      checked ? ""
+              : "Nothing was checked on the device: no kernel of these ops ran, so this run fails.",
+      summary());
   return checked && total(Outcome::failed) == 0;
 }
 

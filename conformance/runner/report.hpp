@@ -2,12 +2,14 @@
 #pragma once
 
 #include <array>
+#include <functional>
 #include <map>
 #include <string>
 #include <vector>
 
 #include "cases/backend_info.hpp"
 #include "runner/child_process.hpp"
+#include "runner/reproduce.hpp"
 #include "runner/routes.hpp"
 
 namespace tenon::conformance {
@@ -18,11 +20,13 @@ class Report {
   Report(const BackendInfo& backend, std::string rerun);
 
   void start(size_t cases);
+  /// The case must outlive the report.
   void add(const Case& c, const Result& result);
   /// A failure that belongs to no case.
   void add_exit_failure(const std::string& message);
   /// Prints the failures, the tables and the last line. Returns whether the run is a success.
-  bool finish();
+  /// Asks `reproduce` about each failure that it shows.
+  bool finish(const std::function<Reproduction(const Case&, const Result&)>& reproduce);
 
  private:
   /// By Outcome.
@@ -30,7 +34,7 @@ class Report {
 
   struct Failures {
     std::string subject;
-    std::string shown;
+    std::vector<std::pair<const Case*, Result>> shown;
     int64_t count = 0;
   };
 
@@ -44,6 +48,9 @@ class Report {
   bool live_;
   size_t planned_ = 0;
   size_t done_ = 0;
+  /// Passes in which the device did nothing that the case is about.
+  int64_t idle_passes_ = 0;
+  std::optional<std::string> exit_failure_;
   Clock::time_point started_ = Clock::now();
   Clock::time_point shown_ = started_;
   std::map<Tier, Counts> counts_;

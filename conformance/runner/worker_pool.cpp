@@ -40,6 +40,7 @@ void WorkerPool::feed(Worker& worker) {
     }
     if (!worker.process) {
       worker.process = std::make_unique<ChildProcess>(std::vector<std::string>{kWorkerRole});
+      worker.history = std::make_shared<History::element_type>();
     }
     if (worker.cases.empty()) {
       worker.deadline = deadline_in(timeout_);
@@ -61,7 +62,7 @@ void WorkerPool::collect(Worker& worker) {
   while (const std::optional<std::string> line =
              worker.cases.empty() ? std::nullopt : channel.take_line()) {
     try {
-      done_[worker.cases.front()] = deserialise<Result>(*line);
+      record(worker, deserialise<Result>(*line));
     } catch (const Error&) {
       abandon(worker, "the worker's answer was garbled: the plugin wrote to a file of the host's");
       return;
@@ -71,8 +72,23 @@ void WorkerPool::collect(Worker& worker) {
   }
 }
 
-void WorkerPool::abandon(Worker& worker, std::string message) {
-  done_[worker.cases.front()] = {.outcome = Outcome::failed, .message = std::move(message)};
+void WorkerPool::record(Worker& worker, Result result) {
+  const Case* c = worker.cases.front();
+  if (result.outcome == Outcome::failed) {
+    before_failure_.try_emplace(c, worker.history, std::ssize(*worker.history));
+  }
+  worker.history->push_back(c);
+  done_[c] = std::move(result);
+}
+
+std::vector<const Case*> WorkerPool::ran_before(const Case& c) const {
+  const auto& [history, length] = before_failure_.at(&c);
+  return {history->begin(), history->begin() + length};
+}
+
+void WorkerPool::abandon(Worker& worker, std::string message, bool timed_out) {
+  record(worker,
+         {.outcome = Outcome::failed, .message = std::move(message), .timed_out = timed_out});
   waiting_.insert(waiting_.begin(), worker.cases.begin() + 1, worker.cases.end());
   worker = {};
 }
@@ -108,7 +124,8 @@ Result WorkerPool::wait_for(const Case& c) {
       if (ready[i]) {
         collect(*busy[i]);
       } else if (Clock::now() >= busy[i]->deadline) {
-        abandon(*busy[i], fmt::format("no result within the time-out of {:g} s", timeout_.count()));
+        abandon(*busy[i], fmt::format("no result within the time-out of {:g} s", timeout_.count()),
+                /*timed_out=*/true);
       }
     }
   }

@@ -41,11 +41,10 @@ TEST(Conformance, PassesOnAnAsynchronousDeviceWithoutFloat64) {
 }
 
 TEST(Conformance, CountsWhatFellBackAsSkippedAndDoesNotWarn) {
-  const Ran ran = shell(fixture("bare") + " tenon conform --tier op" + kSomeDTypes);
-  expect_success(ran, 1);
+  const Ran ran = shell(fixture("bare") + " tenon conform");
+  expect_success(ran, 8);
   EXPECT_GT(ran.skipped, 3 * ran.passed);
   EXPECT_THAT(ran.err, Not(HasSubstr("warning")));
-  expect_success(shell(fixture("bare") + " tenon conform --tier runtime"), 8);
 }
 
 TEST(Conformance, FailsIfItCheckedNothing) {

@@ -4,6 +4,7 @@ namespace tenon::testing {
 namespace {
 
 const std::string kNeg = " tenon conform --op neg --dtype float32 --tier kernel";
+const std::string kMatmul = " tenon conform --op matmul --dtype float32 --tier kernel";
 const std::string kQueue = "test_plugins/libtenon_queue.so";
 
 struct Fault {
@@ -36,6 +37,17 @@ const Fault kFaults[] = {
     {"truncation", " tenon conform --op copy --dtype bfloat16 --tier kernel", "KERNEL-1"},
     {"tf32", " tenon conform --op matmul --dtype float32 --tier kernel", "KERNEL-1"},
     {"hidden_bad_index", " tenon conform --op gather --dtype float32", "KERNEL-7"},
+    {"buffer_in_plan", kMatmul, "KERNEL-8: when the plan ran again"},
+    {"data_in_plan", kMatmul, "KERNEL-8: when the plan ran again"},
+    {"only_plan", kMatmul, "KERNEL-8: when the plan ran again"},
+    {"stale_plan", kMatmul, "KERNEL-8: when another shape"},
+    {"scratch_in_plan", kMatmul, "KERNEL-8: when one plan ran on two threads"},
+    {"wide_matrix", kMatmul, "size3x2x1027"},
+    {"short_grid", kNeg, "size1048579"},
+    {"finite_start", " tenon conform --op reduce --dtype float32 --tier kernel", "_lowest"},
+    {"input_offset", kNeg, "the poison of guard bands"},
+    {"output_offset", kNeg, "KERNEL-3: a stray write outside the outputs, at byte 0"},
+    {"workspace_offset", kNeg, "of a workspace of 4 bytes, which is byte 0 of its buffer"},
     {"crash", kNeg, "killed by SIGABRT"},
     {"hang", kNeg + " --timeout 3", "time-out of 3 s"},
     {"shout", kNeg, R"(red \x1b[31m\xff\x0a)"},
@@ -62,6 +74,55 @@ TEST(NoFault, ADeclineIsASkipWithItsReason) {
   const Ran ran = shell(faulty("decline") + kNeg);
   EXPECT_EQ(ran.passed + ran.failed, 0);
   EXPECT_THAT(ran.out, HasSubstr("neg: the kernel declined: not today"));
+}
+
+TEST(NoFault, APlanThatKeepsOnlyShapesPasses) {
+  const Ran ran = shell(faulty("good_plan") + kMatmul);
+  EXPECT_EQ(ran.status, 0) << ran;
+}
+
+TEST(NothingChecked, CasesThatNeedNoKernelDoNotSaveARun) {
+  for (const std::string& backend : {faulty("decline_reduce"), fixture("bare")}) {
+    const Ran ran = shell(backend + " tenon conform --op reduce --dtype float32");
+    EXPECT_EQ(ran.status, 1) << ran;
+    EXPECT_EQ(ran.failed, 0);
+    EXPECT_THAT(ran.out, HasSubstr("Nothing was checked"));
+  }
+}
+
+TEST(RouteTable, DoesNotHoldAMissingFillAgainstMatmul) {
+  const Ran ran =
+      shell(faulty("decline_fill") + " tenon conform --op matmul,reduce --tier op --dtype float32");
+  EXPECT_THAT(ran.out, HasSubstr("host        none")) << ran;
+}
+
+TEST(RouteTable, DoesNotTakeACopyOfBytesForAKernel) {
+  for (const std::string& backend : {faulty("decline_copy"), fixture("bare")}) {
+    const Ran ran = shell(backend + " tenon conform --case op.copy.float32.sample0");
+    EXPECT_THAT(ran.out, HasSubstr("host        copy")) << ran;
+  }
+}
+
+TEST(FailureText, GivesTheByteOffsetThatTheKernelSaw) {
+  const Ran ran = shell(faulty("input_offset") + " tenon conform --case kernel.neg.float32.offset");
+  EXPECT_THAT(ran.out, HasSubstr("byte_offset 516"));
+}
+
+TEST(FailureText, GivesTheBadIndexAndItsPosition) {
+  const Ran ran = shell(faulty("hidden_bad_index") +
+                        " tenon conform --case kernel.gather.float32.sample0_in1_index_negative");
+  EXPECT_THAT(ran.out, ::testing::ContainsRegex("bad +[a-z]+ at .[0-9, ]+. is -1, for a size of"));
+}
+
+TEST(Rerun, ReproducesAFailureThatDependsOnEarlierCases) {
+  const Ran ran =
+      shell(faulty("worn_plan") + " tenon conform --op matmul --dtype float32 --tier op -j 1");
+  const size_t note = ran.out.find("it depends on earlier cases");
+  ASSERT_NE(note, std::string::npos) << ran;
+  const size_t command = ran.out.find("rerun: ", note) + 7;
+  const Ran again = shell(faulty("worn_plan") + " " +
+                          ran.out.substr(command, ran.out.find('\n', command) - command));
+  EXPECT_THAT(again.out, ::testing::EndsWith("\n1 passed, 1 failed, 0 skipped\n"));
 }
 
 TEST(FailFast, StopsAtTheFirstFailure) {

@@ -4,11 +4,15 @@
 #include <tenon/plugin.h>
 #include <unistd.h>
 
+#include <algorithm>
+#include <atomic>
 #include <bit>
+#include <cfloat>
 #include <csignal>
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
+#include <map>
 #include <string_view>
 #include <vector>
 
@@ -152,6 +156,135 @@ TenonStatus write_and_decline(const TenonCall* call) {
   return decline(call);
 }
 
+/// Gives every entry of matmul a plan.
+void plan_matmul(TenonStatus (*prepare)(const TenonCall*, void**),
+                 TenonStatus (*run)(const TenonCall*), void (*release)(TenonDevice*, void*)) {
+  wrap(TENON_OP_MATMUL, run);
+  for (TenonKernel& kernel : tables->kernels) {
+    if (kernel.op == TENON_OP_MATMUL) {
+      kernel.prepare = prepare;
+      kernel.release_plan = release;
+    }
+  }
+}
+
+struct Plan {
+  int64_t inner = 0;
+  void* buffer = nullptr;
+  std::vector<float> first_result;
+  std::atomic<const TenonTensor*> scratch = nullptr;
+  std::atomic<int> runs = 0;
+};
+
+Plan& plan_of(const TenonCall* call) { return *static_cast<Plan*>(call->plan); }
+
+int64_t last_size(const TenonTensor* tensor) { return tensor->dl.shape[tensor->dl.ndim - 1]; }
+
+TenonStatus make_plan(const TenonCall* call, void** plan) {
+  *plan = new Plan{.inner = last_size(call->inputs[0]), .buffer = call->inputs[0]->dl.data};
+  return TENON_OK;
+}
+
+void delete_plan(TenonDevice* /*device*/, void* plan) { delete static_cast<Plan*>(plan); }
+
+TenonStatus overwrite_the_only_plan(const TenonCall* call, void** plan) {
+  static auto* const only = new Plan;
+  only->inner = last_size(call->inputs[0]);
+  *plan = only;
+  return TENON_OK;
+}
+
+/// Plans are kept by the size of the result, which says nothing of the inner size.
+TenonStatus find_plan_by_result(const TenonCall* call, void** plan) {
+  static auto* const plans = new std::map<int64_t, Plan>;
+  const auto [found, is_new] = plans->try_emplace(tenon_numel(call->outputs[0]));
+  found->second.inner = is_new ? last_size(call->inputs[0]) : found->second.inner;
+  *plan = &found->second;
+  return TENON_OK;
+}
+
+TenonStatus wrong_if(bool wrong, const TenonCall* call) {
+  const TenonStatus status = good_run(call);
+  if (wrong) {
+    at<float>(call->outputs[0], 0) = 12345;
+  }
+  return status;
+}
+
+TenonStatus trust_the_inner_size(const TenonCall* call) {
+  return wrong_if(plan_of(call).inner != last_size(call->inputs[0]), call);
+}
+
+TenonStatus trust_the_buffer(const TenonCall* call) {
+  return wrong_if(plan_of(call).buffer != call->inputs[0]->dl.data, call);
+}
+
+TenonStatus keep_the_first_result(const TenonCall* call) {
+  const TenonStatus status = good_run(call);
+  std::vector<float>& kept = plan_of(call).first_result;
+  for (int64_t i = 0; i < tenon_numel(call->outputs[0]); ++i) {
+    if (i == std::ssize(kept)) {
+      kept.push_back(at<float>(call->outputs[0], i));
+    }
+    at<float>(call->outputs[0], i) = kept[i];
+  }
+  return status;
+}
+
+TenonStatus use_scratch_in_the_plan(const TenonCall* call) {
+  plan_of(call).scratch = call->outputs[0];
+  usleep(2000);
+  return wrong_if(plan_of(call).scratch != call->outputs[0], call);
+}
+
+TenonStatus wear_the_plan_out(const TenonCall* call) {
+  return wrong_if(++plan_of(call).runs > 1, call);
+}
+
+TenonStatus fail_past_1024_columns(const TenonCall* call) {
+  return wrong_if(last_size(call->outputs[0]) > 1024, call);
+}
+
+TenonStatus stop_at_2_to_the_20(const TenonCall* call) {
+  return tenon_numel(call->outputs[0]) > 1 << 20 ? skip_the_last_element(call) : good_run(call);
+}
+
+TenonStatus start_from_the_lowest_finite(const TenonCall* call) {
+  const TenonStatus status = good_run(call);
+  if (call->attrs[TENON_REDUCE_COMBINER].as.i == TENON_COMBINE_MAX) {
+    // Lines of one element, which may be -inf by chance, are only copied.
+    const bool searches = tenon_numel(call->inputs[0]) > tenon_numel(call->outputs[0]);
+    for (int64_t i = 0; searches && i < tenon_numel(call->outputs[0]); ++i) {
+      auto& result = at<float>(call->outputs[0], i);
+      result = std::max(result, -FLT_MAX);
+    }
+  }
+  return status;
+}
+
+TenonStatus ignore_the_input_offset(const TenonCall* call) {
+  const TenonStatus status = good_run(call);
+  if ((call->inputs[0]->flags & TENON_TENSOR_SCALAR) == 0) {
+    at<float>(call->outputs[0], 0) = -*static_cast<float*>(call->inputs[0]->dl.data);
+  }
+  return status;
+}
+
+TenonStatus ignore_the_output_offset(const TenonCall* call) {
+  *static_cast<float*>(call->outputs[0]->dl.data) = 0;
+  return good_run(call);
+}
+
+TenonStatus ignore_the_workspace_offset(const TenonCall* call) {
+  void* buffer = nullptr;
+  uint64_t offset = 0;
+  if (const TenonStatus status = call->workspace(call, 4, &buffer, &offset); status != TENON_OK) {
+    return status;
+  }
+  *static_cast<float*>(buffer) = 0;
+  return good_run(call);
+}
+
 struct Fault {
   std::string_view name;
   void (*install)();
@@ -172,6 +305,22 @@ constexpr Fault kFaults[] = {
     {"shout", [] { wrap(TENON_OP_NEG, shout); }},
     {"decline", [] { wrap(TENON_OP_NEG, decline); }},
     {"write_and_decline", [] { wrap(TENON_OP_NEG, write_and_decline); }},
+    {"decline_reduce", [] { wrap(TENON_OP_REDUCE, decline); }},
+    {"decline_copy", [] { wrap(TENON_OP_COPY, decline); }},
+    {"decline_fill", [] { wrap(TENON_OP_FILL, decline); }},
+    {"good_plan", [] { plan_matmul(make_plan, trust_the_inner_size, delete_plan); }},
+    {"buffer_in_plan", [] { plan_matmul(make_plan, trust_the_buffer, delete_plan); }},
+    {"data_in_plan", [] { plan_matmul(make_plan, keep_the_first_result, delete_plan); }},
+    {"scratch_in_plan", [] { plan_matmul(make_plan, use_scratch_in_the_plan, delete_plan); }},
+    {"worn_plan", [] { plan_matmul(make_plan, wear_the_plan_out, delete_plan); }},
+    {"only_plan", [] { plan_matmul(overwrite_the_only_plan, trust_the_inner_size, nullptr); }},
+    {"stale_plan", [] { plan_matmul(find_plan_by_result, trust_the_inner_size, nullptr); }},
+    {"wide_matrix", [] { wrap(TENON_OP_MATMUL, fail_past_1024_columns); }},
+    {"short_grid", [] { wrap(TENON_OP_NEG, stop_at_2_to_the_20); }},
+    {"finite_start", [] { wrap(TENON_OP_REDUCE, start_from_the_lowest_finite); }},
+    {"input_offset", [] { wrap(TENON_OP_NEG, ignore_the_input_offset); }},
+    {"output_offset", [] { wrap(TENON_OP_NEG, ignore_the_output_offset); }},
+    {"workspace_offset", [] { wrap(TENON_OP_NEG, ignore_the_workspace_offset); }},
     {"early_event",
      [] {
        tables->device.event_query = [](TenonDevice*, TenonEvent*) -> TenonStatus {

@@ -82,10 +82,16 @@ TenonAllocatorTable read_allocator_table(const TenonAllocatorTable* given) {
   return table;
 }
 
+std::string entry_name(size_t index, uint32_t op) {
+  return fmt::format("kernel entry {} (op {})", index, op);
+}
+
 TenonKernel read_kernel(const TenonPlugin& plugin, uint32_t index) {
-  const std::string what = fmt::format("kernel entry {}", index);
   const auto* entry = reinterpret_cast<const TenonKernel*>(
       reinterpret_cast<const char*>(plugin.kernels) + size_t{index} * plugin.kernel_stride);
+  const std::string what = entry->struct_size >= offsetof(TenonKernel, dtypes)
+                               ? entry_name(index, entry->op)
+                               : fmt::format("kernel entry {}", index);
   if (entry->struct_size > plugin.kernel_stride) {
     fail("its {} has a struct_size of {}, but kernel_stride is {}", what, entry->struct_size,
          plugin.kernel_stride);
@@ -246,10 +252,11 @@ TenonDeviceInfo Plugin::describe(int index) const {
     fail<SetupError>("{}: device {} has an alignment of {}; expected a power of two up to {}",
                      path.string(), index, info.alignment, kMaxAlignment);
   }
-  for (const TenonKernel& kernel : kernels) {
-    if (kernel.alignment > info.alignment) {
-      fail<SetupError>("{}: a kernel asks for an alignment of {}, but device {} gives only {}",
-                       path.string(), kernel.alignment, index, info.alignment);
+  for (size_t entry = 0; entry < kernels.size(); ++entry) {
+    if (const TenonKernel& kernel = kernels[entry]; kernel.alignment > info.alignment) {
+      fail<SetupError>("{}: its {} asks for an alignment of {}, but device {} gives only {}",
+                       path.string(), entry_name(entry, kernel.op), kernel.alignment, index,
+                       info.alignment);
     }
   }
   return info;

@@ -1,0 +1,61 @@
+#include "checks/kernel_watch.hpp"
+
+#include <vector>
+
+#include "runtime/discovery.hpp"
+
+namespace tenon::conformance {
+namespace {
+
+thread_local KernelWatch* watch = nullptr;
+
+/// A watched entry's `user_data` is the entry as the plugin gave it.
+const TenonKernel& restore(TenonCall& call) {
+  const auto& kernel = *static_cast<const TenonKernel*>(call.user_data);
+  call.user_data = kernel.user_data;
+  return kernel;
+}
+
+TenonStatus prepare(const TenonCall* watched, void** plan) {
+  TenonCall call = *watched;
+  const TenonStatus status = restore(call).prepare(&call, plan);
+  if (watch != nullptr && call.op == watch->op && status == TENON_DECLINED) {
+    watch->own_declined = true;
+  }
+  return status;
+}
+
+TenonStatus run(const TenonCall* watched) {
+  TenonCall call = *watched;
+  const TenonStatus status = restore(call).run(&call);
+  if (watch != nullptr) {
+    watch->any_ran |= status != TENON_DECLINED;
+    if (call.op == watch->op) {
+      (status == TENON_DECLINED ? watch->own_declined : watch->own_ran) = true;
+    }
+  }
+  return status;
+}
+
+}  // namespace
+
+void watch_kernels() {
+  // Never destroyed, like the plugin.
+  [[maybe_unused]] static const auto* const given = [] {
+    auto& kernels =
+        const_cast<std::vector<TenonKernel>&>(detail::selected_backend().plugin.kernels);
+    auto* originals = new std::vector<TenonKernel>(kernels);
+    for (size_t i = 0; i < kernels.size(); ++i) {
+      kernels[i].user_data = &(*originals)[i];
+      kernels[i].run = run;
+      kernels[i].prepare = kernels[i].prepare != nullptr ? prepare : nullptr;
+    }
+    return originals;
+  }();
+}
+
+KernelWatch::KernelWatch(uint32_t watched_op) : op(watched_op) { watch = this; }
+
+KernelWatch::~KernelWatch() { watch = nullptr; }
+
+}  // namespace tenon::conformance
