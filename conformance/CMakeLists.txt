@@ -29,3 +29,22 @@ get_target_property(dlpack_include_dir dlpack::dlpack INTERFACE_INCLUDE_DIRECTOR
 tenon_add_test(conformance_test SOURCES tests/backends_pass_test.cpp tests/faults_test.cpp)
 target_compile_definitions(conformance_test PRIVATE DLPACK_INCLUDE_DIR="${dlpack_include_dir}")
 add_dependencies(conformance_test tenon tenon_faulty test_plugins)
+
+if(NOT TENON_SANITIZE)
+  return()
+endif()
+
+# Sanitized cases are ten times slower, so the whole runs give way to one case in `shards`: a prime,
+# so that every variation of a case has its turn.
+set_property(TEST conformance_test APPEND PROPERTY ENVIRONMENT
+             "GTEST_FILTER=-Conformance.*:MinimalPlugin.Compiles*")
+function(add_share_of_conformance backend shards)
+  add_test(NAME conformance_share_on_${backend} COMMAND tenon conform)
+  set_property(TEST conformance_share_on_${backend} PROPERTY ENVIRONMENT
+               TENON_BACKEND=${backend} TENON_PLUGIN_PATH=${TENON_TEST_PLUGIN_DIR}
+               GTEST_TOTAL_SHARDS=${shards} GTEST_SHARD_INDEX=0)
+endfunction()
+add_share_of_conformance(cpu 7)
+foreach(fixture narrow queue bare)
+  add_share_of_conformance(${fixture} 41)
+endforeach()

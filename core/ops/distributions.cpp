@@ -46,7 +46,10 @@ Tensor normal_about(const Tensor& mean, const Tensor& deviation) {
   const Tensor& larger = centre.dim() >= spread.dim() ? centre : spread;
   Tensor result = (randn(shape, larger.options()) * spread + centre).to(dtype);
   // A tensor that is overwritten stays in the graph, with a gradient of zero.
-  return result.requires_grad() ? result.clone().copy_(result.detach()) : std::move(result);
+  if (result.requires_grad()) {
+    return result.clone().copy_(result.detach());
+  }
+  return result;
 }
 
 }  // namespace

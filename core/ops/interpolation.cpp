@@ -63,7 +63,7 @@ Blend blend_at(const Method& method, int64_t output, double step, int64_t size) 
     const double width = std::max(step, 1.0);
     const double centre = step * (i + 0.5);
     const auto bound = [&](double place, int64_t least, int64_t most) {
-      return std::clamp(static_cast<int64_t>(place + 0.5), least, most);
+      return std::clamp(static_cast<int64_t>(std::floor(place + 0.5)), least, most);
     };
     Blend blend{bound(centre - radius * width, 0, size - 1), {}};
     double total = 0;
@@ -165,7 +165,7 @@ Tensor resized(const Tensor& input, IntArrayRef sizes, std::span<const double> s
                   : blended(x, dim, count, step, method);
     }
   }
-  const Tensor result = x.is_same(input) ? x.clone() : x.to(input.dtype());
+  Tensor result = x.is_same(input) ? x.clone() : x.to(input.dtype());
   if (input.dim() > 3 && is_channels_last(input)) {
     return result.contiguous(x.dim() == 4 ? MemoryFormat::ChannelsLast
                                           : MemoryFormat::ChannelsLast3d);

@@ -142,7 +142,7 @@ TEST(StateDict, ResumesExactlyOrChangesNothing) {
 }
 
 template <class Schedule, class... Args>
-Values rates(size_t count, Args... args) {
+Values rates(size_t count, const Args&... args) {
   SGD sgd({leaf({0})}, SGDOptions(1));
   Schedule schedule(sgd, args...);
   Values all = schedule.get_last_lr();

@@ -71,7 +71,7 @@ std::string function_name(const std::type_info& type);
 /// `T::forward(ctx, args...)` returns a Tensor or a variable_list. `T::backward(ctx, grads)`
 /// returns one gradient for each argument, in which each tensor of a list counts as one.
 template <class T>
-struct Function {
+struct Function {  // NOLINT(bugprone-crtp-constructor-accessibility): it is never constructed
   template <class... Args>
   static auto apply(Args&&... args) {
     using Result = std::decay_t<decltype(T::forward(nullptr, std::forward<Args>(args)...))>;
@@ -84,6 +84,7 @@ struct Function {
         [&](AutogradContext& context) -> variable_list {
           return {T::forward(&context, std::forward<Args>(args)...)};
         },
+        // NOLINTNEXTLINE(performance-unnecessary-value-param): backward may take them by value
         [](AutogradContext& context, variable_list grads) -> variable_list {
           return T::backward(&context, std::move(grads));
         });

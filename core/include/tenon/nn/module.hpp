@@ -140,7 +140,7 @@ class ModuleHolder {
   template <class First, class... Rest>
     requires(sizeof...(Rest) > 0 || !(std::is_same_v<First, ModuleHolder> ||
                                       std::is_convertible_v<First, std::shared_ptr<Impl>>))
-  explicit ModuleHolder(First first, Rest... rest)
+  explicit ModuleHolder(First first, Rest... rest)  // NOLINT(performance-unnecessary-value-param)
       : impl_(std::make_shared<Impl>(std::move(first), std::move(rest)...)) {}
 
   bool is_empty() const { return impl_ == nullptr; }
@@ -200,7 +200,7 @@ class SequentialImpl : public ModuleListImpl {
     push_back(std::to_string(size()), std::move(module));
   }
   template <class Handle>
-  void push_back(std::string name, Handle module) {
+  void push_back(std::string name, const Handle& module) {
     register_module(std::move(name), module);
     steps_.emplace_back([module](const Tensor& input) { return call(*module, input); });
   }

@@ -40,6 +40,7 @@ TENON_MODULE(Functional);
   TENON_MODULE(Name)
 // NOLINTEND(bugprone-macro-parentheses)
 
+// NOLINTBEGIN(performance-unnecessary-value-param): by value, so that a string literal decays
 TENON_FUNCTION_LAYER(Identity, Tensor);
 TENON_FUNCTION_LAYER(ReLU, relu);
 TENON_FUNCTION_LAYER(ReLU6, relu6);
@@ -68,6 +69,7 @@ TENON_LOSS_LAYER(CrossEntropyLoss, cross_entropy);
 TENON_LOSS_LAYER(BCELoss, binary_cross_entropy);
 TENON_LOSS_LAYER(BCEWithLogitsLoss, binary_cross_entropy_with_logits);
 TENON_LOSS_LAYER(KLDivLoss, kl_div);
+// NOLINTEND(performance-unnecessary-value-param)
 
 #undef TENON_FUNCTION_LAYER
 #undef TENON_LOSS_LAYER
