@@ -25,9 +25,9 @@
 /* copy(x: any) -> out
  * T: all. Elementwise. In place.
  * x, converted to T. The kernel's dtypes must hold both. Within one dtype the bits stay (but a
- * bool must become 0 or 1). To bool: x != 0. Integers wrap. A float truncates to an integer; NaN,
- * or a value out of range, gives any value and does not trap. To a 16-bit float, a value may
- * round through float32. */
+ * bool must become 0 or 1). To bool: x != 0. Integers wrap. A float truncates to an integer;
+ * NaN, or a value out of range, gives any value and does not trap. To a 16-bit float, a value
+ * may round through float32. */
 #define TENON_OP_COPY 1
 
 /* fill(; value: scalar) -> out
