@@ -47,6 +47,12 @@ target_link_libraries(tenon_core
 target_compile_options(tenon_core PRIVATE -fno-semantic-interposition $<$<CONFIG:Release>:-O2>)
 target_link_options(tenon_core PRIVATE LINKER:-Bsymbolic-functions LINKER:-z,nodelete)
 
+if(TENON_SANITIZE)
+  # These only call other ops, and optimising them with instrumentation takes minutes.
+  set_source_files_properties(${ops_sources} ${optim_sources} ${nn_sources} ${io_sources} ${forms}
+                              PROPERTIES COMPILE_OPTIONS -O0)
+endif()
+
 # For code in this repository that needs more than the public API.
 add_library(tenon_internal INTERFACE)
 target_include_directories(tenon_internal

@@ -8,6 +8,8 @@ dependencies:
   - scikit-build-core
   - numpy=2
   - scipy=1
+  - mpmath
+  - pillow
   - pip
   - pytest
   - safetensors

@@ -69,6 +69,7 @@ bool Arguments::parse(const Overload& overload, const PythonCall& call, bool rea
   for (size_t i = 0; i < parameters.size(); ++i) {
     Slot& slot = slots_[i];
     bool fits = false;
+    // NOLINTNEXTLINE(clang-analyzer-core.UndefinedBinaryOperatorResult): all were set above
     if (objects[i] == nullptr) {
       slot.state = State::absent;
       fits = parameters[i].has_default;

@@ -18,6 +18,7 @@ PyObject* error_classes;
 void set_error(PyObject* type, const std::exception& error) {
   const std::string_view text = error.what();
   const nb::object message =
+      // NOLINTNEXTLINE(bugprone-suspicious-stringview-data-usage): its size goes with it
       nb::steal(PyUnicode_DecodeUTF8(text.data(), std::ssize(text), "backslashreplace"));
   if (message.is_valid()) {
     PyErr_SetObject(type, message.ptr());
