@@ -21,7 +21,7 @@ namespace fixture {
 inline const TenonHost* host;
 
 // Thrown inside `guarded`.
-[[gnu::always_inline]] inline void require(bool holds, const char* complaint) {
+inline void require(bool holds, const char* complaint) {
   if (!holds) {
     throw std::logic_error(complaint);
   }

@@ -142,6 +142,7 @@ TenonStatus run(const TenonCall* call) {
   return guarded([&] {
     const auto* declared = static_cast<const TenonKernel*>(call->user_data);
     require(declared != nullptr, "the call lacks the kernel's user_data");
+    // NOLINTNEXTLINE(clang-analyzer-core.NullPointerArithm): require has thrown for null
     const TenonKernel& reference = primitives()[declared - state->kernels.data()];
     require(call->device == nullptr && call->stream == nullptr, "the device or stream is not NULL");
     // The reference entries take scalars for just the elementwise ops.

@@ -16,7 +16,7 @@ template <class Handle>
 Handle& of(TenonDevice* device, Handle* handle) {
   require(handle != nullptr && handle->device() == device,
           "a stream or an event is NULL or belongs to another device");
-  return *handle;
+  return *handle;  // NOLINT(clang-analyzer-core.uninitialized.UndefReturn): require has thrown
 }
 
 // Queues the task that `make_task` returns.
