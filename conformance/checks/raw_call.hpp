@@ -32,9 +32,11 @@ class RawCall {
   /// Prepares a plan the first time, runs the kernel and waits. Rejects writes around workspaces.
   Status run(const HostOperands& operands, const Scene& scene);
 
- private:
+  /// The two halves of a call, for rules that queue more work in between.
   Status launch(const HostOperands& operands, const Scene& scene);
   Status synchronize() const;
+
+ private:
   void check_workspaces();
   static TenonStatus provide_workspace(const TenonCall* call, uint64_t bytes, void** buffer,
                                        uint64_t* offset);
