@@ -9,10 +9,15 @@ namespace {
 
 /// The mean and the biased variance over some dimensions, which stay with size 1.
 struct Moments {
-  Moments(const Tensor& x, IntArrayRef dims)
-      : mean(x.mean(dims, true)),
-        centred(x - mean),
-        variance((centred * centred).mean(dims, true)) {}
+  Moments(const Tensor& x, IntArrayRef dims) {
+    // The mean is taken in two steps: where x hardly varies, the scale magnifies its rounding.
+    const Tensor rough = x.detach().mean(dims, true);
+    centred = x - rough;
+    const Tensor rest = centred.mean(dims, true);
+    centred -= rest;
+    mean = rough + rest;
+    variance = (centred * centred).mean(dims, true);
+  }
 
   /// 1 / the standard deviation. An empty input has none, and its NaN must not reach a weight's
   /// gradient.
