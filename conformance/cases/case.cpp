@@ -40,8 +40,8 @@ Names names_of(Layout) {
 }
 
 Names names_of(Domain) {
-  static constexpr std::string_view names[] = {"any",  "positive", "negative", "nonzero",
-                                               "unit", "small",    "index",    "bool"};
+  static constexpr std::string_view names[] = {
+      "any", "positive", "negative", "nonzero", "unit", "small", "index", "bool", "probability"};
   return names;
 }
 

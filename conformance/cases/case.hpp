@@ -50,7 +50,17 @@ enum class Layout : uint8_t {
 };
 
 /// Where an op is defined and smooth, as its samples say.
-enum class Domain : uint8_t { any, positive, negative, nonzero, unit, small, index, boolean };
+enum class Domain : uint8_t {
+  any,
+  positive,
+  negative,
+  nonzero,
+  unit,
+  small,
+  index,
+  boolean,
+  probability
+};
 
 /// Which values an input holds.
 enum class Spread : uint8_t {

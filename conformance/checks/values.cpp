@@ -113,6 +113,8 @@ double draw_ordinary(Domain domain, Random& random) {
       return random.uniform(-0.9, 0.9);
     case Domain::small:
       return random.uniform(0, 6);
+    case Domain::probability:
+      return random.uniform(0.25, 0.875);
     default:
       return random.uniform(-4, 4);
   }
@@ -122,8 +124,9 @@ double draw_real(const OperandSpec& spec, Random& random) {
   const double ordinary = draw_ordinary(spec.domain, random);
   switch (spec.spread) {
     case Spread::coarse:
-      return spec.domain == Domain::unit ? std::trunc(ordinary * 4) / 4
-                                         : std::round(ordinary * 2) / 2;
+      return spec.domain == Domain::unit || spec.domain == Domain::probability
+                 ? std::trunc(ordinary * 4) / 4
+                 : std::round(ordinary * 2) / 2;
     case Spread::wide: {
       // Half of them where most functions change from one method to another.
       const int top = random.one_in(2) ? 7 : format_of(spec.dtype).max_exponent;
@@ -159,6 +162,7 @@ int64_t draw_integer(const OperandSpec& spec, Random& random) {
     case Domain::negative:
       return random.between(-top, -1);
     case Domain::unit:
+    case Domain::probability:
       return 0;
     case Domain::small:
       return random.between(0, 6);

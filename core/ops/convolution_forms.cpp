@@ -179,7 +179,9 @@ Tensor conv_transpose3d(const Tensor& input, const Tensor& weight, const Tensor&
 }
 
 /// A convolution of the weight's rank, or its transpose.
-/// @op autocast=lower
+/// @op accuracy=accumulated autocast=lower
+/// @sample [2,2,6] [3,2,2] [3] stride=(2)
+/// @sample [2,2,4] [2,3,2] - stride=(2) transposed=true output_padding=(1)
 Tensor convolution(const Tensor& input, const Tensor& weight, const Tensor& bias /*= {}*/,
                    IntArrayRef stride /*= 1*/, IntArrayRef padding /*= 0*/,
                    IntArrayRef dilation /*= 1*/, bool transposed /*= false*/,

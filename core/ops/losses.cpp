@@ -140,6 +140,8 @@ Tensor cross_entropy(const Tensor& input, const Tensor& target, const Tensor& we
 
 /// -(target * log(input) + (1 - target) * log(1 - input)), with each logarithm at least -100.
 /// @op functional accuracy=normwise autocast=float32
+/// @sample [3,4]:probability [3,4]:probability -
+/// @sample [5]:probability [5]:probability [5]:positive reduction=none
 Tensor binary_cross_entropy(const Tensor& input, const Tensor& target,
                             const Tensor& weight /*= {}*/, std::string_view reduction /*= "mean"*/,
                             Out out) {
