@@ -169,7 +169,7 @@ struct OpDefinition {
   ///   input   `[2,3]`; `*`, any shape that broadcasts; or `-`, absent; then perhaps `:DOMAIN`
   ///   DOMAIN  where the op is defined and smooth: `positive`, `negative`, `nonzero`, `unit`
   ///   (inside
-  ///           -1 to 1), `small` (0 to 6), `index(N)` (int64 below N), `bool`
+  ///           -1 to 1), `small` (0 to 6), `probability`, `index(N)` (int64 below N), `bool`
   ///   VALUE   `3`, `0.5`, `true`, `(1,2)`, a combiner such as `sum`, a dtype, or text
   std::string_view samples;
 };

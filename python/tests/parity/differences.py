@@ -156,11 +156,6 @@ KNOWN_FAULTS = [
         "the bicubic gradient of the grid is noisier than PyTorch's in float32",
         lambda f: f.args[2] == 2 and "gradient[1]" in f.error.what and _rounds_within(8)(f),
     ),
-    Difference(
-        ("nn.functional.embedding_bag",),
-        "with max_norm, bfloat16 rows round differently, which shows where their sum cancels",
-        lambda f: f.kwargs.get("max_norm") and _rounds_within(8, torch.bfloat16)(f),
-    ),
 ]
 
 DIFFERENCES = DELIBERATE + KNOWN_FAULTS

@@ -10,7 +10,7 @@ from .entries import ALL, SHARED
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 
-AGREEING = 476
+AGREEING = 482
 
 
 @functools.cache
