@@ -40,8 +40,8 @@ TenonStatus run(const TenonCall* watched) {
 }  // namespace
 
 void watch_kernels() {
-  // Never destroyed, like the plugin.
-  [[maybe_unused]] static const auto* const given = [] {
+  // Never destroyed, like the plugin. The pointer is kept, or a leak checker would report it.
+  [[gnu::used]] static const auto* const given = [] {
     auto& kernels =
         const_cast<std::vector<TenonKernel>&>(detail::selected_backend().plugin.kernels);
     auto* originals = new std::vector<TenonKernel>(kernels);

@@ -71,8 +71,8 @@ std::string case_list(const Cases& cases) {
 Reproduction reproduce(const Case& c, const Result& result, Cases earlier, Seconds timeout,
                        Clock::time_point deadline) {
   const std::string alone = "--case " + c.name;
-  const Reproduction by_chance{"--gtest_repeat=100 " + alone,
-                               "It depends on timing, so one run may pass."};
+  Reproduction by_chance{"--gtest_repeat=100 " + alone,
+                         "It depends on timing, so one run may pass."};
   if (result.intermittent) {
     return by_chance;
   }

@@ -56,9 +56,11 @@ inline Ran shell(const std::string& command) {
       "GTEST_SHARD_INDEX GTEST_FILTER GTEST_OUTPUT; ulimit -c 0; PATH=" +
       in_quotes(kBuild + "/bin:$PATH") + "; (" + command + ") >" + in_quotes(folder.path + "/out") +
       " 2>" + in_quotes(folder.path + "/err");
+  // NOLINTNEXTLINE(bugprone-command-processor): the tests type commands as a user would
   const int status = std::system(script.c_str());
   Ran ran{WEXITSTATUS(status), read_file(folder.path + "/out"), read_file(folder.path + "/err")};
   const std::string last = ran.out.substr(ran.out.rfind('\n', ran.out.size() - 2) + 1);
+  // NOLINTNEXTLINE(bugprone-unchecked-string-to-number-conversion): another line leaves defaults
   std::sscanf(last.c_str(), "%d passed, %d failed, %d skipped", &ran.passed, &ran.failed,
               &ran.skipped);
   return ran;

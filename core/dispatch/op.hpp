@@ -167,9 +167,9 @@ struct OpDefinition {
   /// Calls for conformance to vary, one to a line. Each has the inputs in order, then `-> SHAPE` if
   /// the op needs its output, then attributes as NAME=VALUE. A composite's may be left out.
   ///   input   `[2,3]`; `*`, any shape that broadcasts; or `-`, absent; then perhaps `:DOMAIN`
-  ///   DOMAIN  where the op is defined and smooth: `positive`, `negative`, `nonzero`, `unit`
-  ///   (inside
-  ///           -1 to 1), `small` (0 to 6), `probability`, `index(N)` (int64 below N), `bool`
+  ///   DOMAIN  where the op is defined and smooth: `positive`, `negative`, `nonzero`,
+  ///           `unit` (inside -1 to 1), `probability`, `small` (0 to 6), `bool`,
+  ///           `index(N)` (int64 below N)
   ///   VALUE   `3`, `0.5`, `true`, `(1,2)`, a combiner such as `sum`, a dtype, or text
   std::string_view samples;
 };
