@@ -191,13 +191,13 @@ TENON_MODULE(ModuleList);
 class SequentialImpl : public ModuleListImpl {
  public:
   template <class... Modules>
-  explicit SequentialImpl(Modules... modules) {
-    (push_back(std::move(modules)), ...);
+  explicit SequentialImpl(const Modules&... modules) {
+    (push_back(modules), ...);
   }
 
   template <class Handle>
-  void push_back(Handle module) {
-    push_back(std::to_string(size()), std::move(module));
+  void push_back(const Handle& module) {
+    push_back(std::to_string(size()), module);
   }
   template <class Handle>
   void push_back(std::string name, const Handle& module) {
