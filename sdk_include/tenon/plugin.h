@@ -16,8 +16,9 @@
  * ABI-1  A struct that starts with `struct_size` grows only at its end, and whoever fills it sets
  *        that field to its sizeof. The host reads fields that a plugin does not have as zero.
  * ABI-2  The host loads a plugin of its own major version, whatever the minor. It ignores ops,
- *        dtypes and fields that it does not know. A plugin touches a field of the host's structs
- *        that was added after 1.0 only if `struct_size` covers it.
+ *        dtypes and fields that it does not know, and kernel entries with a layout or flag that it
+ *        does not know. It refuses a device with such a flag. A plugin touches a field of the
+ *        host's structs that was added after 1.0 only if `struct_size` covers it.
  * ABI-3  A function that fails returns `host->fail(status, "the cause")`. It never aborts, exits
  *        or lets an exception out.
  * ABI-4  Every function may be called from any thread, and from several at once.
@@ -59,7 +60,8 @@ enum {
   TENON_BAD_INDEX = 4,        /* KERNEL-7 */
   TENON_DIVISION_BY_ZERO = 5, /* of integers (KERNEL-7) */
   TENON_DEVICE_LOST = 6,      /* the only failure that lasts (STREAM-3) */
-  TENON_NOT_READY = 7         /* from event_query; not a failure */
+  TENON_NOT_READY = 7,        /* from event_query; not a failure */
+  TENON_DOES_NOT_FIT = 8      /* an int64 value, under TENON_NUMERICS_NARROW_INT64 */
 };
 
 enum { TENON_LOG_DEBUG = 0, TENON_LOG_INFO = 1, TENON_LOG_WARNING = 2, TENON_LOG_ERROR = 3 };
@@ -123,7 +125,29 @@ enum {
   TENON_DEVICE_UNCACHED = 1 << 1,
   /* On a synchronous, host-addressable device: any aligned host address serves as a buffer's
    * handle, not only those from `allocate`. Tensors can then borrow a program's own memory. */
-  TENON_DEVICE_BORROWS_HOST_MEMORY = 1 << 2
+  TENON_DEVICE_BORROWS_HOST_MEMORY = 1 << 2,
+  /* Each buffer holds one array, whose dtype and shape `allocate` is told, in any format that the
+   * plugin likes: tiled, padded or narrowed (ALLOC-7). Not for a host-addressable device. The host
+   * reuses a buffer only for the same dtype and shape. */
+  TENON_DEVICE_SHAPED_BUFFERS = 1 << 3
+};
+
+/* TenonDeviceInfo.numerics: where the device departs from <tenon/ops.h>. Conformance holds it to
+ * what it declared, and its report says so. docs/numerics.md has the bounds. */
+enum {
+  /* Arithmetic and casts may take a subnormal operand or result as zero. Moving one keeps it. */
+  TENON_NUMERICS_FLUSHES_SUBNORMALS = 1 << 0,
+  /* Every kernel is as if it had TENON_KERNEL_REDUCED_PRECISION, whatever the program allows. */
+  TENON_NUMERICS_REDUCED_PRECISION = 1 << 1,
+  /* Division, square roots and the transcendental functions are good to about 16 bits. */
+  TENON_NUMERICS_APPROXIMATE_FUNCTIONS = 1 << 2,
+  /* An int64 is held in 32 bits. Uploading or filling in a value that needs more, or passing it as
+   * a scalar, gives TENON_DOES_NOT_FIT, at once or from the next `stream_synchronize`. A computed
+   * value that needs more gives that too, or wraps around. */
+  TENON_NUMERICS_NARROW_INT64 = 1 << 3,
+  /* random_bits is not Philox. Its words are still uniform and independent, and element i still
+   * depends on nothing but the seed, offset + i / 4, and i % 4. */
+  TENON_NUMERICS_OWN_GENERATOR = 1 << 4
 };
 
 /* The host zeroes this and sets `struct_size`; the plugin fills in what applies. */
@@ -141,7 +165,7 @@ typedef struct TenonDeviceInfo {
   uint64_t max_allocation;
   /* The DLDeviceType of its memory. 0: kDLCPU if host-addressable, else kDLExtDev. */
   int32_t dl_device_type;
-  uint32_t reserved;
+  uint32_t numerics; /* TENON_NUMERICS_* */
 } TenonDeviceInfo;
 
 /* A synchronous device gives only `count` and `describe`: each call has finished its work when it
@@ -155,8 +179,9 @@ typedef struct TenonDeviceInfo {
  *           deferred until a synchronisation or an event's query needs it.
  * STREAM-2  `stream_synchronize` returns after all work queued before it has finished.
  * STREAM-3  If queued work fails, the next `stream_synchronize` on that stream returns the first
- *           such failure, calling `host->fail` itself with the message that was kept. That clears
- *           it and later work runs, unless it is TENON_DEVICE_LOST.
+ *           such failure, calling `host->fail` itself with the message that was kept. A kernel's
+ *           message holds its call's `op_name`. That clears the failure and later work runs,
+ *           unless it is TENON_DEVICE_LOST.
  * STREAM-4  A callback runs once, after the work queued before it, and holds back the work queued
  *           after it until it returns. Queueing work never waits for a callback.
  * EVENT-1   An event is ready once the work queued before its latest recording has finished. One
@@ -185,7 +210,7 @@ typedef struct TenonDeviceTable {
   /* Called only after the stream was synchronised. */
   void (*stream_destroy)(TenonDevice* device, TenonStream* stream);
   TenonStatus (*stream_synchronize)(TenonDevice* device, TenonStream* stream);
-  /* Does not block the caller. `event` belongs to the same device. */
+  /* Does not block the caller. `event` belongs to the same device, but see `copy_to_peer`. */
   TenonStatus (*stream_wait_event)(TenonDevice* device, TenonStream* stream, TenonEvent* event);
   /* Optional. Queues `callback(argument)` on a thread of the plugin's. The callback may block, and
    * does not call the plugin. Conformance holds a stream back this way to expose missing waits. */
@@ -214,6 +239,12 @@ typedef struct TenonAllocation {
   uint64_t bytes;
   /* The device's alignment. */
   uint64_t alignment;
+
+  /* With TENON_DEVICE_SHAPED_BUFFERS, the array that the buffer is for: at least one dimension and
+   * one element. A workspace is one dimension of TENON_UINT8. Otherwise all three are zero. */
+  uint32_t dtype;
+  uint32_t rank;
+  const int64_t* shape;
 } TenonAllocation;
 
 typedef struct TenonMemoryInfo {
@@ -234,6 +265,13 @@ typedef struct TenonMemoryInfo {
  *          then be allocated again.
  * ALLOC-5  A copy moves exactly the bytes that it names, at any offset and of any length.
  * ALLOC-6  On a host-addressable device, byte `offset` of a buffer is `((char*)buffer)[offset]`.
+ * ALLOC-7  A shaped buffer behaves as its array in row-major order, whatever its format: offsets,
+ *          lengths and strides count in that order, with 8 bytes to an int64. The host uses it only
+ *          with its own dtype, in whole elements, and copies only between buffers of one dtype.
+ * ALLOC-8  A copy to a peer is ordered on its stream like any other, and that stream can wait for
+ *          the peer's events, as the peer's streams can for this device's.
+ * ALLOC-9  Pinned memory is ordinary host memory, aligned to 64 bytes. Queueing a copy to or from
+ *          it does not wait for the stream, and the copy reads or writes it only in its turn.
  */
 typedef struct TenonAllocatorTable {
   uint32_t struct_size;
@@ -256,6 +294,17 @@ typedef struct TenonAllocatorTable {
 
   /* The device's own figures, which out-of-memory errors quote. */
   TenonStatus (*memory_info)(TenonDevice* device, TenonMemoryInfo* info);
+
+  /* From `device`, whose stream this is, to another device of the plugin (ALLOC-8). Without it, or
+   * if it returns TENON_DECLINED, the bytes go through the host. */
+  TenonStatus (*copy_to_peer)(TenonDevice* device, TenonStream* stream, TenonDevice* peer,
+                              void* target, uint64_t target_offset, void* source,
+                              uint64_t source_offset, uint64_t bytes);
+
+  /* Both or neither. Host memory for copies that the host does not wait for (ALLOC-9), with every
+   * device of the plugin. ALLOC-3 and ALLOC-4 hold for it. Without them, any memory serves. */
+  TenonStatus (*allocate_pinned)(TenonDevice* device, uint64_t bytes, void** address);
+  void (*release_pinned)(TenonDevice* device, void* address);
 } TenonAllocatorTable;
 
 /* ---- Kernels ---------------------------------------------------------------------------------*/
@@ -277,7 +326,7 @@ typedef struct TenonTensor {
   uint16_t flags;
   uint16_t dtype; /* TENON_FLOAT32 and so on; the same type as `dl.dtype` */
   DLTensor dl;
-  uint64_t buffer_bytes; /* the size of the whole buffer */
+  uint64_t buffer_bytes; /* the size of the whole buffer, as it was asked for */
 } TenonTensor;
 
 /* The first element's address, for a plugin whose buffer handles are addresses. */
@@ -338,6 +387,9 @@ typedef struct TenonCall {
   TenonStatus (*workspace)(const struct TenonCall* call, uint64_t bytes, void** buffer,
                            uint64_t* offset);
   void* host_data; /* not for plugins */
+
+  /* For the message of a failure that comes later (STREAM-3). Valid until the process ends. */
+  const char* op_name;
 } TenonCall;
 
 /* TenonKernel.layout: what the kernel takes, for all of its operands. The host merges dimensions
@@ -345,7 +397,8 @@ typedef struct TenonCall {
 enum {
   TENON_LAYOUT_CONTIGUOUS = 0, /* row-major without gaps */
   TENON_LAYOUT_DENSE = 1,      /* each operand is contiguous in some order of its dimensions */
-  TENON_LAYOUT_STRIDED = 2     /* any strides: stepped, negative, zero, overlapping */
+  TENON_LAYOUT_STRIDED = 2,    /* any strides: stepped, negative, zero, overlapping */
+  TENON_LAYOUT_WHOLE = 3       /* all of a shaped buffer, in the shape that it was allocated with */
 };
 
 /* TenonKernel.flags */
@@ -357,7 +410,11 @@ enum {
    * host puts the 2 of `x * 2` on the device first. */
   TENON_KERNEL_SCALARS = 1 << 1,
   /* KERNEL-5 does not hold. The host passes the entry over if the program asks for determinism. */
-  TENON_KERNEL_NONDETERMINISTIC = 1 << 2
+  TENON_KERNEL_NONDETERMINISTIC = 1 << 2,
+  /* The float32 factors of matmul, convolution and attention may first be rounded to as few bits
+   * as bfloat16 has: TF32, for one. The host passes the entry over unless the program allows that,
+   * so list it before the exact one. */
+  TENON_KERNEL_REDUCED_PRECISION = 1 << 3
 };
 
 /* An op may have several entries. The host tries, in order, those that take the call as it is;
@@ -374,7 +431,9 @@ enum {
  *           TENON_DIVISION_BY_ZERO, from the kernel or from the next `stream_synchronize`. The
  *           outputs may then hold anything, but KERNEL-3 and KERNEL-4 still hold.
  * KERNEL-8  A plan serves every call with the same op, dtypes, shapes, strides, attributes and
- *           thread count on its device, on any stream, and on several threads at once.
+ *           thread count on its device: whatever the buffers, offsets and values, on any stream,
+ *           and on several threads at once. `float` and `scalar` attributes count as values, so a
+ *           new learning rate or seed prepares nothing; `prepare` sees them as TENON_ATTR_NONE.
  */
 typedef struct TenonKernel {
   uint32_t struct_size;
@@ -388,7 +447,8 @@ typedef struct TenonKernel {
   uint32_t layout;
   uint32_t flags;
   /* The most dimensions that an operand may have. 0: TENON_MAX_RANK. The host can bring an
-   * elementwise op down to 1, and matmul or an op along one dimension down to 3. */
+   * elementwise op down to 1, and matmul or an op along one dimension down to 3. A copy that it
+   * cannot bring down becomes several. */
   uint32_t max_rank;
   /* Every operand's `byte_offset` is a multiple of this: a power of two, at most the device's
    * alignment. 0: the element's size. */
@@ -419,7 +479,8 @@ typedef struct TenonPlugin {
   uint32_t kernel_stride; /* sizeof(TenonKernel) */
 
   uint32_t kernel_count;
-  /* Required. The NAME of libtenon_NAME.so: lower-case letters, digits and `_`, a letter first. */
+  /* Required. Lower-case letters, digits and `_`, a letter first. To be found by name, the file
+   * must be libtenon_NAME.so. */
   const char* name;
   /* Required. */
   const TenonDeviceTable* device;
