@@ -1,0 +1,4 @@
+tenon_add_plugin(npu
+  SOURCES convolution.cpp kernels.cpp normalization.cpp plan.cpp plugin.cpp queue.cpp tiles.cpp
+  LIBRARIES simulation Threads::Threads)
+target_compile_definitions(tenon_npu PRIVATE TENON_NPU_VERSION="${PROJECT_VERSION}")

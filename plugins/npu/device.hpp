@@ -1,0 +1,28 @@
+#pragma once
+
+#include <tenon/plugin.h>
+
+#include <span>
+#include <vector>
+
+#include "queue.hpp"
+
+struct TenonDevice {
+  std::atomic<uint64_t> used_bytes = 0;
+  /// Where a kernel holds its operands while it works. Only the queue's thread uses it.
+  std::vector<std::byte> local_memory;
+  tenon::npu::Queue queue;
+};
+
+namespace tenon::npu {
+
+inline constexpr TenonDTypes kDTypes = TENON_DTYPES_ALL & ~TENON_DTYPE(TENON_FLOAT64);
+
+/// See counters.h.
+inline std::atomic<uint64_t> plans_prepared = 0;
+inline std::atomic<uint64_t> format_conversions = 0;
+inline std::atomic<uint64_t> launches = 0;
+
+std::span<const TenonKernel> kernels();
+
+}  // namespace tenon::npu

@@ -1,0 +1,165 @@
+#include "plan.hpp"
+
+#include <cstring>
+
+#include "device.hpp"
+#include "tiles.hpp"
+
+namespace tenon::npu {
+namespace {
+
+bool is_scalar(const TenonTensor& tensor) { return (tensor.flags & TENON_TENSOR_SCALAR) != 0; }
+
+/// Gives an operand its place in local memory.
+View place(const TenonTensor* tensor, Plan& plan) {
+  if (tensor == nullptr) {
+    return {};
+  }
+  View view = View::of(*tensor);
+  const int64_t size = sdk::element_size(view.dtype);
+  view.buffer = nullptr;
+  view.offset = static_cast<int64_t>(plan.local_bytes) / size;
+  for (int d = 0; d < view.rank; ++d) {
+    view.strides[d] = is_scalar(*tensor) ? 0 : view.numel(d + 1);
+  }
+  plan.local_bytes += ((is_scalar(*tensor) ? 1 : view.numel()) * size + 63) / 64 * 64;
+  return view;
+}
+
+/// What differs between the calls of one plan: a buffer, or else a scalar's value.
+struct Binding {
+  Buffer* buffer = nullptr;
+  int64_t scalar = 0;
+};
+
+Binding bind(const TenonTensor* tensor, const View& planned) {
+  Binding binding;
+  if (tensor != nullptr && is_scalar(*tensor)) {
+    std::memcpy(&binding.scalar, tenon_data(tensor), sdk::element_size(tensor->dtype));
+    if (tensor->dtype == TENON_INT64) {
+      narrowed(binding.scalar);
+    }
+  } else if (tensor != nullptr) {
+    binding.buffer = static_cast<Buffer*>(tensor->dl.data);
+    View expected = planned;
+    expected.offset = 0;
+    if (!binding.buffer->is_whole(View::of(*tensor)) || !binding.buffer->is_whole(expected)) {
+      throw Failure(TENON_FAILED, "an operand is not a whole buffer of the shape that was planned");
+    }
+  }
+  return binding;
+}
+
+/// Flushes subnormals, and rounds float32 to `digits` significant bits, or cuts it to them.
+void degrade(const Line& line, int digits, bool rounds) {
+  if (line.dtype == TENON_BFLOAT16) {
+    for (uint16_t& bits : std::span(&line.at<uint16_t>(0), line.size)) {
+      bits &= (bits & 0x7f80) == 0 ? 0x8000 : 0xffff;
+    }
+  } else if (line.dtype == TENON_FLOAT32) {
+    const uint32_t last_digit = 1U << (24 - digits);
+    for (uint32_t& bits : std::span(&line.at<uint32_t>(0), line.size)) {
+      // The largest numbers are cut, so that none rounds to infinity.
+      const uint32_t exponent = bits >> 23 & 0xff;
+      const uint32_t shorter =
+          (bits + (rounds && exponent < 0xfe ? last_digit / 2 : 0)) & -last_digit;
+      bits = exponent == 0 ? bits & 0x80000000 : exponent == 0xff ? bits : shorter;
+    }
+  }
+}
+
+/// Runs on the queue's thread. `bindings` has the inputs, then the outputs.
+void execute(TenonDevice& device, const Plan& plan, const std::vector<Binding>& bindings,
+             const std::vector<TenonAttr>& attrs, void* workspace) {
+  ++launches;
+  if (device.local_memory.size() < plan.local_bytes) {
+    device.local_memory = {};
+    device.local_memory.resize(plan.local_bytes);
+  }
+  Launch launch = plan.launch;
+  launch.attrs = attrs;
+  launch.workspace = workspace;
+  const auto address = [](const Line& line) {
+    return static_cast<std::byte*>(line.buffer) + line.offset * sdk::element_size(line.dtype);
+  };
+
+  for (size_t i = 0; i < launch.inputs.size(); ++i) {
+    launch.inputs[i].buffer = device.local_memory.data();
+    Line local = launch.inputs[i].flat();
+    if (bindings[i].buffer != nullptr) {
+      load({bindings[i].buffer, local.dtype, 0, 1, local.size}, address(local));
+    } else if (launch.inputs[i].rank > 0) {
+      local.size = 1;
+      std::memcpy(address(local), &bindings[i].scalar, sdk::element_size(local.dtype));
+    }
+    if (plan.numerics != Numerics::exact) {
+      degrade(local, plan.numerics == Numerics::short_factors && i < 2 ? 11 : 24, false);
+    }
+  }
+  for (View& output : launch.outputs) {
+    output.buffer = device.local_memory.data();
+  }
+  plan.compute(launch);
+  for (size_t i = 0; i < launch.outputs.size(); ++i) {
+    const Line local = launch.outputs[i].flat();
+    if (plan.numerics != Numerics::exact) {
+      degrade(local, plan.numerics == Numerics::approximate ? 18 : 24, true);
+    }
+    store({bindings[launch.inputs.size() + i].buffer, local.dtype, 0, 1, local.size},
+          address(local));
+  }
+}
+
+}  // namespace
+
+void prepare(const TenonCall* call, void** plan) {
+  const auto& operation = *static_cast<const Operation*>(call->user_data);
+  auto made = std::make_unique<Plan>(Plan{.launch = {call->op, call->dtype},
+                                          .numerics = operation.numerics,
+                                          .compute = operation.compute});
+  for (const TenonTensor* input : std::span(call->inputs, call->input_count)) {
+    made->launch.inputs.push_back(place(input, *made));
+  }
+  for (const TenonTensor* output : std::span(call->outputs, call->output_count)) {
+    made->launch.outputs.push_back(place(output, *made));
+  }
+  made->launch.attrs.assign(call->attrs, call->attrs + call->attr_count);
+  if (operation.compile != nullptr) {
+    operation.compile(*call, *made);
+  }
+  ++plans_prepared;
+  *plan = made.release();
+}
+
+void run(const TenonCall* call) {
+  const auto* plan = static_cast<const Plan*>(call->plan);
+  std::vector<Binding> bindings;
+  for (uint32_t i = 0; i < call->input_count; ++i) {
+    bindings.push_back(bind(call->inputs[i], plan->launch.inputs[i]));
+  }
+  for (uint32_t i = 0; i < call->output_count; ++i) {
+    bindings.push_back(bind(call->outputs[i], plan->launch.outputs[i]));
+  }
+  // Values, such as a seed, are the attributes that `prepare` did not see.
+  std::vector<TenonAttr> attrs = plan->launch.attrs;
+  for (size_t i = 0; i < attrs.size(); ++i) {
+    attrs[i] = attrs[i].kind == TENON_ATTR_NONE ? call->attrs[i] : attrs[i];
+  }
+  void* workspace = nullptr;
+  if (plan->workspace_bytes > 0) {
+    void* handle = nullptr;
+    uint64_t offset = 0;
+    sdk::check(call->workspace(call, plan->workspace_bytes, &handle, &offset));
+    // A vector's tiles hold its elements in order.
+    workspace = static_cast<std::byte*>(static_cast<Buffer*>(handle)->tiles.get()) + offset;
+  }
+  // The plan outlives the work: the host releases it only afterwards.
+  call->device->queue.defer(
+      *call->stream, call->op_name,
+      [device = call->device, plan, bound = std::move(bindings), values = std::move(attrs),
+       workspace] { execute(*device, *plan, bound, values, workspace); });
+}
+
+void release_plan(TenonDevice*, void* plan) { delete static_cast<Plan*>(plan); }
+
+}  // namespace tenon::npu

@@ -1,0 +1,52 @@
+// A kernel is "compiled" for each shape, and then runs from its plan: it loads whole buffers into
+// local memory, computes there, and stores the results as tiles.
+#pragma once
+
+#include <functional>
+
+#include "simulation/compute.hpp"
+
+namespace tenon::npu {
+
+using simulation::Failure;
+using simulation::Launch;
+using simulation::Line;
+using simulation::View;
+
+/// Where the chip departs from IEEE 754 in an op.
+enum class Numerics : uint8_t {
+  exact,         ///< it moves, compares or counts
+  flushed,       ///< subnormal operands and results are zero, but for float16's
+  approximate,   ///< also, a float32 result has 18 significant bits
+  short_factors  ///< also, the float32 factors have 11
+};
+
+/// All that follows from a call's shapes and integer attributes (KERNEL-8).
+struct Plan {
+  /// Row-major operands, whose offsets are their places in local memory.
+  Launch launch;
+  uint64_t local_bytes = 0;
+  uint64_t workspace_bytes = 0;
+  Numerics numerics = Numerics::exact;
+  std::function<void(const Launch&)> compute;
+};
+
+/// What a kernel's `user_data` points at.
+struct Operation {
+  simulation::Compute compute = nullptr;
+  Numerics numerics = Numerics::exact;
+  /// For an op that has more to work out. It may replace `compute`, ask for a workspace, or
+  /// decline.
+  void (*compile)(const TenonCall& call, Plan& plan) = nullptr;
+};
+
+void prepare(const TenonCall* call, void** plan);
+void run(const TenonCall* call);
+void release_plan(TenonDevice* device, void* plan);
+
+// The fused ops.
+void compile_convolution(const TenonCall& call, Plan& plan);
+void softmax(const Launch& launch);
+void softmax_backward(const Launch& launch);
+
+}  // namespace tenon::npu
