@@ -4,6 +4,7 @@
 #include <unordered_map>
 
 #include "autograd/accumulator.hpp"
+#include "autograd/backward_streams.hpp"
 #include "autograd/history.hpp"
 #include "autograd/hooks.hpp"
 
@@ -17,7 +18,8 @@ Tensor conformed(Tensor gradient, const OutputInfo& info) {
     gradient = gradient.sum_to_size(info.shape);
   }
   if (gradient.dtype() != info.dtype || impl(gradient).device != info.device) {
-    gradient = gradient.to(Device(*info.device), info.dtype);
+    gradient =
+        gradient.to(Device(*info.device), info.dtype, /*non_blocking=*/info.stream != nullptr);
   }
   return gradient;
 }
@@ -44,10 +46,13 @@ class Pass {
   bool reaches(const Edge& target) const { return target_of_.at(target.node.get()) != kNone; }
 
   void run(std::vector<Tensor> seeds, bool keeps_graph) {
+    BackwardStreams streams;
+    const ScopedValue<const BackwardStreams*> running(streams_, &streams);
     for (const Task& task : tasks_) {
       if (task.runs) {
         task.node->check();
       }
+      streams.add(*task.node);
     }
     for (size_t i = 0; i < roots_.size(); ++i) {
       send(tasks_[root_tasks_[i]], roots_[i].output, std::move(seeds[i]));
@@ -55,6 +60,7 @@ class Pass {
     // A node was finished after all that it points at, so in reverse it comes before them.
     for (size_t i = order_.size(); i-- > 0;) {
       const Task& task = tasks_[order_[i]];
+      const auto scope = streams.is_plain() ? BackwardStreams::Scope() : streams.enter(*task.node);
       if (task.needs_gradient()) {
         run_hooks(task);
       }
@@ -146,6 +152,8 @@ class Pass {
 
   void send(const Task& task, uint32_t output, Tensor gradient) {
     gradient = conformed(std::move(gradient), task.node->outputs[output]);
+    const auto scope =
+        streams_->is_plain() ? BackwardStreams::Scope() : streams_->hand_over(*task.node, output);
     Tensor& total = gradients_[task.first_gradient + output];
     if (!total.defined()) {
       total = std::move(gradient);
@@ -202,6 +210,7 @@ class Pass {
 
   std::span<const Edge> roots_;
   bool accumulates_;
+  const BackwardStreams* streams_ = nullptr;  ///< while it runs
   std::vector<uint32_t> root_tasks_;
   std::vector<Task> tasks_;
   std::vector<uint32_t> successors_;  ///< a task for each edge of each task

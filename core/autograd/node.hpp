@@ -58,6 +58,8 @@ struct OutputInfo {
   Dims shape;
   DType dtype = kFloat32;
   DeviceState* device = nullptr;
+  /// The stream that made it. Null on a synchronous device.
+  StreamState* stream = nullptr;
   /// After retain_grad(): the accumulator that gets the gradient too.
   NodeRef retained;
   /// After register_hook(). They stay with this value when the tensor is changed in place.
@@ -67,6 +69,7 @@ struct OutputInfo {
     shape = tensor.sizes();
     dtype = tensor.dtype();
     device = impl(tensor).device;
+    stream = device->asynchronous ? &device->current_stream() : nullptr;
   }
 };
 

@@ -23,9 +23,12 @@ Tensor placed(Scalar value, DType dtype, DeviceState& device) {
 /// for others that could keep dimensions from merging.
 bool run_on_copies(const TenonKernel& kernel, const Job& job, bool all) {
   const Call& call = job.call;
+  // Merged dimensions are another shape, and so need buffers of their own.
+  const bool merges_first = all && kernel.layout == TENON_LAYOUT_WHOLE;
   const auto suits = [&](const Tensor& operand) {
     TenonKernel of_any_rank = kernel;
     of_any_rank.max_rank = TENON_MAX_RANK;
+    of_any_rank.layout = merges_first ? TENON_LAYOUT_CONTIGUOUS : kernel.layout;
     return takes(of_any_rank, operand) && (!all || operand.is_contiguous());
   };
   const auto stand_in_for = [&](const Tensor& operand) {
@@ -57,11 +60,42 @@ bool run_on_copies(const TenonKernel& kernel, const Job& job, bool all) {
       in_place = job.in_place;
     }
   }
+  const Job adapted{copies.call(), job.device, job.dtype, in_place};
+  const auto run_smaller = [&](const Job& smaller) {
+    return run_on_copies(kernel, smaller, /*all=*/false);
+  };
   // If nothing changed, the kernel has already declined these very operands.
-  if (!changed || !try_kernel(kernel, {copies.call(), job.device, job.dtype, in_place})) {
+  if (merges_first ? !run_merged(adapted, run_smaller) : !changed || !try_kernel(kernel, adapted)) {
     return false;
   }
   copies.copy_back(call);
+  return true;
+}
+
+/// A copy of more dimensions than its kernel takes, as one copy for each index of the shortest.
+bool run_in_slices(const Job& job) {
+  const Tensor& target = job.call.out();
+  const Tensor& source = job.call.in(0);
+  const auto lacks_only_rank = [&](const TenonKernel* kernel) {
+    return kernel->layout == TENON_LAYOUT_STRIDED && target.dim() > kernel->max_rank &&
+           contains(kernel->dtypes, source.dtype());
+  };
+  if (is_number(source) ||
+      std::ranges::none_of(job.device.kernels(TENON_OP_COPY, job.dtype), lacks_only_rank)) {
+    return false;
+  }
+  const IntArrayRef shape = target.sizes();
+  const int64_t dim = std::ranges::min_element(shape) - shape.begin();
+  const auto slice = [dim](const Tensor& whole, int64_t index) {
+    Dims sizes = whole.sizes();
+    Dims strides = whole.strides();
+    sizes.erase(dim);
+    strides.erase(dim);
+    return make_alias(whole, sizes, strides, impl(whole).offset + index * whole.strides()[dim]);
+  };
+  for (int64_t index = 0; index < shape[dim]; ++index) {
+    copy_into(slice(target, index), slice(source, index));
+  }
   return true;
 }
 
@@ -70,7 +104,7 @@ bool run_on_copies(const Job& job) {
   const bool is_copy = call.op.id == TENON_OP_COPY;
   // Adapting is done with plain copies, so they cannot be adapted themselves.
   if (is_copy && call.in(0).dtype() == job.dtype) {
-    return false;
+    return run_in_slices(job);
   }
   return std::ranges::any_of(
       job.device.kernels(call.op.id, job.dtype), [&](const TenonKernel* kernel) {

@@ -11,6 +11,9 @@ namespace tenon {
 namespace detail {
 namespace {
 
+constexpr std::array<std::string_view, 3> kPrecisions = {"highest", "high", "medium"};
+std::atomic<size_t> matmul_precision = 0;
+
 std::atomic<bool> deterministic = false;
 std::atomic<bool> only_warns = false;
 /// Set during run_with_warning.
@@ -31,8 +34,12 @@ void warn_once(const Job& job) {
 
 }  // namespace
 
-bool passes_over_nondeterministic() {
-  if (!deterministic) {
+bool lacks_consent(const TenonKernel& kernel) {
+  if ((kernel.flags & TENON_KERNEL_REDUCED_PRECISION) != 0 && matmul_precision == 0) {
+    note_decline();
+    return true;
+  }
+  if ((kernel.flags & TENON_KERNEL_NONDETERMINISTIC) == 0 || !deterministic) {
     return false;
   }
   if (tolerates) {
@@ -77,5 +84,19 @@ void use_deterministic_algorithms(bool mode, bool warn_only) {
 bool are_deterministic_algorithms_enabled() { return detail::deterministic; }
 
 bool is_deterministic_algorithms_warn_only_enabled() { return detail::only_warns; }
+
+void set_float32_matmul_precision(std::string_view precision) {
+  const auto* const found = std::ranges::find(detail::kPrecisions, precision);
+  if (found == detail::kPrecisions.end()) {
+    detail::fail(
+        R"(set_float32_matmul_precision: expected "highest", "high" or "medium", not "{}")",
+        precision);
+  }
+  detail::matmul_precision = found - detail::kPrecisions.begin();
+}
+
+std::string_view get_float32_matmul_precision() {
+  return detail::kPrecisions[detail::matmul_precision];
+}
 
 }  // namespace tenon

@@ -1,16 +1,20 @@
-// How use_deterministic_algorithms changes the choice of a route.
+// How use_deterministic_algorithms and the matmul precision change the choice of a route.
 #pragma once
 
 #include "dispatch/job.hpp"
 
 namespace tenon::detail {
 
-/// Whether a kernel that is not deterministic has to be passed over now. That counts as a decline,
-/// so that no route is remembered as having failed.
-bool passes_over_nondeterministic();
+/// The flags of kernels that the program's settings can rule out.
+inline constexpr uint32_t kNeedsConsent =
+    TENON_KERNEL_NONDETERMINISTIC | TENON_KERNEL_REDUCED_PRECISION;
 
+bool lacks_consent(const TenonKernel& kernel);
+
+/// Whether the settings rule the kernel out now. That counts as a decline, so that no route is
+/// remembered as having failed.
 inline bool is_passed_over(const TenonKernel& kernel) {
-  return (kernel.flags & TENON_KERNEL_NONDETERMINISTIC) != 0 && passes_over_nondeterministic();
+  return (kernel.flags & kNeedsConsent) != 0 && lacks_consent(kernel);
 }
 
 /// Whether the job's op has a kernel that the mode rules out.

@@ -1,4 +1,5 @@
 // From a call as the program made it to a job that a kernel can take.
+#include "dispatch/determinism.hpp"
 #include "dispatch/dispatch.hpp"
 #include "dispatch/launch.hpp"
 #include "dispatch/outputs.hpp"
@@ -38,7 +39,7 @@ bool try_uniform(const Call& call) {
     return false;
   }
   if (kernel.alignment != 1 || first.rank > kernel.max_rank ||
-      (kernel.flags & TENON_KERNEL_NONDETERMINISTIC) != 0) {
+      kernel.layout == TENON_LAYOUT_WHOLE || (kernel.flags & kNeedsConsent) != 0) {
     return false;
   }
   for (size_t i = 0; i < call.inputs.size(); ++i) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <array>
+#include <functional>
 
 #include "dispatch/op.hpp"
 #include "tensor/tensor_impl.hpp"
@@ -80,6 +81,8 @@ bool takes(const TenonKernel& kernel, const Tensor& operand);
 /// Runs a kernel that takes the job's operands, or does once their dimensions are merged. False if
 /// it does neither, or declines.
 bool try_kernel(const TenonKernel& kernel, const Job& job);
+/// Calls `run` with the same job over fewer dimensions. False if the op's cannot be merged.
+bool run_merged(const Job& job, const std::function<bool(const Job&)>& run);
 
 // Core's own uses of the copy and fill ops, below all layers.
 

@@ -42,9 +42,15 @@ TenonStatus lend_workspace(const TenonCall* call, uint64_t bytes, void** buffer,
   return TENON_OK;
 }
 
-TenonStatus run_with_plan(const TenonKernel& kernel, TenonCall& call, DeviceState& device) {
+TenonStatus run_with_plan(const TenonKernel& kernel, TenonCall& call, const Job& job) {
+  std::array<TenonAttr, kMaxAttrs> without_values;
+  for (uint32_t i = 0; i < call.attr_count; ++i) {
+    without_values[i] = (job.call.op.value_attrs >> i & 1) != 0 ? TenonAttr() : call.attrs[i];
+  }
+  TenonCall outline = call;
+  outline.attrs = without_values.data();
   std::shared_ptr<void> plan;
-  if (const TenonStatus status = device.plans.find(kernel, call, plan); status != TENON_OK) {
+  if (const TenonStatus status = job.device.plans.find(kernel, outline, plan); status != TENON_OK) {
     return status;
   }
   call.plan = plan.get();

@@ -26,7 +26,7 @@ struct Launch {
 };
 
 TenonStatus lend_workspace(const TenonCall* call, uint64_t bytes, void** buffer, uint64_t* offset);
-TenonStatus run_with_plan(const TenonKernel& kernel, TenonCall& call, DeviceState& device);
+TenonStatus run_with_plan(const TenonKernel& kernel, TenonCall& call, const Job& job);
 /// Returns if the kernel only declined.
 void handle_failure(TenonStatus status, const Job& job);
 /// How many calls kernels have declined, or were passed over for, on this thread.
@@ -39,7 +39,9 @@ void note_decline();
   DeviceState& device = job.device;
   Launch state{device, device.current_stream(), {}};
   const auto describe = [&](const TensorImpl& operand) {
-    device.allocator.note_use(*operand.storage, state.stream);
+    if (device.asynchronous) {
+      device.allocator.note_use(*operand.storage, state.stream);
+    }
     return &operand.descriptor;
   };
 
@@ -77,9 +79,10 @@ void note_decline();
                      .user_data = kernel.user_data,
                      .plan = nullptr,
                      .workspace = lend_workspace,
-                     .host_data = &state};
+                     .host_data = &state,
+                     .op_name = call.op.name.data()};
   const TenonStatus status =
-      kernel.prepare == nullptr ? kernel.run(&abi_call) : run_with_plan(kernel, abi_call, device);
+      kernel.prepare == nullptr ? kernel.run(&abi_call) : run_with_plan(kernel, abi_call, job);
   if (status != TENON_OK) [[unlikely]] {
     handle_failure(status, job);
   }

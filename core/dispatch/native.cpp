@@ -18,6 +18,19 @@ void for_each_tensor(const Call& call, Visit visit) {
   }
 }
 
+template <class View>
+void replace_tensors(Operands& operands, View view) {
+  const Call& call = operands.call();
+  for (size_t i = 0; i < call.inputs.size(); ++i) {
+    if (call.in(i).defined() && !is_number(call.in(i))) {
+      operands.replace_input(i, view(call.in(i)));
+    }
+  }
+  for (size_t i = 0; i < call.outputs.size(); ++i) {
+    operands.replace_output(i, view(call.out(i)));
+  }
+}
+
 /// The dimensions of a job's operands in a new order, and where each merged one starts in it.
 struct Merging {
   Dims order;
@@ -62,7 +75,41 @@ Merging plan_merging(const Call& call, uint32_t fixed) {
   return plan;
 }
 
-bool try_merged(const TenonKernel& kernel, const Job& job) {
+/// Lets an elementwise kernel for whole buffers work on permuted or reshaped views of them, if all
+/// are viewed alike.
+bool try_on_buffers(const TenonKernel& kernel, const Job& job) {
+  const Call& call = job.call;
+  const Tensor& output = call.out();
+  const std::vector<int64_t>& shape = impl(output).storage->form->shape;
+  bool alike =
+      call.op.family == Family::elementwise && is_dense(output) && output.numel() == product(shape);
+  for_each_tensor(call, [&](const Tensor& operand) {
+    alike = alike && impl(operand).storage->form->shape == shape &&
+            same_strides(output.sizes(), output.strides(), operand.strides());
+  });
+  if (!alike) {
+    return false;
+  }
+  const Dims strides = contiguous_strides(shape);
+  Operands buffers(call);
+  replace_tensors(buffers,
+                  [&](const Tensor& operand) { return make_alias(operand, shape, strides, 0); });
+  const Job whole{buffers.call(), job.device, job.dtype, job.in_place};
+  return takes(kernel, whole) && launch(kernel, whole);
+}
+
+bool takes_dtypes(const TenonKernel& kernel, const Call& call) {
+  for (size_t i = 0; i < call.inputs.size(); ++i) {
+    if (call.op.inputs[i].any_dtype && !contains(kernel.dtypes, call.in(i).dtype())) {
+      return false;
+    }
+  }
+  return true;
+}
+
+}  // namespace
+
+bool run_merged(const Job& job, const std::function<bool(const Job&)>& run) {
   const Call& call = job.call;
   const Family family = call.op.family;
   const int64_t rank = call.out().dim();
@@ -78,42 +125,28 @@ bool try_merged(const TenonKernel& kernel, const Job& job) {
   const Merging plan = plan_merging(call, fixed);
 
   Operands merged(call);
-  for (size_t i = 0; i < call.inputs.size(); ++i) {
-    if (call.in(i).defined() && !is_number(call.in(i))) {
-      merged.replace_input(i, plan.apply(call.in(i)));
-    }
-  }
-  for (size_t i = 0; i < call.outputs.size(); ++i) {
-    merged.replace_output(i, plan.apply(call.out(i)));
-  }
+  replace_tensors(merged, [&](const Tensor& operand) { return plan.apply(operand); });
   std::vector<Attr> attrs;
   if (family == Family::along_dim) {
     attrs.assign(call.attrs.begin(), call.attrs.end());
     attrs[0] = std::ranges::find(plan.starts, call.integer(0)) - plan.starts.begin();
     merged.replace_attrs(attrs);
   }
-  const Job smaller{merged.call(), job.device, job.dtype, job.in_place};
-  return takes(kernel, smaller) && launch(kernel, smaller);
+  return run({merged.call(), job.device, job.dtype, job.in_place});
 }
-
-bool takes_dtypes(const TenonKernel& kernel, const Call& call) {
-  for (size_t i = 0; i < call.inputs.size(); ++i) {
-    if (call.op.inputs[i].any_dtype && !contains(kernel.dtypes, call.in(i).dtype())) {
-      return false;
-    }
-  }
-  return true;
-}
-
-}  // namespace
 
 bool takes(const TenonKernel& kernel, const Tensor& operand) {
   if (is_number(operand)) {
     return (kernel.flags & TENON_KERNEL_SCALARS) != 0;
   }
   const TenonTensor& descriptor = impl(operand).descriptor;
-  return static_cast<uint32_t>(descriptor.dl.ndim) <= kernel.max_rank &&
-         (descriptor.dl.byte_offset & (kernel.alignment - 1)) == 0 &&
+  if (static_cast<uint32_t>(descriptor.dl.ndim) > kernel.max_rank) {
+    return false;
+  }
+  if (kernel.layout == TENON_LAYOUT_WHOLE) [[unlikely]] {
+    return is_whole(operand);
+  }
+  return (descriptor.dl.byte_offset & (kernel.alignment - 1)) == 0 &&
          (operand.is_contiguous() || kernel.layout == TENON_LAYOUT_STRIDED ||
           (kernel.layout == TENON_LAYOUT_DENSE && is_dense(operand)));
 }
@@ -137,7 +170,14 @@ bool try_kernel(const TenonKernel& kernel, const Job& job) {
   if (is_passed_over(kernel)) [[unlikely]] {
     return false;
   }
-  return takes(kernel, job) ? launch(kernel, job) : try_merged(kernel, job);
+  if (takes(kernel, job)) [[likely]] {
+    return launch(kernel, job);
+  }
+  if (kernel.layout == TENON_LAYOUT_WHOLE) {
+    return try_on_buffers(kernel, job);
+  }
+  return run_merged(
+      job, [&](const Job& smaller) { return takes(kernel, smaller) && launch(kernel, smaller); });
 }
 
 bool run_native(const Job& job) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <list>
 #include <ranges>
+#include <string>
 
 #include "runtime/device_state.hpp"
 
@@ -12,6 +13,7 @@ namespace {
 /// Never destroyed, like the ops that point into it, so that ops work until the process is gone.
 struct Registry {
   std::vector<const Op*> ops;
+  std::list<std::string> names;
   std::list<std::vector<TensorParameter>> tensors;
   std::list<std::vector<AttrParameter>> attrs;
 };
@@ -87,11 +89,15 @@ Op::Op(const OpDefinition& definition)
     in_place_inputs = UINT8_MAX;
   }
   std::string_view rest = signature;
-  name = take_until(rest, "(");
+  name = registry().names.emplace_back(take_until(rest, "("));
   std::string_view parameters = take_until(rest, ") ->");
   inputs = parse_tensors(take_until(parameters, ";"));
   attrs = parse_attrs(parameters);
   outputs = parse_tensors(rest);
+  for (size_t i = 0; i < attrs.size(); ++i) {
+    const std::string_view type = attrs[i].type;
+    value_attrs |= type == "float" || type == "scalar" || type == "bits" ? 1U << i : 0;
+  }
 
   const bool fits =
       (kind == OpKind::composite || (inputs.size() <= kMaxInputs && attrs.size() <= kMaxAttrs)) &&

@@ -65,7 +65,7 @@ struct TensorParameter {
 
 struct AttrParameter {
   std::string_view name;
-  /// int, ints, bool, float, scalar, combiner, dtype or text.
+  /// int, ints, bool, bits, float, scalar, combiner, dtype or text.
   std::string_view type;
 };
 
@@ -184,8 +184,10 @@ class Op : public OpDefinition {
   bool has_kernels() const { return id != 0; }
   DType output_dtype(size_t output, DType t) const { return outputs[output].dtype.value_or(t); }
 
-  std::string_view name;
+  std::string_view name;  ///< followed by a NUL
   OpKind kind;
+  /// Bit i: attribute i is a value, on which no plan depends (KERNEL-8).
+  uint32_t value_attrs = 0;
   /// The layers that see it. Autograd looks through a composite, at the ops that it calls.
   LayerSet layers;
   std::span<const TensorParameter> inputs;

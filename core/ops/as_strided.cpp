@@ -129,6 +129,10 @@ Tensor view(const Tensor& self, DType dtype) {
   if (!contains(device.info.dtypes, dtype)) {
     fail<TypeError>("view: {} has no {}", device.label, dtype);
   }
+  if (device.has_shaped_buffers()) {
+    fail("view: {} keeps {} in a format of its own, which cannot be read as {}. View it on cpu.",
+         device.label, self.dtype(), dtype);
+  }
   Dims sizes = self.sizes();
   Dims strides = self.strides();
   int64_t offset = self.storage_offset();

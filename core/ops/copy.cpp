@@ -1,6 +1,7 @@
 // Copies: between layouts, dtypes and devices, and to and from the host's own memory.
 #include <cstring>
 
+#include "dispatch/job.hpp"
 #include "dispatch/outputs.hpp"
 #include "dispatch/transfer.hpp"
 #include "ops/define.hpp"
@@ -23,8 +24,8 @@ const Op copy_op({
 });
 
 const Op transfer_op({
-    .signature = "transfer(x: any) -> out",
-    .doc = "A copy from another device, through the host.",
+    .signature = "transfer(x: any; non_blocking: bool) -> out",
+    .doc = "A copy from another device.",
     .needs_output = true,
     .run =
         [](const Call& call) {
@@ -35,20 +36,51 @@ const Op transfer_op({
           }
           check_writable("copy", target);
           impl(target).storage->note_write();
-          transfer(target, call.in(0));
+          transfer(target, call.in(0), call.integer(0) != 0);
         },
     .derivatives = {kIdentity},
 });
 
+Tensor pinned_like(const Tensor& like, Device device, DType dtype, MemoryFormat format) {
+  const Dims order = format == MemoryFormat::Preserve && !like.is_contiguous()
+                         ? memory_order(like.sizes(), like.strides())
+                         : format_order(format, like.dim());
+  return allocate_pinned(device.state(), dtype, like.sizes(), dense_strides(like.sizes(), order));
+}
+
 }  // namespace
 
-/// Copies `other`, which is broadcast and converted, from any device. A copy between devices
-/// has finished on return, whatever `non_blocking` says.
+/// Copies `other`, which is broadcast and converted, from any device. With `non_blocking`, a copy
+/// from the host or into pinned memory is only queued: leave a pinned tensor alone until it is
+/// done.
 /// @op method_only
 const Tensor& copy_(const Tensor& self, const Tensor& other, bool non_blocking /*= false*/) {
-  static_cast<void>(non_blocking);
-  call(self.device() == other.device() ? copy_op : transfer_op, {other}, {}, in_place(self));
+  if (self.device() == other.device()) {
+    call(copy_op, {other}, {}, in_place(self));
+  } else {
+    call(transfer_op, {other}, {non_blocking}, in_place(self));
+  }
   return self;
+}
+
+/// Whether it is a host tensor in memory that copies can use while the host goes on.
+/// @op method_only
+bool is_pinned(const Tensor& self) { return impl(self).storage->pinned; }
+
+/// A host tensor itself if it is pinned, and otherwise a copy in memory that `device` has pinned:
+/// by default, the default device.
+/// @op method_only
+Tensor pin_memory(const Tensor& self, std::optional<Device> device /*= {}*/) {
+  if (self.device() != host_device()) {
+    fail("pin_memory: only a tensor on cpu can be pinned, and this one is on {}",
+         self.device().str());
+  }
+  if (is_pinned(self)) {
+    return self;
+  }
+  return pinned_like(self, device ? *device : default_device(), self.dtype(),
+                     MemoryFormat::Preserve)
+      .copy_(self);
 }
 
 /// A copy without gaps. By default its dimensions are laid out in the same order.
@@ -68,7 +100,7 @@ Tensor contiguous(const Tensor& self, MemoryFormat memory_format /*= MemoryForma
 }
 
 /// The tensor itself if it has that device, dtype and format and `copy` is false, and otherwise a
-/// copy that does.
+/// copy that does. With `non_blocking`, one from an asynchronous device to the host is pinned.
 /// @op method_only
 Tensor to(const Tensor& self, std::optional<Device> device /*= {}*/,
           std::optional<DType> dtype /*= {}*/, bool non_blocking /*= false*/, bool copy /*= false*/,
@@ -79,7 +111,9 @@ Tensor to(const Tensor& self, std::optional<Device> device /*= {}*/,
       (memory_format == MemoryFormat::Preserve || self.is_contiguous(memory_format))) {
     return self;
   }
-  return empty_like(self, TensorOptions(wanted).device(target), memory_format)
+  const bool pins = non_blocking && target == host_device() && impl(self).device->asynchronous;
+  return (pins ? pinned_like(self, self.device(), wanted, memory_format)
+               : empty_like(self, TensorOptions(wanted).device(target), memory_format))
       .copy_(self, non_blocking);
 }
 
@@ -141,8 +175,9 @@ Tensor detail::tensor_from(const void* values, DType dtype, int64_t count,
       empty({count}, options.dtype(options.dtype_opt().value_or(natural)).requires_grad(false));
   if (count > 0 && dtype == result.dtype()) {
     upload(result, values);
-  } else {
-    transfer(result, from_blob(const_cast<void*>(values), {count}, dtype));
+  } else if (count > 0) {
+    const Tensor given = from_blob(const_cast<void*>(values), {count}, dtype);
+    upload(result, converted(given, result.dtype()).data_ptr());
   }
   return result.requires_grad_(options.requires_grad());
 }

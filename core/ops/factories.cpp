@@ -244,7 +244,7 @@ Tensor arange(Scalar start, Scalar end, Scalar step, const TensorOptions& option
   if (start.to<double>() != 0) {
     values += fractional ? start : start.to<int64_t>();
   }
-  return finished(values.to(dtype).to(device), options);
+  return finished(values.to(dtype).to(device, {}, /*non_blocking=*/true), options);
 }
 
 /// @op out

@@ -11,7 +11,7 @@ namespace tenon {
 namespace {
 
 const Op random_bits_op({
-    .signature = "random_bits(; seed: int, offset: int) -> out",
+    .signature = "random_bits(; seed: bits, offset: bits) -> out",
     .id = 4,
     .doc =
         "The output has one dimension. Element i is word i % 4 of Philox4x32-10 with the key "

@@ -20,7 +20,7 @@ Tensor ramp(std::string_view op, int64_t count) {
 
 Tensor placed(const Tensor& values, const TensorOptions& options) {
   return values.to(options.dtype_opt().value_or(kFloat32))
-      .to(device_in(options))
+      .to(device_in(options), {}, /*non_blocking=*/true)
       .requires_grad_(options.requires_grad());
 }
 

@@ -52,7 +52,16 @@ Block* BlockPool::take(uint64_t capacity) {
   return block;
 }
 
+Block* BlockPool::take(const BufferForm& form) {
+  const auto found = shaped_.find(form);
+  return found != shaped_.end() ? shaped_.extract(found).mapped() : nullptr;
+}
+
 void BlockPool::put(Block* block) {
+  if (block->form != nullptr) {
+    shaped_.emplace(*block->form, block);
+    return;
+  }
   FreeBlocks& blocks = free_blocks(block->is_large);
   if (block->after != nullptr && block->after->is_free) {
     blocks.erase(block->after);
@@ -69,6 +78,9 @@ void BlockPool::put(Block* block) {
 
 std::vector<Block*> BlockPool::take_whole_buffers() {
   std::vector<Block*> whole;
+  for (const auto& [form, block] : std::exchange(shaped_, {})) {
+    whole.push_back(block);
+  }
   for (FreeBlocks& blocks : free_) {
     std::erase_if(blocks, [&](Block* block) {
       const bool is_whole = block->before == nullptr && block->after == nullptr;

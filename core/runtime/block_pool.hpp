@@ -2,6 +2,7 @@
 #pragma once
 
 #include <array>
+#include <map>
 #include <set>
 #include <vector>
 
@@ -21,9 +22,11 @@ struct Block : Storage {
   bool is_large = false;
   /// The streams besides its own that have used it.
   std::vector<StreamState*> other_streams;
+  /// What `form` points at.
+  BufferForm own_form;
 };
 
-/// Best fit, with splitting and merging. Not thread-safe.
+/// Best fit, with splitting and merging; for shaped buffers, an exact fit. Not thread-safe.
 class BlockPool {
  public:
   static constexpr uint64_t kLargeBytes = uint64_t{1} << 20;
@@ -31,6 +34,8 @@ class BlockPool {
 
   /// The smallest free block that holds `capacity`, cut down to it; null if there is none.
   Block* take(uint64_t capacity);
+  /// A free buffer of exactly this form; null if there is none.
+  Block* take(const BufferForm& form);
   /// Makes a block free, merged with its free neighbours.
   void put(Block* block);
   /// Removes and returns the blocks that are whole free buffers.
@@ -54,6 +59,7 @@ class BlockPool {
   FreeBlocks& free_blocks(bool large) { return free_[large ? 1 : 0]; }
 
   std::array<FreeBlocks, 2> free_;
+  std::multimap<BufferForm, Block*> shaped_;
 };
 
 }  // namespace tenon::detail

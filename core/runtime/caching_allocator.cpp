@@ -34,18 +34,35 @@ std::string readable(uint64_t bytes) {
 CachingAllocator::CachingAllocator(DeviceState& device)
     : device_(device),
       cached_((device.info.flags & TENON_DEVICE_UNCACHED) == 0),
+      splits_(cached_ && !device.has_shaped_buffers()),
       granule_bits_(std::countr_zero(std::max(device.info.alignment, kMinGranule))),
       quick_lists_(
-          cached_ ? std::min(BlockPool::kQuickLists, BlockPool::kLargeBytes >> granule_bits_) : 0) {
+          splits_ ? std::min(BlockPool::kQuickLists, BlockPool::kLargeBytes >> granule_bits_) : 0) {
 }
 
-StorageRef CachingAllocator::allocate_from_pool(uint64_t bytes, StreamState& stream) {
+StorageRef CachingAllocator::allocate_bytes(uint64_t bytes, StreamState& stream) {
   if (bytes == 0) {
     return borrow_storage(device_, nullptr, 0, {});
   }
+  return device_.has_shaped_buffers()
+             ? allocate(BufferForm{kUInt8, {static_cast<int64_t>(bytes)}}, stream)
+             : allocate_from_pool(bytes, nullptr, stream);
+}
+
+StorageRef CachingAllocator::allocate(const BufferForm& form, StreamState& stream) {
+  uint64_t bytes = element_size(form.dtype);
+  for (const int64_t size : form.shape) {
+    bytes *= size;
+  }
+  return allocate_from_pool(bytes, &form, stream);
+}
+
+StorageRef CachingAllocator::allocate_from_pool(uint64_t bytes, const BufferForm* form,
+                                                StreamState& stream) {
   const uint64_t granule = uint64_t{1} << granule_bits_;
   const uint64_t capacity = round_up(bytes, granule);
   const uint64_t largest = device_.info.max_allocation / granule * granule;
+  const Request request{capacity, form, stream};
   const std::scoped_lock lock(mutex_);
   if (device_.is_shut_down()) {
     fail("{} was shut down, as the process is exiting", device_.label);
@@ -53,19 +70,20 @@ StorageRef CachingAllocator::allocate_from_pool(uint64_t bytes, StreamState& str
   if (capacity > largest) {
     throw_out_of_memory(bytes, fmt::format("its largest buffer is {}", readable(largest)));
   }
-  Block* block = find_block(capacity, stream);
+  Block* block = find_block(request);
   if (block == nullptr) {
-    const uint64_t roomy = cached_ ? std::min(round_up(capacity, kBufferStep), largest) : capacity;
-    block = new_block(capacity, roomy, stream);
+    const uint64_t roomy = splits_ ? std::min(round_up(capacity, kBufferStep), largest) : capacity;
+    block = new_block(request, roomy);
   }
   if (block == nullptr) {
     log_line(TENON_LOG_INFO, fmt::format("{} is full; releasing the cache", device_.label));
     recycle_pending(/*wait=*/true);
-    block = find_block(capacity, stream);
+    block = find_block(request);
   }
   if (block == nullptr) {
-    release_free_buffers();
-    block = new_block(capacity, capacity, stream);
+    retire_free_buffers();
+    recycle_pending(/*wait=*/true);
+    block = new_block(request, capacity);
   }
   if (block == nullptr) {
     throw_out_of_memory(bytes, take_failure(TENON_OUT_OF_MEMORY));
@@ -74,32 +92,45 @@ StorageRef CachingAllocator::allocate_from_pool(uint64_t bytes, StreamState& str
   return lend(block, bytes);
 }
 
-Block* CachingAllocator::find_block(uint64_t capacity, StreamState& stream) {
+Block* CachingAllocator::find_block(const Request& request) {
   recycle_pending(/*wait=*/false);
-  Block* block = stream.pool.take(capacity);
-  if (block == nullptr && capacity <= BlockPool::kLargeBytes && cached_) {
-    flush_quick_lists(stream);
-    block = stream.pool.take(capacity);
+  BlockPool& pool = request.stream.pool;
+  if (request.form != nullptr) {
+    return pool.take(*request.form);
+  }
+  Block* block = pool.take(request.capacity);
+  if (block == nullptr && request.capacity <= BlockPool::kLargeBytes && splits_) {
+    flush_quick_lists(request.stream);
+    block = pool.take(request.capacity);
   }
   return block;
 }
 
 /// Null if the device is out of memory.
-Block* CachingAllocator::new_block(uint64_t capacity, uint64_t buffer_bytes, StreamState& stream) {
+Block* CachingAllocator::new_block(const Request& request, uint64_t buffer_bytes) {
+  const auto [capacity, form, stream] = request;
   // Ever larger requests never fit the buffers that earlier ones left behind. A host with virtual
   // memory would not refuse them until far too late.
   std::unique_lock quick_lock(quick_lock_);
-  const uint64_t limit = 2 * std::max(peak_, allocated_ + capacity) + kCacheSlack;
+  const uint64_t limit = 2 * std::max({earlier_peak_, peak_, allocated_ + capacity}) + kCacheSlack;
   quick_lock.unlock();
   if (reserved_ + buffer_bytes > limit) {
-    release_free_buffers();
+    retire_free_buffers();
+    recycle_pending(/*wait=*/false);
   }
 
   auto block = std::make_unique<Block>();
-  const TenonAllocation request{
-      .struct_size = sizeof request, .bytes = buffer_bytes, .alignment = device_.info.alignment};
+  TenonAllocation wanted{
+      .struct_size = sizeof wanted, .bytes = buffer_bytes, .alignment = device_.info.alignment};
+  if (form != nullptr) {
+    block->own_form = *form;
+    block->form = &block->own_form;
+    wanted.dtype = static_cast<uint32_t>(form->dtype);
+    wanted.rank = static_cast<uint32_t>(form->shape.size());
+    wanted.shape = form->shape.data();
+  }
   const TenonStatus status =
-      device_.plugin.allocator.allocate(device_.handle, &request, &block->buffer);
+      device_.plugin.allocator.allocate(device_.handle, &wanted, &block->buffer);
   if (status == TENON_OUT_OF_MEMORY) {
     return nullptr;
   }
@@ -108,6 +139,7 @@ Block* CachingAllocator::new_block(uint64_t capacity, uint64_t buffer_bytes, Str
     fail("{}: `allocate` succeeded, but gave a NULL buffer", device_.label);
   }
   reserved_ += buffer_bytes;
+  peak_reserved_ = std::max(peak_reserved_, reserved_);
   block->device = &device_;
   block->stream = &stream;
   block->buffer_bytes = buffer_bytes;
@@ -122,11 +154,9 @@ Block* CachingAllocator::new_block(uint64_t capacity, uint64_t buffer_bytes, Str
 
 void CachingAllocator::throw_out_of_memory(uint64_t bytes, std::string_view cause) {
   std::string figures;
-  TenonMemoryInfo info{.struct_size = sizeof info};
-  const auto memory_info = device_.plugin.allocator.memory_info;
-  if (memory_info != nullptr && memory_info(device_.handle, &info) == TENON_OK) {
-    figures = fmt::format("; the device has {} free of {}", readable(info.free_bytes),
-                          readable(info.total_bytes));
+  if (const std::optional<MemoryInfo> info = device_.memory_info()) {
+    figures = fmt::format("; the device has {} free of {}", readable(info->free_bytes),
+                          readable(info->total_bytes));
   }
   std::unique_lock quick_lock(quick_lock_);
   const uint64_t allocated = allocated_;
@@ -136,10 +166,17 @@ void CachingAllocator::throw_out_of_memory(uint64_t bytes, std::string_view caus
                          readable(reserved_), figures);
 }
 
-void CachingAllocator::note_other_stream(Block& block, StreamState& stream) {
+void CachingAllocator::note_other_stream(Storage& storage, StreamState& stream) {
+  if (storage.is_borrowed()) {
+    return;
+  }
+  std::vector<StreamState*>& users = static_cast<Block&>(storage).other_streams;
   const std::scoped_lock lock(mutex_);
-  if (std::ranges::find(block.other_streams, &stream) == block.other_streams.end()) {
-    block.other_streams.push_back(&stream);
+  if (std::ranges::find(users, &stream) == users.end()) {
+    if (storage.readiness.load(std::memory_order_relaxed) != Readiness::in_use) {
+      stream.wait_for(*storage.stream);
+    }
+    users.push_back(&stream);
   }
 }
 
@@ -154,14 +191,14 @@ void CachingAllocator::release_to_pool(Block* block) noexcept {
     if (!cached_ && device_.asynchronous) {
       users.push_back(block->stream);
     }
+    Pending pending{.block = block, .leaves = !cached_};
     if (device_.is_shut_down()) {
-      pending_.push_back({block});
+      pending_.push_back(std::move(pending));
     } else if (users.empty()) {
-      recycle(block);
+      recycle(pending);
     } else {
-      Pending pending{block};
       for (const StreamState* user : users) {
-        pending.uses.emplace_back(device_).record(*user);
+        pending.uses.push_back(user->mark_end());
       }
       pending_.push_back(std::move(pending));
     }
@@ -171,21 +208,28 @@ void CachingAllocator::release_to_pool(Block* block) noexcept {
   }
 }
 
-void CachingAllocator::recycle(Block* block) {
-  if (cached_) {
-    block->stream->pool.put(block);
+void CachingAllocator::recycle(const Pending& finished) {
+  Block* block = finished.block;
+  if (finished.leaves) {
+    device_.plugin.allocator.release(device_.handle, block->buffer);
+    reserved_ -= block->buffer_bytes;
+    delete block;
   } else {
-    release_buffer(block);
+    block->stream->pool.put(block);
   }
 }
 
 void CachingAllocator::recycle_pending(bool wait) {
-  for (auto it = pending_.begin(); it != pending_.end();) {
-    if (wait) {
-      std::ranges::for_each(it->uses, &EventState::synchronize);
+  const auto has_passed = [wait](const std::shared_ptr<EventState>& use) {
+    const bool ready = use->is_ready();
+    if (wait && !ready) {
+      use->synchronize();
     }
-    if (std::ranges::all_of(it->uses, &EventState::is_ready)) {
-      recycle(it->block);
+    return ready || wait;
+  };
+  for (auto it = pending_.begin(); it != pending_.end();) {
+    if (std::ranges::all_of(it->uses, has_passed)) {
+      recycle(*it);
       it = pending_.erase(it);
     } else {
       ++it;
@@ -204,29 +248,22 @@ void CachingAllocator::flush_quick_lists(StreamState& stream) {
   }
 }
 
-void CachingAllocator::release_free_buffers() {
+void CachingAllocator::retire_free_buffers() {
   for (StreamState* stream : device_.streams()) {
     flush_quick_lists(*stream);
     const std::vector<Block*> buffers = stream->pool.take_whole_buffers();
-    if (!buffers.empty()) {
-      stream->drain();  // ALLOC-4
-    }
+    const auto end = buffers.empty() ? nullptr : stream->mark_end();  // ALLOC-4
     for (Block* block : buffers) {
-      release_buffer(block);
+      pending_.push_back({.block = block, .uses = {end}, .leaves = true});
     }
   }
-}
-
-void CachingAllocator::release_buffer(Block* block) {
-  device_.plugin.allocator.release(device_.handle, block->buffer);
-  reserved_ -= block->buffer_bytes;
-  delete block;
 }
 
 void CachingAllocator::empty_cache() {
   const std::scoped_lock lock(mutex_);
   recycle_pending(/*wait=*/true);
-  release_free_buffers();
+  retire_free_buffers();
+  recycle_pending(/*wait=*/true);
 }
 
 MemoryStats CachingAllocator::stats() {
@@ -234,7 +271,15 @@ MemoryStats CachingAllocator::stats() {
   const std::scoped_lock quick_lock(quick_lock_);
   return {.allocated_bytes = static_cast<int64_t>(allocated_),
           .peak_allocated_bytes = static_cast<int64_t>(peak_),
-          .reserved_bytes = static_cast<int64_t>(reserved_)};
+          .reserved_bytes = static_cast<int64_t>(reserved_),
+          .peak_reserved_bytes = static_cast<int64_t>(peak_reserved_)};
+}
+
+void CachingAllocator::reset_peaks() {
+  const std::scoped_lock lock(mutex_);
+  const std::scoped_lock quick_lock(quick_lock_);
+  earlier_peak_ = std::max(earlier_peak_, std::exchange(peak_, allocated_));
+  peak_reserved_ = reserved_;
 }
 
 }  // namespace tenon::detail

@@ -1,6 +1,7 @@
 // One device's memory: takes buffers from the plugin, and lends parts of them as Storage.
 #pragma once
 
+#include <algorithm>
 #include <list>
 #include <memory>
 #include <mutex>
@@ -28,8 +29,10 @@ class CachingAllocator {
         return lend(block, bytes);
       }
     }
-    return allocate_from_pool(bytes, stream);
+    return allocate_bytes(bytes, stream);
   }
+  /// For a device with shaped buffers. The form has at least one dimension and one element.
+  StorageRef allocate(const BufferForm& form, StreamState& stream);
 
   void release(Storage* storage) noexcept {
     auto* block = static_cast<Block*>(storage);
@@ -43,22 +46,35 @@ class CachingAllocator {
     release_to_pool(block);
   }
 
-  /// Keeps the storage from being reused until the work now queued on `stream` has finished.
+  /// Comes before work on `stream` that uses the storage, which is then not reused until that work
+  /// has finished.
   void note_use(Storage& storage, StreamState& stream) {
-    if (storage.stream != &stream && !storage.is_borrowed()) [[unlikely]] {
-      note_other_stream(static_cast<Block&>(storage), stream);
+    if (storage.stream != &stream) [[unlikely]] {
+      note_other_stream(storage, stream);
+    } else if (storage.readiness.load(std::memory_order_relaxed) == Readiness::unused) {
+      storage.readiness.store(Readiness::in_use, std::memory_order_relaxed);
     }
   }
 
   /// Waits for the work that may still use free blocks, and releases the buffers that are all free.
   void empty_cache();
   MemoryStats stats();
+  void reset_peaks();
 
  private:
+  /// What is asked for. `form` is null unless the device has shaped buffers.
+  struct Request {
+    uint64_t capacity;
+    const BufferForm* form;
+    StreamState& stream;
+  };
+
   /// A released block, and the events after which nothing uses it.
   struct Pending {
     Block* block;
-    std::list<EventState> uses;
+    std::vector<std::shared_ptr<EventState>> uses;
+    /// Whether it then goes back to the plugin, and not to its pool.
+    bool leaves = false;
   };
 
   /// An empty request wraps around, to no list.
@@ -69,26 +85,30 @@ class CachingAllocator {
     allocated_ += block->capacity;
     peak_ = std::max(peak_, allocated_);
     block->references.store(1, std::memory_order_relaxed);
+    block->readiness.store(Readiness::unused, std::memory_order_relaxed);
     block->bytes = bytes;
     return StorageRef(block);
   }
 
-  StorageRef allocate_from_pool(uint64_t bytes, StreamState& stream);
+  StorageRef allocate_bytes(uint64_t bytes, StreamState& stream);
+  StorageRef allocate_from_pool(uint64_t bytes, const BufferForm* form, StreamState& stream);
   void release_to_pool(Block* block) noexcept;
-  void note_other_stream(Block& block, StreamState& stream);
+  void note_other_stream(Storage& storage, StreamState& stream);
 
   // These need `mutex_`.
-  Block* find_block(uint64_t capacity, StreamState& stream);
-  Block* new_block(uint64_t capacity, uint64_t buffer_bytes, StreamState& stream);
+  Block* find_block(const Request& request);
+  Block* new_block(const Request& request, uint64_t buffer_bytes);
   [[noreturn]] void throw_out_of_memory(uint64_t bytes, std::string_view cause);
-  void recycle(Block* block);
+  void recycle(const Pending& finished);
   void recycle_pending(bool wait);
   void flush_quick_lists(StreamState& stream);
-  void release_free_buffers();
-  void release_buffer(Block* block);
+  /// They go back to the plugin once the work queued so far has finished. Does not wait.
+  void retire_free_buffers();
 
   DeviceState& device_;
   const bool cached_;
+  /// Whether a buffer holds several blocks.
+  const bool splits_;
   const int granule_bits_;
   const uint64_t quick_lists_;
 
@@ -98,6 +118,9 @@ class CachingAllocator {
 
   std::mutex mutex_;  ///< guards the pools and the rest; taken before `quick_lock_`
   uint64_t reserved_ = 0;
+  uint64_t peak_reserved_ = 0;
+  /// As `peak_` was before the program reset it. The size of the cache follows both.
+  uint64_t earlier_peak_ = 0;
   std::list<Pending> pending_;
 };
 

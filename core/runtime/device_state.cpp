@@ -68,8 +68,9 @@ DeviceState& DeviceState::of(const Plugin& plugin, int index) {
   return *state;
 }
 
-DeviceState::DeviceState(const Plugin& source, int device_index)
-    : plugin{source.name, source.device, source.allocator, source.extensions},
+DeviceState::DeviceState(const Plugin& owner, int device_index)
+    : source(owner),
+      plugin{source.name, source.device, source.allocator, source.extensions},
       index(device_index),
       label(fmt::format("{}:{}", source.name, index)),
       info(source.describe(index)),
@@ -77,6 +78,7 @@ DeviceState::DeviceState(const Plugin& source, int device_index)
       asynchronous(source.is_asynchronous()),
       handle(open_handle(source, index)),
       allocator(*this),
+      pinned(*this),
       plans(*this),
       kernels_(kOpIdLimit * kAllDTypes.size()) {
   for (const TenonKernel& kernel : source.kernels) {
@@ -148,13 +150,36 @@ void DeviceState::synchronize() {
   }
 }
 
+void DeviceState::drain() {
+  for (const StreamState* stream : streams()) {
+    stream->drain();
+  }
+  in_flight.release_finished();
+}
+
+void DeviceState::empty_cache() {
+  allocator.empty_cache();
+  in_flight.release_finished();
+  pinned.empty_cache();
+}
+
+std::optional<MemoryInfo> DeviceState::memory_info() const {
+  TenonMemoryInfo figures{.struct_size = sizeof figures};
+  if (plugin.allocator.memory_info == nullptr ||
+      plugin.allocator.memory_info(handle, &figures) != TENON_OK) {
+    return std::nullopt;
+  }
+  return MemoryInfo{static_cast<int64_t>(figures.free_bytes),
+                    static_cast<int64_t>(figures.total_bytes)};
+}
+
 void DeviceState::shut_down() noexcept {
   try {
-    synchronize();
     plans.clear();
-    allocator.empty_cache();
+    synchronize();
+    empty_cache();
     shut_down_ = true;
-    if (allocator.stats().reserved_bytes != 0 || live_events != 0) {
+    if (allocator.stats().reserved_bytes != 0 || pinned.is_in_use() || live_events != 0) {
       return;
     }
     for (const StreamState* stream : asynchronous ? streams() : std::vector<StreamState*>()) {

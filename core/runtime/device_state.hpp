@@ -7,12 +7,15 @@
 #include <exception>
 #include <memory>
 #include <mutex>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
 
 #include "runtime/caching_allocator.hpp"
 #include "runtime/dtypes.hpp"
+#include "runtime/in_flight.hpp"
+#include "runtime/pinned_pool.hpp"
 #include "runtime/plan_cache.hpp"
 #include "runtime/stream_state.hpp"
 
@@ -36,16 +39,24 @@ class DeviceState {
   }
 
   bool is_host_addressable() const { return (info.flags & TENON_DEVICE_HOST_ADDRESSABLE) != 0; }
+  bool has_shaped_buffers() const { return (info.flags & TENON_DEVICE_SHAPED_BUFFERS) != 0; }
+  /// Whether it is another device of the same plugin, which can copy to it (ALLOC-8).
+  bool is_peer_of(const DeviceState& other) const {
+    return &other != this && &other.source == &source && plugin.allocator.copy_to_peer != nullptr;
+  }
   bool is_shut_down() const { return shut_down_.load(std::memory_order_relaxed); }
 
-  StreamState& current_stream() const {
-    return asynchronous ? guarded_or_default_stream() : *default_stream_;
-  }
+  StreamState& current_stream() const { return asynchronous ? chosen_stream() : *default_stream_; }
   std::shared_ptr<StreamState> share_default_stream() const;
   /// A stream that nobody else holds. Streams are kept and lent again, as their pools live on.
   std::shared_ptr<StreamState> lend_stream();
   std::vector<StreamState*> streams();
   void synchronize();
+  /// Waits for all streams, but leaves a failure for the program's own next synchronisation.
+  void drain();
+  /// Gives all memory that no tensor uses back to the plugin.
+  void empty_cache();
+  std::optional<MemoryInfo> memory_info() const;
 
   /// Throws unless `status` is TENON_OK. `what` reads as in "creating a stream".
   void check(TenonStatus status, std::string_view what) const {
@@ -61,6 +72,7 @@ class DeviceState {
     std::span<const TenonExtension* const> extensions;
   };
 
+  const Plugin& source;
   const Tables plugin;
   const int index;
   const std::string label;  ///< "cpu:0"
@@ -69,14 +81,17 @@ class DeviceState {
   const bool asynchronous;
   TenonDevice* const handle;
   CachingAllocator allocator;
+  PinnedPool pinned;
   PlanCache plans;
+  InFlight in_flight;
   std::atomic<int64_t> live_events = 0;
+  std::atomic<int64_t> synchronizations = 0;
 
  private:
-  DeviceState(const Plugin& source, int device_index);
+  DeviceState(const Plugin& owner, int device_index);
 
   [[noreturn]] void throw_for(TenonStatus status, std::string_view what) const;
-  StreamState& guarded_or_default_stream() const;
+  StreamState& chosen_stream() const;
   void shut_down() noexcept;
 
   std::vector<std::vector<const TenonKernel*>> kernels_;

@@ -116,7 +116,7 @@ Backend find_backend(std::string_view text) {
   if (const int count = plugin.device_count(); index >= count) {
     fail<SetupError>("{}: there is no device {}: it has {}", plugin.path.string(), index, count);
   }
-  return {plugin, index};
+  return {plugin, index, name.size() != text.size()};
 }
 
 Backend selected_backend() {

@@ -27,7 +27,8 @@ const Plugin& load_plugin(const PluginFile& file);
 
 struct Backend {
   const Plugin& plugin;
-  int index;  ///< of one of its devices
+  int index;  ///< of one of its devices; 0 unless `has_index`
+  bool has_index = false;
 };
 
 /// Loads what `name`, `name:index`, `path` or `path:index` stands for, and opens nothing. Throws

@@ -42,6 +42,8 @@ std::string meaning_of(TenonStatus status) {
       return "integer division by zero";
     case TENON_DEVICE_LOST:
       return "the device is lost";
+    case TENON_DOES_NOT_FIT:
+      return "an int64 value does not fit in the 32 bits that the device has for it";
     default:
       return fmt::format("the plugin returned status {} without a message", status);
   }

@@ -41,7 +41,7 @@ std::string key_of(const TenonKernel& kernel, const TenonCall& call) {
     append(key, &attr.count);
     if (attr.kind == TENON_ATTR_INTS) {
       append(key, attr.as.ints, attr.count);
-    } else {
+    } else if (attr.kind != TENON_ATTR_NONE) {
       append(key, &attr.as);
     }
   }
@@ -53,10 +53,13 @@ void release_when_idle(DeviceState& device, const TenonKernel& kernel, void* pla
     return;
   }
   try {
-    for (const StreamState* stream : device.streams()) {
-      stream->drain();
+    const std::shared_ptr<void> last(
+        plan, [&device, &kernel](void* idle) { kernel.release_plan(device.handle, idle); });
+    if (device.asynchronous) {
+      for (const StreamState* stream : device.streams()) {
+        device.in_flight.hold(last, 0, *stream);
+      }
     }
-    kernel.release_plan(device.handle, plan);
   } catch (const std::exception& error) {
     log_line(TENON_LOG_WARNING, error.what());
   }

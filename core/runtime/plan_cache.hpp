@@ -19,8 +19,9 @@ class PlanCache {
 
   explicit PlanCache(DeviceState& device) : device_(device) {}
 
-  /// Finds or prepares the kernel's plan for `call`. A status other than TENON_OK is the kernel's,
-  /// and is not remembered. The plan lives at least as long as `plan` holds it.
+  /// Finds or prepares the kernel's plan for `call`, whose value attributes are TENON_ATTR_NONE.
+  /// A status other than TENON_OK is the kernel's, and is not remembered. The plan lives at least
+  /// as long as `plan` holds it.
   TenonStatus find(const TenonKernel& kernel, const TenonCall& call, std::shared_ptr<void>& plan);
   void clear();
 

@@ -18,6 +18,13 @@ namespace {
 
 constexpr uint64_t kDefaultAlignment = 64;
 constexpr uint64_t kMaxAlignment = uint64_t{1} << 21;
+constexpr uint32_t kKnownDeviceFlags = 2 * TENON_DEVICE_SHAPED_BUFFERS - 1;
+constexpr uint32_t kKnownKernelFlags = 2 * TENON_KERNEL_REDUCED_PRECISION - 1;
+
+/// Whether this host can keep all that the entry asks of it (ABI-2).
+bool is_understood(const TenonKernel& kernel) {
+  return kernel.layout <= TENON_LAYOUT_WHOLE && (kernel.flags & ~kKnownKernelFlags) == 0;
+}
 
 /// Copies as much of a table as both sides know, and leaves the rest zero (ABI-1).
 /// `required_bytes` is where its last required field ends.
@@ -79,6 +86,11 @@ TenonAllocatorTable read_allocator_table(const TenonAllocatorTable* given) {
            {"upload", table.upload != nullptr},
            {"download", table.download != nullptr},
            {"copy", table.copy != nullptr}});
+  if (table.allocate_pinned != nullptr || table.release_pinned != nullptr) {
+    require("allocator", "a plugin with pinned memory must have",
+            {{"allocate_pinned", table.allocate_pinned != nullptr},
+             {"release_pinned", table.release_pinned != nullptr}});
+  }
   return table;
 }
 
@@ -104,8 +116,9 @@ TenonKernel read_kernel(const TenonPlugin& plugin, uint32_t index) {
   if (kernel.alignment != 0 && !std::has_single_bit(kernel.alignment)) {
     fail("its {} has an alignment of {}, which is no power of two", what, kernel.alignment);
   }
-  if (kernel.layout > TENON_LAYOUT_STRIDED && plugin.abi_minor <= TENON_ABI_MINOR) {
-    fail("its {} has the layout {}, which is no TENON_LAYOUT_* value", what, kernel.layout);
+  if (!is_understood(kernel) && plugin.abi_minor <= TENON_ABI_MINOR) {
+    fail("its {} has the layout {} and the flags {:#x}; expected TENON_LAYOUT_* and TENON_KERNEL_*",
+         what, kernel.layout, kernel.flags);
   }
   kernel.max_rank = kernel.max_rank == 0 ? TENON_MAX_RANK : kernel.max_rank;
   kernel.alignment = std::max(kernel.alignment, 1U);
@@ -119,8 +132,7 @@ std::vector<TenonKernel> read_kernels(const TenonPlugin& plugin) {
   std::vector<TenonKernel> kernels;
   for (uint32_t index = 0; index < plugin.kernel_count; ++index) {
     const TenonKernel kernel = read_kernel(plugin, index);
-    // A layout from a later minor version is one that this host cannot promise (ABI-2).
-    if (kernel.layout <= TENON_LAYOUT_STRIDED) {
+    if (is_understood(kernel)) {
       kernels.push_back(kernel);
     }
   }
@@ -252,8 +264,23 @@ TenonDeviceInfo Plugin::describe(int index) const {
     fail<SetupError>("{}: device {} has an alignment of {}; expected a power of two up to {}",
                      path.string(), index, info.alignment, kMaxAlignment);
   }
+  if ((info.flags & ~kKnownDeviceFlags) != 0) {
+    fail<SetupError>("{}: device {} has the flags {:#x}, which this Tenon does not know (ABI-2)",
+                     path.string(), index, info.flags & ~kKnownDeviceFlags);
+  }
+  const bool shaped = (info.flags & TENON_DEVICE_SHAPED_BUFFERS) != 0;
+  if (shaped && (info.flags & TENON_DEVICE_HOST_ADDRESSABLE) != 0) {
+    fail<SetupError>("{}: device {} has shaped buffers, so it cannot be host-addressable",
+                     path.string(), index);
+  }
   for (size_t entry = 0; entry < kernels.size(); ++entry) {
-    if (const TenonKernel& kernel = kernels[entry]; kernel.alignment > info.alignment) {
+    const TenonKernel& kernel = kernels[entry];
+    if (kernel.layout == TENON_LAYOUT_WHOLE && !shaped) {
+      fail<SetupError>(
+          "{}: its {} takes whole buffers, but device {} lacks TENON_DEVICE_SHAPED_BUFFERS",
+          path.string(), entry_name(entry, kernel.op), index);
+    }
+    if (kernel.alignment > info.alignment) {
       fail<SetupError>("{}: its {} asks for an alignment of {}, but device {} gives only {}",
                        path.string(), entry_name(entry, kernel.op), kernel.alignment, index,
                        info.alignment);

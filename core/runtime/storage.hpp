@@ -4,7 +4,9 @@
 #include <atomic>
 #include <cstdint>
 #include <functional>
+#include <tenon/dtype.hpp>
 #include <utility>
+#include <vector>
 
 #include "runtime/spin_lock.hpp"
 
@@ -12,6 +14,21 @@ namespace tenon::detail {
 
 class DeviceState;
 class StreamState;
+
+/// The array that a shaped buffer was allocated for.
+struct BufferForm {
+  DType dtype = kUInt8;
+  std::vector<int64_t> shape;
+
+  auto operator<=>(const BufferForm&) const = default;
+};
+
+/// What a stream other than a storage's own has to wait for before it first uses it.
+enum class Readiness : uint8_t {
+  unused,    ///< the work of its memory's last owner, which the program knows nothing of
+  uploaded,  ///< its first values, which the program takes to be there
+  in_use,    ///< whatever the program tells it to
+};
 
 /// A range of one of a plugin's buffers.
 struct Storage {
@@ -27,6 +44,11 @@ struct Storage {
   uint64_t bytes = 0;
   /// Only borrowed memory can be.
   bool read_only = false;
+  /// Host memory that a queued copy can use.
+  bool pinned = false;
+  std::atomic<Readiness> readiness = Readiness::unused;
+  /// Set on a device with shaped buffers, where a storage is a whole buffer.
+  const BufferForm* form = nullptr;
 
   bool is_borrowed() const { return stream == nullptr; }
   /// Not a locked increment: writes to one tensor from two threads are a race already.

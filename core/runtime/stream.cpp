@@ -1,36 +1,22 @@
-// The public streams and events, and which stream is current.
-#include <ranges>
+// The public streams and events.
+#include <algorithm>
 #include <tenon/stream.hpp>
 #include <vector>
 
-#include "runtime/device_state.hpp"
+#include "runtime/current.hpp"
 #include "runtime/fail.hpp"
 
 namespace tenon {
-namespace {
-
-/// The streams of this thread's live guards, innermost last.
-thread_local std::vector<std::shared_ptr<detail::StreamState>> guarded;
-
-const std::shared_ptr<detail::StreamState>* guarded_on(const detail::DeviceState& device) {
-  for (const auto& stream : std::views::reverse(guarded)) {
-    if (&stream->device == &device) {
-      return &stream;
-    }
-  }
-  return nullptr;
-}
-
-}  // namespace
-
-detail::StreamState& detail::DeviceState::guarded_or_default_stream() const {
-  const auto* stream = guarded_on(*this);
-  return stream != nullptr ? **stream : *default_stream_;
-}
 
 Stream current_stream(Device device) {
-  const auto* stream = guarded_on(device.state());
-  return Stream(stream != nullptr ? *stream : device.state().share_default_stream());
+  return Stream(detail::share_current_stream(device.state()));
+}
+
+Stream default_stream(Device device) { return Stream(device.state().share_default_stream()); }
+
+void set_stream(const Stream& stream) {
+  set_device(stream.device());
+  detail::choose_stream(stream.state_);
 }
 
 Stream::Stream(Device device) : state_(device.state().lend_stream()) {}
@@ -45,15 +31,19 @@ void Stream::wait_event(const Event& event) const {
   }
 }
 
-void Stream::wait_stream(const Stream& other) const {
-  Event end;
-  end.record(other);
-  wait_event(end);
+void Stream::wait_stream(const Stream& other) const { state_->wait_for(*other.state_); }
+
+bool Stream::query() const { return state_->has_finished(); }
+
+int64_t Stream::id() const {
+  const std::vector<detail::StreamState*> all = state_->device.streams();
+  return std::ranges::find(all, state_.get()) - all.begin();
 }
 
-StreamGuard::StreamGuard(const Stream& stream) { guarded.push_back(stream.state_); }
+StreamGuard::StreamGuard(const Stream& stream)
+    : device_(stream.device()), outer_(detail::choose_stream(stream.state_)) {}
 
-StreamGuard::~StreamGuard() { guarded.pop_back(); }
+StreamGuard::~StreamGuard() { detail::choose_stream(std::move(outer_)); }
 
 void Event::record(const Stream& stream) {
   if (!state_) {

@@ -13,22 +13,30 @@ StreamState::StreamState(DeviceState& owner) : device(owner) {
 
 void StreamState::synchronize() const {
   if (device.asynchronous && !device.is_shut_down()) {
+    ++device.synchronizations;
     device.check(device.plugin.device.stream_synchronize(device.handle, handle), "queued work");
+    device.in_flight.release_finished(this);
   }
 }
 
 void StreamState::drain() const {
   if (device.asynchronous && !device.is_shut_down()) {
-    EventState end(device);
-    end.record(*this);
-    end.synchronize();
+    mark_end()->synchronize();
   }
 }
 
-bool StreamState::has_finished() const {
-  EventState end(device);
-  end.record(*this);
-  return end.is_ready();
+bool StreamState::has_finished() const { return mark_end()->is_ready(); }
+
+std::shared_ptr<EventState> StreamState::mark_end() const {
+  auto end = std::make_shared<EventState>(device);
+  end->record(*this);
+  return end;
+}
+
+void StreamState::wait_for(const StreamState& other) const {
+  if (&other != this) {
+    other.mark_end()->hold_back(*this);
+  }
 }
 
 EventState::EventState(DeviceState& owner) : device(owner) {
@@ -72,17 +80,19 @@ bool EventState::is_ready() const {
 
 void EventState::synchronize() const {
   if (device.asynchronous) {
+    ++device.synchronizations;
     device.check(device.plugin.device.event_synchronize(device.handle, handle_),
                  "waiting for an event");
   }
 }
 
 void EventState::hold_back(const StreamState& stream) const {
-  if (&stream.device != &device) {
+  const DeviceState& waiting = stream.device;
+  if (&waiting != &device && !waiting.is_peer_of(device)) {
     synchronize();
   } else if (device.asynchronous) {
-    device.check(device.plugin.device.stream_wait_event(device.handle, stream.handle, handle_),
-                 "making a stream wait");
+    waiting.check(waiting.plugin.device.stream_wait_event(waiting.handle, stream.handle, handle_),
+                  "making a stream wait");
   }
 }
 

@@ -4,12 +4,14 @@
 #include <tenon/plugin.h>
 
 #include <chrono>
+#include <memory>
 
 #include "runtime/block_pool.hpp"
 
 namespace tenon::detail {
 
 class DeviceState;
+class EventState;
 
 /// It lives as long as its device.
 class StreamState {
@@ -23,6 +25,10 @@ class StreamState {
   /// Waits, but leaves a failure for the program's own next synchronisation.
   void drain() const;
   bool has_finished() const;
+  /// An event that is ready once the work queued so far has finished.
+  std::shared_ptr<EventState> mark_end() const;
+  /// Holds later work back until all that `other` has queued so far has finished.
+  void wait_for(const StreamState& other) const;
 
   DeviceState& device;
   TenonStream* handle = nullptr;
@@ -40,7 +46,7 @@ class EventState {
   void record(const StreamState& stream);
   bool is_ready() const;
   void synchronize() const;
-  /// Holds the stream's later work back. For another device's stream, the host waits instead.
+  /// Holds the stream's later work back. If its device cannot wait for this one, the host does.
   void hold_back(const StreamState& stream) const;
   double seconds_until(const EventState& end) const;
 

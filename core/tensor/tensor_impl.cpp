@@ -1,5 +1,6 @@
 #include "tensor/tensor_impl.hpp"
 
+#include <algorithm>
 #include <new>
 #include <vector>
 
@@ -99,13 +100,41 @@ constexpr uint32_t kMaxSpares = 512;
   tensor.storage = std::move(storage);
 }
 
+[[gnu::noinline]] StorageRef new_shaped_storage(DeviceState& device, DType dtype,
+                                                IntArrayRef shape) {
+  BufferForm form{dtype, {shape.begin(), shape.end()}};
+  if (shape.empty()) {
+    form.shape = {1};
+  }
+  return device.allocator.allocate(form, device.current_stream());
+}
+
+/// For `elements` that fill `shape` in row-major order.
 [[gnu::always_inline]] inline StorageRef new_storage(DeviceState& device, DType dtype,
-                                                     int64_t elements) {
+                                                     int64_t elements, IntArrayRef shape) {
   if (!contains(device.info.dtypes, dtype)) [[unlikely]] {
     fail<TypeError>("{} has no {}; its dtypes are {}", device.label, dtype,
                     dtype_names(device.info.dtypes));
   }
+  if (device.has_shaped_buffers() && elements != 0) [[unlikely]] {
+    return new_shaped_storage(device, dtype, shape);
+  }
   return device.allocator.allocate(elements * element_size(dtype), device.current_stream());
+}
+
+/// The array that a layout's memory is: its dimensions in memory order, or a line if it has gaps.
+Dims shape_in_memory(IntArrayRef sizes, IntArrayRef strides, int64_t extent) {
+  if (same_strides(sizes, strides, contiguous_strides(sizes))) {
+    return sizes;
+  }
+  if (!is_dense(sizes, strides)) {
+    return {extent};
+  }
+  Dims shape = memory_order(sizes, strides);
+  for (int64_t& dim : shape) {
+    dim = sizes[dim];
+  }
+  return shape;
 }
 
 void check_rank(size_t rank) {
@@ -150,7 +179,7 @@ void release(GraphNode* node) noexcept {
 Tensor allocate(DeviceState& device, DType dtype, IntArrayRef sizes) {
   check_rank(sizes.size());
   const int64_t numel = checked_numel(sizes);
-  StorageRef storage = new_storage(device, dtype, numel);
+  StorageRef storage = new_storage(device, dtype, numel, sizes);
   TensorImpl& made = new_impl(dtype);
   set_contiguous_shape(made, sizes);
   made.numel = numel;
@@ -162,8 +191,11 @@ Tensor allocate(DeviceState& device, DType dtype, IntArrayRef sizes) {
 Tensor allocate(DeviceState& device, DType dtype, IntArrayRef sizes, IntArrayRef strides) {
   const bool empty = checked_numel(sizes) == 0;
   const Reach span = empty ? Reach() : reach(sizes, strides);
-  return make_tensor(new_storage(device, dtype, empty ? 0 : span.extent()), dtype, sizes, strides,
-                     -span.low);
+  const int64_t extent = empty ? 0 : span.extent();
+  check_rank(sizes.size());
+  const Dims shape =
+      device.has_shaped_buffers() && !empty ? shape_in_memory(sizes, strides, extent) : Dims();
+  return make_tensor(new_storage(device, dtype, extent, shape), dtype, sizes, strides, -span.low);
 }
 
 Tensor allocate_in_order_of(const Tensor& like, DeviceState& device, DType dtype,
@@ -223,6 +255,13 @@ void relabel(const Tensor& tensor, IntArrayRef sizes) {
   TensorImpl& target = impl(tensor);
   set_contiguous_shape(target, sizes);
   target.descriptor.dl.ndim = std::max<int32_t>(target.rank, 1);
+}
+
+bool is_whole(const Tensor& tensor) {
+  const TensorImpl& self = impl(tensor);
+  const BufferForm* form = self.storage->form;
+  return form != nullptr && self.contiguous &&
+         std::ranges::equal(form->shape, std::span(self.sizes, self.descriptor.dl.ndim));
 }
 
 bool take_sole_ownership(const Tensor& tensor) {

@@ -100,6 +100,9 @@ inline bool is_dense(const Tensor& tensor) {
   return tensor.is_contiguous() || is_dense(tensor.sizes(), tensor.strides());
 }
 
+/// Whether it is all of a shaped buffer, in the buffer's own shape.
+bool is_whole(const Tensor& tensor);
+
 /// The dimensions as `format` lays them out, outermost first. Throws if it is not for this rank.
 Dims format_order(MemoryFormat format, size_t rank);
 

@@ -1,4 +1,4 @@
-// The modes of a thread, the settings of the process, and devices.
+// The modes of a thread, and the settings of the process.
 #include <nanobind/stl/map.h>
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/string.h>
@@ -8,6 +8,7 @@
 #include <memory>
 #include <tenon/autocast.hpp>
 #include <tenon/autograd.hpp>
+#include <tenon/determinism.hpp>
 #include <tenon/fallback.hpp>
 
 #include "bindings.hpp"
@@ -58,32 +59,17 @@ void add_settings(nb::module_& module) {
       "What happens when an op would run on the host. It starts at TENON_FALLBACK.");
   module.def("set_fallback_policy", set_policy, "policy"_a,
              R"(Sets what happens when an op would run on the host: "allow", "warn" or "error".)");
+  module.def("get_float32_matmul_precision", get_float32_matmul_precision,
+             R"("highest", "high" or "medium".)");
+  module.def("set_float32_matmul_precision", set_float32_matmul_precision, "precision"_a,
+             R"("high" and "medium" admit kernels that round float32 factors, as TF32 does.)");
   module.def("fallback_counts", fallback_counts,
              "How many calls of each op have run on the host in place of their device.");
-}
-
-void add_devices(nb::module_& module) {
-  module.def("get_default_device", default_device,
-             "The device that TENON_BACKEND names, or cpu. New tensors go there.");
-  module.def("_device_name", [](Device device) { return device.name(); });
-  module.def("_device_supports", [](Device device, DType dtype) { return device.supports(dtype); });
-  module.def("_empty_cache", [](Device device) { device.empty_cache(); });
-  module.def("_synchronize", [](Device device) {
-    const WithoutGil others_run(true);
-    device.synchronize();
-  });
-  module.def("_memory_stats", [](Device device) {
-    const MemoryStats stats = device.memory_stats();
-    return std::map<std::string, int64_t>{{"allocated_bytes", stats.allocated_bytes},
-                                          {"peak_allocated_bytes", stats.peak_allocated_bytes},
-                                          {"reserved_bytes", stats.reserved_bytes}};
-  });
 }
 
 const Bindings bindings([](nb::module_& module) {
   add_modes(module);
   add_settings(module);
-  add_devices(module);
 });
 
 }  // namespace

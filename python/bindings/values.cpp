@@ -5,6 +5,8 @@
 #include <vector>
 
 #include "bindings.hpp"
+#include "runtime/current.hpp"
+#include "runtime/discovery.hpp"
 
 namespace tenon::python {
 namespace {
@@ -46,9 +48,15 @@ std::optional<Scalar> builtin_number_from(PyObject* object) {
 
 /// Looking a name up reads the plugin folders.
 Device named_device(std::string_view name) {
-  static std::map<std::string, Device, std::less<>> known;
-  const auto found = known.find(name);
-  return found != known.end() ? found->second : known.emplace(name, Device(name)).first->second;
+  static std::map<std::string, detail::Backend, std::less<>> known;
+  auto found = known.find(name);
+  if (found == known.end()) {
+    const Device usable(name);
+    found = known.emplace(name, detail::find_backend(name)).first;
+  }
+  const auto& [plugin, index, has_index] = found->second;
+  return Device(has_index ? detail::DeviceState::of(plugin, index)
+                          : detail::current_device(plugin));
 }
 
 const Bindings bindings([](nb::module_& module) {

@@ -8,6 +8,7 @@ from tenon._C import can_cast as can_cast
 from tenon._C import fallback_counts as fallback_counts
 from tenon._C import get_default_device as get_default_device
 from tenon._C import get_fallback_policy as get_fallback_policy
+from tenon._C import get_float32_matmul_precision as get_float32_matmul_precision
 from tenon._C import get_num_threads as get_num_threads
 from tenon._C import (
     is_deterministic_algorithms_warn_only_enabled as is_deterministic_algorithms_warn_only_enabled,
@@ -16,6 +17,7 @@ from tenon._C import is_grad_enabled as is_grad_enabled
 from tenon._C import is_inference_mode_enabled as is_inference_mode_enabled
 from tenon._C import promote_types as promote_types
 from tenon._C import set_fallback_policy as set_fallback_policy
+from tenon._C import set_float32_matmul_precision as set_float32_matmul_precision
 from tenon._C import set_num_threads as set_num_threads
 from tenon._C import use_deterministic_algorithms as use_deterministic_algorithms
 from tenon._creation import *
@@ -26,6 +28,7 @@ from tenon._limits import *
 from tenon._modes import *
 from tenon._printing import *
 from tenon._statistics import *
+from tenon._streams import *
 from tenon._tensor import Tensor as Tensor
 from tenon._types import *
 from tenon._wrappers import *
@@ -33,9 +36,21 @@ from tenon.io import load as load
 from tenon.io import save as save
 
 # Imported on first use.
-_SUBMODULES = {"amp", "autograd", "io", "linalg", "nn", "optim", "signal", "special", "utils"}
+_SUBMODULES = {
+    "accelerator",
+    "amp",
+    "autograd",
+    "io",
+    "linalg",
+    "nn",
+    "optim",
+    "signal",
+    "special",
+    "utils",
+}
 
 if TYPE_CHECKING:
+    from tenon import accelerator as accelerator
     from tenon import amp as amp
     from tenon import autograd as autograd
     from tenon import io as io

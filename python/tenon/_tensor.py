@@ -188,6 +188,9 @@ class Tensor(_C.TensorBase):
     unique = _statistic("unique")
     unique_consecutive = _statistic("unique_consecutive")
 
+    def record_stream(self, stream: object) -> None:
+        """Does nothing: the allocator already knows which streams have used a tensor."""
+
     def ndimension(self) -> builtins.int:
         return self.dim()
 

@@ -4,6 +4,7 @@ import builtins
 import collections
 import functools
 import math
+import threading
 from collections.abc import Callable
 from typing import Any, SupportsIndex, overload
 
@@ -73,7 +74,8 @@ class device:
     """One device of one plugin: "name", "name:index", or a plugin's path.
 
     Naming it loads the plugin and opens the device, or raises SetupError. There is one object for
-    each device, so "cpu" and "cpu:0" are the same.
+    each device, so "cpu" and "cpu:0" are the same. A name without an index stands for the device
+    that is current when it is given.
     """
 
     __module__ = "tenon"
@@ -117,23 +119,24 @@ class device:
 
         return _C._device_supports(self, dtype)
 
-    def synchronize(self) -> None:
-        """Waits for all of its streams, and raises what queued work has failed with."""
+    def __enter__(self) -> "device":
+        """Makes it the default device, on this thread, until the block ends."""
         from tenon import _C
 
-        _C._synchronize(self)
+        outer = _C.get_default_device(), _C._current_device(self)
+        _entered.__dict__.setdefault("outer", []).append(outer)
+        _C._set_default_device(self)
+        return self
 
-    def memory_stats(self) -> dict[str, builtins.int]:
-        """The allocator's allocated_bytes, peak_allocated_bytes and reserved_bytes."""
+    def __exit__(self, *exception: object) -> None:
         from tenon import _C
 
-        return _C._memory_stats(self)
+        default, current = _entered.outer.pop()
+        _C._set_device(current)
+        _C._set_default_device(default)
 
-    def empty_cache(self) -> None:
-        """Gives the buffers that no tensor uses back to the plugin."""
-        from tenon import _C
 
-        _C._empty_cache(self)
+_entered = threading.local()
 
 
 class Size(tuple[builtins.int, ...]):

@@ -161,13 +161,13 @@ def test_a_tensor_has_one_python_object():
 
 def test_a_tensor_is_freed_with_its_last_reference():
     device = tenon.device("cpu")
-    before = device.memory_stats()["allocated_bytes"]
+    before = tenon.accelerator.memory_allocated(device)
     x = tenon.ones(1000).add_(1)
     alive = weakref.ref(x)
-    assert device.memory_stats()["allocated_bytes"] >= before + 4000
+    assert tenon.accelerator.memory_allocated(device) >= before + 4000
     del x
     assert alive() is None
-    assert device.memory_stats()["allocated_bytes"] <= before
+    assert tenon.accelerator.memory_allocated(device) <= before
 
 
 def test_assigning_data_keeps_the_leaf():

@@ -2,7 +2,8 @@
  *
  * A signature lists the inputs; then the attributes; then the outputs, each in the order of a
  * TenonCall's arrays. `name?` may be NULL. TENON_<OP>_<NAME> is an attribute's position. `ints`
- * is a TENON_ATTR_INTS; `float` a TENON_ATTR_FLOAT; `int`, `bool` and `combiner` a TENON_ATTR_INT.
+ * is a TENON_ATTR_INTS; `float` a TENON_ATTR_FLOAT; `int`, `bool`, `combiner` and `bits`, which
+ * uses all 64, a TENON_ATTR_INT.
  *
  * T is the dtype of the call, and of every operand that names none. Integers wrap around. 16-bit
  * floats are computed and accumulated in float32 or wider, and rounded once, to nearest even.
@@ -42,7 +43,7 @@
  * out[i] = i. The output has one dimension. */
 #define TENON_OP_IOTA 3
 
-/* random_bits(; seed: int, offset: int) -> out
+/* random_bits(; seed: bits, offset: bits) -> out
  * T: int32.
  * The output has one dimension. Element i is word i % 4 of Philox4x32-10 with the key (seed's
  * low word, seed's high word) and the counter (c's low word, c's high word, 0, 0), where c =

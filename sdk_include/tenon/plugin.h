@@ -137,7 +137,8 @@ enum {
 enum {
   /* Arithmetic and casts may take a subnormal operand or result as zero. Moving one keeps it. */
   TENON_NUMERICS_FLUSHES_SUBNORMALS = 1 << 0,
-  /* Every kernel is as if it had TENON_KERNEL_REDUCED_PRECISION, whatever the program allows. */
+  /* The float32 factors of matmul, convolution and attention may first be cut to bfloat16's 8
+   * significant bits, whatever the program allows. */
   TENON_NUMERICS_REDUCED_PRECISION = 1 << 1,
   /* Division, square roots and the transcendental functions are good to about 16 bits. */
   TENON_NUMERICS_APPROXIMATE_FUNCTIONS = 1 << 2,
@@ -411,9 +412,9 @@ enum {
   TENON_KERNEL_SCALARS = 1 << 1,
   /* KERNEL-5 does not hold. The host passes the entry over if the program asks for determinism. */
   TENON_KERNEL_NONDETERMINISTIC = 1 << 2,
-  /* The float32 factors of matmul, convolution and attention may first be rounded to as few bits
-   * as bfloat16 has: TF32, for one. The host passes the entry over unless the program allows that,
-   * so list it before the exact one. */
+  /* The float32 factors of matmul, convolution and attention may first be cut to TF32's 11
+   * significant bits. The host passes the entry over unless the program allows that, so list it
+   * before the exact one. */
   TENON_KERNEL_REDUCED_PRECISION = 1 << 3
 };
 
@@ -432,8 +433,9 @@ enum {
  *           outputs may then hold anything, but KERNEL-3 and KERNEL-4 still hold.
  * KERNEL-8  A plan serves every call with the same op, dtypes, shapes, strides, attributes and
  *           thread count on its device: whatever the buffers, offsets and values, on any stream,
- *           and on several threads at once. `float` and `scalar` attributes count as values, so a
- *           new learning rate or seed prepares nothing; `prepare` sees them as TENON_ATTR_NONE.
+ *           and on several threads at once. Attributes of the types `float`, `scalar` and `bits`
+ *           count as values, so a new learning rate or seed prepares nothing: `prepare` sees them
+ *           as TENON_ATTR_NONE.
  */
 typedef struct TenonKernel {
   uint32_t struct_size;

@@ -1,4 +1,7 @@
+// Which kernels the program accepts.
 #pragma once
+
+#include <string_view>
 
 namespace tenon {
 
@@ -12,5 +15,10 @@ void use_deterministic_algorithms(bool mode, bool warn_only = false);
 
 bool are_deterministic_algorithms_enabled();
 bool is_deterministic_algorithms_warn_only_enabled();
+
+/// For the whole process. "high" and "medium" admit kernels that declare
+/// TENON_KERNEL_REDUCED_PRECISION, in convolution and attention too. It starts at "highest".
+void set_float32_matmul_precision(std::string_view precision);
+std::string_view get_float32_matmul_precision();
 
 }  // namespace tenon

@@ -20,6 +20,10 @@ class Stream {
   explicit Stream(Device device = default_device());
 
   Device device() const;
+  /// Its number on its device. The default stream's is 0.
+  int64_t id() const;
+  /// Whether the work queued so far is done.
+  bool query() const;
   /// Waits for the work queued so far, and throws what it has failed with.
   void synchronize() const;
   /// Holds later work on this stream back until the event's latest recording is ready.
@@ -33,6 +37,8 @@ class Stream {
   friend class Event;
   friend class StreamGuard;
   friend Stream current_stream(Device device);
+  friend Stream default_stream(Device device);
+  friend void set_stream(const Stream& stream);
   explicit Stream(std::shared_ptr<detail::StreamState> state) : state_(std::move(state)) {}
 
   std::shared_ptr<detail::StreamState> state_;
@@ -40,14 +46,22 @@ class Stream {
 
 /// The stream on which this thread's ops on `device` are queued.
 Stream current_stream(Device device = default_device());
+/// The one that is current on every thread until it chooses another.
+Stream default_stream(Device device = default_device());
+/// Makes a stream and its device the current ones, on this thread.
+void set_stream(const Stream& stream);
 
-/// Makes a stream the current one for its device, on this thread, for a scope.
+/// The same for a scope.
 class StreamGuard {
  public:
   explicit StreamGuard(const Stream& stream);
   ~StreamGuard();
   StreamGuard(const StreamGuard&) = delete;
   StreamGuard& operator=(const StreamGuard&) = delete;
+
+ private:
+  DeviceGuard device_;
+  std::shared_ptr<detail::StreamState> outer_;
 };
 
 /// A point in a stream. It belongs to the device of its first recording.
