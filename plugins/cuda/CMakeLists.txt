@@ -1,0 +1,40 @@
+# The CUDA plugin. It is a project of its own, built as a vendor would build it:
+#
+#   cmake -S plugins/cuda -B build/cuda -G Ninja -DTenon_DIR=build/release
+cmake_minimum_required(VERSION 3.25)
+
+set(CMAKE_CUDA_ARCHITECTURES "80-real;90" CACHE STRING
+    "GPUs to build for: 80-real is machine code alone, and 90 also has PTX for later GPUs")
+set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type")
+option(TENON_WERROR "Treat warnings as errors" OFF)
+
+project(TenonCuda VERSION 0.1.0 LANGUAGES CXX CUDA)
+
+find_package(Tenon REQUIRED)
+find_package(CUDAToolkit 12.5 REQUIRED)
+
+include(../gpu/sources.cmake)
+
+add_library(tenon_cuda MODULE ${gpu_sources})
+target_include_directories(tenon_cuda PRIVATE ${gpu_include_dir} ${CMAKE_CURRENT_SOURCE_DIR})
+target_compile_definitions(tenon_cuda PRIVATE TENON_GPU_VERSION="${PROJECT_VERSION}")
+# With a static runtime, the plugin loads where CUDA is not installed, and says so.
+target_link_libraries(tenon_cuda PRIVATE Tenon::sdk CUDA::cudart_static ${CMAKE_DL_LIBS})
+set_target_properties(tenon_cuda PROPERTIES
+  CXX_STANDARD 20
+  CUDA_STANDARD 20
+  CXX_SCAN_FOR_MODULES OFF
+  CUDA_RUNTIME_LIBRARY Static
+  CXX_VISIBILITY_PRESET hidden
+  CUDA_VISIBILITY_PRESET hidden
+  VISIBILITY_INLINES_HIDDEN ON
+  COMPILE_WARNING_AS_ERROR ${TENON_WERROR})
+target_compile_options(tenon_cuda PRIVATE
+  $<$<COMPILE_LANGUAGE:CXX>:-Wall -Wextra -Wshadow -Wno-missing-field-initializers>
+  $<$<COMPILE_LANGUAGE:CUDA>:--expt-relaxed-constexpr -Xcompiler=-fno-strict-aliasing>)
+
+file(CONFIGURE OUTPUT exports.map CONTENT "{ global: tenon_plugin_init; local: *; };\n")
+target_link_options(tenon_cuda PRIVATE
+  LINKER:--no-undefined LINKER:--version-script=${CMAKE_CURRENT_BINARY_DIR}/exports.map)
+
+install(TARGETS tenon_cuda LIBRARY DESTINATION lib/tenon)
