@@ -48,7 +48,7 @@ void check_perturbable(std::string_view caller, std::string_view role, const Ten
 
 void check_inputs(std::string_view caller, const Tensors& inputs) {
   if (std::ranges::none_of(inputs, is_variable)) {
-    fail<std::invalid_argument>("{}: no input requires grad", caller);
+    fail<ValueError>("{}: no input requires grad", caller);
   }
   check_perturbable(caller, "input", inputs);
 }

@@ -37,29 +37,37 @@ std::string why(const Job& job) {
                      op.kind == OpKind::fused ? ", nor the primitives to decompose it" : "");
 }
 
-void admit(const Job& job) {
-  const Op& op = job.call.op;
-  if (&job.device == &host_device().state()) {
-    fail("{}: {}", op.name, why(job));
-  }
+/// Counts a call that leaves its device, unless the policy forbids it.
+template <class Reason>
+void admit(const Op& op, const DeviceState& device, const Reason& reason) {
   const FallbackPolicy policy = fallback_policy();
   if (policy == FallbackPolicy::error) {
-    fail("{}: {}, and TENON_FALLBACK=error forbids running it on the host", op.name, why(job));
+    fail("{}: {}, and TENON_FALLBACK=error forbids running it on the host", op.name, reason());
   }
   const std::scoped_lock lock(fallbacks().mutex);
   ++fallbacks().counts[&op];
   if (policy == FallbackPolicy::warn &&
-      fallbacks().warned.emplace(&op, job.device.plugin.name).second) {
+      fallbacks().warned.emplace(&op, device.plugin.name).second) {
     log_line(TENON_LOG_WARNING,
              fmt::format("{} runs on the host: {}. TENON_FALLBACK=allow silences this.", op.name,
-                         why(job)));
+                         reason()));
   }
 }
 
 }  // namespace
 
+void admit_host_op(const Op& op, const DeviceState& device) {
+  if (&device != &host_device().state()) {
+    admit(op, device, [] { return "plugins have no kernel for it"; });
+    thread_state.worst_route = Route::host;
+  }
+}
+
 void run_on_host(const Job& job) {
-  admit(job);
+  if (&job.device == &host_device().state()) {
+    fail("{}: {}", job.call.op.name, why(job));
+  }
+  admit(job.call.op, job.device, [&] { return why(job); });
   const Call& call = job.call;
   DeviceState& host = host_device().state();
   const bool shares_memory = job.device.is_host_addressable();

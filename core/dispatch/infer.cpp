@@ -43,7 +43,7 @@ DType call_dtype(const Call& call) {
   }
   // A function of real numbers takes integers too, as the default float.
   dtype = promotion.result();
-  return op.dtypes == dtypes::floating && !is_floating_point(dtype) ? kFloat32 : dtype;
+  return op.dtypes == dtypes::floating && !is_floating_point(dtype) ? get_default_dtype() : dtype;
 }
 
 void broadcast_inputs(const Call& call, Inferred& result) {

@@ -74,6 +74,8 @@ bool run_native(const Job& job);
 bool run_adapted(const Job& job);
 bool run_decomposed(const Job& job);
 void run_on_host(const Job& job);
+/// For a core op that only the host can compute: on another device, it counts as a fallback.
+void admit_host_op(const Op& op, const DeviceState& device);
 
 /// Whether the kernel declared that it takes these operands.
 bool takes(const TenonKernel& kernel, const Job& job);

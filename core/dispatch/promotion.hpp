@@ -15,7 +15,8 @@ class Promotion {
  public:
   void add(const Tensor& operand) {
     const bool number = is_number(operand);
-    const DType dtype = number && operand.is_floating_point() ? kFloat32 : operand.dtype();
+    const DType dtype =
+        number && operand.is_floating_point() ? get_default_dtype() : operand.dtype();
     std::optional<DType>& rank = ranks_[number ? 2 : (operand.dim() == 0 ? 1 : 0)];
     rank = !rank || *rank == dtype ? dtype : promote_types(*rank, dtype);
   }

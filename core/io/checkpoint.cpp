@@ -15,13 +15,13 @@ constexpr std::string_view kNumberPrefix = "tenon.number.";
 
 void save_checkpoint(const Checkpoint& checkpoint, const std::filesystem::path& path) {
   if (checkpoint.empty()) {
-    tenon::detail::fail<std::invalid_argument>("save_checkpoint: there is no part to save");
+    tenon::detail::fail<ValueError>("save_checkpoint: there is no part to save");
   }
   Tensors tensors;
   Metadata metadata;
   for (const auto& [part, state] : checkpoint) {
     if (part.empty() || part.find('.') != std::string::npos) {
-      tenon::detail::fail<std::invalid_argument>(
+      tenon::detail::fail<ValueError>(
           "save_checkpoint: the name of a part cannot be empty or have a dot, like \"{}\"", part);
     }
     metadata[fmt::format("{}{}", kPartPrefix, part)] = "";

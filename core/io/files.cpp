@@ -6,6 +6,7 @@
 
 #include <cerrno>
 #include <random>
+#include <tenon/error.hpp>
 
 namespace tenon::io::detail {
 namespace {
@@ -19,7 +20,7 @@ namespace fs = std::filesystem;
 /// The system would take such a name only up to the NUL.
 const fs::path& checked(const fs::path& path) {
   if (path.native().find('\0') != std::string::npos) {
-    throw std::invalid_argument("a file's name cannot hold a NUL character");
+    throw ValueError("a file's name cannot hold a NUL character");
   }
   return path;
 }

@@ -254,7 +254,7 @@ std::string encode_header(const std::vector<Entry>& entries, const Metadata& met
   header[kMetadataKey] = metadata;
   for (const Entry& entry : entries) {
     if (entry.name == kMetadataKey) {
-      fail<std::invalid_argument>("save: a tensor cannot have the name {}", kMetadataKey);
+      fail<ValueError>("save: a tensor cannot have the name {}", kMetadataKey);
     }
     Json& fields = header[entry.name];
     fields["dtype"] = kDTypeNames[static_cast<size_t>(entry.dtype)];
@@ -265,14 +265,14 @@ std::string encode_header(const std::vector<Entry>& entries, const Metadata& met
   try {
     text = header.dump();
   } catch (const Json::type_error&) {
-    fail<std::invalid_argument>("save: names and metadata have to be UTF-8");
+    fail<ValueError>("save: names and metadata have to be UTF-8");
   }
   // Aligns the data, for readers that map the file.
   text.resize((text.size() + 7) / 8 * 8, ' ');
   const uint64_t length = text.size();
   if (length > kMaxHeaderBytes) {
-    fail<std::invalid_argument>("save: names and metadata take {} bytes, and the limit is {}",
-                                length, kMaxHeaderBytes);
+    fail<ValueError>("save: names and metadata take {} bytes, and the limit is {}", length,
+                     kMaxHeaderBytes);
   }
   return std::string(reinterpret_cast<const char*>(&length), sizeof length) + text;
 }

@@ -30,7 +30,7 @@ struct Header {
 /// Refuses the file unless the entries cover its data exactly, each with the bytes of its shape.
 Header read_header(const InputFile& file);
 
-/// All that comes before the data. Throws std::invalid_argument for what read_header would refuse.
+/// All that comes before the data. Throws ValueError for what read_header would refuse.
 std::string encode_header(const std::vector<Entry>& entries, const Metadata& metadata);
 
 }  // namespace tenon::io::detail

@@ -12,7 +12,7 @@ void save_file(const Tensors& tensors, const std::filesystem::path& path, Metada
   std::vector<Entry> entries;
   for (const auto& [name, tensor] : tensors) {
     if (!tensor.defined()) {
-      tenon::detail::fail<std::invalid_argument>("save: \"{}\" is no tensor", name);
+      tenon::detail::fail<ValueError>("save: \"{}\" is no tensor", name);
     }
     entries.push_back({.name = name, .dtype = tensor.dtype(), .shape = tensor.sizes().vec()});
   }

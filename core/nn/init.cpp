@@ -16,8 +16,8 @@ using std::numbers::sqrt3;
 
 void check_rank(const char* name, const Tensor& tensor, int64_t least, int64_t most = kMaxRank) {
   if (tensor.dim() < least || tensor.dim() > most) {
-    fail<std::invalid_argument>("{}: needs {} to {} dimensions, not the shape {}", name, least,
-                                most, tensor.sizes());
+    fail<ValueError>("{}: needs {} to {} dimensions, not the shape {}", name, least, most,
+                     tensor.sizes());
   }
 }
 
@@ -32,7 +32,7 @@ double xavier_deviation(const Tensor& tensor, double gain) {
 double kaiming_deviation(const Tensor& tensor, double a, std::string_view mode,
                          std::string_view nonlinearity) {
   if (mode != "fan_in" && mode != "fan_out") {
-    fail<std::invalid_argument>("the mode must be fan_in or fan_out, not {}", mode);
+    fail<ValueError>("the mode must be fan_in or fan_out, not {}", mode);
   }
   const auto [fan_in, fan_out] = calculate_fan_in_and_fan_out(tensor);
   return calculate_gain(nonlinearity, a) * inverse_root(mode == "fan_in" ? fan_in : fan_out);
@@ -57,7 +57,7 @@ double calculate_gain(std::string_view nonlinearity, std::optional<double> param
       return gain;
     }
   }
-  fail<std::invalid_argument>("calculate_gain: {} is no known nonlinearity", nonlinearity);
+  fail<ValueError>("calculate_gain: {} is no known nonlinearity", nonlinearity);
 }
 
 std::pair<int64_t, int64_t> calculate_fan_in_and_fan_out(const Tensor& tensor) {
@@ -86,8 +86,7 @@ Tensor eye_(const Tensor& tensor) {
 Tensor dirac_(const Tensor& tensor, int64_t groups) {
   check_rank("dirac_", tensor, 3, 5);
   if (groups < 1 || tensor.size(0) % groups != 0) {
-    fail<std::invalid_argument>("dirac_: {} channels do not form {} groups", tensor.size(0),
-                                groups);
+    fail<ValueError>("dirac_: {} channels do not form {} groups", tensor.size(0), groups);
   }
   Tensor centre = zeros_(tensor).detach();
   if (tensor.numel() > 0) {
@@ -111,13 +110,11 @@ Tensor normal_(const Tensor& tensor, double mean, double std) {
 
 Tensor trunc_normal_(const Tensor& tensor, double mean, double std, double a, double b) {
   if (!(std > 0 && a <= b)) {
-    fail<std::invalid_argument>("trunc_normal_: needs std > 0 and a <= b, not {}, {} and {}", std,
-                                a, b);
+    fail<ValueError>("trunc_normal_: needs std > 0 and a <= b, not {}, {} and {}", std, a, b);
   }
   // Out there erf is too close to 1 to be inverted.
   if (a - mean > 6 * std || mean - b > 6 * std) {
-    fail<std::invalid_argument>("trunc_normal_: [{}, {}] is over 6 deviations from the mean {}", a,
-                                b, mean);
+    fail<ValueError>("trunc_normal_: [{}, {}] is over 6 deviations from the mean {}", a, b, mean);
   }
   const NoGradGuard no_grad;
   const double unit = std * sqrt2;

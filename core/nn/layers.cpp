@@ -24,14 +24,14 @@ ConvBase::ConvBase(size_t rank, bool transposed, ConvOptions given)
   const int64_t out = options.out_channels();
   const int64_t groups = options.groups();
   if (groups < 1 || in % groups != 0 || out % groups != 0) {
-    fail<std::invalid_argument>("Conv: {} and {} channels do not form {} groups", in, out, groups);
+    fail<ValueError>("Conv: {} and {} channels do not form {} groups", in, out, groups);
   }
   const Sizes& kernel = options.kernel_size();
   if (kernel.size() != 1 && kernel.size() != rank) {
-    fail<std::invalid_argument>("Conv{}d: cannot have the kernel {}", rank, IntArrayRef(kernel));
+    fail<ValueError>("Conv{}d: cannot have the kernel {}", rank, IntArrayRef(kernel));
   }
   if (transposed && !options.padding_name().empty()) {
-    fail<std::invalid_argument>("ConvTranspose{}d: the padding has to be in numbers", rank);
+    fail<ValueError>("ConvTranspose{}d: the padding has to be in numbers", rank);
   }
   std::vector<int64_t> shape{transposed ? in : out, (transposed ? out : in) / groups};
   for (size_t i = 0; i < rank; ++i) {

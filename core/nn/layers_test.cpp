@@ -63,6 +63,25 @@ TEST(Layers, LinearAndConvolutionsAgreeWithPyTorch) {
   expect(ConvTranspose3d(2, 1, 2), {1, 2, 2, 2, 2}, "bias weight", {2.91173399, 3.79435844, 0});
 }
 
+TEST(Layers, RecurrentOnesAgreeWithPyTorch) {
+  const auto first = [](auto& layer, const Tensor& x) { return std::get<0>(layer(x)); };
+  const auto second = [](auto& layer, const Tensor& x) { return std::get<1>(layer(x)); };
+  expect(LSTM(LSTMOptions(2, 3).batch_first(true).bidirectional(true).bias(false).proj_size(2)),
+         {2, 4, 2},
+         "weight_hh_l0 weight_hh_l0_reverse weight_hr_l0 weight_hr_l0_reverse weight_ih_l0 "
+         "weight_ih_l0_reverse",
+         {-0.261025246, -0.21304376, 0}, first);
+  expect(GRU(GRUOptions(2, 3).num_layers(2)), {4, 2, 2},
+         "bias_hh_l0 bias_hh_l1 bias_ih_l0 bias_ih_l1 weight_hh_l0 weight_hh_l1 weight_ih_l0 "
+         "weight_ih_l1",
+         {0.167947511, -0.730181495, 0}, second);
+  const std::string keys = "bias_hh bias_ih weight_hh weight_ih";
+  expect(RNNCell(RNNCellOptions(2, 3).nonlinearity("relu")), {4, 2}, keys,
+         {1.25662426, 1.54913736, 0});
+  expect(LSTMCell(2, 3), {4, 2}, keys, {-0.0460816153, -0.705666222, 0}, second);
+  EXPECT_THAT([] { GRU(GRUOptions(2, 3).proj_size(1)); }, throws<ValueError>("proj_size is 1"));
+}
+
 TEST(Layers, NormsAgreeWithPyTorch) {
   expect(BatchNorm1d(3), {4, 3}, "bias num_batches_tracked running_mean running_var weight",
          {-2.29895023, 5.07583761, 1.98279378});

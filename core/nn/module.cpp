@@ -46,7 +46,7 @@ void write(std::span<Tensor* const> places, const std::vector<Tensor>& tensors) 
 
 void Module::check_name(const std::string& name) const {
   if (name.empty() || name.find('.') != std::string::npos) {
-    fail<std::invalid_argument>(
+    fail<ValueError>(
         "a module's member cannot have the name \"{}\": it needs one "
         "without a dot",
         name);
@@ -54,7 +54,7 @@ void Module::check_name(const std::string& name) const {
   const auto has_name = [&](const auto& member) { return member.first == name; };
   if (std::ranges::any_of(parameters_, has_name) || std::ranges::any_of(buffers_, has_name) ||
       std::ranges::any_of(children_, has_name)) {
-    fail<std::invalid_argument>("this module already has a member named \"{}\"", name);
+    fail<ValueError>("this module already has a member named \"{}\"", name);
   }
 }
 
@@ -62,7 +62,7 @@ Tensor Module::register_parameter(std::string name, Tensor tensor, bool requires
   check_name(name);
   if (tensor.defined()) {
     if (!tensor.is_leaf()) {
-      fail<std::invalid_argument>("the parameter \"{}\" is no leaf. Use its detach().", name);
+      fail<ValueError>("the parameter \"{}\" is no leaf. Use its detach().", name);
     }
     parameters_.emplace_back(std::move(name), tensor.requires_grad_(requires_grad));
   }
@@ -80,11 +80,11 @@ Tensor Module::register_buffer(std::string name, Tensor tensor) {
 void Module::add_child(std::string name, std::shared_ptr<Module> module) {
   check_name(name);
   if (!module) {
-    fail<std::invalid_argument>("the module \"{}\" is null", name);
+    fail<ValueError>("the module \"{}\" is null", name);
   }
   module->apply([&](const Module& part) {
     if (&part == this) {
-      fail<std::invalid_argument>("as \"{}\", a module would contain itself", name);
+      fail<ValueError>("as \"{}\", a module would contain itself", name);
     }
   });
   children_.emplace_back(std::move(name), std::move(module));

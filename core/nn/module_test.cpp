@@ -80,7 +80,7 @@ TEST(Module, EvalReachesEveryLayer) {
 TEST(Module, BadMembersAreRefused) {
   const Linear layer(1, 1);
   const Sequential model(layer);
-  const auto refused = throws<std::invalid_argument>;
+  const auto refused = throws<ValueError>;
   EXPECT_THAT([&] { layer->register_buffer("bias", ones({1})); }, refused("already has"));
   EXPECT_THAT([&] { layer->register_buffer("a.b", ones({1})); }, refused("without a dot"));
   EXPECT_THAT([&] { layer->register_parameter("p", layer->bias * 2); }, refused("no leaf"));

@@ -103,6 +103,22 @@ std::tuple<Tensor, Tensor> multi_head_attention(
   if (settings.num_heads < 1 || width % settings.num_heads != 0) {
     fail("multi_head_attention: {} features do not form {} heads", width, settings.num_heads);
   }
+  const int64_t head_width = width / settings.num_heads;
+  const auto replace = [&](Tensor& part, const Tensor& given) {
+    if (!given.defined()) {
+      return;
+    }
+    if (weights.bias_k.defined() || given.dim() != 3 ||
+        given.size(0) != batch * settings.num_heads || given.size(2) != head_width) {
+      fail(
+          "multi_head_attention: static keys and values need the shape [{}, length, {}], not {}, "
+          "and no bias_k",
+          batch * settings.num_heads, head_width, given.sizes());
+    }
+    part = given.unflatten(0, {batch, settings.num_heads}).transpose(1, 2).flatten(2);
+  };
+  replace(k, weights.static_k);
+  replace(v, weights.static_v);
   Tensor mask = merged_masks(q, k.size(1), batched, settings, key_padding_mask, attn_mask);
 
   const auto append = [&](const Tensor& extra_key, const Tensor& extra_value) {
@@ -117,7 +133,6 @@ std::tuple<Tensor, Tensor> multi_head_attention(
     const Tensor zero = zeros({1}, q.options());
     append(zero, zero);
   }
-  const int64_t head_width = width / settings.num_heads;
   for (Tensor& part : parts) {
     part = part.unflatten(2, {settings.num_heads, head_width}).transpose(1, 2);
   }

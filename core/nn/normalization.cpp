@@ -27,8 +27,8 @@ Tensor ChannelNormImpl<kRank, kOverBatch>::forward(const Tensor& input) {
   // BatchNorm1d may be without the length, and instance norm without the batch.
   const bool shorter = input.dim() == kRank + 1 && (kRank == 1 || !kOverBatch);
   if (input.dim() != kRank + 2 && !shorter) {
-    fail<std::invalid_argument>("{}Norm{}d: needs {} dimensions, not the shape {}",
-                                kOverBatch ? "Batch" : "Instance", kRank, kRank + 2, input.sizes());
+    fail<ValueError>("{}Norm{}d: needs {} dimensions, not the shape {}",
+                     kOverBatch ? "Batch" : "Instance", kRank, kRank + 2, input.sizes());
   }
   const bool from_input = is_training() || !running_mean.defined();
   double momentum = options.momentum().value_or(0);
@@ -80,8 +80,8 @@ Tensor RMSNormImpl::forward(const Tensor& input) {
 GroupNormImpl::GroupNormImpl(const GroupNormOptions& given) : options(given) {
   const int64_t channels = options.num_channels();
   if (options.num_groups() < 1 || channels % options.num_groups() != 0) {
-    fail<std::invalid_argument>("GroupNorm: {} channels do not form {} groups", channels,
-                                options.num_groups());
+    fail<ValueError>("GroupNorm: {} channels do not form {} groups", channels,
+                     options.num_groups());
   }
   if (options.affine()) {
     weight = register_parameter("weight", ones({channels}));

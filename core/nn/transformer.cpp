@@ -11,8 +11,8 @@ MultiheadAttentionImpl::MultiheadAttentionImpl(const MultiheadAttentionOptions& 
     : options(given) {
   const int64_t width = options.embed_dim();
   if (width < 1 || options.num_heads() < 1 || width % options.num_heads() != 0) {
-    detail::fail<std::invalid_argument>("MultiheadAttention: {} features do not form {} heads",
-                                        width, options.num_heads());
+    detail::fail<ValueError>("MultiheadAttention: {} features do not form {} heads", width,
+                             options.num_heads());
   }
   const auto projection = [&](const char* name, int64_t rows, int64_t columns) {
     return register_parameter(name, init::xavier_uniform_(empty({rows, columns})));

@@ -123,7 +123,8 @@ std::tuple<Tensor, Tensor> fractional_max_pool(std::string_view op, int64_t rank
   const Dims kernel = per_dimension(op, "kernel", kernel_size, rank);
   if (output_size.empty() == output_ratio.empty() ||
       (output_ratio.size() > 1 && std::ssize(output_ratio) != rank)) {
-    fail("{}: expected either an output_size, or an output_ratio of one value or {}", op, rank);
+    fail<ValueError>("{}: expected either an output_size, or an output_ratio of one value or {}",
+                     op, rank);
   }
   Dims counts = output_size;
   for (int64_t d = 0; d < rank && output_size.empty(); ++d) {

@@ -187,15 +187,15 @@ Tensor mul(const Operand& self, const Operand& other, Out out) {
   return call(mul_op, {self, other}, {}, out);
 }
 
-/// True division: integers give float32.
+/// True division: integers give the default float.
 /// @op method in_place out family=elementwise accuracy=approximated alias=divide,true_divide
 /// @sample * *:nonzero
 Tensor div(const Operand& self, const Operand& other, Out out) {
   if (self->is_floating_point() || other->is_floating_point()) {
     return call(div_op, {self, other}, {}, out);
   }
-  const Tensor real =
-      is_number(*self) ? make_number(number_value(*self).to<double>()) : self->to(kFloat32);
+  const Tensor real = is_number(*self) ? make_number(number_value(*self).to<double>())
+                                       : self->to(get_default_dtype());
   return call(div_op, {real, other}, {}, out);
 }
 

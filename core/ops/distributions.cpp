@@ -54,21 +54,21 @@ Tensor normal_about(const Tensor& mean, const Tensor& deviation) {
 
 }  // namespace
 
-/// @op
+/// @op random
 Tensor rand_like(const Tensor& self, const TensorOptions& options /*= {}*/,
                  MemoryFormat memory_format /*= MemoryFormat::Preserve*/) {
   return drawn_like(self, options, memory_format,
                     [](IntArrayRef size, const TensorOptions& own) { return rand(size, own); });
 }
 
-/// @op
+/// @op random
 Tensor randn_like(const Tensor& self, const TensorOptions& options /*= {}*/,
                   MemoryFormat memory_format /*= MemoryFormat::Preserve*/) {
   return drawn_like(self, options, memory_format,
                     [](IntArrayRef size, const TensorOptions& own) { return randn(size, own); });
 }
 
-/// @op
+/// @op random
 Tensor randint_like(const Tensor& self, int64_t low, int64_t high,
                     const TensorOptions& options /*= {}*/,
                     MemoryFormat memory_format /*= MemoryFormat::Preserve*/) {
@@ -77,26 +77,26 @@ Tensor randint_like(const Tensor& self, int64_t low, int64_t high,
   });
 }
 
-/// @op
+/// @op random
 Tensor randint_like(const Tensor& self, int64_t high, const TensorOptions& options /*= {}*/,
                     MemoryFormat memory_format /*= MemoryFormat::Preserve*/) {
   return randint_like(self, 0, high, options, memory_format);
 }
 
 /// Integers from `from` up to, but not including, `to`: by default, as far as the dtype has all.
-/// @op method_only
+/// @op method_only random
 const Tensor& random_(const Tensor& self, int64_t from, std::optional<int64_t> to) {
   return self.copy_(
       randint(from, to.value_or(end_of_integers(self.dtype())), self.sizes(), self.options()));
 }
 
-/// @op method_only
+/// @op method_only random
 const Tensor& random_(const Tensor& self, std::optional<int64_t> to /*= {}*/) {
   return random_(self, 0, to);
 }
 
 /// 1 with probability `p`, and otherwise 0.
-/// @op method_only
+/// @op method_only random
 const Tensor& bernoulli_(const Tensor& self, const Tensor& p) {
   require_floating("bernoulli", p.dtype());
   const Tensor chance = p.detach().to(self.device(), widened(p.dtype())).expand_as(self);
@@ -104,7 +104,7 @@ const Tensor& bernoulli_(const Tensor& self, const Tensor& p) {
   return self.copy_(fractions_for(chance) < chance);
 }
 
-/// @op method_only
+/// @op method_only random
 const Tensor& bernoulli_(const Tensor& self, double p /*= 0.5*/) {
   if (!(p >= 0 && p <= 1)) {
     fail("bernoulli: the probability is {}; expected 0 to 1", p);
@@ -113,21 +113,21 @@ const Tensor& bernoulli_(const Tensor& self, double p /*= 0.5*/) {
 }
 
 /// 1 with each element's probability, and otherwise 0.
-/// @op method out
+/// @op method out random
 Tensor bernoulli(const Tensor& self) { return self.clone().bernoulli_(self); }
 
-/// @op method
+/// @op method random
 Tensor bernoulli(const Tensor& self, double p) { return empty_like(self).bernoulli_(p); }
 
 /// Normal, in the shape that the parameters broadcast to.
-/// @op out
+/// @op out random
 Tensor normal(const Operand& mean, const Operand& std) { return normal_about(*mean, *std); }
 
 /// With a standard deviation of 1.
-/// @op out
+/// @op out random
 Tensor normal(const Tensor& mean) { return normal(mean, 1); }
 
-/// @op
+/// @op random
 Tensor normal(double mean, double std, IntArrayRef size, const TensorOptions& options /*= {}*/) {
   return empty(size, options.requires_grad(false))
       .normal_(mean, std)
@@ -135,7 +135,7 @@ Tensor normal(double mean, double std, IntArrayRef size, const TensorOptions& op
 }
 
 /// The density is lambd * exp(-lambd * x).
-/// @op method_only
+/// @op method_only random
 const Tensor& exponential_(const Tensor& self, double lambd /*= 1*/) {
   require_floating("exponential_", self.dtype());
   if (!(lambd > 0)) {
@@ -145,7 +145,7 @@ const Tensor& exponential_(const Tensor& self, double lambd /*= 1*/) {
 }
 
 /// The number of trials up to the first success, each with probability `p`.
-/// @op method_only
+/// @op method_only random
 const Tensor& geometric_(const Tensor& self, double p) {
   refuse_bool("geometric_", self.dtype());
   if (!(p > 0 && p < 1)) {
@@ -155,7 +155,7 @@ const Tensor& geometric_(const Tensor& self, double p) {
 }
 
 /// Half of the values are within `sigma` of the median.
-/// @op method_only
+/// @op method_only random
 const Tensor& cauchy_(const Tensor& self, double median /*= 0*/, double sigma /*= 1*/) {
   require_floating("cauchy_", self.dtype());
   if (!(sigma > 0)) {
@@ -165,7 +165,7 @@ const Tensor& cauchy_(const Tensor& self, double median /*= 0*/, double sigma /*
 }
 
 /// The logarithms are normal, with this mean and standard deviation.
-/// @op method_only
+/// @op method_only random
 const Tensor& log_normal_(const Tensor& self, double mean /*= 1*/, double std /*= 2*/) {
   require_floating("log_normal_", self.dtype());
   if (!(std > 0)) {
@@ -176,7 +176,7 @@ const Tensor& log_normal_(const Tensor& self, double mean /*= 1*/, double std /*
 }
 
 /// Positions in each row, drawn in proportion to its weights.
-/// @op method out
+/// @op method out random
 Tensor multinomial(const Tensor& self, int64_t num_samples, bool replacement /*= false*/) {
   require_floating("multinomial", self.dtype());
   if (self.dim() < 1 || self.dim() > 2 || self.size(-1) == 0 || num_samples < 1 ||

@@ -78,6 +78,27 @@ TEST_F(Distributions, ARestoredStateRepeatsItsDraws) {
   EXPECT_THAT([] { set_rng_state(zeros({16})); }, throws("expected the 16 bytes"));
 }
 
+TEST_F(Distributions, AGeneratorOfTheSameSeedDrawsTheSameAndMovesNoOther) {
+  const Generator own(11);
+  const std::array drawn = {randn({3}, own, kDouble), randint(2, 9, {3}, own),
+                            empty({3}).uniform_(0, 1, own), rand_out(empty({3}), {3}, own)};
+  EXPECT_EQ(values(drawn[0]), values(randn({3}, kDouble)));
+  EXPECT_EQ(values(drawn[1]), values(randint(2, 9, {3})));
+  EXPECT_EQ(values(drawn[2]), values(empty({3}).uniform_()));
+  EXPECT_EQ(values(drawn[3]), values(rand({3})));
+  EXPECT_TRUE(equal(own.get_state(), default_generator().get_state()));
+}
+
+TEST_F(Distributions, IntegersAreEvenOverARangeThatNoPowerOfTwoFits) {
+  // The remainder of 31 bits alone would put half of the draws in the lowest third.
+  for (const int64_t count : {int64_t{3} << 29, int64_t{1} << 31, int64_t{3} << 40}) {
+    const Tensor draws = randint(count, {kDraws});
+    const auto range = static_cast<double>(count);
+    expect_moments(draws, range / 2, range / std::sqrt(12));
+    EXPECT_TRUE(all((draws >= 0) & (draws < count)).item<bool>());
+  }
+}
+
 TEST_F(Distributions, RefuseBadParametersBeforeWriting) {
   const Tensor x = ones({2});
   EXPECT_THAT([&] { x.bernoulli_(tensor({0.5, 1.5})); }, throws("not from 0 to 1"));

@@ -9,7 +9,7 @@ namespace {
 /// Whether the call changes anything.
 bool drops(std::string_view op, const Tensor& input, double p, bool train) {
   if (!(p >= 0 && p <= 1)) {
-    fail("{}: the probability is {}; expected 0 to 1", op, p);
+    fail<ValueError>("{}: the probability is {}; expected 0 to 1", op, p);
   }
   if (!train || p == 0 || input.numel() == 0) {
     return false;
@@ -18,7 +18,9 @@ bool drops(std::string_view op, const Tensor& input, double p, bool train) {
   return true;
 }
 
-Tensor draw_kept(IntArrayRef shape, double p, Device device) { return rand(shape, device) >= p; }
+Tensor draw_kept(IntArrayRef shape, double p, Device device) {
+  return rand(shape, dtype(kFloat32).device(device)) >= p;
+}
 
 /// The shape of one draw for each index of the first `leading` dimensions.
 Dims per_channel(std::string_view op, const Tensor& input, int64_t leading) {

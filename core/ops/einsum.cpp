@@ -201,25 +201,25 @@ Term contracted(const Equation& equation, const Term& left, const Term& right,
 /// Sums of products, as an equation such as "bij,bjk->bik" says: a letter for each dimension, or an
 /// ellipsis for several that broadcast. Without "->", the output has the ellipsis and then the
 /// letters that occur once, in order. Operands are contracted from left to right.
-/// @op variadic accuracy=accumulated
+/// @op variadic accuracy=accumulated autocast=lower
 /// @sample [2,3,4] [2,4,5] equation=bij,bjk->bki
 /// @sample [2,1,3,4] [3,5,4] equation=...ij,...kj
 /// @sample [3,4,3] equation=iji->j
 /// @sample [2,3] [3,4,2] [4] equation=ij,jkl,k->i
-Tensor einsum(std::string_view equation, TensorList operands) {
+Tensor einsum(std::string_view equation, TensorList operands, Out out) {
   const Tensor& first = first_of("einsum", operands);
   Equation parsed(equation, operands);
   std::vector<Term>& terms = parsed.terms;
   const LabelSet output = set_of_labels(parsed.output);
   if (terms.size() == 1) {
     const Term result = terms[0].summed_to(output);
-    return result.value.permute(result.dims_of(parsed.output));
+    return deliver("einsum", result.value.permute(result.dims_of(parsed.output)), out);
   }
   std::ranges::transform(terms, terms.begin(), squeezed);
   // One matmul rounds once by itself.
   const bool one_step = terms.size() == 2 && ((terms[0].set() ^ terms[1].set()) & ~output).none();
-  const bool widens = !one_step && is_half(first.dtype()) && !is_on(kAutocastLayer) &&
-                      common_dtype(operands) == first.dtype();
+  const bool widens =
+      !one_step && is_half(first.dtype()) && common_dtype(operands) == first.dtype();
   std::vector<LabelSet> needed(terms.size(), output);
   for (size_t i = terms.size(); i-- > 0;) {
     terms[i].value = widens ? terms[i].value.to(kFloat32) : terms[i].value;
@@ -233,7 +233,7 @@ Tensor einsum(std::string_view equation, TensorList operands) {
   }
   const Dims order = result.dims_of(Term{{}, parsed.output}.among(result.set()));
   const Tensor value = widens ? result.value.to(first.dtype()) : result.value;
-  return value.permute(order).view(parsed.shape_of(parsed.output));
+  return deliver("einsum", value.permute(order).view(parsed.shape_of(parsed.output)), out);
 }
 
 }  // namespace tenon

@@ -18,7 +18,7 @@ Tensor flat_indices(std::string_view op, std::string_view name, const Tensor& in
 std::optional<int64_t> padding_row(std::string_view op, const Tensor& weight,
                                    std::optional<int64_t> index) {
   if (weight.dim() != 2) {
-    fail("{}: expected a weight of 2 dimensions, not the shape {}", op, weight.sizes());
+    fail<ValueError>("{}: expected a weight of 2 dimensions, not the shape {}", op, weight.sizes());
   }
   if (index && (*index < -weight.size(0) || *index >= weight.size(0))) {
     fail("{}: padding_idx {} is outside the {} rows", op, *index, weight.size(0));
@@ -109,18 +109,19 @@ Tensor embedding_bag(const Tensor& input, const Tensor& weight, const Tensor& of
   const Widened wide = widening(kName, weight);
   padding_idx = padding_row(kName, weight, padding_idx);
   if (mode != "sum" && mode != "mean" && mode != "max") {
-    fail(R"({}: the mode is "{}"; expected "sum", "mean" or "max")", kName, mode);
+    fail<ValueError>(R"({}: the mode is "{}"; expected "sum", "mean" or "max")", kName, mode);
   }
   if (mode == "max" && scale_grad_by_freq) {
-    fail(R"({}: the mode "max" does not go with scale_grad_by_freq)", kName);
+    fail<ValueError>(R"({}: the mode "max" does not go with scale_grad_by_freq)", kName);
   }
   if (per_sample_weights.defined() &&
       (mode != "sum" || per_sample_weights.sizes() != input.sizes())) {
-    fail(R"({}: per_sample_weights need the mode "sum" and the input's shape {}, not "{}" and {})",
-         kName, input.sizes(), mode, per_sample_weights.sizes());
+    fail<ValueError>(
+        R"({}: per_sample_weights need the mode "sum" and the input's shape {}, not "{}" and {})",
+        kName, input.sizes(), mode, per_sample_weights.sizes());
   }
   if (offsets.defined() ? input.dim() != 1 || offsets.dim() != 1 : input.dim() != 2) {
-    fail(
+    fail<ValueError>(
         "{}: expected a matrix of indices, or a list of them with a list of offsets, not the "
         "shape {} {} offsets",
         kName, input.sizes(), offsets.defined() ? "with" : "without");

@@ -1,4 +1,4 @@
-// New tensors. They are float32 on the default device unless the options say otherwise.
+// New tensors. They have the default dtype and device unless the options say otherwise.
 #include <cmath>
 
 #include "ops/define.hpp"
@@ -71,9 +71,9 @@ Tensor empty_strided(IntArrayRef size, IntArrayRef stride, const TensorOptions& 
   if (size.size() != stride.size()) {
     fail("empty_strided: the shape {} and the strides {} differ in length", size, stride);
   }
-  return finished(
-      allocate(device_in(options).state(), options.dtype_opt().value_or(kFloat32), size, stride),
-      options);
+  return finished(allocate(device_in(options).state(),
+                           options.dtype_opt().value_or(get_default_dtype()), size, stride),
+                  options);
 }
 
 /// Without gaps, with its dimensions laid out in the given order, outermost first.
@@ -124,10 +124,10 @@ Tensor fill(const Tensor& self, const Operand& value) {
 /// @op method_only
 const Tensor& zero_(const Tensor& self) { return fill_(self, 0); }
 
-/// By default bool, int64 or float32, as the value is.
+/// By default bool, int64 or the default float, as the value is.
 /// @op out
 Tensor full(IntArrayRef size, Scalar fill_value, const TensorOptions& options /*= {}*/) {
-  const DType natural = fill_value.is_floating_point() ? kFloat32 : fill_value.type();
+  const DType natural = fill_value.is_floating_point() ? get_default_dtype() : fill_value.type();
   Tensor result = allocate(device_in(options).state(), options.dtype_opt().value_or(natural), size);
   result.fill_(fill_value);
   return finished(std::move(result), options);
@@ -194,7 +194,7 @@ Tensor new_ones(const Tensor& self, IntArrayRef size, const TensorOptions& optio
 /// A tensor of no dimensions.
 /// @op
 Tensor scalar_tensor(Scalar s, const TensorOptions& options /*= {}*/) {
-  return full({}, s, options.dtype(options.dtype_opt().value_or(kFloat32)));
+  return full({}, s, options.dtype(options.dtype_opt().value_or(get_default_dtype())));
 }
 
 /// n rows and m columns, with ones on the diagonal and zeros elsewhere.
@@ -222,7 +222,7 @@ Tensor arange(Scalar start, Scalar end, Scalar step, const TensorOptions& option
     fail("arange: steps of {} do not lead from {} to {}", step.to<double>(), start.to<double>(),
          end.to<double>());
   }
-  const DType dtype = options.dtype_opt().value_or(real ? kFloat32 : kInt64);
+  const DType dtype = options.dtype_opt().value_or(real ? get_default_dtype() : kInt64);
   const auto is_whole = [](Scalar value) {
     return std::abs(value.to<double>()) < 0x1p40 && value.to<double>() == value.to<int64_t>();
   };

@@ -13,7 +13,7 @@ namespace tenon::detail {
 /// The dtype in which a function of real numbers takes these operands.
 inline DType real_dtype(Inputs operands) {
   const DType dtype = result_type(operands);
-  return is_floating_point(dtype) ? dtype : kFloat32;
+  return is_floating_point(dtype) ? dtype : get_default_dtype();
 }
 
 inline void require_floating(std::string_view op, DType dtype) {

@@ -22,9 +22,19 @@ struct Axis {
   std::string_view padding;
   bool align_corners;
 
+  /// Elements for each unit of the coordinate.
+  double scale() const { return static_cast<double>(align_corners ? size - 1 : size) / 2; }
+
   Tensor in_elements(const Tensor& coordinate) const {
-    return align_corners ? (coordinate + 1) * ((size - 1) / 2.0)
-                         : (coordinate + 1) * (size / 2.0) - 0.5;
+    const Tensor from_edge = (coordinate + 1) * scale();
+    return align_corners ? from_edge : from_edge - 0.5;
+  }
+
+  /// in_elements(coordinate) - whole. A cubic's gradient would magnify the rounding of the place,
+  /// so the coordinate goes in two parts, of which the large one rounds nothing.
+  Tensor beyond(const Tensor& whole, const Tensor& coordinate) const {
+    const Tensor coarse = round(coordinate.detach() * 256) / 256;
+    return (in_elements(coarse) - whole) + (coordinate - coarse) * scale();
   }
 
   /// Moves places that lie outside in, unless the padding is zeros.
@@ -51,7 +61,7 @@ struct Axis {
       return {tap(rounded, with_gradient_of(ones_like(place), rounded))};
     }
     const Tensor below = floor(place.detach());
-    const Tensor t = place - below;
+    const Tensor t = mode == "bicubic" ? beyond(below, coordinate) : place - below;
     if (mode == "bilinear") {
       return {tap(below, 1 - t), tap(below + 1, t)};
     }
@@ -101,9 +111,10 @@ Tensor grid_sample(const Tensor& input, const Tensor& grid, std::string_view mod
   }
   if (std::ranges::count(kModes, mode) == 0 || (mode == "bicubic" && rank == 3) ||
       std::ranges::count(kPaddings, padding_mode) == 0) {
-    fail(R"(grid_sample: expected the mode "bilinear", "nearest" or, for images, "bicubic", and )"
-         R"(the padding "zeros", "border" or "reflection", not "{}" and "{}")",
-         mode, padding_mode);
+    fail<ValueError>(
+        R"(grid_sample: expected the mode "bilinear", "nearest" or, for images, "bicubic", and )"
+        R"(the padding "zeros", "border" or "reflection", not "{}" and "{}")",
+        mode, padding_mode);
   }
   Dims shape = input.sizes().slice(0, 2);
   shape.append(grid.sizes().slice(1, rank));
@@ -144,11 +155,15 @@ Tensor grid_sampler(const Tensor& input, const Tensor& grid, int64_t interpolati
 /// @sample [2,2,3] size=(2,1,3,4)
 /// @sample [1,3,4] size=(1,2,2,3,2) align_corners=true
 Tensor affine_grid(const Tensor& theta, IntArrayRef size, bool align_corners /*= false*/) {
-  const Widened wide = widening("affine_grid", theta);
+  if (!theta.is_floating_point()) {
+    fail<ValueError>("affine_grid: the matrices are {}; expected floats", theta.dtype());
+  }
+  const Widened wide(theta.dtype());
   const int64_t rank = std::ssize(size) - 2;
   if ((rank != 2 && rank != 3) || std::ranges::min(size) < 1 ||
       theta.sizes() != Dims{size[0], rank, rank + 1}) {
-    fail("affine_grid: matrices of the shape {} do not fit the size {}", theta.sizes(), size);
+    fail<ValueError>("affine_grid: matrices of the shape {} do not fit the size {}", theta.sizes(),
+                     size);
   }
   const Tensor matrices = wide(theta);
   const auto column = [&](int64_t i) {

@@ -27,8 +27,8 @@ Method method_of(const Tensor& x, std::string_view mode, std::optional<bool> ali
          mode, x.sizes());
   }
   if ((align_corners && !is_smooth) || (antialias && !(is_smooth && rank == 2))) {
-    fail(R"(interpolate: the mode "{}" does not take {})", mode,
-         antialias ? "antialias" : "align_corners");
+    fail<ValueError>(R"(interpolate: the mode "{}" does not take {})", mode,
+                     antialias ? "antialias" : "align_corners");
   }
   const Filter filter = is_smooth ? (mode == "bicubic" ? Filter::cubic : Filter::linear)
                                   : (mode == "nearest" ? Filter::nearest : Filter::nearest_exact);
@@ -148,7 +148,8 @@ Tensor resized(const Tensor& input, IntArrayRef sizes, std::span<const double> s
     require_floating("interpolate", input.dtype());
   }
   if (product(input.sizes().slice(2)) == 0 || std::ranges::min(sizes) < 1) {
-    fail("interpolate: cannot resize the shape {} to the size {}", input.sizes(), sizes);
+    fail<ValueError>("interpolate: cannot resize the shape {} to the size {}", input.sizes(),
+                     sizes);
   }
   checked_numel(sizes);
   const bool selects = method.filter == Filter::nearest || method.filter == Filter::nearest_exact;
@@ -210,13 +211,13 @@ Tensor interpolate(const Tensor& input, IntArrayRef size /*= {}*/,
   const Method method = method_of(input, mode, align_corners, antialias);
   const int64_t rank = input.dim() - 2;
   if (size.empty() == scale_factor.empty() || (recompute_scale_factor && !size.empty())) {
-    fail(
+    fail<ValueError>(
         "interpolate: expected either a size, or a scale_factor and perhaps "
         "recompute_scale_factor");
   }
   if (scale_factor.size() > 1 && std::ssize(scale_factor) != rank) {
-    fail("interpolate: {} scale factors do not fit the shape {}", scale_factor.size(),
-         input.sizes());
+    fail<ValueError>("interpolate: {} scale factors do not fit the shape {}", scale_factor.size(),
+                     input.sizes());
   }
   Dims sizes = size;
   std::vector<double> scales;

@@ -87,7 +87,7 @@ Tensor triplet_distance_loss(const Tensor& positive, const Tensor& negative,
                              const Tensor& between /*= {}*/, double margin /*= 1*/,
                              std::string_view reduction /*= "mean"*/, Out out) {
   if (!(margin > 0)) {
-    fail("triplet_margin_loss: the margin is {}; expected more than 0", margin);
+    fail<ValueError>("triplet_margin_loss: the margin is {}; expected more than 0", margin);
   }
   const Widened wide({positive, negative});
   const Tensor nearest = wide(between.defined() ? minimum(negative, between) : negative);
@@ -127,11 +127,11 @@ Tensor multi_margin_loss(const Tensor& input, const Tensor& target, int64_t p /*
   const Widened wide = widening(kName, input);
   const Tensor x = wide(score_rows(kName, input, target));
   if (p != 1 && p != 2) {
-    fail("{}: p is {}; expected 1 or 2", kName, p);
+    fail<ValueError>("{}: p is {}; expected 1 or 2", kName, p);
   }
   if (target.dim() > 1 || target.numel() != x.size(0) ||
       (weight.defined() && with_a_dim(weight).sizes() != x.sizes().slice(1))) {
-    fail(
+    fail<ValueError>(
         "{}: scores of the shape {} need a target for each example, not {}, and a weight for "
         "each class or none",
         kName, input.sizes(), target.sizes());

@@ -219,13 +219,14 @@ Tensor addmv(const Tensor& self, const Tensor& mat, const Tensor& vec, Scalar be
 }
 
 /// beta * self + alpha * outer(vec1, vec2), as in addmm, but with type promotion.
-/// @op method in_place out accuracy=accumulated
+/// @op method in_place out accuracy=accumulated autocast=lower
 /// @sample [3,4] [3] [4] beta=2 alpha=3
 Tensor addr(const Tensor& self, const Tensor& vec1, const Tensor& vec2, Scalar beta /*= 1*/,
-            Scalar alpha /*= 1*/) {
+            Scalar alpha /*= 1*/, Out out) {
   expect_dims("addr", 1, vec1, vec2);
   const Widened wide({self, vec1, vec2});
-  return plus_product("addr", wide, self, outer(wide(vec1), wide(vec2)), beta, alpha, {});
+  const Tensor product = outer(wide(kept_from(out, vec1)), wide(kept_from(out, vec2)));
+  return plus_product("addr", wide, self, product, beta, alpha, out);
 }
 
 /// beta * self + alpha * bmm(batch1, batch2), as in addmm.

@@ -93,6 +93,31 @@ const Op copysign_op(binary_formula(
     slope([](const Tensor& a, const Tensor& b) { return where(signbit(b), -sign(a), sign(a)); }),
     kZero));
 
+/// Floats of one sign are in the order of their bits, so a step is an integer addition.
+void run_nextafter(const Call& call) {
+  const WithoutLayers one_step(kAutogradLayer | kAutocastLayer);
+  const auto [a, b] = both_as("nextafter", result_type(call.inputs), call.in(0), call.in(1));
+  const Tensor start = where(a == 0, copysign(a, b), a);
+  const int64_t width = a.element_size();
+  const Tensor bits = start.view(width == 2 ? kInt16 : (width == 4 ? kInt32 : kInt64));
+  const Tensor grows = (a == 0) | ((b > a) == (a > 0));
+  const Tensor next = where(grows, bits + 1, bits - 1).view(a.dtype());
+  call.out() = where(isnan(a), a, where(isnan(b) | (a == b), b, next));
+}
+
+const Op nextafter_op({
+    .signature = "nextafter(a, b) -> out",
+    .doc = "A formula with derivatives of its own.",
+    .family = Family::elementwise,
+    .dtypes = dtypes::floating,
+    .run = run_nextafter,
+    .derivatives = {{
+        {reads::in0 | reads::in1,
+         [](const Point& at, const Tensor& v) { return where(at.in(0) != at.in(1), v, 0); }},
+        kZero,
+    }},
+});
+
 /// An integer is whole already.
 Tensor whole(const Op& op, const Tensor& self, Out out) {
   return self.is_floating_point() ? call(op, {self}, {}, out) : deliver(op.name, self.clone(), out);
@@ -166,6 +191,13 @@ Tensor frac(const Tensor& self, Out out) {
 /// @sample *:nonzero *:nonzero
 Tensor copysign(const Tensor& self, const Operand& other) {
   return call(copysign_op, {self, other});
+}
+
+/// The float next to `self` in the direction of `other`. The device needs integers of its width.
+/// @op method in_place out
+Tensor nextafter(const Tensor& self, const Tensor& other) {
+  require_floating("nextafter", result_type({self, other}));
+  return call(nextafter_op, {self, other});
 }
 
 /// The tensor itself.

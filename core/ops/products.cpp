@@ -1,5 +1,6 @@
 // Products of vectors and of tensors, in terms of matmul and mul.
 #include "ops/forms.hpp"
+#include "ops/formula.hpp"
 #include "ops/lists.hpp"
 
 namespace tenon {
@@ -70,7 +71,7 @@ class Chain {
 }  // namespace
 
 /// The sum of the products of two vectors' elements.
-/// @op method out alias=vdot accuracy=accumulated autocast=lower
+/// @op method out alias=vdot accuracy=accumulated autocast=widest
 /// @sample [7] [7]
 Tensor dot(const Tensor& self, const Tensor& other, Out out) {
   if (self.dim() != 1 || self.sizes() != other.sizes()) {
@@ -92,7 +93,7 @@ Tensor outer(const Tensor& self, const Tensor& vec2, Out out) {
 
 /// The products of all elements, summed over pairs of dimensions. Those of `a` that remain come
 /// first.
-/// @op out accuracy=accumulated autocast=lower
+/// @op out accuracy=accumulated autocast=widest
 /// @sample [2,3,4] [4,5,2] dims_self=(0,2) dims_other=(2,0)
 Tensor tensordot(const Tensor& a, const Tensor& b, IntArrayRef dims_self, IntArrayRef dims_other,
                  Out out) {
@@ -189,17 +190,20 @@ Tensor linalg_cross(const Tensor& self, const Tensor& other, int64_t dim /*= -1*
 }
 
 /// By default along the first dimension of size 3.
-/// @op method out
-Tensor cross(const Tensor& self, const Tensor& other, std::optional<int64_t> dim /*= {}*/) {
+/// @op method out accuracy=normwise autocast=widest
+/// @sample [2,3] [2,3]
+Tensor cross(const Tensor& self, const Tensor& other, std::optional<int64_t> dim /*= {}*/,
+             Out out) {
   const int64_t first =
       std::ranges::find(self.sizes().begin(), self.sizes().end(), 3) - self.sizes().begin();
   if (!dim && first == self.dim()) {
     fail("cross: the shape {} has no dimension of size 3", self.sizes());
   }
-  return linalg_cross(self, other, dim.value_or(first));
+  return deliver(
+      "cross", linalg_cross(kept_from(out, self), kept_from(out, other), dim.value_or(first)), out);
 }
 
-/// Square matrices to a power of 0 or more.
+/// Square matrices to a power. A negative one is that of the inverse.
 /// @op method out accuracy=normwise
 /// @sample [2,3,3]:unit n=5
 /// @sample [3,3] n=0
@@ -208,7 +212,7 @@ Tensor matrix_power(const Tensor& self, int64_t n) {
     fail("matrix_power: expected square matrices, not the shape {}", self.sizes());
   }
   if (n < 0) {
-    fail("matrix_power: the power {} needs an inverse, which Tenon does not have", n);
+    require_floating("matrix_power with a negative power", self.dtype());
   }
   if (n == 0) {
     // Written over a copy, so that it has a gradient, of zero.
@@ -217,19 +221,20 @@ Tensor matrix_power(const Tensor& self, int64_t n) {
     return identity;
   }
   const Widened wide(self.dtype());
-  Tensor result = wide(self);
-  const Tensor base = result;
-  for (int bit = static_cast<int>(std::bit_width(static_cast<uint64_t>(n))) - 2; bit >= 0; --bit) {
+  const Tensor base = n < 0 ? inverse(wide(self)) : wide(self);
+  const uint64_t count = n < 0 ? -static_cast<uint64_t>(n) : static_cast<uint64_t>(n);
+  Tensor result = base;
+  for (int bit = static_cast<int>(std::bit_width(count)) - 2; bit >= 0; --bit) {
     result = matmul(result, result);
-    result = (n >> bit & 1) != 0 ? matmul(result, base) : result;
+    result = (count >> bit & 1) != 0 ? matmul(result, base) : result;
   }
   return n == 1 ? self.clone() : wide.narrowed(result);
 }
 
 /// The product of two or more matrices, in the cheapest order. Those at the ends may be vectors.
-/// @op functional out accuracy=accumulated
+/// @op functional out accuracy=accumulated autocast=lower
 /// @sample [4] [4,2] [2,5] [5,3]
-Tensor linalg_multi_dot(TensorList tensors) {
+Tensor linalg_multi_dot(TensorList tensors, Out out) {
   if (tensors.size() < 2) {
     fail("multi_dot: expected 2 or more tensors, not {}", tensors.size());
   }
@@ -247,7 +252,8 @@ Tensor linalg_multi_dot(TensorList tensors) {
   }
   Dims shape = first.sizes().slice(0, first.dim() - 1);
   shape.append(last.sizes().slice(1));
-  return in_shape(wide.narrowed(Chain(matrices).multiplied(0, tensors.size() - 1)), shape);
+  const Tensor result = Chain(matrices).multiplied(0, tensors.size() - 1);
+  return deliver("multi_dot", in_shape(wide.narrowed(result), shape), out);
 }
 
 }  // namespace tenon

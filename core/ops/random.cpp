@@ -1,11 +1,10 @@
 // Random tensors, all drawn from one counter-based stream, so that every backend gets the same
 // bits.
-#include <cstring>
-#include <mutex>
+#include <cmath>
 #include <numbers>
-#include <random>
 
 #include "ops/define.hpp"
+#include "ops/generator.hpp"
 
 namespace tenon {
 namespace {
@@ -27,20 +26,10 @@ const Op random_bits_op({
                "-> [0] seed=1 offset=1",
 });
 
-struct Generator {
-  std::mutex mutex;
-  uint64_t seed = 0;
-  uint64_t offset = 0;
-};
-Generator generator;
-
 Tensor next_words(IntArrayRef size, Device device) {
   const int64_t count = checked_numel(size);
   Tensor words = allocate(device.state(), kInt32, {count});
-  std::unique_lock lock(generator.mutex);
-  const uint64_t seed = generator.seed;
-  const uint64_t offset = std::exchange(generator.offset, generator.offset + (count + 3) / 4);
-  lock.unlock();
+  const auto [seed, offset] = take_counters((count + 3) / 4);
   call(random_bits_op, {}, {seed, offset}, in_place(words));
   return in_shape(std::move(words), size);
 }
@@ -56,6 +45,28 @@ Tensor next_integers(IntArrayRef size, int bits, Device device) {
   return high.bitwise_or_(low).bitwise_and_(mask);
 }
 
+/// Integers below `count`, as int64. Some devices have no more than 32 bits in one, so this needs
+/// no more unless `count` does.
+Tensor next_below(IntArrayRef size, int64_t count, Device device) {
+  if (count > (int64_t{1} << 31)) {
+    return next_integers(size, 63, device).fmod_(count);
+  }
+  const auto draw = [&] {
+    const Tensor bits = next_integers(size, 31, device);
+    return count > INT32_MAX ? bits : bits.fmod_(count);
+  };
+  // A draw is uniform, unless it falls in the last, partial run of `count`. A sum modulo `count` is
+  // uniform unless all of its terms do.
+  const double partial = std::ldexp(static_cast<double>((int64_t{1} << 31) % count), -31);
+  const int terms = partial == 0 ? 1 : static_cast<int>(std::ceil(-32 / std::log2(partial)));
+  Tensor total = draw();
+  for (int i = 1; i < terms; ++i) {
+    total.sub_(draw());
+    total.add_(total.lt(0).to(kInt32), count);
+  }
+  return total.to(kInt64);
+}
+
 /// Uniform in [0, 1), on a grid that `dtype` holds exactly, so that no value rounds up to 1.
 Tensor next_fractions(IntArrayRef size, DType dtype, Device device) {
   const int bits = dtype == kFloat64 ? 53 : (dtype == kFloat32 ? 24 : (dtype == kFloat16 ? 11 : 8));
@@ -63,7 +74,7 @@ Tensor next_fractions(IntArrayRef size, DType dtype, Device device) {
 }
 
 DType floating_dtype(std::string_view op, const TensorOptions& options) {
-  const DType dtype = options.dtype_opt().value_or(kFloat32);
+  const DType dtype = options.dtype_opt().value_or(get_default_dtype());
   if (!is_floating_point(dtype)) {
     fail<TypeError>("{} does not make {}; it makes {}", op, dtype, dtype_names(dtypes::floating));
   }
@@ -81,69 +92,21 @@ Tensor without(const Tensor& dropped, const Tensor& input, double p) {
 
 void check_dropout(double p) {
   if (!(p >= 0 && p <= 1)) {
-    fail("dropout: the probability is {}; expected 0 to 1", p);
+    fail<ValueError>("dropout: the probability is {}; expected 0 to 1", p);
   }
 }
 
 }  // namespace
 
-/// Restarts the process's random numbers. Before the first call the seed is 0.
-/// @op
-void manual_seed(uint64_t seed) {
-  const std::scoped_lock lock(generator.mutex);
-  generator.seed = seed;
-  generator.offset = 0;
-}
-
-/// Restarts the process's random numbers from a seed that the system picks, and returns that.
-/// @op
-int64_t seed() {
-  std::random_device source;
-  const int64_t chosen = std::uniform_int_distribution<int64_t>()(source);
-  manual_seed(chosen);
-  return chosen;
-}
-
-/// The last seed. One of 2^63 or more appears as negative, which manual_seed takes as the same.
-/// @op
-int64_t initial_seed() {
-  const std::scoped_lock lock(generator.mutex);
-  return static_cast<int64_t>(generator.seed);
-}
-
-/// Where the random numbers of all devices stand: 16 bytes, on the host.
-/// @op
-Tensor get_rng_state() {
-  std::unique_lock lock(generator.mutex);
-  const std::array words = {generator.seed, generator.offset};
-  lock.unlock();
-  return tensor_from(words.data(), kUInt8, sizeof(words),
-                     TensorOptions(kUInt8).device(host_device()));
-}
-
-/// Continues the random numbers from where get_rng_state found them.
-/// @op
-void set_rng_state(const Tensor& new_state) {
-  std::array<uint64_t, 2> words{};
-  if (new_state.dtype() != kUInt8 || new_state.numel() != sizeof(words)) {
-    fail("set_rng_state: the state is {} {}; expected the {} bytes of get_rng_state",
-         new_state.dtype(), new_state.sizes(), sizeof(words));
-  }
-  std::memcpy(words.data(), new_state.to_vector<uint8_t>().data(), sizeof(words));
-  const std::scoped_lock lock(generator.mutex);
-  generator.seed = words[0];
-  generator.offset = words[1];
-}
-
 /// Uniform in [0, 1).
-/// @op out
+/// @op out random
 Tensor rand(IntArrayRef size, const TensorOptions& options /*= {}*/) {
   return next_fractions(size, floating_dtype("rand", options), device_in(options))
       .requires_grad_(options.requires_grad());
 }
 
 /// Normal, with mean 0 and variance 1.
-/// @op out
+/// @op out random
 Tensor randn(IntArrayRef size, const TensorOptions& options /*= {}*/) {
   const DType dtype = floating_dtype("randn", options);
   // Box and Muller's transform.
@@ -155,7 +118,7 @@ Tensor randn(IntArrayRef size, const TensorOptions& options /*= {}*/) {
 }
 
 /// Integers from `low` up to, but not including, `high`. By default int64.
-/// @op out
+/// @op out random
 Tensor randint(int64_t low, int64_t high, IntArrayRef size, const TensorOptions& options /*= {}*/) {
   int64_t count = 0;
   if (low >= high || __builtin_sub_overflow(high, low, &count)) {
@@ -167,27 +130,30 @@ Tensor randint(int64_t low, int64_t high, IntArrayRef size, const TensorOptions&
       fail("randint: {} is out of the range of {}", end, dtype);
     }
   }
-  return next_integers(size, 63, device_in(options))
-      .fmod_(count)
+  return next_below(size, count, device_in(options))
       .add_(low)
       .to(dtype)
       .requires_grad_(options.requires_grad());
 }
 
-/// @op out
+/// @op out random
 Tensor randint(int64_t high, IntArrayRef size, const TensorOptions& options /*= {}*/) {
   return randint(0, high, size, options);
 }
 
 /// 0 to n - 1 in random order. By default int64.
-/// @op out
+/// @op out random
 Tensor randperm(int64_t n, const TensorOptions& options /*= {}*/) {
-  return argsort(next_integers({n}, 63, device_in(options)))
+  // Sorting is stable, so the second order settles the first one's ties.
+  const auto shuffle = [&] { return argsort(next_integers({n}, 31, device_in(options))); };
+  const Tensor first = shuffle();
+  return shuffle()
+      .index_select(0, first)
       .to(options.dtype_opt().value_or(kInt64))
       .requires_grad_(options.requires_grad());
 }
 
-/// @op method_only
+/// @op method_only random
 const Tensor& uniform_(const Tensor& self, double from /*= 0*/, double to /*= 1*/) {
   if (!(from <= to)) {
     fail("uniform_: cannot draw from {} up to {}", from, to);
@@ -195,7 +161,7 @@ const Tensor& uniform_(const Tensor& self, double from /*= 0*/, double to /*= 1*
   return self.copy_(rand(self.sizes(), self.options()).mul_(to - from).add_(from));
 }
 
-/// @op method_only
+/// @op method_only random
 const Tensor& normal_(const Tensor& self, double mean /*= 0*/, double std /*= 1*/) {
   if (!(std >= 0)) {
     fail("normal_: the standard deviation is {}; expected 0 or more", std);

@@ -14,7 +14,8 @@ Tensor difference(std::string_view op, const Tensor& input, const Tensor& target
 
 Tensor times_weight(std::string_view op, const Tensor& loss, const Tensor& weight) {
   if (weight.defined() && weight.sizes() != loss.sizes()) {
-    fail("{}: expected a weight of the shape {}, not {}", op, loss.sizes(), weight.sizes());
+    fail<ValueError>("{}: expected a weight of the shape {}, not {}", op, loss.sizes(),
+                     weight.sizes());
   }
   return weight.defined() ? loss * weight.to(loss.dtype()) : loss;
 }

@@ -19,7 +19,7 @@ Tensor ramp(std::string_view op, int64_t count) {
 }
 
 Tensor placed(const Tensor& values, const TensorOptions& options) {
-  return values.to(options.dtype_opt().value_or(kFloat32))
+  return values.to(options.dtype_opt().value_or(get_default_dtype()))
       .to(device_in(options), {}, /*non_blocking=*/true)
       .requires_grad_(options.requires_grad());
 }
@@ -44,7 +44,7 @@ Tensor evenly_spaced(std::string_view op, double start, double end, int64_t step
 /// The positions of a window's points, from -1 to 1. One that is not symmetric stops a step short.
 Tensor window_points(std::string_view op, int64_t length, bool symmetric,
                      const TensorOptions& options) {
-  require_floating(op, options.dtype_opt().value_or(kFloat32));
+  require_floating(op, options.dtype_opt().value_or(get_default_dtype()));
   const Tensor i = ramp(op, length);
   const int64_t span = symmetric ? length - 1 : length;
   return length == 1 ? i : (2 * i - span) / span;
@@ -66,7 +66,7 @@ Tensor linspace(const Operand& start, const Operand& end, int64_t steps,
   const double first = end_point("linspace", *start);
   const double last = end_point("linspace", *end);
   // As in PyTorch, an integer dtype truncates the ends first.
-  const bool whole = !is_floating_point(options.dtype_opt().value_or(kFloat32));
+  const bool whole = !is_floating_point(options.dtype_opt().value_or(get_default_dtype()));
   return placed(evenly_spaced("linspace", whole ? std::trunc(first) : first,
                               whole ? std::trunc(last) : last, steps),
                 options);
@@ -78,7 +78,7 @@ Tensor logspace(const Operand& start, const Operand& end, int64_t steps, double 
                 const TensorOptions& options /*= {}*/) {
   const double first = end_point("logspace", *start);
   const double last = end_point("logspace", *end);
-  const bool whole = !is_floating_point(options.dtype_opt().value_or(kFloat32));
+  const bool whole = !is_floating_point(options.dtype_opt().value_or(get_default_dtype()));
   return placed(pow(base, evenly_spaced("logspace", whole ? std::trunc(first) : first,
                                         whole ? std::trunc(last) : last, steps)),
                 options);

@@ -77,7 +77,7 @@ std::tuple<Tensor, Tensor> std_mean(const Tensor& self, IntArrayRef dim /*= {}*/
   return {self.std(dim, unbiased, keepdim, correction), mean(self, dim, keepdim)};
 }
 
-/// log(sum(exp(self))) over `dim`, without overflow. Integers give float32.
+/// log(sum(exp(self))) over `dim`, without overflow. Integers give the default float.
 /// @op method out accuracy=normwise autocast=float32
 /// @sample [3,4,5] dim=(0,2)
 /// @sample [3,0] dim=(1) keepdim=true

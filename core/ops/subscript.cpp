@@ -230,7 +230,7 @@ const Tensor& Tensor::index_put_(std::initializer_list<TensorIndex> indices, Sca
 
 /// `self` after self[indices] = values, or after adding them. An undefined index takes all of its
 /// dimension.
-/// @op method in_place accuracy=accumulated
+/// @op method in_place accuracy=accumulated autocast=widest
 /// @sample [4,5] [3] [3]:index(4) [2,1]:index(5) accumulate=true
 /// @sample [4,5] [5] [4]:bool
 Tensor index_put(const Tensor& self, TensorList indices, const Tensor& values,

@@ -3,7 +3,7 @@
 #include <numbers>
 
 #include "ops/forms.hpp"
-#include "ops/formula.hpp"
+#include "ops/layers.hpp"
 
 namespace tenon {
 namespace {
@@ -62,10 +62,17 @@ Dims matrix_dims(const Tensor& x, IntArrayRef dim) {
                             wrap_dim("matrix_norm", dim[1], x.dim())};
 }
 
-void require_frobenius(std::string_view op, std::string_view order) {
-  if (order != "fro") {
-    fail("{}: the order is '{}'; only 'fro' needs no singular values", op, order);
+/// Whether the order is "nuc" and not "fro".
+bool is_nuclear(std::string_view op, std::string_view order) {
+  if (order != "fro" && order != "nuc") {
+    fail(R"({}: the order is "{}"; expected "fro", "nuc" or a number)", op, order);
   }
+  return order == "nuc";
+}
+
+/// The singular values of the matrices in `dims`, along the first of those. The second has size 1.
+Tensor singular_values_in(const Tensor& x, IntArrayRef dims) {
+  return linalg_svdvals(x.movedim(dims, {-2, -1})).unsqueeze(-1).movedim({-2, -1}, dims);
 }
 
 void check_distance_order(std::string_view op, double p) {
@@ -73,9 +80,6 @@ void check_distance_order(std::string_view op, double p) {
     fail("{}: p is {}; expected 0 or more", op, p);
   }
 }
-
-/// Differences are taken for as many rows at a time as fit this, or the operands if they are more.
-constexpr int64_t kDifferencesAtOnce = 1 << 20;
 
 }  // namespace
 
@@ -106,52 +110,62 @@ Tensor norm(const Tensor& self, std::optional<Scalar> p /*= {}*/, IntArrayRef di
   return linalg_vector_norm(dtype ? self.to(*dtype) : self, p.value_or(2), dim, keepdim);
 }
 
-/// For "fro", the norm of order 2.
+/// For "fro", the norm of order 2. For "nuc", linalg_matrix_norm.
 /// @op method out
 Tensor norm(const Tensor& self, std::string_view p, IntArrayRef dim /*= {}*/,
             bool keepdim /*= false*/, std::optional<DType> dtype /*= {}*/) {
-  require_frobenius("norm", p);
-  return norm(self, 2, dim, keepdim, dtype);
+  return is_nuclear("norm", p) ? linalg_matrix_norm(self, p, dim, keepdim, dtype)
+                               : norm(self, 2, dim, keepdim, dtype);
 }
 
-/// For `ord` 1 or -1, the greatest or least sum of a column's magnitudes; for an infinity, a row's.
-/// @op functional out accuracy=accumulated
+/// For `ord` 1 or -1, the greatest or least sum of a column's magnitudes; for an infinity, a row's;
+/// and for 2 or -2, the greatest or least singular value.
+/// @op functional out accuracy=accumulated autocast=float32
 /// @sample [2,3,4]:nonzero ord=1 dim=(1,2)
 Tensor linalg_matrix_norm(const Tensor& self, Scalar ord, IntArrayRef dim, bool keepdim /*= false*/,
-                          std::optional<DType> dtype /*= {}*/) {
+                          std::optional<DType> dtype /*= {}*/, Out out) {
   const Widened wide = norm_dtype("matrix_norm", self, dtype);
   const Dims dims = matrix_dims(self, dim);
   const auto p = ord.to<double>();
-  if (std::abs(p) != 1 && !std::isinf(p)) {
-    fail("matrix_norm: the order is {}; only 1, -1 and the infinities need no singular values", p);
+  if (std::abs(p) != 1 && std::abs(p) != 2 && !std::isinf(p)) {
+    fail("matrix_norm: the order is {}; expected 1, 2 or infinity, with either sign", p);
   }
-  const Tensor sums = sum(abs(wide(self)), dims[std::isinf(p) ? 1 : 0], true);
-  if (p > 0 && sums.numel() == 0) {
-    return wide.narrowed(sum(sums, dims, keepdim));
-  }
-  return wide.narrowed(p > 0 ? amax(sums, dims, keepdim) : amin(sums, dims, keepdim));
+  const Tensor x = wide(kept_from(out, self));
+  const Tensor sizes = std::abs(p) == 2 ? singular_values_in(x, dims)
+                                        : sum(abs(x), dims[std::isinf(p) ? 1 : 0], true);
+  const Tensor result = p < 0                ? amin(sizes, dims, keepdim)
+                        : sizes.numel() == 0 ? sum(sizes, dims, keepdim)
+                                             : amax(sizes, dims, keepdim);
+  return deliver("matrix_norm", wide.narrowed(result), out);
 }
 
-/// For "fro", the root of the sum of the squares.
-/// @op functional out
+/// For "fro", the root of the sum of the squares. For "nuc", the sum of the singular values.
+/// @op functional out accuracy=normwise autocast=float32
+/// @sample [2,3,4] ord=fro dim=(2,0)
 Tensor linalg_matrix_norm(const Tensor& self, std::string_view ord, IntArrayRef dim,
-                          bool keepdim /*= false*/, std::optional<DType> dtype /*= {}*/) {
-  require_frobenius("matrix_norm", ord);
-  return linalg_vector_norm(self, 2, matrix_dims(self, dim), keepdim, dtype);
+                          bool keepdim /*= false*/, std::optional<DType> dtype /*= {}*/, Out out) {
+  const Dims dims = matrix_dims(self, dim);
+  if (!is_nuclear("matrix_norm", ord)) {
+    return linalg_vector_norm(self, 2, dims, keepdim, dtype, out);
+  }
+  const Widened wide = norm_dtype("matrix_norm", self, dtype);
+  const Tensor total = sum(singular_values_in(wide(self), dims), dims, keepdim);
+  return deliver("matrix_norm", wide.narrowed(total), out);
 }
 
 /// The p-norm of self - other.
-/// @op method
-Tensor dist(const Tensor& self, const Tensor& other, Scalar p /*= 2*/) {
+/// @op method accuracy=normwise autocast=float32
+/// @sample [3,4]:positive [4]:negative
+Tensor dist(const Tensor& self, const Tensor& other, Scalar p /*= 2*/, Out out) {
   const Widened wide({self, other});
   require_floating("dist", wide.dtype());
-  return wide.narrowed(linalg_vector_norm(wide(self) - wide(other), p));
+  return deliver("dist", wide.narrowed(linalg_vector_norm(wide(self) - wide(other), p)), out);
 }
 
 /// Scales down each slice along `dim` whose p-norm is above `maxnorm`, to that norm.
-/// @op method in_place out accuracy=normwise
+/// @op method in_place out accuracy=normwise autocast=float32
 /// @sample [3,4,2] p=2 dim=1 maxnorm=1.5
-Tensor renorm(const Tensor& self, Scalar p, int64_t dim, Scalar maxnorm) {
+Tensor renorm(const Tensor& self, Scalar p, int64_t dim, Scalar maxnorm, Out out) {
   require_floating("renorm", self.dtype());
   if (self.dim() < 2 || !(p.to<double>() > 0) || !(maxnorm.to<double>() >= 0)) {
     fail("renorm: expected two dimensions or more, p > 0 and maxnorm >= 0, not {}, {} and {}",
@@ -160,17 +174,18 @@ Tensor renorm(const Tensor& self, Scalar p, int64_t dim, Scalar maxnorm) {
   Dims others = first_dims(self.dim());
   others.erase(wrap_dim("renorm", dim, self.dim()));
   const Widened wide(self.dtype());
-  const Tensor x = wide(self);
+  const Tensor x = wide(kept_from(out, self));
   const Tensor norms = p_norm(x, p.to<double>(), others, true);
-  return wide.narrowed(x * where(norms > maxnorm, maxnorm / (norms + 1e-7), 1));
+  const Tensor factors = where(norms > maxnorm, maxnorm / (norms + 1e-7), 1);
+  return deliver("renorm", wide.narrowed(x * factors), out);
 }
 
 /// The p-norm of the difference of each row of x1 and each row of x2. Every `compute_mode` takes
 /// the differences themselves, which do not cancel as a matrix product would.
-/// @op accuracy=normwise
+/// @op accuracy=normwise autocast=float32
 /// @sample [2,3,4] [5,4]
 Tensor cdist(const Tensor& x1, const Tensor& x2, double p /*= 2*/,
-             std::string_view compute_mode /*= "use_mm_for_euclid_dist_if_necessary"*/) {
+             std::string_view compute_mode /*= "use_mm_for_euclid_dist_if_necessary"*/, Out out) {
   if (x1.dim() < 2 || x2.dim() < 2 || x1.size(-1) != x2.size(-1)) {
     fail("cdist: the shapes {} and {} are not matrices with rows of one length", x1.sizes(),
          x2.sizes());
@@ -186,30 +201,29 @@ Tensor cdist(const Tensor& x1, const Tensor& x2, double p /*= 2*/,
   const Tensor columns = wide(x2).unsqueeze(-3);
   const int64_t differences = product(broadcast_shapes("cdist", rows.sizes(), columns.sizes()));
   if (differences == 0) {
-    return wide.narrowed(sum(rows - columns, -1));
+    return deliver("cdist", wide.narrowed(sum(rows - columns, -1)), out);
   }
-  const int64_t budget = std::max({kDifferencesAtOnce, x1.numel(), x2.numel()});
   const int64_t count = x1.size(-2);
-  const int64_t step = std::max<int64_t>(budget / (differences / count), 1);
-  std::vector<Tensor> parts;
-  for (int64_t start = 0; start < count; start += step) {
-    const Tensor some = rows.narrow(-3, start, std::min(step, count - start));
-    parts.push_back(p_norm(some - columns, p, -1, false));
-  }
-  return wide.narrowed(cat(parts, -2));
+  const auto part = [&](int64_t start, int64_t length) {
+    return p_norm(rows.narrow(-3, start, length) - columns, p, -1, false);
+  };
+  const Tensor result =
+      in_chunks(count, differences / count, std::max(x1.numel(), x2.numel()), -2, part);
+  return deliver("cdist", wide.narrowed(result), out);
 }
 
 /// The p-norm of the difference of each row and each later one.
-/// @op accuracy=normwise
+/// @op accuracy=normwise autocast=float32
 /// @sample [5,3]
-Tensor pdist(const Tensor& self, double p /*= 2*/) {
+Tensor pdist(const Tensor& self, double p /*= 2*/, Out out) {
   if (self.dim() != 2) {
     fail("pdist: the shape {} is not a matrix", self.sizes());
   }
   check_distance_order("pdist", p);
   const int64_t count = self.size(0);
   const Tensor pairs = triu_indices(count, count, 1, self.device());
-  return cdist(self, self, p).flatten().index_select(0, pairs[0] * count + pairs[1]);
+  const Tensor all = cdist(self, self, p).flatten();
+  return deliver("pdist", all.index_select(0, pairs[0] * count + pairs[1]), out);
 }
 
 }  // namespace tenon

@@ -1,4 +1,4 @@
-// Checks of options and of saved state. They throw std::invalid_argument: ValueError in Python.
+// Checks of options and of saved state. They throw ValueError: ValueError in Python.
 #pragma once
 
 #include <cmath>
@@ -11,7 +11,7 @@ namespace tenon::detail {
 inline void expect(bool holds, std::string_view owner, std::string_view name, double value,
                    std::string_view expected) {
   if (!holds) {
-    fail<std::invalid_argument>("{}: {} is {}; expected {}", owner, name, value, expected);
+    fail<ValueError>("{}: {} is {}; expected {}", owner, name, value, expected);
   }
 }
 
@@ -22,7 +22,7 @@ inline void expect_not_negative(std::string_view owner, std::string_view name, d
 inline double saved_number(const FlatState& saved, const std::string& name) {
   const auto found = saved.numbers.find(name);
   if (found == saved.numbers.end()) {
-    fail<std::invalid_argument>("load_state_dict: the state has no {}", name);
+    fail<ValueError>("load_state_dict: the state has no {}", name);
   }
   return found->second;
 }

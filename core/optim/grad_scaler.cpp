@@ -86,7 +86,7 @@ void GradScaler::unscale_(const void* key, TensorList parameters) {
   for (const Tensor& parameter : parameters) {
     if (Tensor gradient = parameter.grad(); gradient.defined() && gradient.numel() != 0) {
       if (gradient.dtype() == kFloat16) {
-        fail<std::invalid_argument>(
+        fail<ValueError>(
             "GradScaler: float16 gradients would underflow when they are unscaled. Keep the "
             "parameters in float32, and use autocast.");
       }

@@ -101,7 +101,7 @@ void OneCycleLR::apply(int64_t epoch) {
       const auto fields = group.options().fields();
       const auto found = fields.find(fields.contains("momentum") ? "momentum" : "betas.0");
       if (found == fields.end()) {
-        fail<std::invalid_argument>("OneCycleLR: cycle_momentum needs an optimizer with momentum");
+        fail<ValueError>("OneCycleLR: cycle_momentum needs an optimizer with momentum");
       }
       *found->second = momentum;
     }
@@ -117,13 +117,13 @@ SequentialLR::SequentialLR(Optimizer& optimizer,
       schedulers_(std::move(schedulers)),
       milestones_(std::move(milestones)) {
   if (schedulers_.size() != milestones_.size() + 1 || !std::ranges::is_sorted(milestones_)) {
-    fail<std::invalid_argument>(
+    fail<ValueError>(
         "SequentialLR: {} schedules and the milestones {}; expected one fewer of those, in order",
         schedulers_.size(), IntArrayRef(milestones_));
   }
   for (const auto& scheduler : schedulers_) {
     if (!scheduler || &scheduler->optimizer_ != &optimizer) {
-      fail<std::invalid_argument>("SequentialLR: a schedule is not one of this optimizer");
+      fail<ValueError>("SequentialLR: a schedule is not one of this optimizer");
     }
   }
   SequentialLR::apply(0);

@@ -45,9 +45,9 @@ TEST(Adam, GroupsHaveTheirOwnOptionsAndAClosureIsRecorded) {
   EXPECT_THAT(values(b), near({0, 1}));
   adam.zero_grad();
   EXPECT_FALSE(a.grad().defined());
-  EXPECT_THAT([&] { adam.add_param_group({{a}}); }, throws<std::invalid_argument>("already"));
+  EXPECT_THAT([&] { adam.add_param_group({{a}}); }, throws<ValueError>("already"));
   EXPECT_THAT([&] { adam.add_param_group({{leaf({1})}, std::make_unique<SGDOptions>()}); },
-              throws<std::invalid_argument>("another optimizer"));
+              throws<ValueError>("another optimizer"));
 }
 
 TEST(Adam, AStepAllocatesNothingAndIsNative) {
@@ -124,7 +124,7 @@ TEST(StateDict, ResumesExactlyOrChangesNothing) {
   const auto refused = [&](const std::function<void(FlatState&)>& spoil, const std::string& text) {
     FlatState bad = saved;
     spoil(bad);
-    EXPECT_THAT([&] { resumed.load_state_dict(bad); }, throws<std::invalid_argument>(text));
+    EXPECT_THAT([&] { resumed.load_state_dict(bad); }, throws<ValueError>(text));
     EXPECT_EQ(resumed.param_groups()[0].options().get_lr(), 5);
     EXPECT_TRUE(resumed.state()[0].empty());
   };

@@ -28,8 +28,8 @@ std::pair<size_t, std::string> parse_state_key(std::string_view key, size_t para
       return {index, std::string(end + 1, last)};
     }
   }
-  fail<std::invalid_argument>("load_state_dict: {} is not the state of one of the {} parameters",
-                              key, parameters);
+  fail<ValueError>("load_state_dict: {} is not the state of one of the {} parameters", key,
+                   parameters);
 }
 
 }  // namespace
@@ -42,7 +42,7 @@ Optimizer::Optimizer(std::vector<OptimizerParamGroup> groups,
     add_param_group(std::move(group));
   }
   if (states_.empty()) {
-    fail<std::invalid_argument>("optimizer: there are no parameters");
+    fail<ValueError>("optimizer: there are no parameters");
   }
 }
 
@@ -52,7 +52,7 @@ void Optimizer::add_param_group(OptimizerParamGroup group) {
   }
   const OptimizerOptions& options = group.options();
   if (typeid(options) != typeid(defaults())) {
-    fail<std::invalid_argument>("add_param_group: the options are those of another optimizer");
+    fail<ValueError>("add_param_group: the options are those of another optimizer");
   }
   options.check();
   std::unordered_set<const void*> known;
@@ -61,10 +61,10 @@ void Optimizer::add_param_group(OptimizerParamGroup group) {
   }
   for (size_t i = 0; i < group.params().size(); ++i) {
     if (!group.params()[i].is_leaf()) {
-      fail<std::invalid_argument>("add_param_group: parameter {} is not a leaf", i);
+      fail<ValueError>("add_param_group: parameter {} is not a leaf", i);
     }
     if (!known.insert(&group.params()[i].header()).second) {
-      fail<std::invalid_argument>("add_param_group: parameter {} is in the optimizer already", i);
+      fail<ValueError>("add_param_group: parameter {} is in the optimizer already", i);
     }
   }
   states_.resize(known.size());
@@ -129,16 +129,15 @@ FlatState Optimizer::state_dict() const {
 
 void Optimizer::load_state_dict(const FlatState& saved) {
   if (saved.numbers.contains(group_key(groups_.size(), "size"))) {
-    fail<std::invalid_argument>(
-        "load_state_dict: the state has more groups than the optimizer's {}", groups_.size());
+    fail<ValueError>("load_state_dict: the state has more groups than the optimizer's {}",
+                     groups_.size());
   }
   std::vector<OptimizerParamGroup> groups(groups_);
   for (size_t g = 0; g < groups.size(); ++g) {
     const int64_t size = saved_count(saved, group_key(g, "size"));
     if (size != std::ssize(groups[g].params())) {
-      fail<std::invalid_argument>(
-          "load_state_dict: group {} has {} parameters, and was saved with {}", g,
-          groups[g].params().size(), size);
+      fail<ValueError>("load_state_dict: group {} has {} parameters, and was saved with {}", g,
+                       groups[g].params().size(), size);
     }
     for (const auto& [name, value] : groups[g].options().fields()) {
       *value = saved_number(saved, group_key(g, name));

@@ -109,9 +109,8 @@ Tensor restored_state(const Tensor& param, const std::string& name, const Tensor
     return full({}, saved.item(), dtype(kFloat32).device(host_device()));
   }
   if (name == "step" || saved.sizes() != param.sizes()) {
-    fail<std::invalid_argument>(
-        "load_state_dict: the {} of a parameter of shape {} has the shape {}", name, param.sizes(),
-        saved.sizes());
+    fail<ValueError>("load_state_dict: the {} of a parameter of shape {} has the shape {}", name,
+                     param.sizes(), saved.sizes());
   }
   return empty_like(param).copy_(saved);
 }

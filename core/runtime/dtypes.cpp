@@ -1,11 +1,14 @@
 #include "runtime/dtypes.hpp"
 
 #include <algorithm>
+#include <atomic>
 #include <bit>
 #include <cmath>
 #include <cstring>
 #include <limits>
 #include <ostream>
+
+#include "runtime/fail.hpp"
 
 namespace tenon {
 
@@ -19,6 +22,19 @@ std::string_view to_string(DType dtype) {
 }
 
 std::ostream& operator<<(std::ostream& stream, DType dtype) { return stream << to_string(dtype); }
+
+namespace {
+constinit std::atomic<DType> default_dtype = kFloat32;
+}
+
+DType get_default_dtype() { return default_dtype.load(std::memory_order_relaxed); }
+
+void set_default_dtype(DType dtype) {
+  if (!is_floating_point(dtype)) {
+    detail::fail<TypeError>("set_default_dtype: expected a floating-point dtype, not {}", dtype);
+  }
+  default_dtype.store(dtype, std::memory_order_relaxed);
+}
 
 DType promote_types(DType a, DType b) {
   const DType low = std::min(a, b);

@@ -119,6 +119,11 @@ bool Arguments::convert(Slot& slot, Kind kind, PyObject* object) {
       return keep(dtype_from(object));
     case Kind::memory_format:
       return keep(memory_format_from(object));
+    case Kind::layout:
+      return is_layout(object);
+    case Kind::generator:
+      slot.data = generator_from(object);
+      return slot.data != nullptr;
     case Kind::device: {
       const std::optional<Device> device = device_from(object);
       slot.data = device ? &device->state() : nullptr;
@@ -259,7 +264,8 @@ Operand Arguments::operand(size_t i) const {
 }
 
 TensorOptions Arguments::options(size_t i, const Tensor& out) const {
-  const TensorOptions defaults = out.defined() ? out.options() : TensorOptions();
+  const TensorOptions own = get<bool>(i + 3, false) ? host_device() : TensorOptions();
+  const TensorOptions defaults = out.defined() ? out.options() : own;
   const TensorOptions typed = has(i) ? defaults.dtype(get<DType>(i)) : defaults;
   return (has(i + 1) ? typed.device(get<Device>(i + 1)) : typed)
       .requires_grad(get<bool>(i + 2, false));
@@ -283,6 +289,13 @@ void Arguments::give(Scalar result) {
 void Arguments::give(DType result) {
   given_ = Given::dtype;
   number_result_ = static_cast<int64_t>(result);
+}
+
+void Arguments::pin_if(size_t i) {
+  if (get<bool>(i, false)) {
+    const bool requires_grad = tensor_result_.requires_grad();
+    tensor_result_ = tensor_result_.detach().pin_memory().requires_grad_(requires_grad);
+  }
 }
 
 void Arguments::deliver(const char* op, size_t i) {

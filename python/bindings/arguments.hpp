@@ -24,7 +24,9 @@ enum class Kind : uint8_t {
   reals,
   dtype,
   device,
+  layout,
   memory_format,
+  generator,
   text,
 };
 
@@ -107,8 +109,12 @@ class Arguments {
   /// Undefined unless has(i).
   const Tensor& tensor(size_t i) const { return has(i) ? *slots_[i].tensor : undefined_; }
   Operand operand(size_t i) const;
-  /// From the three parameters that start at `i`: dtype, device and requires_grad. `out`, if it
-  /// is defined, supplies the defaults.
+  /// Null unless has(i).
+  const Generator* generator(size_t i) const {
+    return has(i) ? static_cast<const Generator*>(slots_[i].data) : nullptr;
+  }
+  /// From the parameters that start at `i`: dtype, device, requires_grad and pin_memory, which
+  /// makes the host the default device. `out`, if it is defined, supplies the defaults.
   TensorOptions options(size_t i, const Tensor& out = {}) const;
 
   void give(Tensor result);
@@ -119,6 +125,8 @@ class Arguments {
   }
   void give(Scalar result);
   void give(DType result);
+  /// Moves the tensor that give() was handed to pinned memory, if parameter `i` is true.
+  void pin_if(size_t i);
   /// Copies what give() was handed to the tensor or tensors of parameter `i`, if there are any.
   void deliver(const char* op, size_t i);
   /// What give() was handed, or None: a new reference.

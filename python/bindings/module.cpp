@@ -50,6 +50,10 @@ void raise_in_python(const std::exception_ptr& exception) noexcept {
     const bool of_value = error.type() == nb::exception_type::value_error;
     set_error(of_type ? PyExc_TypeError : (of_value ? PyExc_ValueError : PyExc_RuntimeError),
               error);
+  } catch (const ValueError& error) {
+    set_error("InvalidArgumentError", error);
+  } catch (const LinAlgError& error) {
+    set_error("LinAlgError", error);
   } catch (const IndexError& error) {
     set_error("OutOfRangeError", error);
   } catch (const TypeError& error) {

@@ -28,7 +28,7 @@ class Flattened {
     PyObject* object = item.ptr();
     if (PyFloat_CheckExact(object) || PyLong_Check(object)) {
       const Scalar number = *number_from(object);
-      add_number(number, number.is_floating_point() ? kFloat32 : number.type(), depth);
+      add_number(number, number.is_floating_point() ? get_default_dtype() : number.type(), depth);
     } else if (PyList_Check(object) || PyTuple_Check(object)) {
       add_items(item, depth);
     } else if (is_tensor(object)) {
@@ -45,7 +45,7 @@ class Flattened {
       add(array.attr("tolist")(), depth);
       dtype = promote_types(before.value_or(kBool), unwrap(array).dtype());
     } else if (PyFloat_Check(object)) {
-      add_number(PyFloat_AS_DOUBLE(object), kFloat32, depth);
+      add_number(PyFloat_AS_DOUBLE(object), get_default_dtype(), depth);
     } else if (PySequence_Check(object) != 0 && !PyUnicode_Check(object)) {
       add_items(item, depth);
     } else {
@@ -104,7 +104,7 @@ const Bindings bindings([](nb::module_& module) {
 
 Tensor from_nested(nb::handle data, std::optional<DType> wanted, Device device) {
   const Flattened flat(data);
-  const DType dtype = wanted.value_or(flat.dtype.value_or(kFloat32));
+  const DType dtype = wanted.value_or(flat.dtype.value_or(get_default_dtype()));
   const size_t width = element_size(dtype);
   std::vector<std::byte> bytes(flat.numbers.size() * width);
   for (size_t i = 0; i < flat.numbers.size(); ++i) {

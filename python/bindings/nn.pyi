@@ -7,6 +7,24 @@ def _multi_head_attention(
     flags: Sequence[bool],
     /,
 ) -> tuple[Tensor, Tensor | None]: ...
+def _recurrent_step(
+    mode: str,
+    input: Tensor,
+    state: tuple[Tensor | None, Tensor | None],
+    weights: Sequence[Tensor | None],
+    /,
+) -> tuple[Tensor, Any]: ...
+def _recurrent_layers(
+    mode: str,
+    input: Tensor,
+    state: tuple[Tensor | None, Tensor | None],
+    weights: Sequence[Sequence[Tensor | None]],
+    bidirectional: bool,
+    batch_first: bool,
+    dropout: float,
+    batch_sizes: Sequence[int],
+    /,
+) -> tuple[Tensor, tuple[Tensor, Any]]: ...
 def _init_gain(nonlinearity: str, param: float | None) -> float: ...
 def _init_fans(tensor: Tensor, /) -> tuple[int, int]: ...
 def _init_affine(weight: Tensor, bias: Tensor | None) -> None: ...

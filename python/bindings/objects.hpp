@@ -36,6 +36,8 @@ std::optional<Scalar> number_from(PyObject* object);
 std::optional<DType> dtype_from(PyObject* object);
 std::optional<Device> device_from(PyObject* object);
 std::optional<MemoryFormat> memory_format_from(PyObject* object);
+const Generator* generator_from(PyObject* object);
+bool is_layout(PyObject* object);
 
 /// Sets Python's error to the exception that PyTorch would raise.
 void raise_in_python(const std::exception_ptr& exception) noexcept;

@@ -20,6 +20,7 @@ std::array<PyObject*, kFormatNames.size()> format_objects;
 std::vector<std::pair<Device, PyObject*>> device_objects;
 PyObject* device_class;
 PyObject* size_class;
+PyObject* strided_object;
 
 template <class Enum, size_t N>
 std::optional<Enum> find(const std::array<PyObject*, N>& objects, PyObject* object) {
@@ -71,8 +72,13 @@ const Bindings bindings([](nb::module_& module) {
   }
   device_class = keep(types.attr("device"));
   size_class = keep(types.attr("Size"));
+  strided_object = keep(types.attr("strided"));
 
   module.def("_named_device", named_device);
+  module.def("get_default_dtype", get_default_dtype,
+             "The dtype of Python's floats and of the factories. It starts at float32.");
+  module.def("set_default_dtype", set_default_dtype, "d"_a,
+             "Sets the dtype of Python's floats and of the factories, for the whole process.");
   module.def("promote_types", promote_types, "type1"_a, "type2"_a,
              "The smallest dtype that both convert to.");
   module.def("can_cast", can_cast, "from_"_a, "to"_a,
@@ -147,6 +153,8 @@ std::optional<Device> device_from(PyObject* object) {
   }
   return std::nullopt;
 }
+
+bool is_layout(PyObject* object) { return object == strided_object; }
 
 std::optional<MemoryFormat> memory_format_from(PyObject* object) {
   return find<MemoryFormat>(format_objects, object);

@@ -7,6 +7,7 @@ from tenon._C import are_deterministic_algorithms_enabled as are_deterministic_a
 from tenon._C import can_cast as can_cast
 from tenon._C import fallback_counts as fallback_counts
 from tenon._C import get_default_device as get_default_device
+from tenon._C import get_default_dtype as get_default_dtype
 from tenon._C import get_fallback_policy as get_fallback_policy
 from tenon._C import get_float32_matmul_precision as get_float32_matmul_precision
 from tenon._C import get_num_threads as get_num_threads
@@ -16,6 +17,7 @@ from tenon._C import (
 from tenon._C import is_grad_enabled as is_grad_enabled
 from tenon._C import is_inference_mode_enabled as is_inference_mode_enabled
 from tenon._C import promote_types as promote_types
+from tenon._C import set_default_dtype as set_default_dtype
 from tenon._C import set_fallback_policy as set_fallback_policy
 from tenon._C import set_float32_matmul_precision as set_float32_matmul_precision
 from tenon._C import set_num_threads as set_num_threads
@@ -27,6 +29,7 @@ from tenon._functions import *
 from tenon._limits import *
 from tenon._modes import *
 from tenon._printing import *
+from tenon._random import *
 from tenon._statistics import *
 from tenon._streams import *
 from tenon._tensor import Tensor as Tensor

@@ -6,7 +6,7 @@ from tenon import _C, _types
 from tenon._dlpack import from_dlpack, from_numpy
 from tenon._tensor import Tensor
 
-__all__ = ["as_tensor", "asarray", "get_default_dtype", "tensor"]
+__all__ = ["as_tensor", "asarray", "tensor"]
 
 type _Device = _types.device | str | None
 
@@ -42,13 +42,15 @@ def tensor(
     dtype: _types.dtype | None = None,
     device: _Device = None,
     requires_grad: bool = False,
+    pin_memory: bool = False,
 ) -> Tensor:
     """A copy of a number, nested sequences, an array or a tensor, with no history.
 
-    By default Python's floats become float32 and its integers int64. Arrays keep their dtype.
+    By default Python's floats take the default dtype and its integers int64. Arrays keep theirs.
     """
     source = data.detach() if isinstance(data, Tensor) else data
-    return _convert(source, dtype, device, copy=True).requires_grad_(requires_grad)
+    made = _convert(source, dtype, device or ("cpu" if pin_memory else None), copy=True)
+    return (made.pin_memory() if pin_memory else made).requires_grad_(requires_grad)
 
 
 def as_tensor(data: Any, dtype: _types.dtype | None = None, device: _Device = None) -> Tensor:
@@ -67,8 +69,3 @@ def asarray(
     """Like as_tensor(). `copy` demands a copy, or forbids one."""
     result = _convert(obj, dtype, device, copy)
     return result.requires_grad_() if requires_grad else result
-
-
-def get_default_dtype() -> _types.dtype:
-    """The dtype of Python's floats and of the factories: always float32."""
-    return _types.float32

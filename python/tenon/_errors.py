@@ -4,10 +4,23 @@ __all__ = [
     "DTypeError",
     "DeviceLostError",
     "DivisionByZeroError",
+    "InvalidArgumentError",
     "OutOfMemoryError",
     "OutOfRangeError",
     "SetupError",
 ]
+
+
+class InvalidArgumentError(ValueError, RuntimeError):
+    """An argument that makes no sense whatever the tensors hold."""
+
+    __module__ = "tenon"
+
+
+class LinAlgError(RuntimeError):
+    """A matrix that a factorisation cannot take, such as a singular one."""
+
+    __module__ = "tenon.linalg"
 
 
 class OutOfRangeError(IndexError, RuntimeError):

@@ -2,7 +2,7 @@
 
 import math
 
-from tenon import _types
+from tenon import _C, _types
 
 __all__ = ["finfo", "iinfo"]
 
@@ -21,7 +21,8 @@ class _Limits:
 class finfo(_Limits):
     """Of a floating-point dtype."""
 
-    def __init__(self, type: _types.dtype = _types.float32) -> None:
+    def __init__(self, type: _types.dtype | None = None) -> None:
+        type = _C.get_default_dtype() if type is None else type
         if not isinstance(type, _types.dtype) or not type.is_floating_point:
             raise TypeError(f"finfo: expected a floating-point dtype, not {type}. Use iinfo.")
         fraction = _FRACTION_BITS[type.name]

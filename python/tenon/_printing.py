@@ -101,7 +101,7 @@ def _remarks(tensor: "Tensor") -> Iterator[str]:
     empty = tensor.numel() == 0
     if empty and tensor.dim() != 1:
         yield f"size={tuple(tensor.shape)}"
-    implied = [_types.float32] if empty else [_types.float32, _types.int64, _types.bool]
+    implied = [_C.get_default_dtype(), *(() if empty else (_types.int64, _types.bool))]
     if tensor.dtype not in implied:
         yield f"dtype={tensor.dtype}"
     if tensor.grad_fn is not None:

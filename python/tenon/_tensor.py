@@ -35,13 +35,14 @@ class Tensor(_C.TensorBase):
     __module__ = "tenon"
     # With a NumPy value on the left, an operator is still ours.
     __array_priority__ = 1000
+    layout = _types.strided
 
     def __new__(cls, *given: Any) -> Self:
-        """float32 from a sequence, or of the given sizes and not filled in; or a tensor's alias."""
+        """Floats from a sequence, or of the given sizes and not filled in; or a tensor's alias."""
         if len(given) == 1 and isinstance(given[0], Tensor):
             return _C._alias_as(cls, given[0], True)
         if len(given) == 1 and not isinstance(given[0], builtins.int | _types.Size):
-            return _C._alias_as(cls, _copy_of(given[0], _types.float32, None), False)
+            return _C._alias_as(cls, _copy_of(given[0], _C.get_default_dtype(), None), False)
         return _C._alias_as(cls, _C.empty(*given or [0]), False)
 
     @staticmethod

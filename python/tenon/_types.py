@@ -28,10 +28,12 @@ __all__ = [
     "int16",
     "int32",
     "int64",
+    "layout",
     "long",
     "memory_format",
     "preserve_format",
     "short",
+    "strided",
     "uint8",
 ]
 
@@ -62,6 +64,12 @@ class dtype(_Constant):
         self.itemsize = itemsize
         self.is_floating_point = "float" in name
         self.is_signed = name not in ("bool", "uint8")
+
+
+class layout(_Constant):
+    """How a tensor stores its elements. There is only `strided`."""
+
+    __module__ = "tenon"
 
 
 class memory_format(_Constant):
@@ -187,6 +195,8 @@ bfloat16 = dtype("bfloat16", 2)
 float32 = float = dtype("float32", 4)
 float64 = double = dtype("float64", 8)
 DTYPES = {value.name: value for value in list(globals().values()) if isinstance(value, dtype)}
+
+strided = layout("strided")
 
 contiguous_format = memory_format("contiguous_format")
 preserve_format = memory_format("preserve_format")

@@ -1,14 +1,17 @@
-"""Norms and products. Whatever needs a factorisation is not here."""
+"""Norms, products, inverses and singular values."""
 
 from collections.abc import Sequence
 
 from tenon import _C, Tensor, _types
+from tenon._errors import LinAlgError as LinAlgError
 
 cross = _C.linalg_cross
 diagonal = _C.linalg_diagonal
+inv = _C.linalg_inv
 matmul = _C.matmul
 matrix_power = _C.matrix_power
 multi_dot = _C.linalg_multi_dot
+svdvals = _C.linalg_svdvals
 vecdot = _C.linalg_vecdot
 vector_norm = _C.linalg_vector_norm
 
@@ -22,7 +25,7 @@ def matrix_norm(
     dtype: _types.dtype | None = None,
     out: Tensor | None = None,
 ) -> Tensor:
-    """The norm of each matrix in the two dimensions `dim`: "fro", 1, -1, inf or -inf."""
+    """The norm of each matrix in the two dimensions `dim`: "fro", "nuc", or ±1, ±2 or ±inf."""
     return _C.linalg_matrix_norm(input, ord, dim, keepdim, dtype, out=out)
 
 

@@ -101,3 +101,17 @@ def test_frexp_and_ldexp_are_exact_from_the_least_number_to_the_greatest(dtype):
     mantissa, exponent = tenon.frexp(tenon.tensor(x))
     assert [mantissa.tolist(), exponent.tolist()] == [part.tolist() for part in np.frexp(x)]
     assert tenon.ldexp(mantissa, exponent).tolist() == x.tolist()
+
+
+@pytest.mark.parametrize("dtype", ["float16", "float32", "float64"])
+def test_nextafter_has_numpys_bits_at_zeros_and_at_the_ends_of_the_range(dtype):
+    limits = np.finfo(dtype)
+    ends = np.array([limits.smallest_subnormal, limits.smallest_normal, limits.max])
+    points = np.concatenate([POINTS, ends, -ends]).astype(dtype)
+    a, b = points[:, None], points
+    with np.errstate(over="ignore"):
+        # Of two zeros C takes the second, and NumPy's float16 the first.
+        expected = np.where(a == b, b, np.nextafter(a, b))
+    assert repr(tenon.nextafter(tenon.tensor(a), tenon.tensor(b)).tolist()) == repr(
+        expected.tolist()
+    )

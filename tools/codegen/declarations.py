@@ -14,7 +14,7 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
-FLAGS = {"method", "method_only", "in_place", "out", "functional", "view", "variadic"}
+FLAGS = {"method", "method_only", "in_place", "out", "functional", "view", "variadic", "random"}
 SETTINGS = {"autocast", "accuracy", "family", "alias", "returns"}
 
 _BLOCK = re.compile(r"^(?P<comment>(?:///.*\n)+)(?P<head>[^/\n][^;]*?\)) \{", re.MULTILINE)

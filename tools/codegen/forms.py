@@ -7,6 +7,7 @@ from declarations import DeclarationError, Function, Parameter
 from records import boxed_call
 
 OPTIONS = "const TensorOptions&"
+GENERATOR = "const Generator&"
 _OUT = Parameter("const Tensor&", "out", None)
 
 
@@ -95,8 +96,24 @@ def _out_form(function: Function) -> Form:
     )
 
 
+def _with_generator(form: Form) -> Form:
+    """As in libtorch, the generator goes before the options, or else last."""
+    types = [p.type for p in form.parameters]
+    position = types.index(OPTIONS) if OPTIONS in types else len(types)
+    before = (replace(p, default=None) for p in form.parameters[:position])
+    parameters = (*before, Parameter(GENERATOR, "generator", None), *form.parameters[position:])
+    target = form.name if form.is_method else f"tenon::{form.name}"
+    body = (
+        "const DrawingFrom chosen(&generator);\n"
+        f"  return {target}({', '.join(p.name for p in form.parameters)});"
+    )
+    return replace(form, parameters=parameters, body=body, doc=())
+
+
 def forms_of(function: Function) -> Iterator[Form]:
     own = list(_own_forms(function))
+    if "random" in function.flags:
+        own += [_with_generator(form) for form in own if form.is_public]
     yield from own
     for alias in filter(None, function.settings.get("alias", "").split(",")):
         for form in own:

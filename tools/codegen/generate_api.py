@@ -37,7 +37,7 @@ def generate(functions: list[Function]) -> dict[str, str]:
             "\nusing detail::Out;\n" + _declarations(f for f in free if not f.is_public),
         ),
         "generated/ops/forms.cpp": _in_namespace(
-            ['"ops/deliver_all.hpp"', '"ops/forms.hpp"'],
+            ['"ops/deliver_all.hpp"', '"ops/forms.hpp"', '"ops/generator.hpp"'],
             f"\nnamespace {{\n\n{records}\n}}  // namespace\n\n{definitions}",
         ),
     }

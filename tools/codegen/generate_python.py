@@ -17,6 +17,7 @@ _WRAPPED = {
     "conv1d",
     "conv2d",
     "conv3d",
+    "manual_seed",
     "nonzero",
     "tensordot",
     "std",
@@ -37,6 +38,7 @@ from tenon._tensor import Tensor
 from tenon._types import Size
 from tenon._types import device as _device
 from tenon._types import dtype as _dtype
+from tenon._types import layout as _layout
 from tenon._types import memory_format as _memory_format
 """
 
@@ -71,7 +73,7 @@ def _signatures(overloads: list[Overload]) -> str:
         for parameters in _parameter_lists(overload, real_defaults=True):
             given = re.sub(r"^self(, )?", "", parameters)
             lines.append(f"{overload.name}({given}) -> {result or overload.result}")
-    return re.sub(r"\b_(dtype|device|memory_format)\b", r"\1", "\n".join(lines))
+    return re.sub(r"\b_(dtype|device|layout|memory_format|Generator)\b", r"\1", "\n".join(lines))
 
 
 def _tables(groups: Groups) -> str:
@@ -101,7 +103,8 @@ def _tables(groups: Groups) -> str:
         functions.append(f'{{"{name}", Role::{overloads[0].role}, {signatures}, {doc}, {table}}},')
     lines = [
         "#include <tenon/functions.hpp>\n",
-        '#include "arguments.hpp"\n',
+        '#include "arguments.hpp"',
+        '#include "ops/generator.hpp"\n',
         "namespace tenon::python {\nnamespace {\n",
         *(declaration.replace("@", name, 1) for declaration, name in names.items()),
         "\nconstexpr Function kFunctions[] = {",

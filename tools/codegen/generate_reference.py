@@ -18,6 +18,7 @@ Generated from the definitions by `tools/codegen/generate_reference.py`. Each is
 | view | The result shares its input's memory, or does so where the strides allow. |
 | method, in place, out | It also exists as `x.f()`, `x.f_()`, or `f_out()` and `out=`. |
 | functional | In Python it is under `nn.functional`, `special` or `linalg`. |
+| generator | It has an overload that takes a `Generator`, or `generator=`. |
 | autocast | Its class. Without one, each [op](ops.md) that it calls runs by its own. |
 """
 
@@ -28,6 +29,7 @@ _NOTES = {
     "in_place": "in place",
     "out": "out",
     "functional": "functional",
+    "random": "generator",
 }
 
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from declarations import DeclarationError, Function, Parameter
-from forms import OPTIONS
+from forms import GENERATOR, OPTIONS
 
 # Each C++ type's Kind in python/bindings/arguments.hpp, and its Python annotation.
 _TYPES = {
@@ -24,6 +24,8 @@ _TYPES = {
     "Device": ("device", "_device | str"),
     "MemoryFormat": ("memory_format", "_memory_format"),
     "std::string_view": ("text", "str"),
+    "Layout": ("layout", "_layout"),
+    GENERATOR: ("generator", "_Generator"),
 }
 _RESULTS = {
     "Tensor": "Tensor",
@@ -49,6 +51,9 @@ _OPTION_PARAMETERS = (
     Parameter("std::optional<DType>", "dtype", "{}"),
     Parameter("std::optional<Device>", "device", "{}"),
     Parameter("bool", "requires_grad", "false"),
+    Parameter("bool", "pin_memory", "false"),
+    # There is only one, so nothing reads it.
+    Parameter("std::optional<Layout>", "layout", "{}"),
 )
 _MAX_PARAMETERS = 20
 
@@ -162,6 +167,8 @@ def _overload(function: Function, role: str, in_place: bool = False) -> Overload
         call = f"a.tensor(0).{name}({', '.join(readers[1:])})"
     call = f"{call};" if function.result == "void" else f"a.give({call});"
     is_factory = any(parameter.type == OPTIONS for parameter in function.parameters)
+    if is_factory:
+        call += f" a.pin_if({[argument.name for argument in arguments].index('pin_memory')});"
     has_plain_out = "out" in function.flags and function.result == "Tensor" and not is_factory
     if role == "function" and has_plain_out:
         out = len(arguments)
@@ -175,6 +182,9 @@ def _overload(function: Function, role: str, in_place: bool = False) -> Overload
         arguments.append(_argument(Parameter(kind, "out", "{}")))
         call = re.sub(r"a\.options\((\d+)\)", rf"a.options(\1, a.tensor({out}))", call)
         call += f' a.deliver("{name}", {out});'
+    if "random" in function.flags:
+        call = f"const detail::DrawingFrom chosen(a.generator({len(arguments)})); {call}"
+        arguments.append(_argument(Parameter(GENERATOR, "generator", "{}")))
     if len(arguments) > _MAX_PARAMETERS:
         raise DeclarationError(f"Python takes at most {_MAX_PARAMETERS} parameters")
 

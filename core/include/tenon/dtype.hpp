@@ -57,6 +57,12 @@ constexpr bool is_floating_point(DType dtype) { return dtype >= kFloat16; }
 std::string_view to_string(DType dtype);
 std::ostream& operator<<(std::ostream& stream, DType dtype);
 
+/// The dtype of the factories, of a real number beside integer tensors, and of real functions of
+/// integers. It starts at float32, and holds for the whole process.
+DType get_default_dtype();
+/// Throws TypeError unless it is a float.
+void set_default_dtype(DType dtype);
+
 /// The smallest dtype that both convert to, by PyTorch's table.
 DType promote_types(DType a, DType b);
 

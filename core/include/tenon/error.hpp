@@ -11,6 +11,18 @@ class Error : public std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
+/// An argument that makes no sense whatever the tensors hold, where PyTorch raises ValueError.
+class ValueError : public Error {
+ public:
+  using Error::Error;
+};
+
+/// A matrix that a factorisation cannot take, such as a singular one.
+class LinAlgError : public Error {
+ public:
+  using Error::Error;
+};
+
 /// A dimension or an index value that is out of range.
 class IndexError : public Error {
  public:

@@ -1,6 +1,6 @@
 // Learning-rate schedules, with PyTorch's formulas and defaults. A schedule sets the first rates
 // when it is made; call its step() after the optimizer's. The optimizer has to outlive it. Options
-// that are out of range throw std::invalid_argument.
+// that are out of range throw ValueError.
 #pragma once
 
 #include <tenon/optim.hpp>

@@ -11,4 +11,5 @@
 #include <tenon/nn/layers.hpp>
 #include <tenon/nn/module.hpp>
 #include <tenon/nn/normalization.hpp>
+#include <tenon/nn/recurrent.hpp>
 #include <tenon/nn/stateless.hpp>

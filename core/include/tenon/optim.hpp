@@ -31,7 +31,7 @@ class OptimizerOptions {
   virtual double get_lr() const = 0;
   virtual void set_lr(double lr) = 0;
   virtual std::unique_ptr<OptimizerOptions> clone() const = 0;
-  /// Throws std::invalid_argument for a value that is out of range.
+  /// Throws ValueError for a value that is out of range.
   virtual void check() const = 0;
   /// Every option, by its name in a FlatState.
   virtual std::map<std::string, double*> fields() = 0;
@@ -99,7 +99,7 @@ void update(const Tensor& param, const Tensor& grad, ParamState& state,
             const AdamWOptions& options);
 
 /// A copy of a saved entry of `param`'s state, in the form that ParamState describes. Throws
-/// std::invalid_argument if its shape does not fit.
+/// ValueError if its shape does not fit.
 Tensor restored_state(const Tensor& param, const std::string& name, const Tensor& saved);
 
 /// Parameters that share options. Without options of its own it gets the optimizer's defaults.
@@ -140,7 +140,7 @@ class Optimizer {
   Tensor step(const LossClosure& closure = nullptr);
   void zero_grad(bool set_to_none = true);
 
-  /// Throws std::invalid_argument for a tensor that is not a leaf, or is there already.
+  /// Throws ValueError for a tensor that is not a leaf, or is there already.
   void add_param_group(OptimizerParamGroup group);
   std::span<OptimizerParamGroup> param_groups() { return groups_; }
   std::span<const OptimizerParamGroup> param_groups() const { return groups_; }
@@ -152,7 +152,7 @@ class Optimizer {
 
   /// Its tensors are the optimizer's own, which later steps change.
   FlatState state_dict() const;
-  /// Copies the options and the state. If they do not fit, it throws std::invalid_argument and has
+  /// Copies the options and the state. If they do not fit, it throws ValueError and has
   /// changed nothing.
   void load_state_dict(const FlatState& saved);
 

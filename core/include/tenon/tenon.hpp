@@ -12,6 +12,7 @@
 #include <tenon/error.hpp>
 #include <tenon/fallback.hpp>
 #include <tenon/functions.hpp>
+#include <tenon/generator.hpp>
 #include <tenon/grad_scaler.hpp>
 #include <tenon/gradcheck.hpp>
 #include <tenon/indexing.hpp>

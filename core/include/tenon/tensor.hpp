@@ -18,6 +18,7 @@
 
 namespace tenon {
 
+class Generator;
 class Operand;
 class Tensor;
 class TensorList;
@@ -267,7 +268,8 @@ namespace detail {
 Tensor tensor_from(const void* values, DType dtype, int64_t count, const TensorOptions& options);
 }
 
-/// A one-dimensional copy of `values`. By default integers become int64, and floats float32.
+/// A one-dimensional copy of `values`. By default integers become int64, and floats the default
+/// dtype.
 template <class T>
 Tensor tensor(std::initializer_list<T> values, const TensorOptions& options = {}) {
   return detail::tensor_from(values.begin(), dtype_of<T>(), std::ssize(values), options);

@@ -14,5 +14,6 @@ from tenon.nn.module import Module as Module
 from tenon.nn.normalization import *
 from tenon.nn.parameter import Parameter as Parameter
 from tenon.nn.pooling import *
+from tenon.nn.recurrent import *
 from tenon.nn.reshaping import *
 from tenon.nn.transformer import *

@@ -90,7 +90,7 @@ class MultiheadAttention(Module):
         )
         return _C._multi_head_attention(
             (query, key, value),
-            (*self._projections(), *biases, self.out_proj.weight, self.out_proj.bias),
+            (*self._projections(), *biases, self.out_proj.weight, self.out_proj.bias, None, None),
             (key_padding_mask, attn_mask),
             self.num_heads,
             self.dropout if self.training else 0,

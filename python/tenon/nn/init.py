@@ -1,6 +1,6 @@
 """Ways to fill a parameter. Each changes its tensor in place, unrecorded, and returns it."""
 
-from tenon import _C, Tensor, no_grad
+from tenon import _C, Generator, Tensor, no_grad
 
 
 def calculate_gain(nonlinearity: str, param: float | None = None) -> float:
@@ -38,49 +38,72 @@ def dirac_(tensor: Tensor, groups: int = 1) -> Tensor:
     return _C._init_dirac(tensor, groups)
 
 
-def uniform_(tensor: Tensor, a: float = 0.0, b: float = 1.0) -> Tensor:
+def uniform_(
+    tensor: Tensor, a: float = 0.0, b: float = 1.0, generator: Generator | None = None
+) -> Tensor:
     """Uniform between `a` and `b`."""
     with no_grad():
-        return tensor.uniform_(a, b)
+        return tensor.uniform_(a, b, generator=generator)
 
 
-def normal_(tensor: Tensor, mean: float = 0.0, std: float = 1.0) -> Tensor:
+def normal_(
+    tensor: Tensor, mean: float = 0.0, std: float = 1.0, generator: Generator | None = None
+) -> Tensor:
     """The normal distribution."""
     with no_grad():
-        return tensor.normal_(mean, std)
+        return tensor.normal_(mean, std, generator=generator)
 
 
 def trunc_normal_(
-    tensor: Tensor, mean: float = 0.0, std: float = 1.0, a: float = -2.0, b: float = 2.0
+    tensor: Tensor,
+    mean: float = 0.0,
+    std: float = 1.0,
+    a: float = -2.0,
+    b: float = 2.0,
+    generator: Generator | None = None,
 ) -> Tensor:
     """The normal distribution, restricted to [a, b]."""
-    return _C._init_trunc_normal(tensor, mean, std, a, b)
+    return _C._drawing_from(generator, lambda: _C._init_trunc_normal(tensor, mean, std, a, b))
 
 
-def xavier_uniform_(tensor: Tensor, gain: float = 1.0) -> Tensor:
+def xavier_uniform_(
+    tensor: Tensor, gain: float = 1.0, generator: Generator | None = None
+) -> Tensor:
     """Uniform, with the variance 2 gain^2 / (fan_in + fan_out)."""
-    return _C._init_xavier_uniform(tensor, gain)
+    return _C._drawing_from(generator, lambda: _C._init_xavier_uniform(tensor, gain))
 
 
-def xavier_normal_(tensor: Tensor, gain: float = 1.0) -> Tensor:
+def xavier_normal_(tensor: Tensor, gain: float = 1.0, generator: Generator | None = None) -> Tensor:
     """Normal, with the variance 2 gain^2 / (fan_in + fan_out)."""
-    return _C._init_xavier_normal(tensor, gain)
+    return _C._drawing_from(generator, lambda: _C._init_xavier_normal(tensor, gain))
 
 
 def kaiming_uniform_(
-    tensor: Tensor, a: float = 0, mode: str = "fan_in", nonlinearity: str = "leaky_relu"
+    tensor: Tensor,
+    a: float = 0,
+    mode: str = "fan_in",
+    nonlinearity: str = "leaky_relu",
+    generator: Generator | None = None,
 ) -> Tensor:
     """Uniform, with the variance gain^2 / fan. `a` is the slope of a leaky ReLU."""
-    return _C._init_kaiming_uniform(tensor, a, mode, nonlinearity)
+    return _C._drawing_from(
+        generator, lambda: _C._init_kaiming_uniform(tensor, a, mode, nonlinearity)
+    )
 
 
 def kaiming_normal_(
-    tensor: Tensor, a: float = 0, mode: str = "fan_in", nonlinearity: str = "leaky_relu"
+    tensor: Tensor,
+    a: float = 0,
+    mode: str = "fan_in",
+    nonlinearity: str = "leaky_relu",
+    generator: Generator | None = None,
 ) -> Tensor:
     """Normal, with the variance gain^2 / fan. `a` is the slope of a leaky ReLU."""
-    return _C._init_kaiming_normal(tensor, a, mode, nonlinearity)
+    return _C._drawing_from(
+        generator, lambda: _C._init_kaiming_normal(tensor, a, mode, nonlinearity)
+    )
 
 
-def orthogonal_(tensor: Tensor, gain: float = 1) -> Tensor:
+def orthogonal_(tensor: Tensor, gain: float = 1, generator: Generator | None = None) -> Tensor:
     """Orthonormal rows or columns, whichever are fewer, times `gain`."""
-    return _C._init_orthogonal(tensor, gain)
+    return _C._drawing_from(generator, lambda: _C._init_orthogonal(tensor, gain))

@@ -10,6 +10,7 @@ from tenon.nn._layer import FunctionLayer, applies
 __all__ = [
     "BCELoss",
     "BCEWithLogitsLoss",
+    "CTCLoss",
     "CosineEmbeddingLoss",
     "CosineSimilarity",
     "CrossEntropyLoss",
@@ -172,6 +173,13 @@ class HingeEmbeddingLoss(_Comparison):
     size_average: bool | None = None
     reduce: bool | None = None
     reduction: str = "mean"
+
+
+@applies(F.ctc_loss)
+class CTCLoss(_Comparison):
+    blank: int = 0
+    reduction: str = "mean"
+    zero_infinity: bool = False
 
 
 @applies(F.margin_ranking_loss)

@@ -8,6 +8,7 @@ from tenon import _C, Tensor, _types
 
 class _Options(TypedDict, total=False):
     dtype: _types.dtype | None
+    layout: _types.layout | None
     device: _types.device | str | None
     requires_grad: bool
 

@@ -10,10 +10,6 @@ import torch
 
 from .transfer import leaves, to_torch
 
-# Words from the errors of ops that need a factorisation.
-NO_SVD = "singular values"
-NO_INVERSE = "needs an inverse"
-
 
 class Difference(NamedTuple):
     entries: tuple[str, ...]
@@ -72,10 +68,6 @@ def _rounds_within(tolerances, dtype=torch.float32):
     return lambda f: f.dtype == dtype and f.error.distance <= tolerances
 
 
-def _says(words):
-    return lambda f: words in f.error.what
-
-
 def _only_at_poles(failure):
     wrong, x = failure.error.wrong, failure.args[0]
     if wrong is None or x.is_floating_point():
@@ -83,7 +75,7 @@ def _only_at_poles(failure):
     return (x[wrong] <= 0).all() and to_torch(failure.result)[wrong].isinf().all()
 
 
-DELIBERATE = [
+DIFFERENCES = [
     Difference(("sort", "argsort"), "sorting is always stable", _is_the_stable_order),
     Difference(("kthvalue", "topk"), "ties go by position", _picks_equal_elements(2)),
     Difference(("mode",), "the index is the value's last", _picks_equal_elements(1)),
@@ -114,6 +106,11 @@ DELIBERATE = [
         for n in (1, 2, 3)
     ),
     Difference(
+        ("nn.functional.ctc_loss",),
+        "PyTorch's gradient is right only behind a log_softmax, where test_ctc_loss.py compares it",
+        lambda f: f.error.what == "gradient[0]: values",
+    ),
+    Difference(
         ("native_group_norm",),
         "the mean and reciprocal deviation are not differentiable",
         lambda f: f.error.what in ("result[1]: requires_grad", "result[2]: requires_grad"),
@@ -141,21 +138,3 @@ DELIBERATE = [
         is_certain=False,
     ),
 ]
-
-# Not by design: missing or wrong, and to be mended.
-KNOWN_FAULTS = [
-    Difference(
-        ("norm.nuc", "linalg.norm", "linalg.norm.subgradients_at_zero", "linalg.matrix_norm"),
-        "there is no SVD",
-        _says(NO_SVD),
-    ),
-    Difference(("linalg.matrix_power",), "there is no inverse", _says(NO_INVERSE)),
-    Difference(("normal.number_mean",), "factories take no layout", _says("'strided'")),
-    Difference(
-        ("grid_sampler_2d",),
-        "the bicubic gradient of the grid is noisier than PyTorch's in float32",
-        lambda f: f.args[2] == 2 and "gradient[1]" in f.error.what and _rounds_within(8)(f),
-    ),
-]
-
-DIFFERENCES = DELIBERATE + KNOWN_FAULTS

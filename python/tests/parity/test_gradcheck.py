@@ -8,7 +8,6 @@ import tenon
 
 from . import entries
 from .checks import REFUSALS
-from .differences import NO_INVERSE, NO_SVD
 from .transfer import Copy, TenonCopy, leaves
 
 pytestmark = pytest.mark.filterwarnings("ignore")
@@ -22,8 +21,6 @@ LEFT_OUT = {
     *("bfloat16", "float", "half"),
     # The gradient of a draw is defined to be zero.
     *("bernoulli", "normal", "normal.number_mean"),
-    # Every sample needs an SVD.
-    "norm.nuc",
 }
 
 DIFFERENTIABLE = [
@@ -104,9 +101,8 @@ def test_derivatives(name):
             try:
                 assert check(*_as_function(tenon, form.ours, TenonCopy(sample, "cpu")))
                 passed += 1
-            except REFUSALS as error:
-                is_missing = NO_SVD in str(error) or NO_INVERSE in str(error)
-                if not is_missing and _is_smooth(form, sample, order):
+            except REFUSALS:
+                if _is_smooth(form, sample, order):
                     raise
             if passed == SAMPLES:
                 break

@@ -5,7 +5,7 @@ import functools
 import pytest
 
 from . import checks
-from .differences import DIFFERENCES, KNOWN_FAULTS
+from .differences import DIFFERENCES
 from .entries import ALL, SHARED
 
 pytestmark = pytest.mark.filterwarnings("ignore")
@@ -37,15 +37,14 @@ def test_enough_agree(request, capsys):
     outcomes = {name: outcome_of(name) for name in SHARED}
     listed = {name for difference in DIFFERENCES for name in difference.entries}
     assert listed <= SHARED.keys()
-    deliberate = listed - {name for fault in KNOWN_FAULTS for name in fault.entries}
     rest = [o for name, o in outcomes.items() if name not in listed and not o.failures]
     agreeing = sum(not outcome.has_arbitrary_values for outcome in rest)
     with capsys.disabled():
         print(
             f"\nOf {len(ALL)} OpInfo entries Tenon has {len(SHARED)}: {agreeing} agree fully, "
             f"{len(rest) - agreeing} with random or uninitialised values agree in all else, "
-            f"{len(deliberate)} differ on purpose, and "
-            f"{len(SHARED) - len(rest) - len(deliberate)} have faults. "
+            f"{len(listed)} differ on purpose, and "
+            f"{len(SHARED) - len(rest) - len(listed)} have faults. "
             f"{sum(outcome.compared for outcome in outcomes.values())} calls were compared."
         )
     assert agreeing >= AGREEING

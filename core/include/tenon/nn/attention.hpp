@@ -13,6 +13,8 @@ struct AttentionWeights {
   /// One more key and value, learned.
   Tensor bias_k, bias_v;
   Tensor out_proj_weight, out_proj_bias;
+  /// Keys and values [batch * heads, length, features of a head], in place of the projected ones.
+  Tensor static_k{}, static_v{};
 };
 
 struct AttentionSettings {

@@ -1,8 +1,9 @@
-"""Gradient clipping. Parameters without a gradient are passed over."""
+"""Gradient clipping, which passes over parameters without a gradient, and packed sequences."""
 
 from collections.abc import Iterable
 
 from tenon import _C, Tensor
+from tenon.nn.utils import rnn as rnn
 
 __all__ = ["clip_grad_norm_", "clip_grad_value_"]
 
