@@ -1,0 +1,6 @@
+"""Datasets, samplers and a loader that runs in the calling process."""
+# ruff: noqa: F403
+
+from tenon.utils.data.dataloader import *
+from tenon.utils.data.dataset import *
+from tenon.utils.data.sampler import *
