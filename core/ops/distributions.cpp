@@ -4,6 +4,7 @@
 #include <numbers>
 
 #include "ops/formula.hpp"
+#include "ops/integer_range.hpp"
 #include "ops/value_check.hpp"
 
 namespace tenon {
@@ -29,8 +30,9 @@ Tensor drawn_like(const Tensor& self, const TensorOptions& options, MemoryFormat
       .requires_grad_(options.requires_grad());
 }
 
-/// The end of the run of integers from 0 that `dtype` holds, as far as an int64 can state it.
-int64_t end_of_integers(DType dtype) {
+/// The end of the run of integers from 0 that `x` holds, as far as an int64 can state it.
+int64_t end_of_integers(const Tensor& x) {
+  const DType dtype = x.dtype() == kInt64 && narrows_int64(x.device()) ? kInt32 : x.dtype();
   constexpr std::array<int64_t, kAllDTypes.size()> kEnds = {
       2,         1 << 8,        1 << 7,       1 << 15,       1LL << 31,
       INT64_MAX, (1 << 11) + 1, (1 << 8) + 1, (1 << 24) + 1, (1LL << 53) + 1};
@@ -87,7 +89,7 @@ Tensor randint_like(const Tensor& self, int64_t high, const TensorOptions& optio
 /// @op method_only random
 const Tensor& random_(const Tensor& self, int64_t from, std::optional<int64_t> to) {
   return self.copy_(
-      randint(from, to.value_or(end_of_integers(self.dtype())), self.sizes(), self.options()));
+      randint(from, to.value_or(end_of_integers(self)), self.sizes(), self.options()));
 }
 
 /// @op method_only random

@@ -2,6 +2,7 @@
 #include <limits>
 
 #include "ops/positions.hpp"
+#include "ops/integer_range.hpp"
 #include "ops/value_check.hpp"
 
 namespace tenon {
@@ -40,7 +41,8 @@ Tensor with_slices(std::string_view op, const Tensor& self, int64_t dim, const T
 }
 
 /// The value that leaves any other as it is.
-Scalar identity_of(int64_t combiner, DType dtype) {
+Scalar identity_of(int64_t combiner, const Tensor& like) {
+  const DType dtype = like.dtype();
   if (combiner == TENON_COMBINE_SUM || combiner == TENON_COMBINE_PROD) {
     return combiner == TENON_COMBINE_PROD;
   }
@@ -51,7 +53,8 @@ Scalar identity_of(int64_t combiner, DType dtype) {
   if (dtype == kBool || dtype == kUInt8) {
     return lowest ? 0 : UINT8_MAX;
   }
-  return (lowest ? INT64_MIN : INT64_MAX) >> (64 - 8 * element_size(dtype));
+  const int64_t greatest = greatest_integer(dtype, like.device());
+  return lowest ? ~greatest : greatest;
 }
 
 void expect_mask(std::string_view op, const Tensor& mask) {
@@ -87,7 +90,7 @@ Tensor detail::scatter_reduced(std::string_view op, const Tensor& base, int64_t 
   const Widened wide(base.dtype());
   const Tensor start = include_self
                            ? wide(base)
-                           : scatter(wide(base), dim, index, identity_of(combiner, base.dtype()));
+                           : scatter(wide(base), dim, index, identity_of(combiner, base));
   const Tensor total = scattered(start, dim, index, wide(source), combiner);
   if (!is_mean) {
     return wide.narrowed(total);

@@ -2,6 +2,7 @@
 #include <cmath>
 
 #include "ops/window.hpp"
+#include "ops/integer_range.hpp"
 
 namespace tenon {
 namespace {
@@ -41,11 +42,11 @@ void max_pool_shape(const Call& call, Inferred& result) {
   result.order = is_channels_last(x) ? &x : nullptr;
 }
 
-Scalar lowest_of(DType dtype) {
-  if (is_floating_point(dtype)) {
+Scalar lowest_of(const Tensor& x) {
+  if (x.is_floating_point()) {
     return -INFINITY;
   }
-  return dtype == kUInt8 ? 0 : INT64_MIN >> (64 - 8 * element_size(dtype));
+  return x.dtype() == kUInt8 ? 0 : ~greatest_integer(x.dtype(), x.device());
 }
 
 Results max_pool_by_taps(const Call& call) {
@@ -55,7 +56,7 @@ Results max_pool_by_taps(const Call& call) {
   const Tensor plane = arange(product(x.sizes().slice(2)), x.device());
   const Tensor places =
       window.padded(plane.view(Dims(x.sizes()).with(0, 1).with(1, 1)), counts, -1);
-  const Tensor canvas = window.padded(x, counts, lowest_of(x.dtype()));
+  const Tensor canvas = window.padded(x, counts, lowest_of(x));
 
   Tensor best = window.tap(canvas, counts, 0);
   Tensor best_place = window.tap(places, counts, 0);
