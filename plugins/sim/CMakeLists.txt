@@ -2,3 +2,9 @@ tenon_add_plugin(sim
   SOURCES kernels.cpp memory.cpp options.cpp plugin.cpp stream.cpp
   LIBRARIES simulation Threads::Threads)
 target_compile_definitions(tenon_sim PRIVATE TENON_SIM_VERSION="${PROJECT_VERSION}")
+
+tenon_add_test(sim_test SOURCES sim_test.cpp LIBRARIES Tenon::core Tenon::sdk ${CMAKE_DL_LIBS})
+if(TARGET sim_test)
+  target_include_directories(sim_test PRIVATE ${PROJECT_SOURCE_DIR}/plugins/reference)
+  add_dependencies(sim_test tenon_cpu tenon_sim)
+endif()

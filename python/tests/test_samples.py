@@ -1,4 +1,4 @@
-"""Runs the scripts in samples/models as a user would, on `cpu` and on only the primitives."""
+"""Runs the scripts in samples/models as a user would, on `cpu` and on the simulators."""
 
 import os
 import re
@@ -13,17 +13,13 @@ import transformers
 from huggingface_hub import hf_hub_download
 from safetensors.torch import load_file
 
-import tenon
-
 SAMPLES = Path(__file__).parents[2] / "samples" / "models"
-PLUGINS = Path(tenon._C.__file__).parents[2] / "test_plugins"
 GPT2, RESNET = "openai-community/gpt2", "timm/resnet18.a1_in1k"
 PROMPT = "The capital of France is"
 
 
 def run(script, *arguments, backend="cpu", succeeds=True):
-    settings = {"TENON_BACKEND": backend, "TENON_FALLBACK": "error"}
-    settings["TENON_PLUGIN_PATH"] = os.environ.get("TENON_PLUGIN_PATH", str(PLUGINS))
+    settings = {"TENON_BACKEND": backend, "TENON_FALLBACK": "error", "TENON_SIM_DELAY": "1"}
     command = [sys.executable, "-B", SAMPLES / script, *map(str, arguments)]
     done = subprocess.run(command, env=os.environ | settings, capture_output=True, text=True)
     assert (done.returncode == 0) == succeeds, done.stderr
@@ -47,7 +43,7 @@ def greedy_tokens():
     return model.generate(prompt, max_new_tokens=24, do_sample=False)[0, prompt.size(1) :].tolist()
 
 
-@pytest.mark.parametrize(("backend", "count"), [("cpu", 24), ("primitives", 2)])
+@pytest.mark.parametrize(("backend", "count"), [("cpu", 24), ("sim", 3), ("npu", 3)])
 def test_gpt2_gives_the_greedy_tokens_of_transformers(greedy_tokens, backend, count):
     output = run("gpt2.py", PROMPT, "--tokens", count, "--ids", backend=backend)
     assert list(map(int, output.split())) == greedy_tokens[:count]
@@ -75,7 +71,7 @@ def resnet_of_transformers(weights):
     return model.eval()
 
 
-@pytest.mark.parametrize(("backend", "size"), [("cpu", 224), ("primitives", 40)])
+@pytest.mark.parametrize(("backend", "size"), [("cpu", 224), ("sim", 40), ("npu", 40)])
 def test_resnet_logits_are_within_1e_4_of_pytorch(tmp_path, backend, size):
     folder = downloaded(RESNET, "model.safetensors")
     rows, columns, channels = numpy.indices((260, 301, 3))
@@ -102,7 +98,7 @@ def train(*arguments, **keywords):
 
 
 @pytest.mark.parametrize("dtype", ["bfloat16", "float16"])
-@pytest.mark.parametrize("backend", ["cpu", "primitives"])
+@pytest.mark.parametrize("backend", ["cpu", "sim", "npu"])
 def test_the_loss_of_the_transformer_falls(backend, dtype):
     output = train("--steps", 80, "--dtype", dtype, backend=backend)
     losses = [float(loss) for loss in re.findall(r"loss (\S+)", output)]

@@ -106,6 +106,15 @@ TEST_F(Sample, LearnsOnCpuWithNoFallback) {
   EXPECT_EQ(outcome.fallbacks(), 0);
 }
 
+TEST_F(Sample, LearnsOnBothSimulatorsWithNoFallback) {
+  for (const std::string backend : {"sim", "npu"}) {
+    const Outcome outcome = run(kShortRun, backend);
+    expect_learning(outcome);
+    EXPECT_THAT(outcome.output, HasSubstr("Training on " + backend));
+    EXPECT_EQ(outcome.fallbacks(), 0) << outcome.output;
+  }
+}
+
 TEST_F(Sample, LearnsUnderAutocastWhichChangesTheRounding) {
   const Outcome outcome = run(kShortRun + " --autocast bfloat16");
   expect_learning(outcome);
