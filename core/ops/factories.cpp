@@ -234,11 +234,11 @@ Tensor arange(Scalar start, Scalar end, Scalar step, const TensorOptions& option
       !(is_whole(start) && is_whole(step) && is_whole(std::ceil(end.to<double>())));
   const Device device = device_in(options);
   // A step of the way can be twice as large as either end.
-  const bool on_host =
-      fractional || (narrows_int64(device) && std::max({std::abs(exactly(start)), std::abs(exactly(end)),
-                                                        std::abs(exactly(step))}) >= 0x1p30L);
-  Tensor values = allocate((on_host ? host_device() : device).state(), kInt64,
-                           {static_cast<int64_t>(count)});
+  const bool on_host = fractional || (narrows_int64(device) &&
+                                      std::max({std::abs(exactly(start)), std::abs(exactly(end)),
+                                                std::abs(exactly(step))}) >= 0x1p30L);
+  Tensor values =
+      allocate((on_host ? host_device() : device).state(), kInt64, {static_cast<int64_t>(count)});
   call(iota_op, {}, {}, in_place(values));
   if (fractional) {
     values = values.to(kFloat64);

@@ -1,8 +1,8 @@
 // Reading and updating whole slices, or single elements, that an index or a mask names.
 #include <limits>
 
-#include "ops/positions.hpp"
 #include "ops/integer_range.hpp"
+#include "ops/positions.hpp"
 #include "ops/value_check.hpp"
 
 namespace tenon {
@@ -88,9 +88,8 @@ Tensor detail::scatter_reduced(std::string_view op, const Tensor& base, int64_t 
   }
   const int64_t combiner = combiner_for(base.dtype(), named);
   const Widened wide(base.dtype());
-  const Tensor start = include_self
-                           ? wide(base)
-                           : scatter(wide(base), dim, index, identity_of(combiner, base));
+  const Tensor start =
+      include_self ? wide(base) : scatter(wide(base), dim, index, identity_of(combiner, base));
   const Tensor total = scattered(start, dim, index, wide(source), combiner);
   if (!is_mean) {
     return wide.narrowed(total);

@@ -1,8 +1,8 @@
 // Max pooling and its inverse.
 #include <cmath>
 
-#include "ops/window.hpp"
 #include "ops/integer_range.hpp"
+#include "ops/window.hpp"
 
 namespace tenon {
 namespace {

@@ -1,20 +1,10 @@
 // Random tensors, all drawn from one counter-based stream, so that every backend gets the same
 // bits.
-<<<<<<< HEAD
 #include <cmath>
-=======
-#include <bit>
-#include <cstring>
-#include <mutex>
->>>>>>> c6483c7 (wip)
 #include <numbers>
 
 #include "ops/define.hpp"
-<<<<<<< HEAD
 #include "ops/generator.hpp"
-=======
-#include "ops/integer_range.hpp"
->>>>>>> c6483c7 (wip)
 
 namespace tenon {
 namespace {
@@ -55,7 +45,6 @@ Tensor next_integers(IntArrayRef size, int bits, Device device) {
   return high.bitwise_or_(low).bitwise_and_(mask);
 }
 
-<<<<<<< HEAD
 /// Integers below `count`, as int64. Some devices have no more than 32 bits in one, so this needs
 /// no more unless `count` does.
 Tensor next_below(IntArrayRef size, int64_t count, Device device) {
@@ -76,30 +65,6 @@ Tensor next_below(IntArrayRef size, int64_t count, Device device) {
     total.add_(total.lt(0).to(kInt32), count);
   }
   return total.to(kInt64);
-=======
-/// The numbers of next_integers(size, 63, device) modulo `count`, which is at most 2^30, by long
-/// division in int32.
-Tensor next_remainders(IntArrayRef size, int64_t count, Device device) {
-  Tensor rest = next_integers(size, 31, device).fmod_(count);
-  const Tensor low = next_words(size, device);
-  const int room = 31 - std::bit_width(static_cast<uint64_t>(count - 1));
-  for (int left = 32; left > 0; left -= room) {
-    const int bits = std::min(left, room);
-    const Tensor digit = bitwise_right_shift(low, left - bits).bitwise_and_(INT32_MAX >> (31 - bits));
-    rest.bitwise_left_shift_(bits).bitwise_or_(digit).fmod_(count);
-  }
-  return rest;
-}
-
-/// The order of next_integers({n}, 63, device). Two stable sorts give it from the halves.
-Tensor next_order(int64_t n, Device device) {
-  if (!narrows_int64(device)) {
-    return argsort(next_integers({n}, 63, device));
-  }
-  const Tensor high = next_integers({n}, 31, device);
-  const Tensor by_low = argsort(next_words({n}, device).bitwise_xor_(INT32_MIN));
-  return by_low.gather(0, argsort(high.gather(0, by_low)));
->>>>>>> c6483c7 (wip)
 }
 
 /// Uniform in [0, 1), on a grid that `dtype` holds exactly, so that no value rounds up to 1.
@@ -165,21 +130,10 @@ Tensor randint(int64_t low, int64_t high, IntArrayRef size, const TensorOptions&
       fail("randint: {} is out of the range of {}", end, dtype);
     }
   }
-<<<<<<< HEAD
   return next_below(size, count, device_in(options))
       .add_(low)
       .to(dtype)
       .requires_grad_(options.requires_grad());
-=======
-  // A device that narrows int64 draws the same numbers as others. The widest ranges need the host.
-  const Device device = device_in(options);
-  const bool narrow = narrows_int64(device);
-  const bool fits = count <= 1 << 30 && low >= INT32_MIN && high - 1 <= INT32_MAX;
-  const Tensor drawn = narrow && fits
-                           ? next_remainders(size, count, device)
-                           : next_integers(size, 63, narrow ? host_device() : device).fmod_(count);
-  return drawn.add_(low).to(dtype).to(device).requires_grad_(options.requires_grad());
->>>>>>> c6483c7 (wip)
 }
 
 /// @op out random
@@ -190,15 +144,11 @@ Tensor randint(int64_t high, IntArrayRef size, const TensorOptions& options /*= 
 /// 0 to n - 1 in random order. By default int64.
 /// @op out random
 Tensor randperm(int64_t n, const TensorOptions& options /*= {}*/) {
-<<<<<<< HEAD
   // Sorting is stable, so the second order settles the first one's ties.
   const auto shuffle = [&] { return argsort(next_integers({n}, 31, device_in(options))); };
   const Tensor first = shuffle();
   return shuffle()
       .index_select(0, first)
-=======
-  return next_order(n, device_in(options))
->>>>>>> c6483c7 (wip)
       .to(options.dtype_opt().value_or(kInt64))
       .requires_grad_(options.requires_grad());
 }

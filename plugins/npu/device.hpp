@@ -8,6 +8,8 @@
 #include "queue.hpp"
 
 struct TenonDevice {
+  /// The significant bits that matmul and convolution keep of a float32 factor.
+  const int factor_digits;
   std::atomic<uint64_t> used_bytes = 0;
   /// Where a kernel holds its operands while it works. Only the queue's thread uses it.
   std::vector<std::byte> local_memory;

@@ -81,9 +81,9 @@ constexpr TenonKernel elementwise(uint32_t op, TenonDTypes dtypes) {
 
 using enum Numerics;
 
-constexpr Operation kProduct{simulation::matmul, flushed};
-constexpr Operation kQuickProduct{simulation::matmul, short_factors};
-constexpr Operation kConvolution{.numerics = flushed, .compile = compile_convolution};
+constexpr Operation kProduct{simulation::matmul, product};
+constexpr Operation kQuickProduct{simulation::matmul, quick_product};
+constexpr Operation kConvolution{.numerics = product, .compile = compile_convolution};
 
 constexpr TenonKernel kKernels[] = {
     {TENON_KERNEL(TENON_OP_COPY, all, sdk::guarded<copy>), .layout = TENON_LAYOUT_STRIDED,

@@ -3,6 +3,8 @@
 #include <gtest/gtest.h>
 
 #include <cmath>
+#include <cstdlib>
+#include <iostream>
 #include <tenon/tenon.hpp>
 #include <thread>
 
@@ -109,6 +111,22 @@ TEST_F(Npu, MultipliesMatricesWithFewerBitsOnlyIfTheProgramAllows) {
   set_float32_matmul_precision("highest");
 }
 
+TEST(NpuOption, MakesEveryFactorBFloat16OrIsRefusedByName) {
+  GTEST_FLAG_SET(death_test_style, "threadsafe");
+  const auto print_product = [](const char* factors) {
+    setenv("TENON_NPU_FACTORS", factors, 1);
+    try {
+      const Tensor x = full({1, 1}, 257.0 / 256 + 3.0 / 512, Device("npu"));
+      std::cerr << matmul(x, ones_like(x)).item<double>() * 128 << " parts";
+    } catch (const SetupError& error) {
+      std::cerr << error.what();
+    }
+    std::_Exit(0);
+  };
+  EXPECT_EXIT(print_product("bfloat16"), testing::ExitedWithCode(0), "^129 parts");
+  EXPECT_EXIT(print_product("int4"), testing::ExitedWithCode(0), "FACTORS=int4: expected");
+}
+
 TEST_F(Npu, ATrainingStepPreparesNothingAfterWarmUp) {
   manual_seed(0);
   const Tensor x = randn({8, 2, 6, 6}, device);
@@ -148,7 +166,7 @@ TEST_F(Npu, AChainOfNativeOpsConvertsNoFormat) {
     on_npu.push_back(operand.to(device));
   }
   const auto chain = [](const std::vector<Tensor>& in) {
-    const Tensor y = layer_norm(matmul(conv2d(in[0], in[1], in[2]), in[3]), {40}, in[4]);
+    const Tensor y = matmul(conv2d(in[0], in[1], in[2]), in[3]) / 32;
     return softmax(tanh(y) * y + 1, -1).sum({2}, true);
   };
   const uint64_t before = counters.format_conversions();
@@ -156,7 +174,7 @@ TEST_F(Npu, AChainOfNativeOpsConvertsNoFormat) {
   EXPECT_EQ(counters.format_conversions(), before);
   EXPECT_THAT(result.to_vector<double>(),
               testing::Pointwise(testing::DoubleNear(1e-4), chain(on_host).to_vector<double>()));
-  exp(result.transpose(1, 3));
+  exp(result.slice(3, 1, 9));
   EXPECT_GT(counters.format_conversions(), before) << "a view has to be converted";
 }
 

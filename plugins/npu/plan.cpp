@@ -50,8 +50,8 @@ Binding bind(const TenonTensor* tensor, const View& planned) {
   return binding;
 }
 
-/// Flushes subnormals, and rounds float32 to `digits` significant bits, or cuts it to them.
-void degrade(const Line& line, int digits, bool rounds) {
+/// Flushes subnormals, and rounds float32 to `digits` significant bits.
+void degrade(const Line& line, int digits) {
   if (line.dtype == TENON_BFLOAT16) {
     for (uint16_t& bits : std::span(&line.at<uint16_t>(0), line.size)) {
       bits &= (bits & 0x7f80) == 0 ? 0x8000 : 0xffff;
@@ -61,11 +61,17 @@ void degrade(const Line& line, int digits, bool rounds) {
     for (uint32_t& bits : std::span(&line.at<uint32_t>(0), line.size)) {
       // The largest numbers are cut, so that none rounds to infinity.
       const uint32_t exponent = bits >> 23 & 0xff;
-      const uint32_t shorter =
-          (bits + (rounds && exponent < 0xfe ? last_digit / 2 : 0)) & -last_digit;
+      const uint32_t shorter = (bits + (exponent < 0xfe ? last_digit / 2 : 0)) & -last_digit;
       bits = exponent == 0 ? bits & 0x80000000 : exponent == 0xff ? bits : shorter;
     }
   }
+}
+
+/// The significant bits that an op keeps of its first two operands.
+int operand_digits(const TenonDevice& device, Numerics numerics) {
+  return numerics == Numerics::quick_product ? std::min(device.factor_digits, 11)
+         : numerics == Numerics::product     ? device.factor_digits
+                                             : 24;
 }
 
 /// Runs on the queue's thread. `bindings` has the inputs, then the outputs.
@@ -93,7 +99,7 @@ void execute(TenonDevice& device, const Plan& plan, const std::vector<Binding>& 
       std::memcpy(address(local), &bindings[i].scalar, sdk::element_size(local.dtype));
     }
     if (plan.numerics != Numerics::exact) {
-      degrade(local, plan.numerics == Numerics::short_factors && i < 2 ? 11 : 24, false);
+      degrade(local, i < 2 ? operand_digits(device, plan.numerics) : 24);
     }
   }
   for (View& output : launch.outputs) {
@@ -103,7 +109,7 @@ void execute(TenonDevice& device, const Plan& plan, const std::vector<Binding>& 
   for (size_t i = 0; i < launch.outputs.size(); ++i) {
     const Line local = launch.outputs[i].flat();
     if (plan.numerics != Numerics::exact) {
-      degrade(local, plan.numerics == Numerics::approximate ? 18 : 24, true);
+      degrade(local, plan.numerics == Numerics::approximate ? 18 : 24);
     }
     store({bindings[launch.inputs.size() + i].buffer, local.dtype, 0, 1, local.size},
           address(local));

@@ -17,8 +17,9 @@ using simulation::View;
 enum class Numerics : uint8_t {
   exact,         ///< it moves, compares or counts
   flushed,       ///< subnormal operands and results are zero, but for float16's
-  approximate,   ///< also, a float32 result has 18 significant bits
-  short_factors  ///< also, the float32 factors have 11
+  approximate,   ///< flushed, and a float32 result has 18 significant bits
+  product,       ///< flushed, and the float32 factors have the device's `factor_digits`
+  quick_product  ///< the same, with 11 at most
 };
 
 /// All that follows from a call's shapes and integer attributes (KERNEL-8).

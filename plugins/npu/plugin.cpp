@@ -16,17 +16,32 @@ constexpr uint64_t kMemory = uint64_t{8} << 30;
 
 // ---- The device, its streams and events. It has neither callbacks nor a clock.
 
-void count(int32_t* devices) { *devices = 1; }
+/// Many chips have multipliers for nothing wider than bfloat16.
+int factor_digits() {
+  const char* variable = std::getenv("TENON_NPU_FACTORS");
+  const std::string value = variable != nullptr && *variable != '\0' ? variable : "float32";
+  if (value != "float32" && value != "bfloat16") {
+    throw Failure(TENON_FAILED, "TENON_NPU_FACTORS=" + value + ": expected float32 or bfloat16");
+  }
+  return value == "float32" ? 24 : 8;
+}
+
+void count(int32_t* devices) {
+  // Failing here makes `tenon backends` show why.
+  factor_digits();
+  *devices = 1;
+}
 
 void describe(int32_t, TenonDeviceInfo* info) {
   std::snprintf(info->name, sizeof info->name, "Simulated NPU");
   info->flags = TENON_DEVICE_SHAPED_BUFFERS;
   info->dtypes = kDTypes;
   info->numerics = TENON_NUMERICS_FLUSHES_SUBNORMALS | TENON_NUMERICS_APPROXIMATE_FUNCTIONS |
-                   TENON_NUMERICS_NARROW_INT64 | TENON_NUMERICS_OWN_GENERATOR;
+                   TENON_NUMERICS_NARROW_INT64 | TENON_NUMERICS_OWN_GENERATOR |
+                   (factor_digits() < 24 ? TENON_NUMERICS_REDUCED_PRECISION : 0);
 }
 
-void open(int32_t, TenonDevice** device) { *device = new TenonDevice; }
+void open(int32_t, TenonDevice** device) { *device = new TenonDevice{factor_digits()}; }
 
 void stream_create(TenonDevice*, TenonStream** stream) { *stream = new TenonStream; }
 

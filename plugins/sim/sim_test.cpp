@@ -148,9 +148,14 @@ TEST_F(BareSim, ReportsABufferThatWasReleasedBeforeItsWorkRan) {
 
 TEST_F(BareSim, NamesAnOptionThatMakesNoSense) {
   const std::pair<std::string, std::string> settings[] = {
-      {"TENON_SIM_MEMORY", "0"},    {"TENON_SIM_MEMORY", "M"},     {"TENON_SIM_MEMORY", "64MB"},
-      {"TENON_SIM_MEMORY", "-1"},   {"TENON_SIM_MEMORY", "1025G"}, {"TENON_SIM_DELAY", "yes"},
-      {"TENON_SIM_DELAY", "1K"},    {"TENON_SIM_UNCACHED", "2"},
+      {"TENON_SIM_MEMORY", "0"},
+      {"TENON_SIM_MEMORY", "M"},
+      {"TENON_SIM_MEMORY", "64MB"},
+      {"TENON_SIM_MEMORY", "-1"},
+      {"TENON_SIM_MEMORY", "1025G"},
+      {"TENON_SIM_DELAY", "yes"},
+      {"TENON_SIM_DELAY", "1K"},
+      {"TENON_SIM_UNCACHED", "2"},
       {"TENON_SIM_DELAY", "99999999999999999999"}};
   for (const auto& setting : settings) {
     const auto count = [&](const TenonPlugin& plugin) {

@@ -9,6 +9,7 @@ namespace {
 // A panel of b stays in the first-level cache, and a row of its sums in registers.
 constexpr int64_t kWidth = 32;
 constexpr int64_t kDepth = 128;
+static_assert(__STDCPP_DEFAULT_NEW_ALIGNMENT__ >= 16);
 
 Line row_of(const View& matrix, int64_t row) {
   return {matrix.buffer, matrix.dtype, matrix.offset + row * matrix.strides[0], matrix.strides[1],
@@ -17,15 +18,18 @@ Line row_of(const View& matrix, int64_t row) {
 
 template <class T>
 void add_row_times_panel(T* totals, const T* row, const T* panel, int64_t depth) {
-  T sums[kWidth] = {};
+  // Left to itself, the compiler vectorises over `p`, which is several times slower.
+  using Vector [[gnu::vector_size(16)]] = sdk::Wrapping<T>;
+  constexpr int64_t kVectors = kWidth * sizeof(T) / sizeof(Vector);
+  Vector sums[kVectors] = {};
   for (int64_t p = 0; p < depth; ++p) {
-#pragma GCC unroll 32
-    for (int64_t j = 0; j < kWidth; ++j) {
-      sums[j] = sdk::add(sums[j], sdk::mul(row[p], panel[p * kWidth + j]));
+    const auto* line = reinterpret_cast<const Vector*>(panel + p * kWidth);
+    for (int64_t j = 0; j < kVectors; ++j) {
+      sums[j] += static_cast<sdk::Wrapping<T>>(row[p]) * line[j];
     }
   }
-  for (int64_t j = 0; j < kWidth; ++j) {
-    totals[j] = sdk::add(totals[j], sums[j]);
+  for (int64_t j = 0; j < kVectors; ++j) {
+    reinterpret_cast<Vector*>(totals)[j] += sums[j];
   }
 }
 

@@ -71,8 +71,11 @@ def resnet_of_transformers(weights):
     return model.eval()
 
 
-@pytest.mark.parametrize(("backend", "size"), [("cpu", 224), ("sim", 40), ("npu", 40)])
-def test_resnet_logits_are_within_1e_4_of_pytorch(tmp_path, backend, size):
+# npu declares approximate functions: each batch norm's scale has 18 bits, not 24.
+@pytest.mark.parametrize(
+    ("backend", "size", "bound"), [("cpu", 224, 1e-4), ("sim", 40, 1e-4), ("npu", 40, 1e-3)]
+)
+def test_resnet_logits_are_close_to_those_of_pytorch(tmp_path, backend, size, bound):
     folder = downloaded(RESNET, "model.safetensors")
     rows, columns, channels = numpy.indices((260, 301, 3))
     pixels = (127 + 127 * numpy.sin(rows * columns / 900 + 2 * channels)).astype(numpy.uint8)
@@ -88,7 +91,7 @@ def test_resnet_logits_are_within_1e_4_of_pytorch(tmp_path, backend, size):
     with torch.no_grad():
         model = resnet_of_transformers(load_file(folder / "model.safetensors"))
         expected = model((batch - mean) / deviation).logits[0]
-    torch.testing.assert_close(load_file(logits)["logits"], expected, rtol=0, atol=1e-4)
+    torch.testing.assert_close(load_file(logits)["logits"], expected, rtol=0, atol=bound)
     assert f"class {expected.argmax()}" in output.splitlines()[0]
 
 
