@@ -40,8 +40,9 @@ Names names_of(Layout) {
 }
 
 Names names_of(Domain) {
-  static constexpr std::string_view names[] = {
-      "any", "positive", "negative", "nonzero", "unit", "small", "index", "bool", "probability"};
+  static constexpr std::string_view names[] = {"any",         "positive", "negative", "nonzero",
+                                               "unit",        "small",    "index",    "bool",
+                                               "probability", "mask",     "offset"};
   return names;
 }
 

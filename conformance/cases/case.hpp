@@ -59,7 +59,9 @@ enum class Domain : uint8_t {
   small,
   index,
   boolean,
-  probability
+  probability,
+  mask,
+  offset
 };
 
 /// Which values an input holds.

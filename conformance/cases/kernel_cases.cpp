@@ -163,7 +163,7 @@ void generate_kernel_cases(const BackendInfo& backend, const LabelledOp& op, DTy
     }
     TenonDTypes dtypes = kernel.dtypes;
     for (const detail::TensorParameter& input : op.op.inputs) {
-      dtypes |= input.dtype ? detail::set_of(*input.dtype) : 0;
+      dtypes |= detail::set_of(input.dtype_in(dtype));
     }
     Variations cases(
         {.op = op,

@@ -76,7 +76,7 @@ Shape parse_shape(std::string_view text) {
 }
 
 OperandSpec parse_input(std::string_view text, const detail::TensorParameter& parameter, DType t) {
-  OperandSpec input{.dtype = parameter.dtype.value_or(t)};
+  OperandSpec input{.dtype = parameter.dtype_in(t)};
   const size_t colon = text.find(':');
   if (text.substr(0, colon) == "-") {
     input.layout = Layout::absent;

@@ -131,8 +131,11 @@ std::vector<Spread> Variations::spreads_for(const Case& sample) const {
   if (op.accuracy == Accuracy::accumulated || sample.inputs.size() == 1) {
     spreads.push_back(Spread::large_mean);
   }
-  // Whether padding times an infinity contributes NaN is open.
-  if (std::ranges::count(op.attrs, "padding", &detail::AttrParameter::name) == 0) {
+  // Whether padding, or a key that is masked, times an infinity contributes NaN is open.
+  const auto hides_elements = [](const detail::AttrParameter& attr) {
+    return attr.name == "padding" || attr.name == "causal";
+  };
+  if (std::ranges::none_of(op.attrs, hides_elements)) {
     spreads.push_back(Spread::sparse);
   }
   return spreads;

@@ -101,6 +101,9 @@ bool is_acceptable(const Expectation& expected, const HostArray& got, int64_t i)
   }
   const double value = got.real(i);
   const double truth = expected.values.real(i);
+  if (expected.either_non_finite && !std::isfinite(truth)) {
+    return !std::isfinite(value);
+  }
   if (std::isnan(truth) || std::isnan(value)) {
     return std::isnan(truth) && std::isnan(value);
   }
@@ -149,7 +152,8 @@ std::vector<Expectation> expect_results(const Op& op, const Case& c, const HostO
   const std::vector<HostArray> wide = bounded ? oracle.wide_results() : std::vector<HostArray>();
   const std::vector<HostArray> magnitudes =
       bounded && accuracy > Accuracy::approximated ? oracle.magnitudes() : wide;
-  const bool composite = op.kind == detail::OpKind::composite;
+  const bool rounds_between = op.kind == detail::OpKind::composite ||
+                              (op.rounds_midway && detail::is_half(results[0].dtype));
 
   std::vector<Expectation> all;
   for (size_t i = 0; i < results.size(); ++i) {
@@ -157,6 +161,7 @@ std::vector<Expectation> expect_results(const Op& op, const Case& c, const HostO
     Expectation& expected = all.emplace_back(std::string(op.outputs[i].name), dtype);
     expected.signed_zero = op.has_kernels() && !op.either_zero && combiner_of(op, c).empty() &&
                            accuracy <= Accuracy::approximated;
+    expected.either_non_finite = op.either_non_finite;
     // The rule binds kernels. Without one, core may copy bools as bytes.
     expected.canonical_bools = c.tier == Tier::kernel;
     if (!bounded || !is_floating_point(dtype)) {
@@ -166,7 +171,7 @@ std::vector<Expectation> expect_results(const Op& op, const Case& c, const HostO
     expected.values = wide[i];
     const Bound bound =
         bound_for(accuracy, dtype, reduction_length(op, c, operands),
-                  composite ? std::optional(c.autocast().value_or(dtype)) : std::nullopt);
+                  rounds_between ? std::optional(c.autocast().value_or(dtype)) : std::nullopt);
     const double norm =
         accuracy == Accuracy::normwise
             ? std::max({largest(wide[i]), largest(magnitudes[i]), largest_input(operands)})

@@ -16,6 +16,8 @@ struct Expectation {
   /// must be exact.
   std::vector<double> bounds;
   bool signed_zero = false;
+  /// Whether NaN and both infinities pass for each other.
+  bool either_non_finite = false;
   /// Whether a bool must be the byte 0 or 1.
   bool canonical_bools = false;
 };

@@ -115,6 +115,10 @@ double draw_ordinary(Domain domain, Random& random) {
       return random.uniform(0, 6);
     case Domain::probability:
       return random.uniform(0.25, 0.875);
+    case Domain::mask:
+      return random.one_in(2) ? -kInfinity : random.uniform(-0.9, 0.9);
+    case Domain::offset:
+      return 8000 + random.uniform(-4, 4);
     default:
       return random.uniform(-4, 4);
   }

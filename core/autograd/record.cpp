@@ -16,20 +16,24 @@ using SavedValues = std::array<Tensor, kSavedCount>;
 
 class SavedPoint final : public Point {
  public:
-  SavedPoint(const SavedValues& values, Attrs attrs, const Node& node, size_t input)
-      : values_(values), attrs_(attrs), node_(node), edge_(node.edges[input]) {}
+  SavedPoint(const SavedValues& values, Attrs attrs, const Node& node, const BackwardStep& step)
+      : values_(values), attrs_(attrs), node_(node), step_(step) {}
+
+  void turn_to(size_t input) { edge_ = &node_.edges[input]; }
 
   const Tensor& in(size_t i) const override { return values_[i]; }
   const Tensor& out(size_t i) const override { return values_[kMaxRecordedInputs + i]; }
-  IntArrayRef input_shape() const override { return edge_.node->outputs[edge_.output].shape; }
+  IntArrayRef input_shape() const override { return edge_->node->outputs[edge_->output].shape; }
   IntArrayRef result_shape() const override { return node_.outputs[0].shape; }
   Attrs attrs() const override { return attrs_; }
+  bool wants(size_t input) const override { return step_.wanted[input] != 0; }
 
  private:
   const SavedValues& values_;
   Attrs attrs_;
   const Node& node_;
-  const Edge& edge_;
+  const BackwardStep& step_;
+  const Edge* edge_ = nullptr;
 };
 
 class OpNode final : public Node {
@@ -89,11 +93,12 @@ class OpNode final : public Node {
   void apply(const BackwardStep& step) override {
     const SavedValues values = take_saved(step.keeps_graph);
     const Tensor& gradient = step.gradients[0];
+    SavedPoint at(values, {attrs_.data(), op_.attrs.size()}, *this, step);
     for (size_t i = 0; i < edges.size(); ++i) {
       if (step.wanted[i] == 0) {
         continue;
       }
-      const SavedPoint at(values, {attrs_.data(), op_.attrs.size()}, *this, i);
+      at.turn_to(i);
       step.results[i] = i < op_.inputs.size() ? op_.derivatives[i].vjp(at, gradient)
                                               : zeros(at.input_shape(), gradient.options());
     }

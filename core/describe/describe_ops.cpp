@@ -15,9 +15,9 @@ namespace {
 constexpr size_t kColumns = 100;
 
 constexpr std::string_view kConventions =
-    "T is the dtype of the call, and of every operand that names none. Integers wrap around. "
-    "16-bit "
-    "floats are computed and accumulated in float32 or wider, and rounded once, to nearest even. "
+    "T is the dtype of the call, and of every operand that names none; `wide` is float32 if T is a "
+    "16-bit float, and otherwise T. Integers wrap around. 16-bit floats are computed and "
+    "accumulated in float32 or wider, and rounded once, to nearest even. "
     "NaN, infinities, signed zeros and subnormals are as in IEEE 754 and <math.h>. `dim` is never "
     "negative.";
 

@@ -134,7 +134,7 @@ bool run_widened(const Job& job, DType wider) {
   Operands wide(call);
   for (size_t i = 0; i < call.inputs.size(); ++i) {
     const Tensor& input = call.in(i);
-    if (input.defined() && !op.inputs[i].dtype) {
+    if (input.defined() && !op.inputs[i].dtype && !op.inputs[i].wide) {
       wide.replace_input(i, is_number(input)
                                 ? make_number(rounded_to(number_value(input), job.dtype))
                                 : converted(input, wider));

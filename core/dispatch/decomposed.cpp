@@ -16,7 +16,7 @@ bool run_decomposed(const Job& job) {
   Operands settled(call);
   for (size_t i = 0; i < call.inputs.size(); ++i) {
     const Tensor& input = call.in(i);
-    const DType wanted = op.inputs[i].dtype.value_or(dtype);
+    const DType wanted = op.inputs[i].dtype_in(dtype);
     if (!input.defined()) {
       continue;
     }

@@ -21,6 +21,7 @@ class LivePoint final : public Point {
   IntArrayRef input_shape() const override { return call_.in(input_).sizes(); }
   IntArrayRef result_shape() const override { return call_.out().sizes(); }
   Attrs attrs() const override { return call_.attrs; }
+  bool wants(size_t input) const override { return input == input_; }
 
  private:
   const Call& call_;

@@ -128,7 +128,8 @@ void provide_outputs(const Call& call, const Inferred& inferred, DeviceState& de
     const DType dtype = op.output_dtype(i, inferred.dtype);
     if (output.defined()) {
       resize_output(output, inferred.shapes[i]);
-    } else if (inferred.order != nullptr) {
+    } else if (inferred.order != nullptr &&
+               inferred.order->sizes().size() == inferred.shapes[i].size()) {
       output = allocate_in_order_of(*inferred.order, device, dtype, inferred.shapes[i]);
     } else {
       output = allocate(device, dtype, inferred.shapes[i]);
@@ -230,7 +231,7 @@ void execute_in_general(const Call& call) {
   for (const Tensor* output : call.outputs) {
     impl(*output).storage->note_write();
   }
-  if (call.out().numel() == 0) {
+  if (std::ranges::all_of(call.outputs, [](const Tensor* output) { return is_empty(*output); })) {
     return;
   }
   if (std::ranges::any_of(call.inputs, is_empty)) {

@@ -24,7 +24,7 @@ DType call_dtype(const Call& call) {
         fail<TypeError>("{}: {} must be {}, not {}", op.name, parameter.name, *parameter.dtype,
                         input.dtype());
       }
-    } else if (!parameter.any_dtype) {
+    } else if (!parameter.any_dtype && !parameter.wide) {
       if (promotes) {
         promotion.add(input);
       } else if (first != nullptr && input.dtype() != dtype) {
@@ -39,6 +39,12 @@ DType call_dtype(const Call& call) {
     return call.out().dtype();
   }
   if (!promotes) {
+    for (size_t i = 0; i < call.inputs.size(); ++i) {
+      if (op.inputs[i].wide && call.in(i).defined() && call.in(i).dtype() != widened(dtype)) {
+        fail<TypeError>("{}: {} is {}, so {} must be {}, not {}", op.name, first->name, dtype,
+                        op.inputs[i].name, widened(dtype), call.in(i).dtype());
+      }
+    }
     return dtype;
   }
   // A function of real numbers takes integers too, as the default float.

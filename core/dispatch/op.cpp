@@ -45,13 +45,14 @@ std::span<const TensorParameter> parse_tensors(std::string_view list) {
     TensorParameter parameter{.name = take_until(text, ": ")};
     parameter.optional = take_suffix(parameter.name, "?");
     parameter.variadic = take_suffix(parameter.name, "...");
+    parameter.wide = text == "wide";
     parameter.any_dtype = text == "any";
     for (const DType dtype : kAllDTypes) {
       if (text == to_string(dtype)) {
         parameter.dtype = dtype;
       }
     }
-    if (!text.empty() && !parameter.any_dtype && !parameter.dtype) {
+    if (!text.empty() && !parameter.wide && !parameter.any_dtype && !parameter.dtype) {
       fail("the parameter {} has the unknown type {}", parameter.name, text);
     }
     parsed.push_back(parameter);

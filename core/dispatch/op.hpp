@@ -15,11 +15,11 @@
 namespace tenon::detail {
 
 /// The most that an op with kernels has.
-inline constexpr size_t kMaxInputs = 5;
+inline constexpr size_t kMaxInputs = 7;
 inline constexpr size_t kMaxOutputs = 4;
 inline constexpr size_t kMaxAttrs = 8;
 /// The most that an op has if autograd records it. Every node has room for this many.
-inline constexpr size_t kMaxRecordedInputs = 4;
+inline constexpr size_t kMaxRecordedInputs = 5;
 inline constexpr size_t kMaxRecordedOutputs = 3;
 inline constexpr size_t kMaxRecordedAttrs = 6;
 
@@ -58,9 +58,12 @@ enum class Accuracy : uint8_t {
 struct TensorParameter {
   std::string_view name;
   std::optional<DType> dtype;  ///< a fixed one, or else the call's dtype T
+  bool wide = false;           ///< float32 if T is a 16-bit float, and otherwise T
   bool any_dtype = false;      ///< neither T nor fixed, and passed on as it is
   bool optional = false;
   bool variadic = false;  ///< the last input of a composite may be any number of tensors
+
+  DType dtype_in(DType t) const { return dtype.value_or(wide ? widened(t) : t); }
 };
 
 struct AttrParameter {
@@ -73,7 +76,7 @@ struct AttrParameter {
 struct Inferred {
   DType dtype = kFloat32;  ///< T
   std::array<Dims, kMaxOutputs> shapes;
-  /// If set, new outputs lay their dimensions out in this tensor's order.
+  /// If set, new outputs of its rank lay their dimensions out in this tensor's order.
   const Tensor* order = nullptr;
 };
 
@@ -100,15 +103,25 @@ class Point {
   int64_t integer(size_t attr) const { return attrs()[attr].integer(); }
   IntArrayRef list(size_t attr) const { return attrs()[attr].list(); }
 
+  /// Whether the derivative by an input is taken at this point too.
+  virtual bool wants(size_t input) const = 0;
+  /// What `rule` gives, worked out once for all the inputs that ask.
+  const Results& once(Results (*rule)(const Point&, const Tensor&), const Tensor& vector) const {
+    return shared_ ? *shared_ : shared_.emplace(rule(*this, vector));
+  }
+
  protected:
   ~Point() = default;
+
+ private:
+  mutable std::optional<Results> shared_;
 };
 
 /// The values that a derivative reads, and autograd therefore saves.
 using Reads = uint8_t;
 namespace reads {
 inline constexpr Reads nothing = 0;
-inline constexpr Reads in0 = 1 << 0, in1 = 1 << 1, in2 = 1 << 2, in3 = 1 << 3;
+inline constexpr Reads in0 = 1 << 0, in1 = 1 << 1, in2 = 1 << 2, in3 = 1 << 3, in4 = 1 << 4;
 inline constexpr Reads result = 1 << kMaxRecordedInputs, out1 = result << 1, out2 = result << 2;
 }  // namespace reads
 
@@ -127,9 +140,16 @@ struct Derivative {
   Rule jvp = nullptr;
 };
 
+/// A vjp for an op whose backward op gives the gradients by all of its inputs together.
+template <Results (*kGradients)(const Point& at, const Tensor& vector), size_t kInput>
+Tensor share_of(const Point& at, const Tensor& vector) {
+  return at.once(kGradients, vector)[kInput];
+}
+
 struct OpDefinition {
   /// "scatter(base, index: int64, source; dim: int, combiner: combiner) -> out". A tensor without a
-  /// type has dtype T; `: any` takes any dtype; `name?` is optional; `name...` is variadic.
+  /// type has dtype T; `: wide` is T, or float32 if T has 16 bits; `: any` takes any dtype; `name?`
+  /// is optional; `name...` is variadic.
   std::string_view signature;
   /// Its TENON_OP_* number, for good. 0 for an op without kernels.
   uint32_t id = 0;
@@ -141,6 +161,10 @@ struct OpDefinition {
   Accuracy accuracy = Accuracy::exact;
   /// Whether an exact result of zero may have either sign.
   bool either_zero = false;
+  /// Whether a result that is not finite may be NaN or either infinity.
+  bool either_non_finite = false;
+  /// Whether values may be rounded to a 16-bit T between its steps, as matrix units need them.
+  bool rounds_midway = false;
   AutocastClass autocast = AutocastClass::none;
   /// Bit i: an output may be input i itself. It holds for every input of an elementwise op.
   uint8_t in_place_inputs = 0;
@@ -152,7 +176,7 @@ struct OpDefinition {
   /// Checks the call and gives its outputs' shapes, from shapes and attributes alone. T is set and
   /// checked by then. An elementwise op needs none.
   void (*shape)(const Call& call, Inferred& result) = nullptr;
-  /// Writes the outputs when they have elements but an input has none. By default, zeros.
+  /// Writes the outputs when one has elements but an input has none. By default, zeros.
   void (*when_empty)(const Call& call) = nullptr;
   /// A fused op in terms of others, given checked inputs of dtype T and outputs to take shapes
   /// from. Unless the op is exact, 16-bit floats arrive as float32. For a composite: its function.
@@ -169,7 +193,8 @@ struct OpDefinition {
   ///   input   `[2,3]`; `*`, any shape that broadcasts; or `-`, absent; then perhaps `:DOMAIN`
   ///   DOMAIN  where the op is defined and smooth: `positive`, `negative`, `nonzero`,
   ///           `unit` (inside -1 to 1), `probability`, `small` (0 to 6), `bool`,
-  ///           `index(N)` (int64 below N)
+  ///           `index(N)` (int64 below N), `mask` (`unit`, and half of them -inf),
+  ///           `offset` (a mean far larger than the spread)
   ///   VALUE   `3`, `0.5`, `true`, `(1,2)`, a combiner such as `sum`, a dtype, or text
   std::string_view samples;
 };
@@ -182,7 +207,7 @@ class Op : public OpDefinition {
   Op& operator=(const Op&) = delete;
 
   bool has_kernels() const { return id != 0; }
-  DType output_dtype(size_t output, DType t) const { return outputs[output].dtype.value_or(t); }
+  DType output_dtype(size_t output, DType t) const { return outputs[output].dtype_in(t); }
 
   std::string_view name;  ///< followed by a NUL
   OpKind kind;

@@ -19,35 +19,106 @@ Tensor exponential_linear(std::string_view op, const Tensor& input, double above
 
 // The smooth activations have derivatives of their own, so backward keeps only their input.
 
-Tensor normal_cdf(const Tensor& x) { return erfc(x * (-1 / std::numbers::sqrt2)) * 0.5; }
+/// An activation that has kernels. Its backward op has the next id.
+template <uint32_t kId, Tensor (*kValue)(const Tensor&)>
+OpDefinition activation(std::string_view signature, std::string_view doc) {
+  return {
+      .signature = signature,
+      .id = kId,
+      .doc = doc,
+      .family = Family::elementwise,
+      .dtypes = dtypes::floating,
+      .accuracy = Accuracy::normwise,
+      .decompose = [](const Call& call) -> Results { return kValue(call.in(0)); },
+      .derivatives = {{{reads::in0,
+                        [](const Point& at, const Tensor& v) {
+                          static const Op& backward = *find_op(kId + 1);
+                          return call(backward, {v, at.in(0)});
+                        }}}},
+      .samples = "*",
+  };
+}
+
+template <uint32_t kId, Tensor (*kSlope)(const Tensor&), Tensor (*kCurvature)(const Tensor&)>
+OpDefinition activation_backward(std::string_view signature, std::string_view doc) {
+  return {
+      .signature = signature,
+      .id = kId,
+      .doc = doc,
+      .family = Family::elementwise,
+      .dtypes = dtypes::floating,
+      .accuracy = Accuracy::normwise,
+      .decompose = [](const Call& call) -> Results { return call.in(0) * kSlope(call.in(1)); },
+      .derivatives = {{
+          {reads::in1,
+           [](const Point& at, const Tensor& v) {
+             static const Op& backward = *find_op(kId);
+             return call(backward, {v, at.in(1)});
+           }},
+          {reads::in0 | reads::in1,
+           [](const Point& at, const Tensor& v) {
+             return kCurvature(Widened(v.dtype())(at.in(1))) * v * at.in(0);
+           }},
+      }},
+      .samples = "* *",
+  };
+}
 
 constexpr double kNormalPeak = std::numbers::inv_sqrtpi / std::numbers::sqrt2;
 
-const Op gelu_op(unary_formula(
-    "gelu(x) -> out", [](const Tensor& x) { return normal_cdf(x).mul_(x); },
-    [](const Tensor& x) { return add(normal_cdf(x), x * exp(x * x * -0.5), kNormalPeak); }));
+Tensor normal_cdf(const Tensor& x) { return erfc(x * (-1 / std::numbers::sqrt2)) * 0.5; }
+Tensor gelu_value(const Tensor& x) { return normal_cdf(x).mul_(x); }
+Tensor gelu_slope(const Tensor& x) {
+  return add(normal_cdf(x), x * exp(x * x * -0.5), kNormalPeak);
+}
+Tensor gelu_curvature(const Tensor& x) { return exp(x * x * -0.5) * (2 - x * x) * kNormalPeak; }
+
+const Op gelu_op(activation<83, gelu_value>(
+    "gelu(x) -> out",
+    "x * cdf(x), where cdf(x) = (1 + erf(x / sqrt(2))) / 2. Like the formula, -inf gives NaN."));
+const Op gelu_backward_op(activation_backward<84, gelu_slope, gelu_curvature>(
+    "gelu_backward(grad, x) -> out", "grad * (cdf(x) + x * exp(-x^2 / 2) / sqrt(2 * pi))."));
 
 // The approximation's (1 + tanh(u)) / 2 is sigmoid(2u), which does not cancel.
 constexpr double kLinearTerm = 4 * kNormalPeak;
 constexpr double kCubicTerm = 0.044715 * kLinearTerm;
 
-const Op gelu_tanh_op(unary_formula(
-    "gelu_tanh(x) -> out",
-    [](const Tensor& x) {
-      return (x * x).mul_(kCubicTerm).add_(kLinearTerm).mul_(x).sigmoid_().mul_(x);
-    },
-    [](const Tensor& x) {
-      const Tensor squares = x * x;
-      const Tensor gate = sigmoid(x * (squares * kCubicTerm + kLinearTerm));
-      return gate * (1 + (1 - gate) * x * (squares * (3 * kCubicTerm) + kLinearTerm));
-    }));
+Tensor gelu_tanh_value(const Tensor& x) {
+  return (x * x).mul_(kCubicTerm).add_(kLinearTerm).mul_(x).sigmoid_().mul_(x);
+}
+Tensor gelu_tanh_slope(const Tensor& x) {
+  const Tensor squares = x * x;
+  const Tensor gate = sigmoid(x * (squares * kCubicTerm + kLinearTerm));
+  return gate * (1 + (1 - gate) * x * (squares * (3 * kCubicTerm) + kLinearTerm));
+}
+Tensor gelu_tanh_curvature(const Tensor& x) {
+  const Tensor squares = x * x;
+  const Tensor gate = sigmoid(x * (squares * kCubicTerm + kLinearTerm));
+  const Tensor rate = squares * (3 * kCubicTerm) + kLinearTerm;
+  return gate * (1 - gate) *
+         (2 * rate + squares * (6 * kCubicTerm) + x * (1 - 2 * gate) * rate * rate);
+}
 
-const Op silu_op(unary_formula(
-    "silu(x) -> out", [](const Tensor& x) { return sigmoid(x).mul_(x); },
-    [](const Tensor& x) {
-      const Tensor gate = sigmoid(x);
-      return gate * (1 + (1 - gate) * x);
-    }));
+const Op gelu_tanh_op(activation<85, gelu_tanh_value>(
+    "gelu_tanh(x) -> out",
+    "x * s, where s = (1 + tanh(u)) / 2 and u = sqrt(2 / pi) * (x + 0.044715 * x^3)."));
+const Op gelu_tanh_backward_op(activation_backward<86, gelu_tanh_slope, gelu_tanh_curvature>(
+    "gelu_tanh_backward(grad, x) -> out",
+    "grad * (s + 2 * x * s * (1 - s) * du/dx), with s and u as in gelu_tanh."));
+
+Tensor silu_value(const Tensor& x) { return sigmoid(x).mul_(x); }
+Tensor silu_slope(const Tensor& x) {
+  const Tensor gate = sigmoid(x);
+  return gate * (1 + (1 - gate) * x);
+}
+Tensor silu_curvature(const Tensor& x) {
+  const Tensor gate = sigmoid(x);
+  return gate * (1 - gate) * (2 + x * (1 - 2 * gate));
+}
+
+const Op silu_op(activation<87, silu_value>("silu(x) -> out", "x * sigmoid(x)."));
+const Op silu_backward_op(activation_backward<88, silu_slope, silu_curvature>(
+    "silu_backward(grad, x) -> out", "grad * s * (1 + x * (1 - s)), where s = sigmoid(x)."));
 
 const Op mish_op(unary_formula(
     "mish(x) -> out", [](const Tensor& x) { return exp(x).log1p_().tanh_().mul_(x); },

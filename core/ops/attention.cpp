@@ -1,6 +1,7 @@
 // Attention, and the bilinear layer: products of three operands.
 #include <cmath>
 
+#include "ops/fused_attention.hpp"
 #include "ops/layers.hpp"
 
 namespace tenon {
@@ -8,33 +9,35 @@ namespace {
 
 constexpr std::string_view kAttention = "scaled_dot_product_attention";
 
-/// Keys or values with each head repeated for its group of the query's heads.
-Tensor for_each_head(const Tensor& x, const Tensor& query) {
-  if (x.dim() < 3 || query.dim() < 3 || x.size(-3) == 0 || query.size(-3) % x.size(-3) != 0) {
-    fail("{}: with enable_gqa, the heads of {} must divide those of the query {}", kAttention,
-         x.sizes(), query.sizes());
-  }
-  const int64_t heads = x.dim() - 3;
-  Dims grouped = x.sizes();
-  grouped.insert(heads + 1, query.size(-3) / x.size(-3));
-  return x.unsqueeze(-3).expand(grouped).reshape(Dims(x.sizes()).with(heads, query.size(-3)));
+int64_t heads_of(const Tensor& x) { return x.dim() < 3 ? 1 : x.size(-3); }
+
+/// The dimensions before the last two, with 1 for the heads if there are none.
+Dims stack_of(const Tensor& x) {
+  return x.dim() == 2 ? Dims{1} : Dims(x.sizes().slice(0, x.dim() - 2));
 }
 
-/// What the masks add to the scores, or nothing.
-Tensor score_bias(const Tensor& mask, bool is_causal, const Tensor& scores) {
-  Tensor bias = zeros({}, scores.options());
-  if (mask.defined()) {
-    if (broadcast_shapes(kAttention, mask.sizes(), scores.sizes()) != scores.sizes()) {
-      fail("{}: a mask of the shape {} does not broadcast to the scores' shape {}", kAttention,
-           mask.sizes(), scores.sizes());
-    }
-    bias = mask.dtype() == kBool ? where(mask, bias, -INFINITY) : mask.to(scores.dtype());
-  }
-  if (is_causal) {
-    const Tensor queries = arange(scores.size(-2), scores.device()).unsqueeze(1);
-    bias = where(arange(scores.size(-1), scores.device()) <= queries, bias, -INFINITY);
-  }
-  return bias;
+/// Keys or values with each head repeated for its group of the query's heads.
+Tensor for_each_head(const Tensor& x, int64_t heads) {
+  Dims grouped = x.sizes();
+  grouped.insert(x.dim() - 2, heads / x.size(-3));
+  return x.unsqueeze(-3).expand(grouped).reshape(Dims(x.sizes()).with(x.dim() - 3, heads));
+}
+
+/// x broadcast to a `stack` of matrices, as [batch, heads, rows, columns].
+Tensor in_four_dims(const Tensor& x, const Dims& stack, int64_t rows, int64_t columns) {
+  Dims shape = stack;
+  shape.append({rows, columns});
+  const Tensor whole = x.sizes() == shape ? x : x.expand(shape);
+  const size_t last = stack.size() - 1;
+  return last == 1 ? whole
+                   : whole.reshape(
+                         {product(IntArrayRef(stack).slice(0, last)), stack[last], rows, columns});
+}
+
+/// What a mask adds to the scores.
+Tensor additive(const Tensor& mask, DType dtype) {
+  return mask.dtype() == kBool ? where(mask, zeros({}, mask.options().dtype(dtype)), -INFINITY)
+                               : mask.to(dtype);
 }
 
 }  // namespace
@@ -66,23 +69,47 @@ Tensor scaled_dot_product_attention(const Tensor& query, const Tensor& key, cons
     fail("{}: the query {}, key {} and value {} are not [..., l, e], [..., s, e] and [..., s, v]",
          kAttention, query.sizes(), key.sizes(), value.sizes());
   }
-  const Tensor keys = enable_gqa ? for_each_head(wide(key), query) : wide(key);
-  const Tensor values = enable_gqa ? for_each_head(wide(value), query) : wide(value);
-  const double factor = scale.value_or(1 / std::sqrt(static_cast<double>(query.size(-1))));
-  Tensor scores = matmul(wide(query) * factor, keys.transpose(-2, -1));
-
-  Tensor blind;
-  if (attn_mask.defined() || is_causal) {
-    Tensor bias = score_bias(attn_mask, is_causal, scores);
-    if (attn_mask.defined() && scores.numel() != 0) {
-      blind = bias.detach().amax(-1, true) == -INFINITY;
-      bias = where(blind, 0, bias);
+  Dims stack = stack_of(query);
+  for (const Tensor& x : {key, value}) {
+    const bool divides = heads_of(x) != 0 && heads_of(query) % heads_of(x) == 0;
+    if (enable_gqa && (x.dim() < 3 || query.dim() < 3 || !divides)) {
+      fail("{}: with enable_gqa, the heads of {} must divide those of the query {}", kAttention,
+           x.sizes(), query.sizes());
     }
-    scores = scores + bias;
+    const Dims own = stack_of(x);
+    stack = broadcast_shapes(kAttention, stack, enable_gqa ? own.with(own.size() - 1, 1) : own);
   }
-  const Tensor result = matmul(dropout(softmax(scores, -1), dropout_p, true), values);
-  return deliver(kAttention, wide.narrowed(blind.defined() ? where(blind, 0, result) : result),
-                 out);
+  const int64_t rows = query.size(-2);
+  const int64_t rank = std::max({query.dim(), key.dim(), value.dim()});
+  Dims shape = IntArrayRef(stack).slice(0, rank - 2);
+  shape.append({rows, key.size(-2)});
+  if (attn_mask.defined() && broadcast_shapes(kAttention, attn_mask.sizes(), shape) != shape) {
+    fail("{}: a mask of the shape {} does not broadcast to the scores' shape {}", kAttention,
+         attn_mask.sizes(), shape);
+  }
+
+  // The op has no dropout, and takes no vectors without elements.
+  const bool fuses = dropout_p == 0 && query.size(-1) != 0 && value.size(-1) != 0;
+  const bool mask_fits =
+      !attn_mask.defined() || attn_mask.dtype() == kBool || attn_mask.dtype() == query.dtype();
+  const DType dtype = fuses && mask_fits ? query.dtype() : widened(query.dtype());
+  const int64_t shared_heads = heads_of(key) == heads_of(value) ? heads_of(key) : stack.back();
+  const auto memory = [&](const Tensor& x) {
+    const bool repeats = enable_gqa && heads_of(x) != shared_heads;
+    return in_four_dims((repeats ? for_each_head(x, shared_heads) : x).to(dtype),
+                        stack.with(stack.size() - 1, shared_heads), x.size(-2), x.size(-1));
+  };
+  const Tensor q = in_four_dims(query.to(dtype), stack, rows, query.size(-1));
+  const Tensor mask = attn_mask.defined()
+                          ? in_four_dims(additive(attn_mask, dtype), stack, rows, key.size(-2))
+                          : Tensor();
+  const double factor = scale.value_or(1 / std::sqrt(static_cast<double>(query.size(-1))));
+  const std::array<Attr, 2> attrs = {factor, is_causal};
+  Tensor result =
+      fuses ? call_for_all(attention_op, {q, memory(key), memory(value), mask}, attrs)[0]
+            : attention_with_dropout(q, memory(key), memory(value), mask, attrs, dropout_p);
+  shape.back() = value.size(-1);
+  return deliver(kAttention, wide.narrowed(in_shape(std::move(result), shape)), out);
 }
 
 /// input1^T weight[k] input2 + bias[k] for each k, over the inputs' last dimensions.

@@ -253,9 +253,7 @@ Tensor forward(const Tensor& x, const Tensor& weight, Attrs attrs) {
 }
 
 Tensor backward_input(const Tensor& grad, const Tensor& weight, IntArrayRef shape, Attrs attrs) {
-  DeviceState& device = *impl(grad).device;
-  Tensor result = is_channels_last(grad) ? allocate_in_order_of(grad, device, grad.dtype(), shape)
-                                         : allocate(device, grad.dtype(), shape);
+  Tensor result = empty_images_like(grad, grad.dtype(), shape);
   call(backward_input_op, {grad, weight}, attrs, in_place(result));
   return result;
 }

@@ -49,6 +49,14 @@ void check_vjp(const Function& f, const std::vector<Tensor>& at, int orders) {
     const Tensor expected = (difference(f, at, i, direction) * with_weights.back()).sum();
     EXPECT_TRUE(allclose((gradient(with_weights) * direction).sum(), expected, 1e-6, 1e-6))
         << "input " << i << ", with " << orders << " orders to go";
+    // A pass that is not recorded may take a backward op where the one above took a formula.
+    if (result.requires_grad()) {
+      const Tensor plain =
+          autograd::grad({result}, {at[i]}, {with_weights.back()}, true, false, true)[0];
+      EXPECT_TRUE(
+          allclose(plain.defined() ? plain : zeros_like(at[i]), gradient(with_weights), 1e-9, 1e-9))
+          << "input " << i << " without a graph, with " << orders << " orders to go";
+    }
     if (orders > 1) {
       check_vjp(gradient, with_weights, orders - 1);
     }
@@ -73,7 +81,7 @@ class Derivatives : public ::testing::Test {
     const auto run = [&](const std::vector<Tensor>& x, TensorList tangents) {
       const std::vector<TensorRef> inputs(x.begin(), x.end());
       Results results(op.needs_output ? empty(output_shape, kDouble) : Tensor());
-      const std::array outputs = {results.data(), &results[1]};
+      const std::array outputs = {results.data(), &results[1], &results[2]};
       const Call call{op, inputs, attrs, {outputs.data(), op.outputs.size()}};
       dispatch(call);
       return tangents.empty() ? results[0] : jvp(call, tangents);
@@ -133,6 +141,24 @@ TEST_F(Derivatives, OfEveryOpAgreeWithDifferences) {
   check("inverse", {{2, 2}});
   check("svd", {{2, 3, 2}});
   check("svd", {{2, 4}});
+  check("max_pool_backward", {{2, 2, 4}, {2, 2, 4}},
+        {list({3}), list({2}), list({1}), list({1}), true}, {2, 2, 7});
+  for (const bool count_padding : {false, true}) {
+    check("avg_pool", {{2, 2, 6, 5}},
+          {list({3, 4}), list({2, 3}), list({1, 0}), true, count_padding, 0});
+    check("avg_pool_backward", {{2, 2, 4, 2}},
+          {list({3, 4}), list({2, 3}), list({1, 0}), true, count_padding, 0}, {2, 2, 6, 5});
+  }
+  check("layer_norm", {{2, 3, 4}, {4}, {4}}, {0.01});
+  check("rms_norm", {{2, 3, 4}, {4}}, {0.01});
+  check("batch_norm", {{2, 3, 4}, {3}, {3}}, {0.01});
+  check("batch_norm_inference", {{2, 3, 4}, {3}, {3}, {3}, {3}}, {0.01});
+  for (const bool causal : {false, true}) {
+    check("attention", {{2, 4, 3, 2}, {2, 2, 5, 2}, {2, 2, 5, 3}, {2, 4, 3, 5}}, {0.7, causal});
+  }
+  for (const int ignore_index : {1, -100}) {
+    check("cross_entropy", {{6, 3}, {6}}, {ignore_index});
+  }
   check("transfer", {{3}}, {}, {2, 3});
   check("transpose", {{2, 3}}, {0, 1});
   check("permute", {{2, 3, 4}}, {list({2, 0, 1})});

@@ -14,6 +14,14 @@ inline Widened widening(std::string_view op, const Tensor& x) {
   return Widened(x.dtype());
 }
 
+/// For a shape rule: an input that is present must have this shape.
+inline void expect_shape(const Call& call, size_t input, IntArrayRef shape) {
+  if (call.in(input).defined() && call.in(input).sizes() != shape) {
+    fail("{}: {} must have the shape {}, not {}", call.op.name, call.op.inputs[input].name, shape,
+         call.in(input).sizes());
+  }
+}
+
 /// A list as a view that broadcasts along dimension `dim` of a tensor of `rank` dimensions.
 inline Tensor along_dim(const Tensor& list, int64_t dim, int64_t rank) {
   return list.reshape(Dims(rank, 1).with(dim, list.numel()));

@@ -1,6 +1,7 @@
 // Losses over classes and probabilities. `reduction` is "mean", "sum" or "none".
 #include <numbers>
 
+#include "ops/cross_entropy.hpp"
 #include "ops/layers.hpp"
 #include "ops/value_check.hpp"
 
@@ -9,7 +10,8 @@ namespace {
 
 void check_reduction(std::string_view op, std::string_view reduction) {
   if (reduction != "mean" && reduction != "sum" && reduction != "none") {
-    fail(R"({}: the reduction is "{}"; expected "mean", "sum" or "none")", op, reduction);
+    fail<ValueError>(R"({}: the reduction is "{}"; expected "mean", "sum" or "none")", op,
+                     reduction);
   }
 }
 
@@ -31,40 +33,67 @@ Tensor negated_class_sum(const Tensor& x, const Tensor& weight) {
   return -(weight.defined() ? x * along_dim(weight.to(x.dtype()), dim, x.dim()) : x).sum(dim);
 }
 
+/// Targets that name a class each, with the weights that they have in a loss.
+class NamedClasses {
+ public:
+  NamedClasses(std::string_view op, const Tensor& input, const Tensor& target, const Tensor& weight,
+               int64_t ignore_index)
+      : op_(op), wide_(input.dtype()) {
+    if (target.dtype() != kInt64) {
+      fail<TypeError>("{}: the target's classes are {}; expected int64", op, target.dtype());
+    }
+    Dims expected = input.sizes();
+    expected.erase(class_dim(input));
+    if (target.sizes() != expected) {
+      fail("{}: an input of the shape {} needs a target of the shape {}, not {}", op, input.sizes(),
+           expected, target.sizes());
+    }
+    ignored_ = target == ignore_index;
+    if (weight.defined()) {
+      const Tensor own = wide_(weight).index_select(0, where(ignored_, 0, target).flatten());
+      weights_ = where(ignored_, 0, own.view(target.sizes()));
+    }
+  }
+
+  const Tensor& ignored() const { return ignored_; }
+  Tensor weighted(const Tensor& loss) const { return weights_.defined() ? loss * weights_ : loss; }
+
+  /// Ends a loss that is weighted, and 0 where the target is ignored.
+  Tensor reduced(const Tensor& loss, std::string_view reduction, const Widened& wide,
+                 Out out) const {
+    if (reduction != "mean") {
+      return reduced_loss(op_, loss, reduction, wide, out);
+    }
+    const Tensor total = (weights_.defined() ? weights_ : (~ignored_).to(loss.dtype())).sum();
+    return deliver(op_, wide.narrowed(loss.sum() / total), out);
+  }
+
+ private:
+  std::string_view op_;
+  Widened wide_;
+  Tensor ignored_;
+  Tensor weights_;
+};
+
 /// The loss for targets that name a class. `smoothing` is the share that all classes get evenly.
 Tensor class_loss(std::string_view op, const Tensor& log_probabilities, const Tensor& target,
                   const Tensor& weight, std::string_view reduction, int64_t ignore_index,
                   double smoothing, const Widened& wide, Out out) {
   const int64_t dim = class_dim(log_probabilities);
-  if (target.dtype() != kInt64) {
-    fail<TypeError>("{}: the target's classes are {}; expected int64", op, target.dtype());
-  }
-  Dims expected = log_probabilities.sizes();
-  expected.erase(dim);
-  if (target.sizes() != expected) {
-    fail("{}: an input of the shape {} needs a target of the shape {}, not {}", op,
-         log_probabilities.sizes(), expected, target.sizes());
-  }
-  const Tensor ignored = target == ignore_index;
-  const Tensor classes = where(ignored, 0, target);
-  const Tensor picked = wide(log_probabilities.gather(dim, classes.unsqueeze(dim)).squeeze(dim));
-  const Tensor own_weight =
-      weight.defined() ? wide(weight).index_select(0, classes.flatten()).view(target.sizes())
-                       : ones({}, picked.options());
-  const Tensor weights = where(ignored, 0, own_weight);
-  Tensor loss = -picked * weights;
+  const NamedClasses named(op, log_probabilities, target, weight, ignore_index);
+  const Tensor classes = where(named.ignored(), 0, target).unsqueeze(dim);
+  Tensor loss = named.weighted(-wide(log_probabilities.gather(dim, classes).squeeze(dim)));
   if (smoothing != 0) {
     loss = add(loss * (1 - smoothing), negated_class_sum(log_probabilities, weight),
                smoothing / static_cast<double>(log_probabilities.size(dim)));
   }
-  loss = where(ignored, 0, loss);
-  return reduction == "mean" ? deliver(op, wide.narrowed(loss.sum() / weights.sum()), out)
-                             : reduced_loss(op, loss, reduction, wide, out);
+  return named.reduced(where(named.ignored(), 0, loss), reduction, wide, out);
 }
 
 void check_same_shape(std::string_view op, const Tensor& input, const Tensor& target) {
   if (input.sizes() != target.sizes()) {
-    fail("{}: the input has the shape {}, and the target {}", op, input.sizes(), target.sizes());
+    fail<ValueError>("{}: the input has the shape {}, and the target {}", op, input.sizes(),
+                     target.sizes());
   }
 }
 
@@ -115,6 +144,11 @@ Tensor cross_entropy(const Tensor& input, const Tensor& target, const Tensor& we
   check_classes(kName, input, weight);
   if (!(label_smoothing >= 0 && label_smoothing <= 1)) {
     fail("{}: label_smoothing is {}; expected 0 to 1", kName, label_smoothing);
+  }
+  if (input.dim() == 2 && target.dim() == 1 && label_smoothing == 0 && input.numel() != 0) {
+    const NamedClasses named(kName, input, target, weight, ignore_index);
+    const Tensor loss = call_for_all(cross_entropy_op, {input, target}, {ignore_index})[0];
+    return named.reduced(named.weighted(loss), reduction, wide, out);
   }
   const int64_t dim = class_dim(input);
   const Tensor log_probabilities = log_softmax(wide(input), dim);

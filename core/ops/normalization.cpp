@@ -1,34 +1,10 @@
-// Normalisation layers. A variance is the mean square about the mean, taken in a second pass.
-// Weights and statistics may be float32 beside a 16-bit input.
+// Normalisation layers. Weights and statistics may be float32 beside a 16-bit input.
 #include <limits>
 
-#include "ops/layers.hpp"
+#include "ops/norms.hpp"
 
 namespace tenon {
 namespace {
-
-/// The mean and the biased variance over some dimensions, which stay with size 1.
-struct Moments {
-  Moments(const Tensor& x, IntArrayRef dims) {
-    // The mean is taken in two steps: where x hardly varies, the scale magnifies its rounding.
-    const Tensor rough = x.detach().mean(dims, true);
-    centred = x - rough;
-    const Tensor rest = centred.mean(dims, true);
-    centred -= rest;
-    mean = rough + rest;
-    variance = (centred * centred).mean(dims, true);
-  }
-
-  /// 1 / the standard deviation. An empty input has none, and its NaN must not reach a weight's
-  /// gradient.
-  Tensor scale(double eps) const {
-    return rsqrt((centred.numel() == 0 ? where(isnan(variance), 1, variance) : variance) + eps);
-  }
-
-  Tensor mean;
-  Tensor centred;
-  Tensor variance;
-};
 
 struct Parameter {
   std::string_view name;
@@ -52,16 +28,36 @@ void check_parameters(std::string_view op, const Tensor& input, IntArrayRef shap
   }
 }
 
-/// The dimensions from `first` on.
-Dims dims_from(int64_t first, int64_t rank) { return IntArrayRef(first_dims(rank)).slice(first); }
-
-/// The dimensions that `shape` describes, which must be the input's last.
-Dims trailing_dims(std::string_view op, const Tensor& input, IntArrayRef shape) {
-  const int64_t first = input.dim() - std::ssize(shape);
-  if (shape.empty() || first < 0 || input.sizes().slice(first) != shape) {
-    fail("{}: the shape {} does not end in the normalized shape {}", op, input.sizes(), shape);
+/// The operands of a norm over the last dimensions, whose sizes are `shape`, as the ops take them:
+/// with those dimensions made one, and in one dtype.
+struct Lines {
+  Lines(std::string_view op, const Tensor& input, IntArrayRef shape, const Tensor& given_weight,
+        const Tensor& given_bias) {
+    require_floating(op, input.dtype());
+    const int64_t first = input.dim() - std::ssize(shape);
+    if (shape.empty() || first < 0 || input.sizes().slice(first) != shape) {
+      fail("{}: the shape {} does not end in the normalized shape {}", op, input.sizes(), shape);
+    }
+    check_parameters(op, input, shape, {{"weight", given_weight}, {"bias", given_bias}});
+    const auto differs = [&](const Tensor& t) { return t.defined() && t.dtype() != input.dtype(); };
+    const DType dtype =
+        differs(given_weight) || differs(given_bias) ? widened(input.dtype()) : input.dtype();
+    const auto flat = [&](const Tensor& t) {
+      return t.defined() ? (shape.size() == 1 ? t : t.flatten(-std::ssize(shape))).to(dtype) : t;
+    };
+    x = flat(input);
+    weight = flat(given_weight);
+    bias = flat(given_bias);
   }
-  return dims_from(first, input.dim());
+
+  Tensor x;
+  Tensor weight;
+  Tensor bias;
+};
+
+/// A norm's result in its input's shape and dtype.
+Tensor shaped_like(Tensor result, const Tensor& input) {
+  return in_shape(std::move(result), input.sizes()).to(input.dtype());
 }
 
 int64_t channel_count(std::string_view op, const Tensor& input) {
@@ -71,35 +67,24 @@ int64_t channel_count(std::string_view op, const Tensor& input) {
   return input.size(1);
 }
 
-/// centred * scale * weight + bias, with the last two viewed in `shape`.
-Tensor affine(const Tensor& centred, const Tensor& scale, const Tensor& weight, const Tensor& bias,
-              IntArrayRef shape) {
-  const auto shaped = [&](const Tensor& x) { return x.to(centred.dtype()).reshape(shape); };
-  const Tensor result = centred * (weight.defined() ? scale * shaped(weight) : scale);
-  return bias.defined() ? result.add_(shaped(bias)) : result;
-}
-
 /// The dtype in which statistics are returned.
 DType statistics_dtype(const Tensor& input, const Tensor& weight, const Tensor& bias) {
   return (weight.defined() ? weight : (bias.defined() ? bias : input)).dtype();
 }
 
-/// Moves a running statistic towards the mean, over dimension 0, of `observed`.
-void track(const Tensor& running, const Tensor& observed, double momentum) {
-  if (running.defined()) {
-    const Tensor old = running.detach();
-    const Tensor now = observed.detach().mean(0).view({-1});
-    old.copy_(add(old.to(now.dtype()) * (1 - momentum), now, momentum));
-  }
+/// Moves a running statistic towards `factor` times what was observed, or its mean over examples.
+void track(const Tensor& running, const Tensor& observed, double momentum, double factor) {
+  const Tensor old = running.detach();
+  const Tensor now =
+      observed.sizes() == old.sizes() ? observed : observed.view({-1, old.numel()}).mean(0);
+  add_out(old, old.to(now.dtype()) * (1 - momentum), now, momentum * factor);
 }
 
 /// Batch norm, or instance norm if each example has statistics of its own. Also returns the mean
-/// and the reciprocal deviation that it measured, if it did.
-std::tuple<Tensor, Tensor, Tensor> by_channel(std::string_view op, bool per_example,
-                                              const Tensor& input, const Tensor& running_mean,
-                                              const Tensor& running_var, const Tensor& weight,
-                                              const Tensor& bias, bool measure, double momentum,
-                                              double eps) {
+/// and the variance that it measured, if it did.
+Results by_channel(std::string_view op, bool per_example, const Tensor& input,
+                   const Tensor& running_mean, const Tensor& running_var, const Tensor& weight,
+                   const Tensor& bias, bool measure, double momentum, double eps) {
   const Widened wide = widening(op, input);
   const int64_t channels = channel_count(op, input);
   check_parameters(op, input, channels,
@@ -111,43 +96,46 @@ std::tuple<Tensor, Tensor, Tensor> by_channel(std::string_view op, bool per_exam
     fail("{}: expected both a running mean and a running variance{}", op,
          measure ? ", or neither" : ", as the input's own are not used");
   }
-  const Tensor x = wide(input);
-  const Dims shape = Dims(x.dim(), 1).with(1, channels);
+  const auto parameter = [&](const Tensor& list) {
+    if (!list.defined()) {
+      return list;
+    }
+    return measure && per_example ? wide(list).repeat({input.size(0)}) : wide(list);
+  };
   if (!measure) {
-    const Tensor centred = x - wide(running_mean.detach()).reshape(shape);
-    const Tensor scale = rsqrt(wide(running_var.detach()).reshape(shape) + eps);
-    return {wide.narrowed(affine(centred, scale, weight, bias, shape)), {}, {}};
+    // Training may move the statistics on before backward reads them.
+    const bool saved = is_on(kAutogradLayer) &&
+                       (input.requires_grad() || (weight.defined() && weight.requires_grad()));
+    const auto fixed = [&](const Tensor& list) {
+      return saved ? wide(list.detach()).clone() : wide(list.detach());
+    };
+    return call(
+        batch_norm_inference_op,
+        {input, parameter(weight), parameter(bias), fixed(running_mean), fixed(running_var)},
+        {eps});
   }
-  Dims dims = dims_from(2, x.dim());
-  if (!per_example) {
-    dims.insert(0, 0);
-  }
-  const int64_t count = product(x.sizes().slice(2)) * (per_example ? 1 : x.size(0));
+  const int64_t plane = product(input.sizes().slice(2));
+  const int64_t count = plane * (per_example ? 1 : input.size(0));
   if (count == 1) {
-    fail("{}: expected more than 1 value per channel when training, not the shape {}", op,
-         x.sizes());
+    fail<ValueError>("{}: expected more than 1 value per channel when training, not the shape {}",
+                     op, input.sizes());
   }
-  const Moments moments(x, dims);
-  const Tensor scale = moments.scale(eps);
-  const Tensor result = wide.narrowed(affine(moments.centred, scale, weight, bias, shape));
+  const Tensor x = per_example ? input.reshape({1, input.size(0) * channels, plane}) : input;
+  Results found = call_for_all(batch_norm_op, {x, parameter(weight), parameter(bias)}, {eps});
   if (x.numel() != 0 && running_mean.defined()) {
-    track(running_mean, moments.mean, momentum);
-    track(running_var, moments.variance.detach() * (static_cast<double>(count) / (count - 1)),
-          momentum);
+    track(running_mean, found[1], momentum, 1);
+    track(running_var, found[2], momentum, static_cast<double>(count) / (count - 1));
   }
-  return {result, moments.mean.detach(), scale.detach()};
+  found[0] = shaped_like(std::move(found[0]), input);
+  return found;
 }
 
-std::tuple<Tensor, Tensor, Tensor> by_layer(const Tensor& input, IntArrayRef shape,
-                                            const Tensor& weight, const Tensor& bias, double eps) {
-  const Widened wide = widening("layer_norm", input);
-  const Dims dims = trailing_dims("layer_norm", input, shape);
-  check_parameters("layer_norm", input, shape, {{"weight", weight}, {"bias", bias}});
-  const Moments moments(wide(input), dims);
-  const Tensor scale = rsqrt(moments.variance + eps);
-  const Tensor plain = moments.centred * scale;
-  const Tensor result = weight.defined() ? plain * wide(weight) : plain;
-  return {wide.narrowed(bias.defined() ? result.add_(wide(bias)) : result), moments.mean, scale};
+Results by_layer(const Tensor& input, IntArrayRef shape, const Tensor& weight, const Tensor& bias,
+                 double eps) {
+  const Lines lines("layer_norm", input, shape, weight, bias);
+  Results found = call_for_all(layer_norm_op, {lines.x, lines.weight, lines.bias}, {eps});
+  found[0] = shaped_like(std::move(found[0]), input);
+  return found;
 }
 
 std::tuple<Tensor, Tensor, Tensor> by_group(const Tensor& input, int64_t groups,
@@ -162,7 +150,13 @@ std::tuple<Tensor, Tensor, Tensor> by_group(const Tensor& input, int64_t groups,
   const Dims shape = {input.size(0), groups, channels / groups, product(input.sizes().slice(2))};
   const Moments moments(wide(input).reshape(shape), {2, 3});
   const Tensor scale = moments.scale(eps);
-  Tensor result = affine(moments.centred, scale, weight, bias, shape.with(0, 1).with(3, 1));
+  const auto spread = [&](const Tensor& list) {
+    return wide(list).reshape(shape.with(0, 1).with(3, 1));
+  };
+  Tensor result = moments.centred * (weight.defined() ? scale * spread(weight) : scale);
+  if (bias.defined()) {
+    result += spread(bias);
+  }
   return {wide.narrowed(in_shape(std::move(result), input.sizes())), moments.mean, scale};
 }
 
@@ -182,8 +176,8 @@ Tensor batch_norm(const Tensor& input, const Tensor& running_mean /*= {}*/,
                       momentum, eps)
         .flatten();
   }
-  return std::get<0>(by_channel("batch_norm", false, input, running_mean, running_var, weight, bias,
-                                training, momentum, eps));
+  return by_channel("batch_norm", false, input, running_mean, running_var, weight, bias, training,
+                    momentum, eps)[0];
 }
 
 /// batch_norm, with the batch's mean and reciprocal deviation, which are empty unless training.
@@ -192,13 +186,14 @@ std::tuple<Tensor, Tensor, Tensor> native_batch_norm(
     const Tensor& input, const Tensor& weight /*= {}*/, const Tensor& bias /*= {}*/,
     const Tensor& running_mean /*= {}*/, const Tensor& running_var /*= {}*/,
     bool training /*= false*/, double momentum /*= 0.1*/, double eps /*= 1e-5*/) {
-  const auto [result, centre, scale] = by_channel(
-      "batch_norm", false, input, running_mean, running_var, weight, bias, training, momentum, eps);
+  const Results found = by_channel("batch_norm", false, input, running_mean, running_var, weight,
+                                   bias, training, momentum, eps);
   const DType dtype = statistics_dtype(input, weight, bias);
-  const auto listed = [&](const Tensor& x) {
-    return training ? x.flatten().to(dtype) : empty({0}, input.options().dtype(dtype));
-  };
-  return {result, listed(centre), listed(scale)};
+  if (!training) {
+    const TensorOptions options = input.options().dtype(dtype);
+    return {found[0], empty({0}, options), empty({0}, options)};
+  }
+  return {found[0], found[1].to(dtype), rsqrt(found[2] + eps).to(dtype)};
 }
 
 /// Normalises each channel of each example of [n, c, ...]. The running statistics follow the mean
@@ -209,8 +204,8 @@ Tensor instance_norm(const Tensor& input, const Tensor& running_mean /*= {}*/,
                      const Tensor& running_var /*= {}*/, const Tensor& weight /*= {}*/,
                      const Tensor& bias /*= {}*/, bool use_input_stats /*= true*/,
                      double momentum /*= 0.1*/, double eps /*= 1e-5*/) {
-  return std::get<0>(by_channel("instance_norm", true, input, running_mean, running_var, weight,
-                                bias, use_input_stats, momentum, eps));
+  return by_channel("instance_norm", true, input, running_mean, running_var, weight, bias,
+                    use_input_stats, momentum, eps)[0];
 }
 
 /// Normalises over the last dimensions, whose sizes are `normalized_shape`.
@@ -219,8 +214,7 @@ Tensor instance_norm(const Tensor& input, const Tensor& running_mean /*= {}*/,
 /// @sample [2,3,4] - - normalized_shape=(3,4)
 Tensor layer_norm(const Tensor& input, IntArrayRef normalized_shape, const Tensor& weight /*= {}*/,
                   const Tensor& bias /*= {}*/, double eps /*= 1e-5*/, Out out) {
-  return deliver("layer_norm", std::get<0>(by_layer(input, normalized_shape, weight, bias, eps)),
-                 out);
+  return deliver("layer_norm", by_layer(input, normalized_shape, weight, bias, eps)[0], out);
 }
 
 /// layer_norm, with the means and the reciprocal deviations.
@@ -230,9 +224,11 @@ std::tuple<Tensor, Tensor, Tensor> native_layer_norm(const Tensor& input,
                                                      const Tensor& weight /*= {}*/,
                                                      const Tensor& bias /*= {}*/,
                                                      double eps /*= 1e-5*/) {
-  const auto [result, centre, scale] = by_layer(input, normalized_shape, weight, bias, eps);
+  const Results found = by_layer(input, normalized_shape, weight, bias, eps);
   const DType dtype = statistics_dtype(input, weight, bias);
-  return {result, centre.detach().to(dtype), scale.detach().to(dtype)};
+  Dims shape = input.sizes();
+  std::fill(shape.end() - std::ssize(normalized_shape), shape.end(), 1);
+  return {found[0], found[1].view(shape).to(dtype), found[2].view(shape).to(dtype)};
 }
 
 /// Normalises each group of channels of each example of [n, c, ...].
@@ -266,14 +262,11 @@ std::tuple<Tensor, Tensor, Tensor> native_group_norm(
 /// @sample [3,8] [8] normalized_shape=(8) eps=0.001
 Tensor rms_norm(const Tensor& input, IntArrayRef normalized_shape, const Tensor& weight /*= {}*/,
                 std::optional<double> eps /*= {}*/, Out out) {
-  const Widened wide = widening("rms_norm", input);
-  const Dims dims = trailing_dims("rms_norm", input, normalized_shape);
-  check_parameters("rms_norm", input, normalized_shape, {{"weight", weight}});
-  const Tensor x = wide(input);
-  const double epsilon = x.dtype() == kFloat64 ? std::numeric_limits<double>::epsilon()
-                                               : std::numeric_limits<float>::epsilon();
-  const Tensor plain = x * rsqrt((x * x).mean(dims, true) + eps.value_or(epsilon));
-  return deliver("rms_norm", wide.narrowed(weight.defined() ? plain * wide(weight) : plain), out);
+  const Lines lines("rms_norm", input, normalized_shape, weight, {});
+  const double epsilon = input.dtype() == kFloat64 ? std::numeric_limits<double>::epsilon()
+                                                   : std::numeric_limits<float>::epsilon();
+  Results found = call_for_all(rms_norm_op, {lines.x, lines.weight}, {eps.value_or(epsilon)});
+  return deliver("rms_norm", shaped_like(std::move(found[0]), input), out);
 }
 
 /// x / (k + alpha * m)^beta, where m is the mean square over `size` neighbouring channels.
@@ -282,8 +275,9 @@ Tensor rms_norm(const Tensor& input, IntArrayRef normalized_shape, const Tensor&
 Tensor local_response_norm(const Tensor& input, int64_t size, double alpha /*= 1e-4*/,
                            double beta /*= 0.75*/, double k /*= 1*/) {
   if (input.dim() < 3 || size < 1) {
-    fail("local_response_norm: expected 3 or more dimensions and a positive size, not {} and {}",
-         input.sizes(), size);
+    fail<ValueError>(
+        "local_response_norm: expected 3 or more dimensions and a positive size, not {} and {}",
+        input.sizes(), size);
   }
   if (input.numel() == 0) {
     return input;

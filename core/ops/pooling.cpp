@@ -2,6 +2,7 @@
 #include <cmath>
 
 #include "ops/integer_range.hpp"
+#include "ops/layers.hpp"
 #include "ops/window.hpp"
 
 namespace tenon {
@@ -23,23 +24,33 @@ bool every_window_meets_input(const Window& window, size_t d, int64_t size, int6
   return true;
 }
 
-void max_pool_shape(const Call& call, Inferred& result) {
-  const Tensor& x = call.in(0);
-  const Window window = window_of(call.attrs);
-  const Dims counts = window.count("max_pool", x.sizes(), call.integer(4) != 0);
+Dims pooled_shape(Attrs attrs, IntArrayRef input) {
+  const Window window = window_of(attrs);
+  const Dims counts = window.count("max_pool", input, attrs[4].integer() != 0);
   for (size_t d = 0; d < counts.size(); ++d) {
     if (2 * window.padding[d] > window.kernel[d] ||
-        !every_window_meets_input(window, d, x.sizes()[d + 2], counts[d])) {
+        !every_window_meets_input(window, d, input[d + 2], counts[d])) {
       fail(
           "max_pool: the padding {} is more than half of the kernel {}, or leaves a window with no "
           "element of the input {}",
-          window.padding, window.kernel, x.sizes());
+          window.padding, window.kernel, input);
     }
   }
-  result.shapes[0] = x.sizes().slice(0, 2);
-  result.shapes[0].append(counts);
-  result.shapes[1] = result.shapes[0];
+  Dims shape = input.slice(0, 2);
+  shape.append(counts);
+  return shape;
+}
+
+void max_pool_shape(const Call& call, Inferred& result) {
+  const Tensor& x = call.in(0);
+  result.shapes[1] = result.shapes[0] = pooled_shape(call.attrs, x.sizes());
   result.order = is_channels_last(x) ? &x : nullptr;
+}
+
+/// A canvas with each element's position among its channel's, and -1 for padding.
+Tensor places_in(const Window& window, IntArrayRef input, IntArrayRef counts, Device device) {
+  const Tensor plane = arange(product(input.slice(2)), device);
+  return window.padded(plane.view(Dims(input).with(0, 1).with(1, 1)), counts, -1);
 }
 
 Scalar lowest_of(const Tensor& x) {
@@ -53,9 +64,7 @@ Results max_pool_by_taps(const Call& call) {
   const Tensor& x = call.in(0);
   const Window window = window_of(call.attrs);
   const IntArrayRef counts = call.out().sizes().slice(2);
-  const Tensor plane = arange(product(x.sizes().slice(2)), x.device());
-  const Tensor places =
-      window.padded(plane.view(Dims(x.sizes()).with(0, 1).with(1, 1)), counts, -1);
+  const Tensor places = places_in(window, x.sizes(), counts, x.device());
   const Tensor canvas = window.padded(x, counts, lowest_of(x));
 
   Tensor best = window.tap(canvas, counts, 0);
@@ -68,6 +77,77 @@ Results max_pool_by_taps(const Call& call) {
     best_place = where(wins, window.tap(places, counts, position), best_place);
   }
   return {best, best_place};
+}
+
+// Going by taps needs no scatter, whose sums a GPU takes in any order.
+Results max_pool_backward_by_taps(const Call& call) {
+  const Tensor& grad = call.in(0);
+  const Window window = window_of(call.attrs);
+  const IntArrayRef shape = call.out().sizes();
+  const IntArrayRef counts = grad.sizes().slice(2);
+  const Tensor places = places_in(window, shape, counts, grad.device());
+  const Tensor canvas = window.canvas(shape, counts, 0, grad.options());
+  for (int64_t position = 0; position < window.tap_count(); ++position) {
+    window.tap(canvas, counts, position) +=
+        where(window.tap(places, counts, position) == call.in(1), grad, 0);
+  }
+  return window.inside(canvas, shape);
+}
+
+/// The element of each window that `indices` names, or 0 if it names none of them.
+Tensor chosen(const Tensor& x, const Tensor& indices, Attrs attrs) {
+  const Window window = window_of(attrs);
+  const IntArrayRef counts = indices.sizes().slice(2);
+  const Tensor places = places_in(window, x.sizes(), counts, x.device());
+  const Tensor canvas = window.padded(x, counts, 0);
+  Tensor result = zeros({}, x.options());
+  for (int64_t position = 0; position < window.tap_count(); ++position) {
+    result = where(window.tap(places, counts, position) == indices,
+                   window.tap(canvas, counts, position), result);
+  }
+  return result;
+}
+
+Tensor unpooled(const Tensor& grad, const Tensor& indices, IntArrayRef shape, Attrs attrs);
+
+const Op max_pool_backward_op({
+    .signature = "max_pool_backward(grad, indices: int64; kernel: ints, stride: ints, "
+                 "padding: ints, dilation: ints, ceil_mode: bool) -> out",
+    .id = 100,
+    .doc = "The gradient of a max_pool by its x, whose shape the output has: each element is the "
+           "sum of grad over the windows that hold it and whose index names it. An index that "
+           "names no element of its own window adds nothing, and is no error.",
+    .dtypes = dtypes::floating,
+    .accuracy = Accuracy::accumulated,
+    .needs_output = true,
+    .shape =
+        [](const Call& call, Inferred& result) {
+          result.shapes[0] = call.out().sizes();
+          expect_shape(call, 0, pooled_shape(call.attrs, result.shapes[0]));
+          expect_shape(call, 1, call.in(0).sizes());
+        },
+    .decompose = max_pool_backward_by_taps,
+    .derivatives = {{{
+        reads::in1,
+        [](const Point& at, const Tensor& v) { return chosen(v, at.in(1), at.attrs()); },
+        [](const Point& at, const Tensor& v) {
+          return unpooled(v, at.in(1), at.result_shape(), at.attrs());
+        },
+    }}},
+    .samples = "[2,7,2,2] [2,7,2,2]:index(16) -> [2,7,4,4] kernel=(2,2) stride=(2,2) padding=(0,0) "
+               "dilation=(1,1) ceil_mode=false\n"
+               "[1,17,3,3] [1,17,3,3]:index(12) -> [1,17,4,3] kernel=(3,2) stride=(2,1) "
+               "padding=(1,1) dilation=(1,2) ceil_mode=true\n"
+               "[2,3,5] [2,3,5]:index(5) -> [2,3,5] kernel=(3) stride=(1) padding=(1) dilation=(1) "
+               "ceil_mode=false\n"
+               "[3,2,3,2,1] [3,2,3,2,1]:index(18) -> [3,2,2,3,3] kernel=(2,3,2) stride=(1,2,2) "
+               "padding=(1,1,0) dilation=(1,1,1) ceil_mode=false",
+});
+
+Tensor unpooled(const Tensor& grad, const Tensor& indices, IntArrayRef shape, Attrs attrs) {
+  Tensor result = empty_images_like(indices, grad.dtype(), shape);
+  call(max_pool_backward_op, {grad, indices}, attrs, in_place(result));
+  return result;
 }
 
 const Op max_pool_op({
@@ -83,15 +163,8 @@ const Op max_pool_op({
     .decompose = max_pool_by_taps,
     .derivatives = {{{
         .reads = reads::out1,
-        .vjp =
-            [](const Point& at, const Tensor& v) {
-              const IntArrayRef shape = at.input_shape();
-              const Tensor places = at.out(1).flatten(2);
-              const Tensor total =
-                  allocate_in_order_of(places, *impl(v).device, v.dtype(),
-                                       {shape[0], shape[1], product(shape.slice(2))});
-              return total.zero_().scatter_add_(2, places, v.flatten(2)).view(shape);
-            },
+        .vjp = [](const Point& at,
+                  const Tensor& v) { return unpooled(v, at.out(1), at.input_shape(), at.attrs()); },
         .jvp =
             [](const Point& at, const Tensor& v) {
               return v.flatten(2).gather(2, at.out(1).flatten(2)).view(at.result_shape());
@@ -146,14 +219,15 @@ Tensor max_unpool(std::string_view op, int64_t rank, const Tensor& input, const 
   const IntArrayRef wanted =
       std::ssize(output_size) == rank + 2 ? output_size.slice(2) : output_size;
   if (!wanted.empty() && std::ssize(wanted) != rank) {
-    fail("{}: the output size is {}; expected {} or {} values", op, output_size, rank, rank + 2);
+    fail<ValueError>("{}: the output size is {}; expected {} or {} values", op, output_size, rank,
+                     rank + 2);
   }
   Dims shape = x.sizes();
   for (int64_t d = 0; d < rank; ++d) {
     const int64_t usual = (shape[d + 2] - 1) * steps[d] + kernel[d] - 2 * margins[d];
     shape[d + 2] = wanted.empty() ? usual : wanted[d];
     if (shape[d + 2] < 0 || std::abs(shape[d + 2] - usual) >= steps[d]) {
-      fail(
+      fail<ValueError>(
           "{}: the input {} cannot come from pooling the size {} with the kernel {}, stride {} "
           "and padding {}",
           op, input.sizes(), shape[d + 2], kernel, steps, margins);

@@ -48,7 +48,7 @@ Tensor rrelu(const Tensor& input, double lower /*= 0.125*/, double upper /*= 0.3
 Tensor hardtanh(const Tensor& input, Scalar min_val /*= -1*/, Scalar max_val /*= 1*/) {
   const double least = min_val.to<double>();
   if (least > max_val.to<double>()) {
-    fail("hardtanh: min_val {} is above max_val {}", least, max_val.to<double>());
+    fail<ValueError>("hardtanh: min_val {} is above max_val {}", least, max_val.to<double>());
   }
   if (input.dtype() == kBool || (input.dtype() == kUInt8 && least < 0)) {
     fail<TypeError>("hardtanh does not take {} with the lower limit {}", input.dtype(), least);

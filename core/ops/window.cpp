@@ -98,6 +98,12 @@ bool is_channels_last(const Tensor& x) {
   return same_strides(x.sizes(), x.strides(), dense_strides(x.sizes(), order));
 }
 
+Tensor empty_images_like(const Tensor& like, DType dtype, IntArrayRef shape) {
+  DeviceState& device = *impl(like).device;
+  return is_channels_last(like) ? allocate_in_order_of(like, device, dtype, shape)
+                                : allocate(device, dtype, shape);
+}
+
 Tensor with_batch_dim(std::string_view op, const Tensor& x, int64_t count) {
   if (x.dim() != count + 1 && x.dim() != count + 2) {
     fail("{}: expected an input of {} or {} dimensions, not the shape {}", op, count + 1, count + 2,

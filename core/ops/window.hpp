@@ -40,6 +40,9 @@ Dims per_dimension(std::string_view op, std::string_view name, IntArrayRef given
 /// Whether the channels are the innermost dimension, and that differs from contiguous.
 bool is_channels_last(const Tensor& x);
 
+/// A new tensor of `shape` that is channels-last if `like` is.
+Tensor empty_images_like(const Tensor& like, DType dtype, IntArrayRef shape);
+
 /// x with a batch dimension, for an op on `count` spatial dimensions that also takes one example.
 Tensor with_batch_dim(std::string_view op, const Tensor& x, int64_t count);
 

@@ -11,6 +11,8 @@ tenon_add_plugin(cpu
     elementwise/logic.cpp
     elementwise/copy.cpp
     elementwise/math.cpp
+    elementwise/activations.cpp
+    norms/batch_norm.cpp
     base/call.cpp
     base/isa.cpp
     base/loop_nest.cpp
@@ -28,6 +30,8 @@ tenon_add_plugin(cpu
     lines/scan.cpp
     lines/softmax.cpp
     lines/sort.cpp
+    norms/cross_entropy.cpp
+    norms/row_norms.cpp
     plugin.cpp
     products/convolution.cpp
     products/convolution_by_columns.cpp

@@ -11,6 +11,7 @@ void add_generator_kernels(KernelList& kernels);
 void add_arithmetic_kernels(KernelList& kernels);
 void add_logic_kernels(KernelList& kernels);
 void add_math_kernels(KernelList& kernels);
+void add_activation_kernels(KernelList& kernels);
 void add_division_kernels(KernelList& kernels);
 void add_optimizer_kernels(KernelList& kernels);
 
@@ -21,6 +22,11 @@ void add_softmax_kernels(KernelList& kernels);
 void add_scan_kernels(KernelList& kernels);
 void add_indexing_kernels(KernelList& kernels);
 void add_sort_kernels(KernelList& kernels);
+
+// norms/
+void add_row_norm_kernels(KernelList& kernels);
+void add_batch_norm_kernels(KernelList& kernels);
+void add_cross_entropy_kernels(KernelList& kernels);
 
 // products/
 void add_small_matmul_kernels(KernelList& kernels);

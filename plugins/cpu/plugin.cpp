@@ -4,6 +4,7 @@
 //   simd/         vector loads and stores, elementary functions, and moving tiles
 //   elementwise/  ops on each element        (iteration: elementwise.hpp)
 //   lines/        ops along one dimension    (iteration: lines.hpp and reduction.hpp)
+//   norms/        norms and cross-entropy    (sums: sums-inl.hpp)
 //   products/     matmul and convolution     (on oneDNN, or on gemm.hpp where it lacks the dtype)
 //   windows/      pooling
 #include <tenon/plugin.h>
@@ -40,6 +41,7 @@ KernelList list_kernels() {
   add_arithmetic_kernels(kernels);
   add_logic_kernels(kernels);
   add_math_kernels(kernels);
+  add_activation_kernels(kernels);
   add_division_kernels(kernels);
   add_optimizer_kernels(kernels);
   add_reduce_kernels(kernels);
@@ -48,6 +50,9 @@ KernelList list_kernels() {
   add_scan_kernels(kernels);
   add_indexing_kernels(kernels);
   add_sort_kernels(kernels);
+  add_row_norm_kernels(kernels);
+  add_batch_norm_kernels(kernels);
+  add_cross_entropy_kernels(kernels);
   add_small_matmul_kernels(kernels);  // before the general entries, which take what it declines
   add_matmul_kernels(kernels);
   add_convolution_kernels(kernels);

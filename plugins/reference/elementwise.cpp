@@ -1,4 +1,5 @@
 // Ops whose every output element depends on the input elements at its own index.
+#include <numbers>
 #include <stdexcept>
 
 #include "kernels.hpp"
@@ -6,6 +7,19 @@
 
 namespace tenon::reference {
 namespace {
+
+constexpr Real kPi = std::numbers::pi_v<Real>;
+constexpr Real kCubic = 0.044715L;
+
+Real sigmoid(Real x) { return 1 / (1 + std::exp(-x)); }
+Real normal_cdf(Real x) { return std::erfc(-x / std::sqrt(2.0L)) / 2; }
+Real normal_density(Real x) { return std::exp(-x * x / 2) / std::sqrt(2 * kPi); }
+Real inner_tanh(Real x) { return std::tanh(std::sqrt(2 / kPi) * (x + kCubic * x * x * x)); }
+
+Real gelu_tanh_slope(Real x) {
+  const Real t = inner_tanh(x);
+  return (1 + t + x * (1 - t * t) * std::sqrt(2 / kPi) * (1 + 3 * kCubic * x * x)) / 2;
+}
 
 // What IEEE 754 rounds correctly is computed in double. That is float64's own result, which long
 // double would round twice; for the narrower floats, double has enough bits (2p + 2) that the
@@ -40,7 +54,14 @@ Real float_result(uint32_t op, double a, double b) {
     case TENON_OP_TANH:          return std::tanh(x);
     case TENON_OP_ERF:           return std::erf(x);
     case TENON_OP_ERFC:          return std::erfc(x);
-    case TENON_OP_SIGMOID:       return 1 / (1 + std::exp(-x));
+    case TENON_OP_SIGMOID:       return sigmoid(x);
+
+    case TENON_OP_GELU:               return x * normal_cdf(x);
+    case TENON_OP_GELU_BACKWARD:      return x * (normal_cdf(y) + y * normal_density(y));
+    case TENON_OP_GELU_TANH:          return x * (1 + inner_tanh(x)) / 2;
+    case TENON_OP_GELU_TANH_BACKWARD: return x * gelu_tanh_slope(y);
+    case TENON_OP_SILU:               return x * sigmoid(x);
+    case TENON_OP_SILU_BACKWARD:      return x * sigmoid(y) * (1 + y * sigmoid(-y));
   }
   // clang-format on
   throw std::invalid_argument("the op is not defined for floats");

@@ -32,6 +32,15 @@ TenonStatus sort(const TenonCall& call);
 TenonStatus softmax(const TenonCall& call);
 TenonStatus softmax_backward(const TenonCall& call);
 TenonStatus log_softmax_backward(const TenonCall& call);
+TenonStatus cross_entropy(const TenonCall& call);
+TenonStatus cross_entropy_backward(const TenonCall& call);
+
+TenonStatus norm(const TenonCall& call);
+TenonStatus norm_backward(const TenonCall& call);
+TenonStatus batch_norm_inference(const TenonCall& call);
+
+TenonStatus attention(const TenonCall& call);
+TenonStatus attention_backward(const TenonCall& call);
 
 TenonStatus matmul(const TenonCall& call);
 
@@ -39,6 +48,9 @@ TenonStatus convolution(const TenonCall& call);
 TenonStatus convolution_backward_input(const TenonCall& call);
 TenonStatus convolution_backward_weight(const TenonCall& call);
 TenonStatus max_pool(const TenonCall& call);
+TenonStatus max_pool_backward(const TenonCall& call);
+TenonStatus avg_pool(const TenonCall& call);
+TenonStatus avg_pool_backward(const TenonCall& call);
 
 TenonStatus sgd_step(const TenonCall& call);
 TenonStatus sgd_momentum_step(const TenonCall& call);

@@ -2,26 +2,10 @@
 #include <vector>
 
 #include "kernels.hpp"
-#include "walk.hpp"
+#include "row_major.hpp"
 
 namespace tenon::reference {
 namespace {
-
-std::vector<double> read_floats(const TenonTensor* tensor) {
-  std::vector<double> values;
-  values.reserve(tenon_numel(tensor));
-  for (Walk walk({tensor}); !walk.done(); walk.next()) {
-    values.push_back(walk[0].value());
-  }
-  return values;
-}
-
-void write(const TenonTensor* tensor, const std::vector<Real>& values) {
-  size_t i = 0;
-  for (Walk walk({tensor}); !walk.done(); walk.next()) {
-    walk[0].set(values[i++]);
-  }
-}
 
 // One spatial dimension. The defaults stand for one that the operands do not have.
 struct Axis {
@@ -31,6 +15,16 @@ struct Axis {
   int64_t stride = 1;
   int64_t padding = 0;
   int64_t dilation = 1;
+
+  // How many of a window's taps lie in the input, or no further than `margin` outside it.
+  int64_t taps_within(int64_t window, int64_t margin) const {
+    int64_t count = 0;
+    for (int64_t tap = 0; tap < taps; ++tap) {
+      const int64_t position = window * stride - padding + tap * dilation;
+      count += position >= -margin && position < input + margin ? 1 : 0;
+    }
+    return count;
+  }
 
   // Calls visit(window, tap, position in the input) for each tap that is not on padding.
   void for_each_tap(auto visit) const {
@@ -49,17 +43,25 @@ struct Axis {
 class Windows {
  public:
   Windows(const DLTensor& x, const DLTensor& y, const int64_t* taps, const TenonAttr& stride,
-          const TenonAttr& padding, const TenonAttr& dilation) {
+          const TenonAttr& padding, const int64_t* dilation) {
     const int count = x.ndim - 2;
     for (int d = 0; d < count; ++d) {
       axes_[3 - count + d] = {x.shape[2 + d],    y.shape[2 + d],     taps[d],
-                              stride.as.ints[d], padding.as.ints[d], dilation.as.ints[d]};
+                              stride.as.ints[d], padding.as.ints[d], dilation[d]};
     }
   }
 
   int64_t inputs() const { return axes_[0].input * axes_[1].input * axes_[2].input; }
   int64_t outputs() const { return axes_[0].output * axes_[1].output * axes_[2].output; }
   int64_t taps() const { return axes_[0].taps * axes_[1].taps * axes_[2].taps; }
+
+  int64_t taps_within(int64_t window, bool count_padding) const {
+    int64_t count = 1;
+    for (int d = 2; d >= 0; window /= axes_[d--].output) {
+      count *= axes_[d].taps_within(window % axes_[d].output, count_padding ? axes_[d].padding : 0);
+    }
+    return count;
+  }
 
   // As Axis::for_each_tap, with row-major positions. Each window sees its taps in row-major order.
   void for_each_tap(auto visit) const {
@@ -86,7 +88,7 @@ void for_each_term(const TenonCall& call, const DLTensor& y, const DLTensor& x,
                    const DLTensor& weight, auto visit) {
   const Windows windows(x, y, weight.shape + 2, call.attrs[TENON_CONVOLUTION_STRIDE],
                         call.attrs[TENON_CONVOLUTION_PADDING],
-                        call.attrs[TENON_CONVOLUTION_DILATION]);
+                        call.attrs[TENON_CONVOLUTION_DILATION].as.ints);
   const int64_t group_outputs = y.shape[1] / call.attrs[TENON_CONVOLUTION_GROUPS].as.i;
   const int64_t group_inputs = weight.shape[1];
   for (int64_t o = 0; o < y.shape[1]; ++o) {
@@ -101,6 +103,38 @@ void for_each_term(const TenonCall& call, const DLTensor& y, const DLTensor& x,
         });
       }
     }
+  }
+}
+
+// A pooling op and its backward op order their attributes alike.
+
+Windows max_pool_windows(const TenonCall& call, const DLTensor& x, const DLTensor& y) {
+  return {x,
+          y,
+          call.attrs[TENON_MAX_POOL_KERNEL].as.ints,
+          call.attrs[TENON_MAX_POOL_STRIDE],
+          call.attrs[TENON_MAX_POOL_PADDING],
+          call.attrs[TENON_MAX_POOL_DILATION].as.ints};
+}
+
+// avg_pool is the sum of the terms y[i] += x[j] / divisor. Calls visit(i, j, divisor) for each.
+void for_each_share(const TenonCall& call, const DLTensor& x, const DLTensor& y, auto visit) {
+  constexpr int64_t adjacent[] = {1, 1, 1};
+  const Windows windows(x, y, call.attrs[TENON_AVG_POOL_KERNEL].as.ints,
+                        call.attrs[TENON_AVG_POOL_STRIDE], call.attrs[TENON_AVG_POOL_PADDING],
+                        adjacent);
+  std::vector<Real> divisors(windows.outputs(), call.attrs[TENON_AVG_POOL_DIVISOR].as.i);
+  for (int64_t window = 0; window < windows.outputs(); ++window) {
+    if (divisors[window] == 0) {
+      divisors[window] =
+          windows.taps_within(window, call.attrs[TENON_AVG_POOL_COUNT_PADDING].as.i != 0);
+    }
+  }
+  for (int64_t channel = 0; channel < y.shape[0] * y.shape[1]; ++channel) {
+    windows.for_each_tap([&](int64_t window, int64_t, int64_t position) {
+      visit(channel * windows.outputs() + window, channel * windows.inputs() + position,
+            divisors[window]);
+    });
   }
 }
 
@@ -146,9 +180,7 @@ TenonStatus convolution_backward_weight(const TenonCall& call) {
 
 TenonStatus max_pool(const TenonCall& call) {
   const DLTensor& out = call.outputs[0]->dl;
-  const Windows windows(call.inputs[0]->dl, out, call.attrs[TENON_MAX_POOL_KERNEL].as.ints,
-                        call.attrs[TENON_MAX_POOL_STRIDE], call.attrs[TENON_MAX_POOL_PADDING],
-                        call.attrs[TENON_MAX_POOL_DILATION]);
+  const Windows windows = max_pool_windows(call, call.inputs[0]->dl, out);
   const std::vector<double> x = read_floats(call.inputs[0]);
   std::vector<Real> values(tenon_numel(call.outputs[0]));
   std::vector<Real> indices(values.size(), -1);
@@ -164,6 +196,43 @@ TenonStatus max_pool(const TenonCall& call) {
   }
   write(call.outputs[0], values);
   write(call.outputs[1], indices);
+  return TENON_OK;
+}
+
+TenonStatus max_pool_backward(const TenonCall& call) {
+  const DLTensor& out = call.outputs[0]->dl;
+  const Windows windows = max_pool_windows(call, out, call.inputs[0]->dl);
+  const std::vector<double> grad = read_floats(call.inputs[0]);
+  // An index too large for a double to hold is too large to name an element.
+  const std::vector<double> indices = read_floats(call.inputs[1]);
+  std::vector<Real> sums(tenon_numel(call.outputs[0]));
+  for (int64_t channel = 0; channel < out.shape[0] * out.shape[1]; ++channel) {
+    windows.for_each_tap([&](int64_t window, int64_t, int64_t position) {
+      const int64_t i = channel * windows.outputs() + window;
+      if (indices[i] == static_cast<double>(position)) {
+        sums[channel * windows.inputs() + position] += grad[i];
+      }
+    });
+  }
+  write(call.outputs[0], sums);
+  return TENON_OK;
+}
+
+TenonStatus avg_pool(const TenonCall& call) {
+  const std::vector<double> x = read_floats(call.inputs[0]);
+  std::vector<Real> sums(tenon_numel(call.outputs[0]));
+  for_each_share(call, call.inputs[0]->dl, call.outputs[0]->dl,
+                 [&](int64_t i, int64_t j, Real divisor) { sums[i] += x[j] / divisor; });
+  write(call.outputs[0], sums);
+  return TENON_OK;
+}
+
+TenonStatus avg_pool_backward(const TenonCall& call) {
+  const std::vector<double> grad = read_floats(call.inputs[0]);
+  std::vector<Real> sums(tenon_numel(call.outputs[0]));
+  for_each_share(call, call.outputs[0]->dl, call.inputs[0]->dl,
+                 [&](int64_t i, int64_t j, Real divisor) { sums[j] += grad[i] / divisor; });
+  write(call.outputs[0], sums);
   return TENON_OK;
 }
 

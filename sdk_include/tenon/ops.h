@@ -5,10 +5,10 @@
  * is a TENON_ATTR_INTS; `float` a TENON_ATTR_FLOAT; `int`, `bool`, `combiner` and `bits`, which
  * uses all 64, a TENON_ATTR_INT.
  *
- * T is the dtype of the call, and of every operand that names none. Integers wrap around. 16-bit
- * floats are computed and accumulated in float32 or wider, and rounded once, to nearest even.
- * NaN, infinities, signed zeros and subnormals are as in IEEE 754 and <math.h>. `dim` is never
- * negative.
+ * T is the dtype of the call, and of every operand that names none; `wide` is float32 if T is a
+ * 16-bit float, and otherwise T. Integers wrap around. 16-bit floats are computed and
+ * accumulated in float32 or wider, and rounded once, to nearest even. NaN, infinities, signed
+ * zeros and subnormals are as in IEEE 754 and <math.h>. `dim` is never negative.
  *
  * An op's number, operands, attributes and meaning never change.
  */
@@ -416,5 +416,172 @@
 #define TENON_AMSGRAD_STEP_EPS 5
 #define TENON_AMSGRAD_STEP_STEP 6
 #define TENON_AMSGRAD_STEP_DECOUPLED 7
+
+/* gelu(x) -> out
+ * T: floats. Elementwise. In place.
+ * x * cdf(x), where cdf(x) = (1 + erf(x / sqrt(2))) / 2. Like the formula, -inf gives NaN. */
+#define TENON_OP_GELU 83
+
+/* gelu_backward(grad, x) -> out
+ * T: floats. Elementwise. In place.
+ * grad * (cdf(x) + x * exp(-x^2 / 2) / sqrt(2 * pi)). */
+#define TENON_OP_GELU_BACKWARD 84
+
+/* gelu_tanh(x) -> out
+ * T: floats. Elementwise. In place.
+ * x * s, where s = (1 + tanh(u)) / 2 and u = sqrt(2 / pi) * (x + 0.044715 * x^3). */
+#define TENON_OP_GELU_TANH 85
+
+/* gelu_tanh_backward(grad, x) -> out
+ * T: floats. Elementwise. In place.
+ * grad * (s + 2 * x * s * (1 - s) * du/dx), with s and u as in gelu_tanh. */
+#define TENON_OP_GELU_TANH_BACKWARD 86
+
+/* silu(x) -> out
+ * T: floats. Elementwise. In place.
+ * x * sigmoid(x). */
+#define TENON_OP_SILU 87
+
+/* silu_backward(grad, x) -> out
+ * T: floats. Elementwise. In place.
+ * grad * s * (1 + x * (1 - s)), where s = sigmoid(x). */
+#define TENON_OP_SILU_BACKWARD 88
+
+/* layer_norm(x, weight?, bias?; eps: float) -> out, mean: wide, rstd: wide
+ * T: floats.
+ * (x - mean) * rstd * weight + bias for each line along the last dimension of x, whose length
+ * the weight and the bias have. rstd = 1 / sqrt(variance + eps), and the variance is the mean of
+ * (x - mean)^2: E[x^2] - E[x]^2 is not accurate enough. mean and rstd have x's shape with a last
+ * size of 1. In every norm and its backward op, an absent weight is 1, an absent bias 0, and a
+ * result that is not finite may be NaN or either infinity. */
+#define TENON_OP_LAYER_NORM 89
+#define TENON_LAYER_NORM_EPS 0
+
+/* layer_norm_backward(grad, x, weight?, mean: wide, rstd: wide) -> grad_x, grad_weight,
+ *     grad_bias
+ * T: floats.
+ * With h = (x - mean) * rstd and g = grad * weight: grad_x = rstd * (g - avg(g) - h * avg(g *
+ * h)), averaged over the last dimension. grad_weight is the sum of grad * h over all lines and
+ * grad_bias that of grad; both are written even without a weight. */
+#define TENON_OP_LAYER_NORM_BACKWARD 90
+
+/* rms_norm(x, weight?; eps: float) -> out, rstd: wide
+ * T: floats.
+ * x * rstd * weight, where rstd = 1 / sqrt(avg(x^2) + eps) over the last dimension. Shapes are
+ * as in layer_norm. */
+#define TENON_OP_RMS_NORM 91
+#define TENON_RMS_NORM_EPS 0
+
+/* rms_norm_backward(grad, x, weight?, rstd: wide) -> grad_x, grad_weight
+ * T: floats.
+ * As layer_norm_backward, with a mean of 0 and without the term avg(g). */
+#define TENON_OP_RMS_NORM_BACKWARD 92
+
+/* batch_norm(x, weight?: wide, bias?: wide; eps: float) -> out, mean: wide, variance: wide
+ * T: floats.
+ * batch_norm_inference with the mean and the biased variance of each channel of x itself, which
+ * it also gives, as [c]. They are as accurate as layer_norm's. The host updates the running
+ * statistics. */
+#define TENON_OP_BATCH_NORM 93
+#define TENON_BATCH_NORM_EPS 0
+
+/* batch_norm_backward(grad, x, weight?: wide, mean: wide, variance: wide; eps: float) -> grad_x,
+ *     grad_weight: wide, grad_bias: wide
+ * T: floats.
+ * With rstd = 1 / sqrt(variance + eps) and h = (x - mean) * rstd: grad_bias is the sum of grad
+ * over the m elements of each channel, grad_weight that of grad * h, and grad_x = weight * rstd
+ * * (grad - grad_bias / m - h * grad_weight / m). All three are written even without a weight. */
+#define TENON_OP_BATCH_NORM_BACKWARD 94
+#define TENON_BATCH_NORM_BACKWARD_EPS 0
+
+/* batch_norm_inference(x, weight?: wide, bias?: wide, mean: wide, variance: wide; eps: float) ->
+ *     out
+ * T: floats.
+ * (x - mean) / sqrt(variance + eps) * weight + bias, for an x [n, c, ...] of two or more
+ * dimensions. The other inputs are [c]. */
+#define TENON_OP_BATCH_NORM_INFERENCE 95
+#define TENON_BATCH_NORM_INFERENCE_EPS 0
+
+/* attention(q, k, v, mask?; scale: float, causal: bool) -> out, lse: wide
+ * T: floats.
+ * out = softmax(s) @ v and lse = log(sum(exp(s))) over each row of s = scale * q @ k^T + mask. q
+ * is [b, h, rows, e], k [b, g, keys, e], v [b, g, keys, w], the mask [b, h, rows, keys], often
+ * with strides of 0, out [b, h, rows, w] and lse [b, h, rows, 1]. g divides h, and head i of q
+ * uses head i / (h / g) of k and v. If `causal`, s is -inf where the key's position is greater
+ * than the row's. A row of only -inf gives zeros and an lse of -inf. A key that is masked and
+ * not finite may or may not give NaN. The probabilities may be rounded to a 16-bit T. */
+#define TENON_OP_ATTENTION 96
+#define TENON_ATTENTION_SCALE 0
+#define TENON_ATTENTION_CAUSAL 1
+
+/* attention_backward(grad, q, k, v, mask?, out, lse: wide; scale: float, causal: bool) ->
+ *     grad_q, grad_k, grad_v
+ * T: floats.
+ * With s as in attention, let p = exp(s - lse), or 0 in a row whose lse is -inf, and d = p *
+ * (grad @ v^T - delta), where delta is the sum of each row of grad * out. grad_q = scale * d @
+ * k, grad_k = scale * d^T @ q and grad_v = p^T @ grad, the last two summed over the heads of a
+ * group. p and d may be rounded to a 16-bit T. */
+#define TENON_OP_ATTENTION_BACKWARD 97
+#define TENON_ATTENTION_BACKWARD_SCALE 0
+#define TENON_ATTENTION_BACKWARD_CAUSAL 1
+
+/* avg_pool(x; kernel: ints, stride: ints, padding: ints, ceil_mode: bool, count_padding: bool,
+ *     divisor: int) -> out
+ * T: floats.
+ * The sum of each window over x [n, c, ...], in 1 to 3 spatial dimensions, divided by `divisor`.
+ * If that is 0, by the number of the window's elements that lie in x, or with `count_padding` in
+ * x or its padding. Windows are as in max_pool, and what one of them has past the padding is
+ * never counted. */
+#define TENON_OP_AVG_POOL 98
+#define TENON_AVG_POOL_KERNEL 0
+#define TENON_AVG_POOL_STRIDE 1
+#define TENON_AVG_POOL_PADDING 2
+#define TENON_AVG_POOL_CEIL_MODE 3
+#define TENON_AVG_POOL_COUNT_PADDING 4
+#define TENON_AVG_POOL_DIVISOR 5
+
+/* avg_pool_backward(grad; kernel: ints, stride: ints, padding: ints, ceil_mode: bool,
+ *     count_padding: bool, divisor: int) -> out
+ * T: floats.
+ * The gradient of an avg_pool by its x, whose shape the output has: each element is the sum,
+ * over the windows that hold it, of grad divided as in avg_pool. */
+#define TENON_OP_AVG_POOL_BACKWARD 99
+#define TENON_AVG_POOL_BACKWARD_KERNEL 0
+#define TENON_AVG_POOL_BACKWARD_STRIDE 1
+#define TENON_AVG_POOL_BACKWARD_PADDING 2
+#define TENON_AVG_POOL_BACKWARD_CEIL_MODE 3
+#define TENON_AVG_POOL_BACKWARD_COUNT_PADDING 4
+#define TENON_AVG_POOL_BACKWARD_DIVISOR 5
+
+/* max_pool_backward(grad, indices: int64; kernel: ints, stride: ints, padding: ints, dilation:
+ *     ints, ceil_mode: bool) -> out
+ * T: floats.
+ * The gradient of a max_pool by its x, whose shape the output has: each element is the sum of
+ * grad over the windows that hold it and whose index names it. An index that names no element of
+ * its own window adds nothing, and is no error. */
+#define TENON_OP_MAX_POOL_BACKWARD 100
+#define TENON_MAX_POOL_BACKWARD_KERNEL 0
+#define TENON_MAX_POOL_BACKWARD_STRIDE 1
+#define TENON_MAX_POOL_BACKWARD_PADDING 2
+#define TENON_MAX_POOL_BACKWARD_DILATION 3
+#define TENON_MAX_POOL_BACKWARD_CEIL_MODE 4
+
+/* cross_entropy(x, target: int64; ignore_index: int) -> loss: wide, top: wide, log_sum: wide
+ * T: floats.
+ * For logits x [rows, classes], and the others [rows]: top is the maximum of each row, or NaN if
+ * it holds one, log_sum = log(sum(exp(x - top))), and loss = log_sum - (x[target] - top). The
+ * two stay apart because their sum would round log_sum away under large logits. A target equal
+ * to `ignore_index` gives a loss of 0; any other outside the classes is a bad index. */
+#define TENON_OP_CROSS_ENTROPY 101
+#define TENON_CROSS_ENTROPY_IGNORE_INDEX 0
+
+/* cross_entropy_backward(grad: wide, x, target: int64, top: wide, log_sum: wide; ignore_index:
+ *     int) -> out
+ * T: floats.
+ * grad[i] * exp((x[i, j] - top[i]) - log_sum[i]), less grad[i] where j is target[i]. A row whose
+ * target is `ignore_index` is all 0; other targets are checked as in cross_entropy. A result
+ * that is not finite may be NaN or either infinity. */
+#define TENON_OP_CROSS_ENTROPY_BACKWARD 102
+#define TENON_CROSS_ENTROPY_BACKWARD_IGNORE_INDEX 0
 
 #endif /* TENON_OPS_H */

@@ -124,6 +124,19 @@ const Function functions[] = {
 INSTANTIATE_TEST_SUITE_P(Cpu, Accuracy, testing::ValuesIn(functions),
                          [](const auto& test) { return test.param.name; });
 
+TEST(Gelu, KeepsItsRelativeAccuracyInTheNegativeTail) {
+  // Multiples of 1/64, whose squares are exact.
+  std::vector<float> x(24 * 64);
+  for (size_t i = 0; i < x.size(); ++i) {
+    x[i] = static_cast<float>(i) / 64 - 12;
+  }
+  std::vector<float> out(x.size());
+  Kernel(TENON_OP_GELU, {operand(x), operand(out)}).run();
+  for (size_t i = 0; i < x.size(); ++i) {
+    ASSERT_LE(ulps_between(out[i], x[i] * erfcl(-x[i] / sqrtl(2)) / 2), 12) << x[i];
+  }
+}
+
 // Halfway between neighbours goes to the even one, and anything nearer to one goes there.
 void expect_nearest_even(uint16_t dtype, int mantissa_bits, int bias) {
   const auto value = [&](int bits) {

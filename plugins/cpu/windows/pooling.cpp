@@ -1,9 +1,11 @@
-// max_pool. Each lane holds a plane of its own, so one loop serves every window shape and layout:
-// a group of planes is copied to channels-last scratch memory, and the results are copied back.
+// Pooling and its backward ops. Each lane holds a plane of its own, so one loop serves every window
+// shape and layout: a group of planes is copied to channels-last scratch memory, and the results
+// are copied back.
 #include "base/loop_nest.hpp"
 #include "base/threads.hpp"
 #include "base/view.hpp"
 #include "kernels.hpp"
+#include "windows/windows.hpp"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "windows/pooling.cpp"
@@ -15,75 +17,118 @@ HWY_BEFORE_NAMESPACE();
 namespace tenon_cpu::HWY_NAMESPACE {
 namespace {
 
-// The part of a window, along one axis, that lies inside the input.
-struct Span {
-  int64_t first;
-  int64_t count;
+// A group of planes. Each array, the inputs' and then the outputs', is [position, plane], and is
+// read and written in whole vectors.
+struct Group {
+  const TenonCall& call;
+  const Windows& windows;
+  int64_t planes;
+  void* arrays[3];
 };
 
-// Depth, height and width; the axes that the op lacks have size 1.
-struct Axis {
-  int64_t size = 1;
-  int64_t dilation = 1;
-  std::vector<Span> spans = {{0, 1}};
-};
-using Axes = std::array<Axis, 3>;
-
-Axes axes_of(const TenonCall& call) {
-  const DLTensor& x = call.inputs[0]->dl;
-  Axes axes;
-  for (int d = 2; d < x.ndim; ++d) {
-    const auto attr = [&](int index) { return call.attrs[index].as.ints[d - 2]; };
-    Axis& axis = axes[d + 3 - x.ndim];
-    axis.size = x.shape[d];
-    axis.dilation = attr(TENON_MAX_POOL_DILATION);
-    axis.spans.resize(call.outputs[0]->dl.shape[d]);
-    int64_t start = -attr(TENON_MAX_POOL_PADDING);
-    for (Span& span : axis.spans) {
-      const int64_t skipped = start < 0 ? ceil_div(-start, axis.dilation) : 0;
-      const int64_t reach = ceil_div(axis.size - start, axis.dilation);
-      span = {start + skipped * axis.dilation,
-              std::min(attr(TENON_MAX_POOL_KERNEL), reach) - skipped};
-      start += attr(TENON_MAX_POOL_STRIDE);
-    }
-  }
-  return axes;
-}
-
-// Every array is [position, plane], and is read and written in whole vectors.
 template <class T, class Index>
-void pool_planes(const Axes& axes, int64_t planes, const T* x, T* values, Index* indices) {
+HWY_FLATTEN void max_pool(const Group& group) {
   const Tag<T> d;
   const Tag<Index> index_tag;
-  const auto& [depth, height, width] = axes;
-  const int64_t depth_step = depth.dilation * height.size * width.size;
-  const int64_t height_step = height.dilation * width.size;
-  const int64_t width_step = width.dilation;
-  for (const Span front : depth.spans) {
-    for (const Span top : height.spans) {
-      for (const Span left : width.spans) {
-        const int64_t corner = (front.first * height.size + top.first) * width.size + left.first;
-        auto best = load(d, x + corner * planes);
-        auto where = Set(index_tag, static_cast<Index>(corner));
-        for (int64_t i = 0; i < front.count; ++i) {
-          for (int64_t j = 0; j < top.count; ++j) {
-            int64_t position = corner + i * depth_step + j * height_step;
-            for (int64_t k = 0; k < left.count; ++k, position += width_step) {
-              const auto v = load(d, x + position * planes);
-              const auto better = beats(v, best);
-              best = IfThenElse(better, v, best);
-              where = IfThenElse(RebindMask(index_tag, better),
-                                 Set(index_tag, static_cast<Index>(position)), where);
-            }
-          }
-        }
-        store(best, values);
-        store(where, indices);
-        values += planes;
-        indices += planes;
-      }
+  const int64_t planes = group.planes;
+  const T* x = static_cast<const T*>(group.arrays[0]);
+  T* values = static_cast<T*>(group.arrays[1]);
+  Index* indices = static_cast<Index*>(group.arrays[2]);
+  group.windows.for_each([&](int64_t i, const Window& window) {
+    auto best = load(d, x + window.corner * planes);
+    auto where = Set(index_tag, static_cast<Index>(window.corner));
+    group.windows.for_each_tap(window, [&](int64_t position) {
+      const auto v = load(d, x + position * planes);
+      const auto better = beats(v, best);
+      best = IfThenElse(better, v, best);
+      where = IfThenElse(RebindMask(index_tag, better),
+                         Set(index_tag, static_cast<Index>(position)), where);
+    });
+    store(best, values + i * planes);
+    store(where, indices + i * planes);
+  });
+}
+
+// Sets a backward op's output to the sum of what `share(index, window)(position)` gives.
+template <class T, class Share>
+HWY_INLINE void share_out(const Group& group, T* out, const Share& share) {
+  const Tag<T> d;
+  const int64_t planes = group.planes;
+  // The lanes past the planes are the next position's.
+  const auto own = FirstN(d, planes);
+  std::fill_n(out, group.windows.plane_size() * planes + lanes<T>, 0);
+  group.windows.for_each([&](int64_t i, const Window& window) {
+    const auto at = share(i, window);
+    group.windows.for_each_tap(window, [&](int64_t position) {
+      T* total = out + position * planes;
+      store(Add(load(d, total), IfThenElseZero(own, at(position))), total);
+    });
+  });
+}
+
+template <class T, class Index>
+HWY_FLATTEN void max_pool_backward(const Group& group) {
+  const Tag<T> d;
+  const Tag<Index> index_tag;
+  const Tag<int64_t> wide;
+  share_out(group, static_cast<T*>(group.arrays[2]), [&](int64_t i, const Window&) {
+    const auto grad = load(d, static_cast<const T*>(group.arrays[0]) + i * group.planes);
+    const int64_t* indices = static_cast<const int64_t*>(group.arrays[1]) + i * group.planes;
+    hn::Vec<Tag<Index>> where;
+    if constexpr (sizeof(Index) == sizeof(int64_t)) {
+      where = load(wide, indices);
+    } else {
+      // This saturates, so an index past 32 bits names no position.
+      where =
+          OrderedDemote2To(index_tag, load(wide, indices), load(wide, indices + lanes<int64_t>));
     }
+    return [=](int64_t position) {
+      return IfThenElseZero(RebindMask(d, Eq(where, Set(index_tag, static_cast<Index>(position)))),
+                            grad);
+    };
+  });
+}
+
+int64_t divisor_of(const TenonCall& call, const Window& window) {
+  if (const int64_t given = call.attrs[TENON_AVG_POOL_DIVISOR].as.i; given != 0) {
+    return given;
   }
+  return call.attrs[TENON_AVG_POOL_COUNT_PADDING].as.i != 0
+             ? window.front.padded_count * window.top.padded_count * window.left.padded_count
+             : window.front.count * window.top.count * window.left.count;
+}
+
+template <class T>
+HWY_FLATTEN void avg_pool(const Group& group) {
+  constexpr int run = 256;  // terms that are summed apart, so that a large window stays accurate
+  const Tag<T> d;
+  const int64_t planes = group.planes;
+  const T* x = static_cast<const T*>(group.arrays[0]);
+  T* out = static_cast<T*>(group.arrays[1]);
+  group.windows.for_each([&](int64_t i, const Window& window) {
+    auto total = Zero(d);
+    auto recent = Zero(d);
+    int terms = 0;
+    group.windows.for_each_tap(window, [&](int64_t position) {
+      recent = Add(recent, load(d, x + position * planes));
+      if (++terms == run) {
+        total = Add(total, recent);
+        recent = Zero(d);
+        terms = 0;
+      }
+    });
+    store(Div(Add(total, recent), Set(d, divisor_of(group.call, window))), out + i * planes);
+  });
+}
+
+template <class T>
+HWY_FLATTEN void avg_pool_backward(const Group& group) {
+  const Tag<T> d;
+  share_out(group, static_cast<T*>(group.arrays[1]), [&](int64_t i, const Window& window) {
+    const auto share = Div(load(d, static_cast<const T*>(group.arrays[0]) + i * group.planes),
+                           Set(d, divisor_of(group.call, window)));
+    return [=](int64_t) { return share; };
+  });
 }
 
 // The planes from `offset` on, as [plane, spatial dimensions...].
@@ -103,60 +148,93 @@ View interleaved(const View& planes, void* data, uint32_t dtype) {
   return view;
 }
 
-template <class T, class Index>
-void max_pool(const TenonCall& call, int64_t input_size) {
-  const View operands[] = {*call.inputs[0], *call.outputs[0], *call.outputs[1]};
-  const Axes axes = axes_of(call);
-  LoopNest rest;
-  for (const int d : {1, 0}) {
-    rest.wrap(
-        {operands[0].dims[d].size,
-         {operands[0].dims[d].stride, operands[1].dims[d].stride, operands[2].dims[d].stride}});
+// Runs `pool` on groups of `most` planes, with the operands converted to `dtypes`.
+void for_each_group(const TenonCall& call, const Windows& windows, void (*pool)(const Group&),
+                    int64_t most, std::initializer_list<uint32_t> dtypes) {
+  const uint32_t inputs = call.input_count;
+  const uint32_t count = inputs + call.output_count;
+  View operands[3];
+  Loop examples{call.inputs[0]->dl.shape[0], {}};
+  Loop channels{call.inputs[0]->dl.shape[1], {}};
+  for (uint32_t i = 0; i < count; ++i) {
+    operands[i] = i < inputs ? *call.inputs[i] : *call.outputs[i - inputs];
+    examples.strides[i] = operands[i].dims[0].stride;
+    channels.strides[i] = operands[i].dims[1].stride;
   }
+  LoopNest rest;
+  rest.wrap(channels);
+  rest.wrap(examples);
   rest.simplify(0);
-  const int64_t output_size = operands[1].numel() / rest.count();
+  const int64_t plane_count = rest.count();
   const Loop planes = rest.take(0);
-  const LoopNest groups{2, {stepped(planes, lanes<T>), rest.take(0)}};
+  const LoopNest groups{2, {stepped(planes, most), rest.take(0)}};
 
   // A narrow group's last vector runs past its end, so each array has a spare one.
-  const int64_t width = std::min(planes.size, lanes<T>);
-  const int64_t input_room = round_up(input_size * width, lanes<T>) + lanes<T>;
-  const int64_t output_room = round_up(output_size * width, lanes<T>) + lanes<T>;
-  const int threads = threads_for(groups.count(), 3 * operands[0].numel());
-  const Scratch scratch(call, threads, (input_room + 2 * output_room) * sizeof(T));
+  int64_t starts[4] = {};
+  for (uint32_t i = 0; i < count; ++i) {
+    const int64_t room = operands[i].numel() / plane_count * std::min(planes.size, most) + most;
+    starts[i + 1] = starts[i] + round_up(room * size_of(dtypes.begin()[i]), 64);
+  }
+  const int threads = threads_for(groups.count(), 3 * plane_count * windows.plane_size());
+  const Scratch scratch(call, threads, starts[count]);
 
   parallel_for(threads, groups.count(), [&](int thread, int64_t begin, int64_t end) {
-    T* x = scratch.of<T>(thread);
-    T* values = x + input_room;
-    Index* indices = reinterpret_cast<Index*>(values + output_room);
+    Group group{call, windows, 0, {}};
+    for (uint32_t i = 0; i < count; ++i) {
+      group.arrays[i] = scratch.of(thread) + starts[i];
+    }
     Cursor cursor(groups, begin);
-    for (int64_t group = begin; group < end; ++group, cursor.advance()) {
-      const int64_t count = std::min(lanes<T>, planes.size - cursor.index(0) * lanes<T>);
-      const auto part = [&](int i) {
-        return planes_of(operands[i], cursor.offsets()[i], {count, planes.strides[i]});
-      };
-      copy(interleaved(part(0), x, dtype_of<T>), part(0));
-      pool_planes(axes, count, x, values, indices);
-      copy(part(1), interleaved(part(1), values, dtype_of<T>));
-      copy(part(2), interleaved(part(2), indices, dtype_of<Index>));
+    for (int64_t index = begin; index < end; ++index, cursor.advance()) {
+      group.planes = std::min(most, planes.size - cursor.index(0) * most);
+      for (uint32_t i = 0; i < count; ++i) {
+        const View part =
+            planes_of(operands[i], cursor.offsets()[i], {group.planes, planes.strides[i]});
+        const View array = interleaved(part, group.arrays[i], dtypes.begin()[i]);
+        if (i == inputs) {
+          pool(group);
+        }
+        copy(i < inputs ? array : part, i < inputs ? part : array);
+      }
     }
   });
 }
 
-void run_max_pool(const TenonCall& call) {
-  const TenonTensor& x = *call.inputs[0];
-  const int64_t plane_size = tenon_numel(&x) / (x.dl.shape[0] * x.dl.shape[1]);
-  if (call.dtype == TENON_FLOAT64 || plane_size > INT32_MAX) {
-    max_pool<double, int64_t>(call, plane_size);
+template <class T, class Index>
+void pool_in(const TenonCall& call, const Windows& windows) {
+  constexpr uint32_t real = dtype_of<T>;
+  switch (call.op) {
+    case TENON_OP_MAX_POOL:
+      return for_each_group(call, windows, max_pool<T, Index>, lanes<T>,
+                            {real, real, dtype_of<Index>});
+    case TENON_OP_MAX_POOL_BACKWARD:
+      return for_each_group(call, windows, max_pool_backward<T, Index>, lanes<T>,
+                            {real, TENON_INT64, real});
+    case TENON_OP_AVG_POOL:
+      return for_each_group(call, windows, avg_pool<T>, lanes<T>, {real, real});
+    default:
+      return for_each_group(call, windows, avg_pool_backward<T>, lanes<T>, {real, real});
+  }
+}
+
+void run_pooling(const TenonCall& call) {
+  const DLTensor& in = call.inputs[0]->dl;
+  const DLTensor& out = call.outputs[0]->dl;
+  const bool forward = call.op == TENON_OP_MAX_POOL || call.op == TENON_OP_AVG_POOL;
+  const Windows windows(call, forward ? in : out, forward ? out : in);
+  if (call.dtype == TENON_FLOAT64 || windows.plane_size() > INT32_MAX) {
+    pool_in<double, int64_t>(call, windows);
   } else {
-    max_pool<float, int32_t>(call, plane_size);
+    pool_in<float, int32_t>(call, windows);
   }
 }
 
 }  // namespace
 
 void add_pooling_kernels(KernelList& kernels) {
-  add_kernel(kernels, TENON_OP_MAX_POOL, floats, guarded<run_max_pool>);
+  for (const uint32_t op : {TENON_OP_MAX_POOL, TENON_OP_MAX_POOL_BACKWARD, TENON_OP_AVG_POOL,
+                            TENON_OP_AVG_POOL_BACKWARD}) {
+    add_kernel(kernels, op, floats, guarded<run_pooling>);
+  }
 }
 
 }  // namespace tenon_cpu::HWY_NAMESPACE
