@@ -215,9 +215,9 @@ Tensor interpolate(const Tensor& input, IntArrayRef size /*= {}*/,
         "interpolate: expected either a size, or a scale_factor and perhaps "
         "recompute_scale_factor");
   }
-  if (scale_factor.size() > 1 && std::ssize(scale_factor) != rank) {
-    fail<ValueError>("interpolate: {} scale factors do not fit the shape {}", scale_factor.size(),
-                     input.sizes());
+  if (const auto given = std::ssize(size) + std::ssize(scale_factor); given > 1 && given != rank) {
+    fail<ValueError>("interpolate: {} {} do not fit the shape {}", given,
+                     size.empty() ? "scale factors" : "sizes", input.sizes());
   }
   Dims sizes = size;
   std::vector<double> scales;

@@ -66,6 +66,7 @@ CASES = [
     ("MultiLabelSoftMarginLoss()", "x(1,2),t([[1.,0]])"),
     ("MultiMarginLoss(2,0.5)", "x(2,3),t([2,0])"),
     ("MultiLabelMarginLoss()", "x(1,3),t([[2,-1,0]])"),
+    ("CTCLoss(2,'sum')", "x(4,1,3).log_softmax(2),t([[0,1]]),[4],[2]"),
     ("HingeEmbeddingLoss(2)", "x(2),t([1.,-1])"),
     ("MarginRankingLoss(2)", "x(2),x(2),t([1.,-1])"),
     ("CosineEmbeddingLoss(-0.9)", "x(2,3),x(2,3),t([1.,-1])"),
@@ -159,12 +160,15 @@ LAYERS = [name for name, value in vars(nn).items() if inspect.isclass(value) and
 
 def test_every_layer_has_a_case():
     text = " ".join(layer for layer, _ in CASES)
-    others = {"Module", "Sequential", "Parameter", "TransformerDecoder"}
+    others = {"Module", "Sequential", "Parameter", "RNNBase", "TransformerDecoder"}
     others |= {kind + form for kind in ("Module", "Parameter") for form in ("List", "Dict")}
+    # test_recurrent.py has these.
+    others |= {kind + form for kind in ("RNN", "LSTM", "GRU") for form in ("", "Cell")}
     assert {name for name in LAYERS if f"{name}(" not in text} == others
 
 
-@pytest.mark.parametrize("name", sorted(set(LAYERS) - {"Parameter"}))
+# PyTorch's RNN names none of its arguments.
+@pytest.mark.parametrize("name", sorted(set(LAYERS) - {"Parameter", "RNN"}))
 def test_constructors_take_the_arguments_of_pytorch(name):
     def described(library):
         found = inspect.signature(getattr(library.nn, name).__init__).parameters.values()

@@ -72,3 +72,24 @@ def test_sequences_are_padded_and_packed_as_in_pytorch(side):
         return [x.tolist() for x in (padded, *rnn.pack_sequence(rows, enforce_sorted=False))]
 
     assert run(tenon) == run(torch)
+
+
+@pytest.mark.parametrize("device", ["primitives", "sim", "npu"])
+def test_a_packed_lstm_trains_with_ctc_without_leaving_its_device(device):
+    tenon.manual_seed(0)
+    layer = tenon.nn.LSTM(3, 2, bidirectional=True)
+    x, targets = tenon.randn(5, 2, 3), tenon.tensor([1, 2, 2, 3])
+
+    def gradients(place):
+        rnn = tenon.nn.utils.rnn
+        layer.to(place).zero_grad()
+        packed = rnn.pack_padded_sequence(x.to(place), [3, 5], enforce_sorted=False)
+        scores, lengths = rnn.pad_packed_sequence(layer(packed)[0])
+        given = targets.to(place), lengths, tenon.tensor([1, 3], device=place)
+        tenon.nn.functional.ctc_loss(scores.log_softmax(2), *given).backward()
+        return tenon.cat([weight.grad.cpu().flatten() for weight in layer.parameters()])
+
+    before = tenon.fallback_counts()
+    # npu's functions keep 18 bits.
+    np.testing.assert_allclose(gradients(device), gradients("cpu"), atol=1e-4)
+    assert tenon.fallback_counts() == before

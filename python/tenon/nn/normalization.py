@@ -131,6 +131,10 @@ class _InstanceNorm(_ChannelNorm):
         self._check_rank(input)
         if input.dim() == self._ranks[0]:
             return _InstanceNorm.forward(self, input.unsqueeze(0)).squeeze(0)
+        if self.affine and input.size(1) != self.num_features:
+            raise ValueError(
+                f"{type(self).__name__}: expected {self.num_features} channels, not {input.size(1)}"
+            )
         from_input = self.training or not self.track_running_stats
         tensors = (self.running_mean, self.running_var, self.weight, self.bias)
         return F.instance_norm(input, *tensors, from_input, self.momentum or 0, self.eps)

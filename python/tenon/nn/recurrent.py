@@ -9,7 +9,7 @@ from tenon.nn._layer import Device, DType, new_parameter, settings_text
 from tenon.nn.module import Module
 from tenon.nn.utils.rnn import PackedSequence
 
-__all__ = ["GRU", "LSTM", "RNN", "GRUCell", "LSTMCell", "RNNBase", "RNNCell", "RNNCellBase"]
+__all__ = ["GRU", "LSTM", "RNN", "GRUCell", "LSTMCell", "RNNBase", "RNNCell"]
 
 _GATES = {"RNN_TANH": 1, "RNN_RELU": 1, "LSTM": 4, "GRU": 3}
 _WEIGHTS = ("weight_ih", "weight_hh", "bias_ih", "bias_hh", "weight_hr")
@@ -176,7 +176,7 @@ class GRU(RNNBase):
         super().__init__("GRU", *args, **kwargs)
 
 
-class RNNCellBase(_Recurrent):
+class _Cell(_Recurrent):
     """One step of a recurrent layer."""
 
     _mode: str
@@ -201,7 +201,7 @@ class RNNCellBase(_Recurrent):
         return self._text(bias=True)
 
 
-class RNNCell(RNNCellBase):
+class RNNCell(_Cell):
     """One step of RNN."""
 
     def __init__(
@@ -220,13 +220,13 @@ class RNNCell(RNNCellBase):
         return self._text(bias=True, nonlinearity="tanh")
 
 
-class LSTMCell(RNNCellBase):
+class LSTMCell(_Cell):
     """One step of LSTM."""
 
     _mode = "LSTM"
 
 
-class GRUCell(RNNCellBase):
+class GRUCell(_Cell):
     """One step of GRU."""
 
     _mode = "GRU"
