@@ -2,6 +2,7 @@
 #include <cmath>
 
 #include "ops/formula.hpp"
+#include "ops/precision.hpp"
 
 namespace tenon {
 namespace {
@@ -93,16 +94,31 @@ const Op copysign_op(binary_formula(
     slope([](const Tensor& a, const Tensor& b) { return where(signbit(b), -sign(a), sign(a)); }),
     kZero));
 
-/// Floats of one sign are in the order of their bits, so a step is an integer addition.
+/// By Rump, Zimmermann, Boldo and Melquiond's "Computing predecessor and successor in rounding to
+/// nearest": a little over half a unit in the last place rounds to a whole one. Some devices cannot
+/// show a float's bits.
 void run_nextafter(const Call& call) {
   const WithoutLayers one_step(kAutogradLayer | kAutocastLayer);
-  const auto [a, b] = both_as("nextafter", result_type(call.inputs), call.in(0), call.in(1));
-  const Tensor start = where(a == 0, copysign(a, b), a);
-  const int64_t width = a.element_size();
-  const Tensor bits = start.view(width == 2 ? kInt16 : (width == 4 ? kInt32 : kInt64));
+  const DType dtype = result_type(call.inputs);
+  const auto [a, b] =
+      both_as("nextafter", widened(dtype), call.in(0).to(dtype), call.in(1).to(dtype));
+  const int digits = significant_bits(dtype);
+  const int top = overflow_exponent(dtype);
+  const double unit = std::ldexp(1, -digits);
+  const double least = std::ldexp(1, 3 - top - digits);
+
+  const Tensor size = abs(a);
   const Tensor grows = (a == 0) | ((b > a) == (a > 0));
-  const Tensor next = where(grows, bits + 1, bits - 1).view(a.dtype());
-  call.out() = where(isnan(a), a, where(isnan(b) | (a == b), b, next));
+  const auto moved = [&](const Tensor& x, const Operand& step) {
+    return where(grows, add(x, step), sub(x, step));
+  };
+  // Near the subnormals the step would underflow, and among them it is constant.
+  const Tensor is_small = size < least / unit / unit;
+  const Tensor scaled = where(is_small, size * (1 / unit), size);
+  Tensor next = moved(scaled, scaled * (unit * (1 + 2 * unit)));
+  next = where(size < least / unit, moved(size, least), where(is_small, next * unit, next));
+  next = where(isinf(a), std::ldexp(1 - unit, top), next);
+  call.out() = where(isnan(b) | (a == b), b, copysign(next, where(a == 0, b, a))).to(dtype);
 }
 
 const Op nextafter_op({
@@ -193,7 +209,7 @@ Tensor copysign(const Tensor& self, const Operand& other) {
   return call(copysign_op, {self, other});
 }
 
-/// The float next to `self` in the direction of `other`. The device needs integers of its width.
+/// The float next to `self` in the direction of `other`.
 /// @op method in_place out
 Tensor nextafter(const Tensor& self, const Tensor& other) {
   require_floating("nextafter", result_type({self, other}));

@@ -5,6 +5,7 @@
 
 #include "ops/define.hpp"
 #include "ops/generator.hpp"
+#include "ops/precision.hpp"
 
 namespace tenon {
 namespace {
@@ -69,7 +70,7 @@ Tensor next_below(IntArrayRef size, int64_t count, Device device) {
 
 /// Uniform in [0, 1), on a grid that `dtype` holds exactly, so that no value rounds up to 1.
 Tensor next_fractions(IntArrayRef size, DType dtype, Device device) {
-  const int bits = dtype == kFloat64 ? 53 : (dtype == kFloat32 ? 24 : (dtype == kFloat16 ? 11 : 8));
+  const int bits = significant_bits(dtype);
   return next_integers(size, bits, device).to(dtype).mul_(std::ldexp(1.0, -bits));
 }
 

@@ -115,3 +115,21 @@ def test_nextafter_has_numpys_bits_at_zeros_and_at_the_ends_of_the_range(dtype):
     assert repr(tenon.nextafter(tenon.tensor(a), tenon.tensor(b)).tolist()) == repr(
         expected.tolist()
     )
+
+
+@pytest.mark.parametrize("dtype", ["float16", "bfloat16", "float32", "float64"])
+def test_nextafter_changes_the_bits_by_one_in_every_binade(dtype):
+    info = tenon.finfo(getattr(tenon, dtype))
+    integer = np.dtype(f"int{info.bits}")
+    per_binade = round(1 / info.eps)
+    binades = np.arange(2 ** (info.bits - 1) // per_binade - 1)[:, None] * per_binade
+    bits = (binades + np.array([0, 1, per_binade // 2, per_binade - 1])).astype(integer).ravel()[1:]
+    x = tenon.tensor(bits).view(getattr(tenon, dtype))
+    for target, step in [(np.inf, 1), (0, -1)]:
+        found = x.nextafter(x.new_tensor(target)).view(getattr(tenon, integer.name))
+        np.testing.assert_array_equal(found, bits + step)
+
+
+def test_nextafter_runs_on_a_device_that_cannot_show_bits():
+    x = tenon.tensor([1.0, -2.0], device="npu")
+    assert x.nextafter(x * 0).tolist() == [1 - 2**-24, -2 + 2**-23]
