@@ -44,6 +44,21 @@ add_custom_target(shipped_plugins)
 # All that must exist before a source file can be parsed, as the linters do without building.
 add_custom_target(generated_sources)
 
+# tenon_skip_targets(REASON TARGET...) stands in for targets that cannot be built here. Building
+# everything says so, asking for one fails, and its property SKIPPED holds the reason.
+function(tenon_skip_targets reason)
+  list(JOIN ARGN ", " names)
+  message(STATUS "Skipping ${names}: ${reason}")
+  add_custom_target(${ARGV1}_skipped ALL
+                    COMMAND ${CMAKE_COMMAND} -E echo "Skipped ${names}: ${reason}" VERBATIM)
+  foreach(target IN LISTS ARGN)
+    add_custom_target(${target}
+                      COMMAND ${CMAKE_COMMAND} -E echo "Cannot build ${target}: ${reason}"
+                      COMMAND ${CMAKE_COMMAND} -E false VERBATIM)
+    set_property(TARGET ${target} PROPERTY SKIPPED "${reason}")
+  endforeach()
+endfunction()
+
 # tenon_add_plugin(NAME [FOLDER dir] SOURCES ... [LIBRARIES ...]) builds libtenon_NAME.so, as the
 # target tenon_NAME, against the SDK alone. It goes beside the shipped plugins, or into FOLDER.
 function(tenon_add_plugin name)

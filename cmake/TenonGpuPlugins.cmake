@@ -1,0 +1,51 @@
+# Builds each GPU plugin whose toolkit is installed, as a project of its own with its vendor's
+# compiler. The target is tenon_NAME. No other target waits for it.
+include(ExternalProject)
+
+option(TENON_BUILD_GPU_PLUGINS "Build the GPU plugins whose toolkits are installed" ON)
+option(TENON_REQUIRE_GPU_PLUGINS "Fail if a GPU plugin's toolkit is missing" OFF)
+set(TENON_CUDA_ARCHITECTURES "80-real;90" CACHE STRING "NVIDIA GPUs to build for")
+set(TENON_HIP_ARCHITECTURES "gfx90a;gfx1030" CACHE STRING "AMD GPUs to build for")
+
+# tenon_add_gpu_plugin(NAME FOUND bool NEEDS text [SETTINGS -DNAME:TYPE=VALUE...]) builds
+# plugins/NAME if FOUND, and otherwise says that it NEEDS something.
+function(tenon_add_gpu_plugin name)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "FOUND;NEEDS" "SETTINGS")
+  if(NOT TENON_BUILD_GPU_PLUGINS)
+    tenon_skip_targets("TENON_BUILD_GPU_PLUGINS is off" tenon_${name})
+    return()
+  elseif(NOT arg_FOUND AND TENON_REQUIRE_GPU_PLUGINS)
+    message(FATAL_ERROR "The ${name} plugin needs ${arg_NEEDS}, which was not found.")
+  elseif(NOT arg_FOUND)
+    tenon_skip_targets("it needs ${arg_NEEDS}" tenon_${name})
+    return()
+  endif()
+  ExternalProject_Add(tenon_${name}
+    SOURCE_DIR ${PROJECT_SOURCE_DIR}/plugins/${name}
+    PREFIX ${PROJECT_BINARY_DIR}/plugins/${name}
+    BINARY_DIR ${PROJECT_BINARY_DIR}/plugins/${name}/build
+    CMAKE_CACHE_ARGS
+      -DTenon_DIR:PATH=${PROJECT_BINARY_DIR}
+      -DTENON_WERROR:BOOL=${TENON_WERROR}
+      -DCMAKE_MAKE_PROGRAM:FILEPATH=${CMAKE_MAKE_PROGRAM}
+      -DCMAKE_LIBRARY_OUTPUT_DIRECTORY:PATH=${TENON_PLUGIN_DIR}
+      -DCMAKE_CXX_COMPILER_LAUNCHER:STRING=${CMAKE_CXX_COMPILER_LAUNCHER}
+      ${arg_SETTINGS}
+    BUILD_ALWAYS ON
+    USES_TERMINAL_BUILD ON
+    INSTALL_COMMAND "")
+  install(PROGRAMS ${TENON_PLUGIN_DIR}/libtenon_${name}.so DESTINATION lib/tenon OPTIONAL)
+endfunction()
+
+find_program(TENON_NVCC nvcc HINTS ENV CUDA_PATH PATHS /usr/local/cuda PATH_SUFFIXES bin)
+tenon_add_gpu_plugin(cuda FOUND ${TENON_NVCC} NEEDS "nvcc, from CUDA 12.5 or later" SETTINGS
+  -DCMAKE_CXX_COMPILER:FILEPATH=${CMAKE_CXX_COMPILER}
+  -DCMAKE_CUDA_COMPILER:FILEPATH=${TENON_NVCC}
+  -DCMAKE_CUDA_HOST_COMPILER:FILEPATH=${CMAKE_CXX_COMPILER}
+  -DCMAKE_CUDA_COMPILER_LAUNCHER:STRING=${CMAKE_CXX_COMPILER_LAUNCHER}
+  -DCMAKE_CUDA_ARCHITECTURES:STRING=${TENON_CUDA_ARCHITECTURES})
+
+find_program(TENON_HIPCC hipcc HINTS ENV ROCM_PATH PATHS /opt/rocm PATH_SUFFIXES bin)
+tenon_add_gpu_plugin(hip FOUND ${TENON_HIPCC} NEEDS "hipcc, from ROCm 5.2 or later" SETTINGS
+  -DCMAKE_CXX_COMPILER:FILEPATH=${TENON_HIPCC}
+  -DTENON_HIP_ARCHITECTURES:STRING=${TENON_HIP_ARCHITECTURES})

@@ -1,0 +1,52 @@
+// The emulated CUDA devices. The first has few multiprocessors, so that grid-stride loops go round
+// on small problems; the second has as many as a real one.
+#include <cuda_runtime.h>
+
+#include <string_view>
+
+#include "runtime/devices.hpp"
+
+namespace emulator {
+
+const Platform kPlatform = {
+    .vendor = Vendor::cuda,
+    .max_grid = {0x7fffffff, 65535, 65535},
+    .max_block = {1024, 1024, 64},
+    .max_parameter_bytes = 4096,
+    .devices = {{"sm_80", 8, 0, 32, 4, 48 << 10, 163 << 10},
+                {"sm_86", 8, 6, 32, 84, 48 << 10, 99 << 10}},
+};
+
+namespace {
+
+// A device's primary context is the address of its model.
+
+int get_context(const DeviceModel** context) {
+  return runtime_call([&] { *context = bound_device ? &model_of(*bound_device) : nullptr; });
+}
+
+int set_context(const DeviceModel* context) {
+  return runtime_call([&] {
+    bound_device.reset();
+    if (context != nullptr) {
+      bound_device = context - kPlatform.devices;
+    }
+  });
+}
+
+}  // namespace
+}  // namespace emulator
+
+cudaError_t cudaGetDriverEntryPointByVersion(const char* symbol, void** function,
+                                             unsigned /*version*/, unsigned long long /*flags*/,
+                                             cudaDriverEntryPointQueryResult* result) {
+  const std::string_view name = symbol;
+  *function = name == "cuCtxGetCurrent"   ? reinterpret_cast<void*>(emulator::get_context)
+              : name == "cuCtxSetCurrent" ? reinterpret_cast<void*>(emulator::set_context)
+                                          : nullptr;
+  if (result != nullptr) {
+    *result =
+        *function != nullptr ? cudaDriverEntryPointSuccess : cudaDriverEntryPointSymbolNotFound;
+  }
+  return cudaSuccess;
+}
