@@ -140,6 +140,8 @@ constexpr TenonKernel kKernels[] = {
     whole<Operation{softmax, flushed}>(TENON_OP_LOG_SOFTMAX, floats),
     whole<Operation{softmax_backward, flushed}>(TENON_OP_SOFTMAX_BACKWARD, floats),
     whole<Operation{softmax_backward, flushed}>(TENON_OP_LOG_SOFTMAX_BACKWARD, floats),
+    whole<Operation{layer_norm, flushed}>(TENON_OP_LAYER_NORM, floats),
+    whole<Operation{layer_norm_backward, flushed}>(TENON_OP_LAYER_NORM_BACKWARD, floats),
 };
 
 }  // namespace

@@ -166,7 +166,7 @@ TEST_F(Npu, AChainOfNativeOpsConvertsNoFormat) {
     on_npu.push_back(operand.to(device));
   }
   const auto chain = [](const std::vector<Tensor>& in) {
-    const Tensor y = matmul(conv2d(in[0], in[1], in[2]), in[3]) / 32;
+    const Tensor y = layer_norm(matmul(conv2d(in[0], in[1], in[2]), in[3]), {40}, in[4]);
     return softmax(tanh(y) * y + 1, -1).sum({2}, true);
   };
   const uint64_t before = counters.format_conversions();

@@ -49,5 +49,7 @@ void release_plan(TenonDevice* device, void* plan);
 void compile_convolution(const TenonCall& call, Plan& plan);
 void softmax(const Launch& launch);
 void softmax_backward(const Launch& launch);
+void layer_norm(const Launch& launch);
+void layer_norm_backward(const Launch& launch);
 
 }  // namespace tenon::npu
