@@ -1,4 +1,4 @@
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <filesystem>
 #include <tenon/error.hpp>
@@ -26,6 +26,9 @@ void print_devices(const BackendInfo& backend, std::optional<int> selected) {
                device.name.empty() ? "unnamed" : device.name,
                backend.asynchronous ? "asynchronous" : "synchronous", dtype_summary(device.dtypes),
                selected == index ? "  (selected)" : "");
+    if (const auto declared = declarations(backend, index); !declared.empty()) {
+      fmt::print("    declares {}\n", fmt::join(declared, "; "));
+    }
   }
 }
 

@@ -2,13 +2,15 @@ find_package(nlohmann_json REQUIRED)
 find_package(dlpack REQUIRED)
 
 add_library(tenon_conformance STATIC
-  cases/case.cpp cases/catalog.cpp cases/kernel_cases.cpp cases/op_cases.cpp cases/op_labels.cpp
-  cases/resize.cpp cases/samples.cpp cases/variations.cpp cases/wire.cpp
-  checks/checks.cpp checks/expectation.cpp checks/kernel_check.cpp checks/kernel_watch.cpp
-  checks/op_check.cpp checks/operands.cpp checks/oracle.cpp checks/placement.cpp
+  cases/backend_info.cpp cases/case.cpp cases/catalog.cpp cases/fuzz.cpp cases/kernel_cases.cpp
+  cases/numerics.cpp cases/op_cases.cpp cases/op_labels.cpp cases/resize.cpp cases/samples.cpp
+  cases/scope.cpp cases/value_cases.cpp cases/variations.cpp cases/wire.cpp
+  checks/bounds.cpp checks/checks.cpp checks/expectation.cpp checks/giant_check.cpp
+  checks/guarded_memory.cpp checks/kernel_check.cpp checks/kernel_watch.cpp checks/op_check.cpp
+  checks/operands.cpp checks/oracle.cpp checks/own_generator.cpp checks/placement.cpp
   checks/raw_call.cpp checks/scene.cpp checks/values.cpp
   rules/allocator_rules.cpp rules/device_rules.cpp rules/raw_device.cpp rules/rule.cpp
-  rules/stream_rules.cpp
+  rules/format_rules.cpp rules/stream_rules.cpp
   runner/child_process.cpp runner/child_roles.cpp runner/conform.cpp runner/report.cpp
   runner/reproduce.cpp runner/routes.cpp runner/text.cpp runner/worker_pool.cpp)
 target_include_directories(tenon_conformance PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
@@ -22,8 +24,25 @@ if(NOT TENON_BUILD_TESTS)
   return()
 endif()
 
-tenon_add_plugin(faulty FOLDER ${PROJECT_BINARY_DIR}/faulty_plugins SOURCES tests/faulty.cpp
-                 LIBRARIES ${CMAKE_DL_LIBS})
+set(fault_sources
+  faults/declared_numerics.cpp faults/fault.cpp faults/layout_faults.cpp faults/mutant.cpp
+  faults/padding_faults.cpp faults/precision_faults.cpp faults/prevented_faults.cpp
+  faults/process_faults.cpp faults/runtime_faults.cpp faults/size_faults.cpp
+  faults/state_faults.cpp faults/tampering.cpp faults/value_faults.cpp)
+add_library(faults OBJECT ${fault_sources})
+target_include_directories(faults PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
+target_link_libraries(faults PUBLIC Tenon::sdk ${CMAKE_DL_LIBS})
+target_compile_options(faults PRIVATE $<$<NOT:$<CONFIG:Debug>>:-O1>)
+tenon_add_plugin(faulty FOLDER ${PROJECT_BINARY_DIR}/faulty_plugins LIBRARIES faults)
+
+find_package(CLI11 REQUIRED)
+add_executable(check_faults faults/check_faults.cpp faults/draw_mutant.cpp)
+target_link_libraries(check_faults PRIVATE faults tenon_conformance CLI11::CLI11)
+target_compile_definitions(check_faults PRIVATE TENON_BINARY_DIR="${PROJECT_BINARY_DIR}")
+target_compile_options(check_faults PRIVATE -O0)
+set_target_properties(check_faults PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/bin)
+add_dependencies(check_faults tenon tenon_faulty tenon_cpu tenon_reference tenon_sim tenon_npu
+                 tenon_primitives tenon_queue)
 
 get_target_property(dlpack_include_dir dlpack::dlpack INTERFACE_INCLUDE_DIRECTORIES)
 tenon_add_test(conformance_test SOURCES tests/backends_pass_test.cpp tests/faults_test.cpp)

@@ -13,6 +13,8 @@ struct DeviceDescription {
   TenonDTypes dtypes = 0;
   uint64_t max_allocation = 0;
   bool host_addressable = false;
+  bool shaped = false;
+  uint32_t numerics = 0;
 };
 
 struct KernelDescription {
@@ -43,5 +45,8 @@ struct BackendInfo {
 
   const DeviceDescription& device() const { return devices[selected]; }
 };
+
+/// Where a device and its kernels depart from <tenon/ops.h> by their own word: a phrase for each.
+std::vector<std::string> declarations(const BackendInfo& backend, int device);
 
 }  // namespace tenon::conformance

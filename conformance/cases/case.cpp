@@ -20,14 +20,30 @@ bool Case::has_empty_operand() const {
   return std::ranges::any_of(inputs, is_empty) || std::ranges::any_of(outputs, is_empty);
 }
 
+int64_t Case::largest_operand() const {
+  int64_t largest = 0;
+  for (const auto* operands : {&inputs, &outputs}) {
+    for (const OperandSpec& operand : *operands) {
+      largest = std::max(largest, element_count(operand.shape));
+    }
+  }
+  return largest;
+}
+
 Names names_of(Tier) {
   static constexpr std::string_view names[] = {"runtime", "kernel", "op"};
   return names;
 }
 
+Names names_of(Level) {
+  static constexpr std::string_view names[] = {"smoke", "default", "full"};
+  return names;
+}
+
 Names names_of(Mode) {
   static constexpr std::string_view names[] = {
-      "forward", "backward", "differences", "autocast_float16", "autocast_bfloat16", "inference"};
+      "forward",           "backward",  "differences", "autocast_float16",
+      "autocast_bfloat16", "inference", "tangent",     "statistics"};
   return names;
 }
 
@@ -47,9 +63,10 @@ Names names_of(Domain) {
 }
 
 Names names_of(Spread) {
-  static constexpr std::string_view names[] = {"ordinary", "coarse",     "wide",     "special",
-                                               "sparse",   "large_mean", "near_one", "constant",
-                                               "lowest",   "highest"};
+  static constexpr std::string_view names[] = {
+      "ordinary", "coarse",   "wide",     "special",   "sparse",    "large_mean",
+      "near_one", "constant", "lowest",   "highest",   "low_mean",  "tiny",
+      "masked",   "singular", "lone_nan", "ascending", "descending"};
   return names;
 }
 

@@ -19,6 +19,9 @@ using Shape = std::vector<int64_t>;
 
 enum class Tier : uint8_t { runtime, kernel, op };
 
+/// Each has the cases of those before it.
+enum class Level : uint8_t { smoke, standard, full };
+
 enum class Mode : uint8_t {
   forward,
   backward,
@@ -26,6 +29,8 @@ enum class Mode : uint8_t {
   autocast_float16,
   autocast_bfloat16,
   inference,
+  tangent,     ///< forward-mode differentiation
+  statistics,  ///< of a generator that is the device's own
 };
 
 /// A kind of layout. The strides follow from it, the shape and the case's seed.
@@ -74,8 +79,15 @@ enum class Spread : uint8_t {
   large_mean,  ///< far from zero, and close together
   near_one,    ///< so that long products stay finite
   constant,
-  lowest,   ///< all -inf, or all the lowest integer
-  highest,  ///< all +inf, or all the highest integer
+  lowest,     ///< all -inf, or all the lowest integer
+  highest,    ///< all +inf, or all the highest integer
+  low_mean,   ///< as large_mean, below zero
+  tiny,       ///< subnormal
+  masked,     ///< mostly -inf, in long runs
+  singular,   ///< half of them NaN, infinite or zero, or extreme integers
+  lone_nan,   ///< ordinary, but for one NaN
+  ascending,  ///< so that each line ends in its greatest element
+  descending,
 };
 
 struct OperandSpec {
@@ -90,8 +102,14 @@ struct OperandSpec {
   Spread spread = Spread::ordinary;
   /// A dtype that the values are cast to. They avoid what <tenon/ops.h> leaves open about that.
   std::optional<DType> cast_to;
-  /// Replaces one element: a bad index, or a divisor of zero.
+  /// Replaces one element: a bad index, a divisor of zero, or a scalar that does not fit.
   std::optional<int64_t> planted;
+  /// Of Spread::constant, in the samples' language.
+  std::string constant = "1";
+  /// For an input: an earlier, contiguous one, whose memory it shows in its own layout.
+  std::optional<int> alias;
+  /// Whether it starts more than 2^32 bytes, and 2^31 elements, into its buffer.
+  bool far = false;
 };
 
 struct Case {
@@ -109,15 +127,29 @@ struct Case {
   std::vector<OperandSpec> outputs;
   /// In the op's order and the samples' language. One that is left out is empty.
   std::vector<std::string> attrs;
-  /// Of the gradient that a backward case starts from.
+  /// Of the gradient that a backward case starts from, and of tangents.
   Layout gradient_layout = Layout::contiguous;
   /// A plain call without empty operands, whose route stands for that of its op and dtype.
   bool typical = false;
   bool needs_closed_device = false;
+  /// The TENON_NUMERICS_* that the device declared.
+  uint32_t numerics = 0;
+  /// Whether the kernel entry has TENON_KERNEL_REDUCED_PRECISION.
+  bool reduced_entry = false;
+  /// The lowest that has it.
+  Level level = Level::standard;
+  /// Cases with lower numbers tell more for their cost.
+  int priority = 0;
 
   bool is_backward() const { return mode == Mode::backward || mode == Mode::differences; }
+  bool is_derivative() const { return is_backward() || mode == Mode::tangent; }
+  bool declares(uint32_t numerics_flag) const { return (numerics & numerics_flag) != 0; }
   std::optional<DType> autocast() const;
   bool has_empty_operand() const;
+  /// The most elements that an operand has, of those whose shape the case gives.
+  int64_t largest_operand() const;
+  /// Too large for the oracle, or to hold on the host.
+  bool is_giant() const { return largest_operand() > INT32_MAX; }
 };
 
 enum class Outcome : uint8_t {
@@ -144,6 +176,7 @@ struct Result {
 
 /// The names of an enumeration's values, in order.
 std::span<const std::string_view> names_of(Tier);
+std::span<const std::string_view> names_of(Level);
 std::span<const std::string_view> names_of(Mode);
 std::span<const std::string_view> names_of(Layout);
 std::span<const std::string_view> names_of(Domain);

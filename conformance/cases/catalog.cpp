@@ -1,6 +1,8 @@
 #include "cases/catalog.hpp"
 
 #include <algorithm>
+#include <charconv>
+#include <map>
 
 #include "cases/random.hpp"
 #include "rules/rule.hpp"
@@ -43,9 +45,42 @@ void generate_runtime_cases(const BackendInfo& backend, const Selection& selecti
             .seed = Random(selection.seed, name).bits(),
             .tier = Tier::runtime,
             .subject = std::string(rule.number),
-            .needs_closed_device = rule.needs_closed_device});
+            .needs_closed_device = rule.needs_closed_device,
+            .numerics = backend.device().numerics,
+            .level = Level::smoke});
     }
   }
+}
+
+std::vector<Scope> selected_scopes(const BackendInfo& backend, const Selection& selection) {
+  std::vector<Scope> scopes;
+  for (const Tier tier : {Tier::kernel, Tier::op}) {
+    for (const LabelledOp& op : labelled_ops()) {
+      if (!admits(selection.tiers, tier) ||
+          !(admits(selection.subjects, op.label) || admits(selection.subjects, op.op.name))) {
+        continue;
+      }
+      for (const DType dtype : kAllDTypes) {
+        if (admits(selection.dtypes, dtype)) {
+          std::ranges::move(scopes_of(backend, tier, op, dtype, selection.seed),
+                            std::back_inserter(scopes));
+        }
+      }
+    }
+  }
+  return scopes;
+}
+
+/// The number in the name of one of the scope's drawn cases.
+std::optional<uint64_t> fuzz_number(const Scope& scope, std::string_view name) {
+  constexpr std::string_view kFuzz = "fuzz";
+  if (!name.starts_with(scope.prefix) || !name.substr(scope.prefix.size()).starts_with(kFuzz)) {
+    return std::nullopt;
+  }
+  name.remove_prefix(scope.prefix.size() + kFuzz.size());
+  uint64_t number = 0;
+  const auto [end, error] = std::from_chars(name.begin(), name.end(), number);
+  return error == std::errc() && end == name.end() ? std::optional(number) : std::nullopt;
 }
 
 }  // namespace
@@ -61,19 +96,18 @@ std::vector<Case> select_cases(const BackendInfo& backend, const Selection& sele
   if (admits(selection.tiers, Tier::runtime) && selection.dtypes.empty()) {
     generate_runtime_cases(backend, selection, sink);
   }
-  for (const Tier tier : {Tier::kernel, Tier::op}) {
-    const auto generate = tier == Tier::kernel ? generate_kernel_cases : generate_op_cases;
-    for (const LabelledOp& op : labelled_ops()) {
-      if (!admits(selection.tiers, tier) || op.op.samples.empty() ||
-          !(admits(selection.subjects, op.label) || admits(selection.subjects, op.op.name))) {
-        continue;
+  const Level level = selection.names.empty() ? selection.level : Level::full;
+  for (const Scope& scope : selected_scopes(backend, selection)) {
+    bool wanted = selection.names.empty();
+    for (const std::string& name : selection.names) {
+      if (const std::optional<uint64_t> number = fuzz_number(scope, name)) {
+        sink(draw_case(scope, *number));
+      } else {
+        wanted |= name.starts_with(scope.prefix);
       }
-      for (const DType dtype : kAllDTypes) {
-        if (admits(selection.dtypes, dtype) &&
-            contains(op.op.dtypes & backend.device().dtypes, dtype)) {
-          generate(backend, op, dtype, selection.seed, sink);
-        }
-      }
+    }
+    if (wanted) {
+      (scope.tier == Tier::kernel ? generate_kernel_cases : generate_op_cases)(scope, level, sink);
     }
   }
   for (const std::string& name : selection.names) {
@@ -105,6 +139,40 @@ std::vector<Case> select_cases(const BackendInfo& backend, const Selection& sele
     fail<SetupError>("no case for {} matches the filters", backend.path);
   }
   return cases;
+}
+
+void most_telling_first(std::vector<Case>& cases) {
+  std::map<std::pair<int, std::string_view>, int64_t> turns;
+  std::vector<std::tuple<int, int64_t, size_t>> order;
+  for (size_t i = 0; i < cases.size(); ++i) {
+    const Case& c = cases[i];
+    // A failure of the runtime tier explains all others.
+    order.emplace_back(c.priority, c.tier == Tier::runtime ? 0 : ++turns[{c.priority, c.subject}],
+                       i);
+  }
+  std::ranges::sort(order);
+  std::vector<Case> sorted;
+  for (const auto& [priority, turn, position] : order) {
+    sorted.push_back(std::move(cases[position]));
+  }
+  cases = std::move(sorted);
+}
+
+Fuzzer::Fuzzer(const BackendInfo& backend, const Selection& selection) {
+  check_selection(backend, selection);
+  for (const Scope& scope : selected_scopes(backend, selection)) {
+    // Composites are many, and reach the plugin only through the others.
+    for (int weight = scope.op.op.has_kernels() ? 8 : 1; weight > 0; --weight) {
+      scopes_.push_back(scope);
+    }
+  }
+  if (scopes_.empty()) {
+    fail<SetupError>("the filters leave no op of {} to draw cases for", backend.path);
+  }
+}
+
+Case Fuzzer::draw(uint64_t number) const {
+  return draw_case(Random(scopes_[0].seed, "scope", number).pick(scopes_), number);
 }
 
 }  // namespace tenon::conformance

@@ -1,13 +1,12 @@
 // The cases that a backend is held to.
 #pragma once
 
-#include <functional>
 #include <string>
 #include <vector>
 
 #include "cases/backend_info.hpp"
 #include "cases/case.hpp"
-#include "cases/op_labels.hpp"
+#include "cases/scope.hpp"
 
 namespace tenon::conformance {
 
@@ -19,16 +18,27 @@ struct Selection {
   std::vector<Tier> tiers;
   std::vector<std::string> names;
   uint64_t seed = 0;
+  /// A case that `names` lists is selected at any level.
+  Level level = Level::standard;
 };
 
 /// Throws SetupError if the selection names something that does not exist, or matches nothing.
 std::vector<Case> select_cases(const BackendInfo& backend, const Selection& selection);
 
-using CaseSink = std::function<void(Case)>;
+/// By priority, and within each priority op by op in turn.
+void most_telling_first(std::vector<Case>& cases);
 
-void generate_kernel_cases(const BackendInfo& backend, const LabelledOp& op, DType dtype,
-                           uint64_t seed, const CaseSink& sink);
-void generate_op_cases(const BackendInfo& backend, const LabelledOp& op, DType dtype, uint64_t seed,
-                       const CaseSink& sink);
+/// Cases beyond the catalogue, for the selection's ops, dtypes and tiers.
+class Fuzzer {
+ public:
+  /// Throws SetupError if the selection leaves no op.
+  Fuzzer(const BackendInfo& backend, const Selection& selection);
+
+  /// Named TIER.OP.DTYPE.fuzzNUMBER. The name and the selection's seed settle the case.
+  Case draw(uint64_t number) const;
+
+ private:
+  std::vector<Scope> scopes_;
+};
 
 }  // namespace tenon::conformance

@@ -1,7 +1,7 @@
 // The kernel tier: all that an entry declares, and nothing that the host would not pass it.
 #include <algorithm>
 
-#include "cases/catalog.hpp"
+#include "cases/numerics.hpp"
 #include "cases/samples.hpp"
 #include "cases/variations.hpp"
 
@@ -10,37 +10,51 @@ namespace {
 
 using detail::Family;
 
-std::span<const Layout> declared_layouts(const KernelDescription& kernel) {
-  const Layout last = kernel.layout == TENON_LAYOUT_STRIDED ? kLayouts.back()
-                      : kernel.layout == TENON_LAYOUT_DENSE ? Layout::channels_last
-                                                            : Layout::offset;
-  return std::span(kLayouts).first(static_cast<size_t>(last) + 1);
+/// No input of a smoke case has more elements.
+constexpr int64_t kSmokeElements = 1024;
+
+bool declares(const Variations& cases, uint32_t flag) {
+  return (cases.scope.kernel.flags & flag) != 0;
 }
 
-/// Brings a case into the form that the host promises kernels, if it can be.
-std::optional<Case> as_promised(const Op& op, const KernelDescription& kernel, Case c) {
-  if (takes_any_shape(op, c)) {
-    Shape shape = broadcast_shape(c);
-    if (shape.empty()) {
-      shape = {1};
-    }
-    while (shape.size() > kernel.max_rank) {
-      shape[1] *= shape[0];
-      shape.erase(shape.begin());
-    }
-    c = with_shape(std::move(c), shape);
-  } else if (op.family == Family::along_dim) {
-    c.attrs[0] = std::to_string(line_dim(c));
-  }
-  for (OperandSpec& output : c.outputs) {
-    output.layout = output.layout == Layout::fresh ? Layout::contiguous : output.layout;
-  }
-  const auto is_promised = [&](const OperandSpec& input) {
-    return input.layout == Layout::absent ||
-           (!input.shape.empty() && input.shape.size() <= kernel.max_rank &&
-            element_count(input.shape) > 0);
+bool may_be_in_place(const Op& op, const Case& c, size_t input) {
+  return (op.family == Family::elementwise || (op.in_place_inputs >> input & 1) != 0) &&
+         c.inputs[input].dtype == c.outputs[0].dtype;
+}
+
+Case in_place_on(Case c, size_t input, size_t output = 0) {
+  c.outputs[output].layout = Layout::in_place;
+  c.outputs[output].shares = static_cast<int>(input);
+  return c;
+}
+
+/// One small call in each dtype, and in the main one, one for each thing that the entry declares.
+void add_smoke(Variations& cases) {
+  const Op& op = cases.op;
+  const auto is_small = [&](const Case& sample) {
+    return sample.largest_operand() <= kSmokeElements && as_promised(cases.scope, sample);
   };
-  return std::ranges::all_of(c.inputs, is_promised) ? std::optional(std::move(c)) : std::nullopt;
+  const auto found = std::ranges::find_if(cases.samples, is_small);
+  if (found == cases.samples.end()) {
+    return;
+  }
+  const Case c = at_level(Level::smoke, with_given_outputs(small(op, *found)));
+  cases.add("smoke", c);
+  if (!cases.scope.is_main_dtype) {
+    return;
+  }
+  for (const Layout layout : cases.scope.layouts.subspan(1)) {
+    cases.add(fmt::format("smoke_{}", name_of(layout)), with_layout(c, layout));
+  }
+  if (declares(cases, TENON_KERNEL_IN_PLACE) && !c.inputs.empty() && may_be_in_place(op, c, 0)) {
+    cases.add("smoke_in_place", in_place_on(c, 0));
+  }
+  if (declares(cases, TENON_KERNEL_SCALARS) && op.family == Family::elementwise &&
+      !c.inputs.empty()) {
+    Case with_scalar = c;
+    with_scalar.inputs.back().layout = Layout::number;
+    cases.add("smoke_scalar", with_scalar);
+  }
 }
 
 /// Each operand alone in each layout, since fast paths look at some operands and forget others.
@@ -61,51 +75,103 @@ void add_layouts(Variations& cases, std::span<const Layout> layouts) {
   }
 }
 
+void add_large_sizes(Variations& cases, const Variant& sample, size_t turn) {
+  const std::vector<Variant> large = large_sizes(cases.op, sample.c);
+  const std::vector<Spread> spreads = spreads_for(cases.op, sample.c);
+  for (size_t i = 0; i < large.size(); ++i) {
+    // They take most of a run's time, so by default only one dtype meets all of them.
+    const bool by_default = cases.scope.is_main_dtype || i == turn % large.size();
+    const std::string name = sample.name + '_' + large[i].name;
+    Case c = at_level(by_default ? Level::standard : Level::full, large[i].c);
+    // Only an exact sum shows that one of so many terms is missing.
+    if (cases.op.accuracy == detail::Accuracy::accumulated && !selects(cases.op, c) &&
+        std::ranges::count(spreads, Spread::coarse) != 0 && combiner_of(cases.op, c) != "prod") {
+      cases.add(name + "_inexact", at_level(cases.scope.is_main_dtype ? c.level : Level::full, c));
+      c = with_spread(std::move(c), Spread::coarse);
+    }
+    cases.add(name, c);
+    cases.add_mixed(name + "_mixed", with_given_outputs(c));
+  }
+}
+
 void add_sizes(Variations& cases) {
+  const Op& op = cases.op;
+  const auto add_both = [&](const std::string& name, const Case& c) {
+    cases.add(name, c);
+    cases.add_mixed(name + "_mixed", with_given_outputs(c));
+  };
   size_t turn = static_cast<size_t>(cases.dtype);
   for (const Variant& sample : cases.distinct_samples()) {
-    for (const Variant& size : edge_sizes(cases.op, sample.c)) {
-      const std::string name = sample.name + '_' + size.name;
-      cases.add(name, size.c);
-      if (size.c.inputs.empty() || size.c.inputs[0].shape.size() > 1) {
-        cases.add_mixed(name + "_mixed", with_given_outputs(size.c));
-      }
+    for (const Variant& size : edge_sizes(op, sample.c)) {
+      add_both(sample.name + '_' + size.name, size.c);
     }
-    // Large cases take most of a run's time, so only float32 meets all of them.
-    const std::vector<Variant> large = large_sizes(cases.op, sample.c);
-    ++turn;
-    for (size_t i = 0; i < large.size(); ++i) {
-      const std::string name = sample.name + '_' + large[i].name;
-      if (cases.dtype == kFloat32 || i == turn % large.size()) {
-        cases.add(name, large[i].c);
-      }
-      if (cases.dtype == kFloat32) {
-        cases.add_mixed(name + "_mixed", with_given_outputs(large[i].c));
-      }
+    add_large_sizes(cases, sample, ++turn);
+    for (const Variant& size :
+         cases.wants(Level::full) ? more_sizes(op, sample.c) : std::vector<Variant>()) {
+      add_both(sample.name + '_' + size.name, at_level(Level::full, size.c));
     }
   }
-  if (cases.dtype == kFloat32) {
-    for (const Variant& size : huge_sizes(cases.op, cases.samples[0])) {
+  for (const Variant& size : huge_sizes(op, cases.samples[0])) {
+    if (cases.scope.is_main_dtype) {
       cases.add("sample0_" + size.name, size.c);
     }
   }
 }
 
-void add_in_place(Variations& cases, std::span<const Layout> layouts) {
+/// Offsets and counts that need more than 32 bits.
+void add_giants(Variations& cases) {
   const Op& op = cases.op;
-  for (size_t i = 0; i < op.inputs.size(); ++i) {
-    const bool allowed = op.family == Family::elementwise || (op.in_place_inputs >> i & 1) != 0;
-    for (const Layout layout : layouts) {
-      Case c = cases.next_sample();
-      if (allowed && is_writable(layout) && c.inputs[i].dtype == c.outputs[0].dtype) {
-        // Long enough for a kernel that handles its tail by redoing the last whole vector.
-        c = takes_any_shape(op, c) ? with_shape(std::move(c), {3, 67}) : c;
-        c.inputs[i].layout = layout;
-        c.outputs[0].layout = Layout::in_place;
-        c.outputs[0].shares = static_cast<int>(i);
-        cases.add(fmt::format("in{}_{}_in_place", i, name_of(layout)), std::move(c));
+  if (cases.scope.shaped) {
+    return;
+  }
+  if (cases.scope.is_main_dtype) {
+    Case c = at_level(Level::full, with_given_outputs(cases.samples[0]));
+    for (auto* operands : {&c.inputs, &c.outputs}) {
+      for (size_t i = 0; i < operands->size(); ++i) {
+        if (OperandSpec& operand = (*operands)[i]; is_tensor(operand.layout)) {
+          operand.far = true;
+          cases.add(fmt::format("{}{}_far", operands == &c.inputs ? "in" : "out", i), c);
+          operand.far = false;
+        }
       }
     }
+  }
+  if (cases.dtype != kUInt8) {
+    return;
+  }
+  for (const Variant& size : giant_sizes(op, cases.samples)) {
+    const bool in_place = op.id == TENON_OP_ADD && declares(cases, TENON_KERNEL_IN_PLACE);
+    cases.add(size.name, at_level(Level::full, in_place ? in_place_on(size.c, 0) : size.c));
+  }
+}
+
+void add_in_place(Variations& cases) {
+  const Op& op = cases.op;
+  // Long enough for a kernel that handles its tail by redoing the last whole vector.
+  const auto next = [&] {
+    const Case& c = cases.next_sample();
+    return takes_any_shape(op, c) ? with_shape(c, {3, 67}) : c;
+  };
+  for (size_t i = 0; i < op.inputs.size(); ++i) {
+    for (const Layout layout : cases.scope.layouts) {
+      if (Case c = next(); is_writable(layout) && may_be_in_place(op, c, i)) {
+        c.inputs[i].layout = layout;
+        cases.add(fmt::format("in{}_{}_in_place", i, name_of(layout)), in_place_on(c, i));
+      }
+    }
+  }
+  // As an optimizer calls them: each `new_x` in the memory of `x`.
+  for (size_t sample = 0; sample < cases.samples.size() && op.outputs.size() > 1; ++sample) {
+    Case c = next();
+    for (size_t output = 0; output < op.outputs.size(); ++output) {
+      for (size_t i = 0; i < op.inputs.size(); ++i) {
+        if (op.outputs[output].name == fmt::format("new_{}", op.inputs[i].name) &&
+            may_be_in_place(op, c, i)) {
+          c = in_place_on(std::move(c), i, output);
+        }
+      }
+    }
+    cases.add(fmt::format("all_in_place{}", sample), std::move(c));
   }
 }
 
@@ -116,12 +182,21 @@ void add_scalars(Variations& cases) {
     c.inputs[i].layout = all.inputs[i].layout = Layout::number;
     cases.add(fmt::format("in{}_scalar", i), c);
     cases.add_mixed(fmt::format("in{}_scalar_mixed", i), c);
-    if (cases.op.accuracy <= detail::Accuracy::approximated) {
-      c = with_spread(std::move(c), Spread::special);
-      cases.add(fmt::format("in{}_scalar_special", i), c);
-      // Small whole numbers and halves have shortcuts: x * 1, x / 2, pow(x, 0.5).
-      c.inputs[i].spread = Spread::coarse;
-      cases.add(fmt::format("in{}_scalar_coarse", i), c);
+    if (cases.op.accuracy > detail::Accuracy::approximated) {
+      continue;
+    }
+    c = with_spread(std::move(c), Spread::special);
+    cases.add(fmt::format("in{}_scalar_special", i), c);
+    if (all.inputs.size() != 2) {
+      continue;
+    }
+    // Each has its shortcuts: x * 1, x + 0, x / 2, pow(x, 0.5).
+    constexpr std::array kConstants = {"0",   "1",    "-1",   "2",   "3",  "-2",
+                                       "0.5", "-0.5", "-0.0", "nan", "inf"};
+    c.inputs[i].spread = Spread::constant;
+    for (size_t k = 0; k < (is_floating_point(cases.dtype) ? kConstants.size() : 6); ++k) {
+      c.inputs[i].constant = kConstants[k];
+      cases.add(fmt::format("in{}_scalar_value{}", i, k), c);
     }
   }
   if (all.inputs.size() > 1) {
@@ -129,59 +204,28 @@ void add_scalars(Variations& cases) {
   }
 }
 
-void add_all(Variations& cases, const KernelDescription& kernel) {
+}  // namespace
+
+void generate_kernel_cases(const Scope& scope, Level level, const CaseSink& sink) {
+  Variations cases(scope, level, sink);
+  add_smoke(cases);
   for (size_t i = 0; i < cases.samples.size(); ++i) {
     cases.add(fmt::format("sample{}", i), cases.samples[i]);
     cases.add_mixed(fmt::format("sample{}_mixed", i), with_given_outputs(cases.samples[i]));
   }
-  add_layouts(cases, declared_layouts(kernel));
-  add_sizes(cases);
-  cases.add_values();
-  cases.add_casts();
-  cases.add_invalid_values();
-  if ((kernel.flags & TENON_KERNEL_IN_PLACE) != 0) {
-    add_in_place(cases, declared_layouts(kernel));
+  add_layouts(cases, scope.layouts);
+  add_values(cases);
+  add_casts(cases);
+  add_invalid_values(cases);
+  add_aliases(cases);
+  if (declares(cases, TENON_KERNEL_IN_PLACE)) {
+    add_in_place(cases);
   }
-  if ((kernel.flags & TENON_KERNEL_SCALARS) != 0 && cases.op.family == Family::elementwise) {
+  if (declares(cases, TENON_KERNEL_SCALARS) && cases.op.family == Family::elementwise) {
     add_scalars(cases);
   }
-}
-
-}  // namespace
-
-void generate_kernel_cases(const BackendInfo& backend, const LabelledOp& op, DType dtype,
-                           uint64_t seed, const CaseSink& sink) {
-  int ordinal = 0;
-  for (size_t entry = 0; entry < backend.kernels.size(); ++entry) {
-    const KernelDescription& kernel = backend.kernels[entry];
-    if (kernel.op != op.op.id) {
-      continue;
-    }
-    ++ordinal;
-    if (!detail::contains(kernel.dtypes, dtype)) {
-      continue;
-    }
-    TenonDTypes dtypes = kernel.dtypes;
-    for (const detail::TensorParameter& input : op.op.inputs) {
-      dtypes |= detail::set_of(input.dtype_in(dtype));
-    }
-    Variations cases(
-        {.op = op,
-         .tier = Tier::kernel,
-         .suite = "kernel." + op.label + (ordinal == 1 ? "" : fmt::format("_entry{}", ordinal)),
-         .dtype = dtype,
-         .dtypes = dtypes & backend.device().dtypes,
-         .layouts = declared_layouts(kernel),
-         .deterministic = (kernel.flags & TENON_KERNEL_NONDETERMINISTIC) == 0,
-         .seed = seed},
-        [&](Case c) {
-          c.entry = static_cast<int>(entry);
-          if (std::optional<Case> promised = as_promised(op.op, kernel, std::move(c))) {
-            sink(std::move(*promised));
-          }
-        });
-    add_all(cases, kernel);
-  }
+  add_sizes(cases);
+  add_giants(cases);
 }
 
 }  // namespace tenon::conformance

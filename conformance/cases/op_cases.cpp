@@ -1,7 +1,6 @@
 // The op tier: whatever a program can ask of core, on whichever route that takes.
 #include <algorithm>
 
-#include "cases/catalog.hpp"
 #include "cases/samples.hpp"
 #include "cases/variations.hpp"
 
@@ -72,8 +71,10 @@ void add_sizes(Variations& cases) {
     // The kernel tier has every size. Here they try core's merging of dimensions, and the
     // decompositions.
     const std::vector<Variant> edges = edge_sizes(op, sample.c);
-    for (size_t i = static_cast<size_t>(cases.dtype) % 3; i < edges.size(); i += 3) {
-      cases.add_mixed(sample.name + '_' + edges[i].name, edges[i].c);
+    for (size_t i = 0; i < edges.size(); ++i) {
+      const bool by_default = i % 4 == static_cast<size_t>(cases.dtype) % 4;
+      cases.add_mixed(sample.name + '_' + edges[i].name,
+                      at_level(by_default ? Level::standard : Level::full, edges[i].c));
     }
     if (cases.dtype == kBFloat16 && op.family != detail::Family::elementwise) {
       const Variant large = large_sizes(op, sample.c).front();
@@ -147,6 +148,20 @@ void add_backward(Variations& cases) {
   }
 }
 
+/// A composite has no forward rule of its own.
+void add_tangents(Variations& cases) {
+  const auto has_rule = [](const detail::Derivative& rule) { return rule.vjp != nullptr; };
+  if (!is_floating_point(cases.dtype) || std::ranges::none_of(cases.op.derivatives, has_rule)) {
+    return;
+  }
+  for (size_t i = 0; i < cases.samples.size(); ++i) {
+    Case c = cases.samples[i];
+    c.mode = Mode::tangent;
+    c.gradient_layout = kLayouts[(i + static_cast<size_t>(cases.dtype)) % kLayouts.size()];
+    cases.add(fmt::format("sample{}_tangent", i), c);
+  }
+}
+
 void add_modes(Variations& cases, TenonDTypes device_dtypes) {
   Case c = cases.next_sample();
   c.mode = Mode::inference;
@@ -164,20 +179,8 @@ void add_modes(Variations& cases, TenonDTypes device_dtypes) {
 
 }  // namespace
 
-void generate_op_cases(const BackendInfo& backend, const LabelledOp& op, DType dtype, uint64_t seed,
-                       const CaseSink& sink) {
-  const auto is_nondeterministic = [&](const KernelDescription& kernel) {
-    return kernel.op == op.op.id && (kernel.flags & TENON_KERNEL_NONDETERMINISTIC) != 0;
-  };
-  Variations cases({.op = op,
-                    .tier = Tier::op,
-                    .suite = "op." + op.label,
-                    .dtype = dtype,
-                    .dtypes = backend.device().dtypes,
-                    .layouts = kLayouts,
-                    .deterministic = std::ranges::none_of(backend.kernels, is_nondeterministic),
-                    .seed = seed},
-                   sink);
+void generate_op_cases(const Scope& scope, Level level, const CaseSink& sink) {
+  Variations cases(scope, level, sink);
   for (size_t i = 0; i < cases.samples.size(); ++i) {
     Case c = cases.samples[i];
     // Core serves an empty call with `fill`, or with nothing.
@@ -188,11 +191,18 @@ void generate_op_cases(const BackendInfo& backend, const LabelledOp& op, DType d
   add_overlaps(cases);
   add_sizes(cases);
   add_unlike_operands(cases);
-  cases.add_values();
-  cases.add_casts();
-  cases.add_invalid_values();
+  add_values(cases);
+  add_casts(cases);
+  add_invalid_values(cases);
+  add_aliases(cases);
   add_backward(cases);
-  add_modes(cases, backend.device().dtypes);
+  add_tangents(cases);
+  add_modes(cases, scope.dtypes);
+  if (cases.op.id == TENON_OP_RANDOM_BITS && (scope.numerics & TENON_NUMERICS_OWN_GENERATOR) != 0) {
+    Case c = cases.samples[0];
+    c.mode = Mode::statistics;
+    cases.add("statistics", c);
+  }
 }
 
 }  // namespace tenon::conformance

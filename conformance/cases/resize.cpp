@@ -3,6 +3,9 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <bit>
+#include <numeric>
+#include <set>
 
 #include "cases/samples.hpp"
 
@@ -40,22 +43,27 @@ Case for_each_shape(Case c, Visit visit) {
   return c;
 }
 
-/// `sizes` is {outer, length, inner}; an outer or inner size of 1 is left out of the shape.
+/// `sizes` is {outer..., length, inner...}, with the line in the middle. An outer or inner size of
+/// 1 is left out of the shape.
 Case with_lines(Case c, const Shape& sizes) {
   const size_t dim = line_dim(c);
   const int64_t old_length = c.inputs[0].shape[dim];
+  const size_t middle = (sizes.size() - 1) / 2;
+  const int64_t length = sizes[middle];
   for (OperandSpec& input : c.inputs) {
     // Indices are longer than what they point into, so that some are repeated.
-    input.shape = {input.shape[dim] == old_length ? sizes[1] : sizes[1] + sizes[1] / 8 + 2};
-    if (sizes[0] != 1) {
-      input.shape.insert(input.shape.begin(), sizes[0]);
+    const int64_t own = input.shape[dim] == old_length ? length : length + length / 8 + 2;
+    input.shape.clear();
+    for (size_t d = 0; d < sizes.size(); ++d) {
+      if (d == middle) {
+        c.attrs[0] = std::to_string(input.shape.size());
+        input.shape.push_back(own);
+      } else if (sizes[d] != 1) {
+        input.shape.push_back(sizes[d]);
+      }
     }
-    if (sizes[2] != 1) {
-      input.shape.push_back(sizes[2]);
-    }
-    input.limit = sizes[1];
+    input.limit = length;
   }
-  c.attrs[0] = sizes[0] != 1 ? "1" : "0";
   return c;
 }
 
@@ -81,6 +89,41 @@ Case scaled(const Case& sample, int64_t factor) {
       shape[d] *= factor;
     }
   });
+}
+
+/// Gives each size of the first two dimensions, and each of the others, each of `sizes` in turn,
+/// wherever it occurs among them. The op refuses some of the results.
+std::vector<Variant> stretched(const Case& sample, const Shape& sizes, int64_t most_elements) {
+  std::set<std::pair<bool, int64_t>> found;
+  for_each_shape(sample, [&](Shape& shape) {
+    for (size_t d = 0; d < shape.size(); ++d) {
+      found.emplace(d < 2, shape[d]);
+    }
+  });
+  std::vector<Variant> variants;
+  for (const std::pair<bool, int64_t>& old : found) {
+    for (const int64_t size : sizes) {
+      Case c = for_each_shape(sample, [&](Shape& shape) {
+        for (size_t d = 0; d < shape.size(); ++d) {
+          shape[d] = old == std::pair(d < 2, shape[d]) ? size : shape[d];
+        }
+      });
+      for (OperandSpec& input : c.inputs) {
+        input.limit = old == std::pair(true, input.limit) ? size : input.limit;
+      }
+      // Counted in floating point, since a size that occurs often would overflow.
+      double most = 0;
+      for_each_shape(c, [&](Shape& shape) {
+        most = std::max(most, std::accumulate(shape.begin(), shape.end(), 1.0, std::multiplies()));
+      });
+      if (old.second > 1 && old.second != size && most <= static_cast<double>(most_elements)) {
+        variants.push_back(
+            {fmt::format("{}{}to{}", old.first ? "outer" : "inner", old.second, size),
+             std::move(c)});
+      }
+    }
+  }
+  return variants;
 }
 
 std::vector<Variant> resized(const Op& op, const Case& sample, const std::vector<Shape>& all) {
@@ -127,36 +170,82 @@ std::vector<Variant> edge_sizes(const Op& op, const Case& sample) {
   std::vector<Shape> sizes;
   switch (sizing_of(op, sample)) {
     case Sizing::any_shape:
-      sizes = {{1, 1}, {5, 1, 7}, {17, 33}, {65, 3}, {2, 3, 1, 2, 3, 2}, Shape(kMaxRank, 1)};
+      sizes = {{1, 1},       {5, 1, 7},       {17, 33},           {65, 3},      {32, 64},
+               {2, 4, 4, 8}, {2, 3, 2, 3, 2}, {2, 3, 1, 2, 3, 2}, Shape(10, 2), Shape(kMaxRank, 1)};
       sizes.back()[0] = sizes.back()[7] = sizes.back()[15] = 2;
       [[fallthrough]];
     case Sizing::any_length:
-      for (const int64_t length : {1, 3, 7, 9, 15, 17, 31, 33, 63, 64, 65, 127, 129, 255, 257}) {
+      for (const int64_t length :
+           {1, 2, 3, 4, 7, 8, 9, 15, 16, 17, 31, 33, 63, 64, 65, 127, 129, 255, 257, 1024}) {
         sizes.push_back({length});
       }
       break;
     case Sizing::lines:
-      sizes = {{1, 1, 1},  {3, 1, 5},  {1, 7, 1},   {2, 9, 1},   {3, 15, 1},
-               {1, 17, 3}, {5, 31, 1}, {2, 33, 17}, {3, 64, 1},  {1, 3, 65},
-               {65, 2, 1}, {2, 65, 1}, {1, 127, 9}, {3, 257, 1}, {1, 1025, 1}};
+      sizes = {{1, 1, 1},   {3, 1, 5},   {1, 7, 1},   {2, 9, 1},         {3, 15, 1},
+               {1, 17, 3},  {5, 31, 1},  {2, 33, 17}, {3, 64, 1},        {1, 3, 65},
+               {65, 2, 1},  {2, 65, 1},  {1, 127, 9}, {3, 257, 1},       {1, 1025, 1},
+               {32, 32, 1}, {1, 16, 64}, {2, 512, 1}, {2, 3, 5, 2, 3, 2}};
       break;
     case Sizing::matrices:
-      sizes = {{1, 1, 1},  {1, 33, 1},   {1, 17, 65},  {65, 15, 1}, {9, 1, 7},
-               {8, 8, 16}, {15, 31, 17}, {33, 65, 31}, {3, 257, 5}};
+      sizes = {{1, 1, 1},    {1, 33, 1},   {1, 17, 65}, {65, 15, 1},  {9, 1, 7},   {8, 8, 16},
+               {15, 31, 17}, {33, 65, 31}, {3, 257, 5}, {32, 32, 32}, {64, 64, 64}};
       for (const int64_t size : {515, 1027}) {
         sizes.insert(sizes.end(), {{size, 3, 2}, {2, size, 3}, {3, 2, size}});
       }
       if (is_batched(sample)) {
-        sizes = {{1, 1, 1, 1}, {3, 1, 9, 17}, {17, 2, 3, 2}, {2, 17, 33, 15}, {2, 1, 3, 4, 5, 6}};
+        sizes = {{1, 1, 1, 1},    {3, 1, 9, 17},   {17, 2, 3, 2},
+                 {2, 17, 33, 15}, {4, 16, 32, 16}, {2, 1, 3, 4, 5, 6}};
       }
       break;
     case Sizing::scaled:
       if (op.has_kernels()) {
-        sizes = {{2}};
+        std::vector<Variant> variants = resized(op, sample, {{2}});
+        std::ranges::move(stretched(sample, {1, 32, 35}, 1 << 12), std::back_inserter(variants));
+        return variants;
       }
       break;
   }
   return resized(op, sample, sizes);
+}
+
+std::vector<Variant> more_sizes(const Op& op, const Case& sample) {
+  const Sizing sizing = sizing_of(op, sample);
+  if (sizing == Sizing::scaled) {
+    std::vector<Variant> variants = stretched(sample, {16, 17, 64, 129}, 1 << 14);
+    std::ranges::move(stretched(sample, {65537}, 3 << 19), std::back_inserter(variants));
+    std::erase_if(variants, [](const Variant& variant) {
+      return variant.c.dtype != kFloat32 && variant.c.largest_operand() > 1 << 14;
+    });
+    return variants;
+  }
+  std::vector<Shape> sizes;
+  for (const int64_t size : {5, 6, 12, 24, 48, 96, 128, 256, 511, 513, 2047, 2048, 4095, 4097}) {
+    if (sizing == Sizing::lines) {
+      sizes.push_back(size % 2 == 0 ? Shape{2, size, 1} : Shape{1, size, 2});
+    } else if (sizing == Sizing::matrices) {
+      sizes.push_back(is_batched(sample) ? Shape{size, 2, 3, 2} : Shape{5, size, 6});
+    } else {
+      sizes.push_back({size});
+    }
+  }
+  if (sizing == Sizing::matrices && !is_batched(sample)) {
+    sizes.insert(sizes.end(), {{128, 128, 128}, {257, 33, 259}});
+  }
+  return resized(op, sample, sizes);
+}
+
+std::vector<Variant> short_sizes(const Op& op, const Case& sample) {
+  const Sizing sizing = sizing_of(op, sample);
+  if (sizing == Sizing::lines) {
+    return resized(op, sample, {{9, 3, 1}});
+  }
+  return sizing == Sizing::any_shape ? resized(op, sample, {{3}, {7}, {31}})
+                                     : std::vector<Variant>();
+}
+
+std::vector<Variant> long_lines(const Op& op, const Case& sample) {
+  return sizing_of(op, sample) == Sizing::lines ? resized(op, sample, {{12, 67, 1}, {1, 4099, 1}})
+                                                : std::vector<Variant>();
 }
 
 std::vector<Variant> large_sizes(const Op& op, const Case& sample) {
@@ -187,12 +276,97 @@ std::vector<Variant> large_sizes(const Op& op, const Case& sample) {
 }
 
 std::vector<Variant> huge_sizes(const Op& op, const Case& sample) {
-  const Sizing sizing = sizing_of(op, sample);
-  if (sizing != Sizing::any_shape && sizing != Sizing::any_length) {
-    return {};
+  switch (sizing_of(op, sample)) {
+    case Sizing::any_shape:
+      return resized(op, sample, {{65537, 2}, {(1 << 20) + 3}});
+    case Sizing::any_length:
+      return resized(op, sample, {{(1 << 17) + 3}, {(1 << 20) + 3}});
+    case Sizing::lines:
+      return resized(op, sample, {{65537, 2, 1}, {1, 2, 65537}});
+    case Sizing::matrices:
+      return resized(op, sample, {{65537, 2, 1}, {1, 2, 65537}});
+    default:
+      return {};
   }
-  const Shape smaller = sizing == Sizing::any_shape ? Shape{363, 365} : Shape{(1 << 17) + 3};
-  return resized(op, sample, {smaller, {(1 << 20) + 3}});
+}
+
+std::vector<Variant> giant_sizes(const Op& op, const std::vector<Case>& samples) {
+  constexpr int64_t kSigned = (int64_t{1} << 31) + 131;
+  constexpr int64_t kUnsigned = (int64_t{1} << 32) + 131;
+  const auto maximum =
+      std::ranges::find(samples, "max", [&](const Case& c) { return combiner_of(op, c); });
+  switch (op.id) {
+    case TENON_OP_FILL:
+      return resized(op, samples[0], {{kUnsigned}});
+    case TENON_OP_COPY:
+      return resized(op, samples[0], {{kSigned}});
+    case TENON_OP_ADD:
+      return resized(op, samples[0], {{kSigned}, {kUnsigned}});
+    case TENON_OP_REDUCE:
+      return resized(op, *maximum, {{1, kSigned, 1}});
+    case TENON_OP_ARGMAX:
+      return resized(op, samples[0], {{1, kSigned, 1}});
+    default:
+      return {};
+  }
+}
+
+Case drawn_size(const Op& op, const Case& sample, Random& random) {
+  // Half of them lie at a power of two, or next to one.
+  int64_t room = random.one_in(8) ? 1 << 15 : 1 << 11;
+  const auto draw = [&](size_t count) {
+    Shape sizes(count);
+    for (size_t i = 0, first = random.below(64); i < count; ++i) {
+      const int64_t power = int64_t{1} << random.below(std::bit_width(static_cast<uint64_t>(room)));
+      const int64_t size =
+          random.one_in(2) ? power + random.between(-1, 1) : random.between(1, power);
+      sizes[(first + i) % count] = std::max<int64_t>(size, 1);
+      room = std::max<int64_t>(room / std::max<int64_t>(size, 1), 2);
+    }
+    return sizes;
+  };
+  switch (sizing_of(op, sample)) {
+    case Sizing::any_shape:
+      return with_shape(sample, draw(random.between(1, 6)));
+    case Sizing::any_length:
+      return with_shape(sample, draw(1));
+    case Sizing::lines:
+      return with_lines(sample, draw(3));
+    case Sizing::matrices:
+      room *= 8;
+      return with_matrices(sample, draw(is_batched(sample) ? 4 : 3));
+    default: {
+      room = 64;
+      const std::vector<Variant> variants = stretched(sample, draw(1), 1 << 13);
+      return variants.empty() || !op.has_kernels() ? sample : random.pick(variants).c;
+    }
+  }
+}
+
+Case small(const Op& op, const Case& sample) {
+  switch (sizing_of(op, sample)) {
+    case Sizing::any_shape:
+      return with_shape(sample, {2, 3, 35});
+    case Sizing::any_length:
+      return with_shape(sample, {67});
+    case Sizing::lines:
+      return with_lines(sample, {2, 35, 3});
+    case Sizing::matrices:
+      return with_matrices(sample, {5, 35, 7});
+    default:
+      return sample;
+  }
+}
+
+Case square(const Op& op, const Case& sample) {
+  switch (sizing_of(op, sample)) {
+    case Sizing::any_shape:
+      return with_shape(sample, {19, 19});
+    case Sizing::matrices:
+      return with_matrices(sample, {19, 19, 19});
+    default:
+      return sample;
+  }
 }
 
 Case with_size_replaced(Case sample, int64_t from, int64_t to) {

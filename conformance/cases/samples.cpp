@@ -61,16 +61,6 @@ Shape parse_list(std::string_view text, std::string_view brackets) {
   return list;
 }
 
-Scalar parse_scalar(std::string_view text) {
-  if (text == "true" || text == "false") {
-    return text == "true";
-  }
-  if (const auto integer = try_number<int64_t>(text)) {
-    return *integer;
-  }
-  return expect(try_number<double>(text), "a number", text);
-}
-
 Shape parse_shape(std::string_view text) {
   return text == "*" ? Shape{3, 4, 5} : parse_list(text, "[]");
 }
@@ -156,6 +146,37 @@ std::vector<Case> parse_samples(const Op& op, DType dtype) {
     }
   }
   return samples;
+}
+
+Scalar parse_scalar(std::string_view text) {
+  if (text == "true" || text == "false") {
+    return text == "true";
+  }
+  if (const auto integer = try_number<int64_t>(text)) {
+    return *integer;
+  }
+  return expect(try_number<double>(text), "a number", text);
+}
+
+Case with_other_values(const Op& op, Case c) {
+  for (size_t i = 0; i < op.attrs.size(); ++i) {
+    if ((op.value_attrs >> i & 1) == 0 || c.attrs[i].empty()) {
+      continue;
+    }
+    if (op.attrs[i].type == "bits") {
+      c.attrs[i] = std::to_string(parse_integer(c.attrs[i]) ^ 1);
+      continue;
+    }
+    // Whole numbers stay whole, as counts must, and fractions stay below 1.
+    const Scalar value = parse_scalar(c.attrs[i]);
+    if (op.attrs[i].type != "float" && !value.is_floating_point()) {
+      c.attrs[i] = std::to_string(value.to<int64_t>() ^ 1);
+    } else {
+      const auto real = value.to<double>();
+      c.attrs[i] = fmt::format("{}", real >= 1 ? real + 1 : real / 2);
+    }
+  }
+  return c;
 }
 
 const detail::TensorParameter& parameter_of(const Op& op, size_t input) {

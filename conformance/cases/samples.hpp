@@ -14,6 +14,11 @@ namespace tenon::conformance {
 /// Throws Error, naming the op and the line.
 std::vector<Case> parse_samples(const Op& op, DType dtype);
 
+Scalar parse_scalar(std::string_view text);
+
+/// The case with another number in each attribute that KERNEL-8 counts as a value.
+Case with_other_values(const Op& op, Case c);
+
 /// The parameter that an input binds to: a variadic one takes all that remain.
 const detail::TensorParameter& parameter_of(const Op& op, size_t input);
 

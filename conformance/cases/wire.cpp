@@ -38,13 +38,14 @@ namespace tenon::conformance {
 constexpr int kFormatVersion = 1;
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(OperandSpec, dtype, shape, layout, shares, domain, limit, spread,
-                                   cast_to, planted)
+                                   cast_to, planted, constant, alias, far)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Case, name, seed, tier, subject, entry, dtype, mode, inputs,
-                                   outputs, attrs, gradient_layout, typical, needs_closed_device)
+                                   outputs, attrs, gradient_layout, typical, needs_closed_device,
+                                   numerics, reduced_entry, level, priority)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Result, outcome, route, message, operands, checked_device,
                                    intermittent, timed_out)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(DeviceDescription, name, dtypes, max_allocation,
-                                   host_addressable)
+                                   host_addressable, shaped, numerics)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(KernelDescription, op, dtypes, layout, flags, max_rank)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(BackendInfo, error, path, name, version, abi_minor, devices,
                                    selected, kernels, asynchronous, has_close, has_callbacks,

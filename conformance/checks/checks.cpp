@@ -6,6 +6,7 @@
 #include "checks/verdict.hpp"
 #include "rules/rule.hpp"
 #include "runtime/device_state.hpp"
+#include "runtime/discovery.hpp"
 
 namespace tenon::conformance {
 namespace {
@@ -31,6 +32,11 @@ void note_reach(const Op& op, const Case& c, const Reach& reach, Result& result)
 
 }  // namespace
 
+const TenonKernel& entry_of(const Case& c) {
+  static const detail::Plugin& plugin = detail::selected_backend().plugin;
+  return plugin.kernels.at(c.entry);
+}
+
 bool has_planted_value(const Case& c) {
   return std::ranges::any_of(c.inputs,
                              [](const OperandSpec& in) { return in.planted.has_value(); });
@@ -45,7 +51,9 @@ Result run_case(const Case& c) {
     watch_kernels();
     if (c.tier == Tier::runtime) {
       check_rule(c);
-    } else if (op = &op_labelled(c.subject); c.tier == Tier::kernel) {
+    } else if (op = &op_labelled(c.subject); c.is_giant()) {
+      check_giant(*op, c);
+    } else if (c.tier == Tier::kernel) {
       check_kernel(*op, c, operands);
     } else {
       check_op(*op, c, operands, reach);

@@ -2,11 +2,14 @@
 
 #include <fmt/ranges.h>
 
+#include <algorithm>
 #include <cmath>
-#include <cstring>
 
+#include "cases/numerics.hpp"
 #include "cases/samples.hpp"
-#include "checks/scene.hpp"
+#include "checks/bounds.hpp"
+#include "checks/guarded_memory.hpp"
+#include "checks/values.hpp"
 #include "checks/verdict.hpp"
 
 namespace tenon::conformance {
@@ -14,21 +17,6 @@ namespace {
 
 using detail::Accuracy;
 using detail::Family;
-
-/// Half the distance from 1 to the next number.
-double roundoff(DType dtype) {
-  return dtype == kFloat64   ? 0x1p-53
-         : dtype == kFloat32 ? 0x1p-24
-         : dtype == kFloat16 ? 0x1p-11
-                             : 0x1p-8;
-}
-
-double smallest_subnormal(DType dtype) {
-  return dtype == kFloat64   ? 0x1p-1074
-         : dtype == kFloat32 ? 0x1p-149
-         : dtype == kFloat16 ? 0x1p-24
-                             : 0x1p-133;
-}
 
 double finite_magnitude(double value) { return std::isfinite(value) ? std::abs(value) : 0; }
 
@@ -48,58 +36,8 @@ double largest_input(const HostOperands& operands) {
   return result;
 }
 
-/// How many terms one element of a result can have, beyond the first.
-double reduction_length(const Op& op, const Case& c, const HostOperands& operands) {
-  if (op.family == Family::elementwise && !c.is_backward()) {
-    return 0;
-  }
-  const bool by_family = op.has_kernels() && !c.is_backward();
-  int64_t length = 0;
-  for (const HostOperand& input : operands.inputs) {
-    const Shape& shape = input.values.shape;
-    if (by_family && op.family == Family::matrix) {
-      return static_cast<double>(shape.back());
-    }
-    const bool line = by_family && op.family == Family::along_dim && !shape.empty();
-    length = std::max(length, line ? shape[line_dim(c)] : input.values.size());
-  }
-  return static_cast<double>(length);
-}
-
-Accuracy accuracy_of(const Op& op, const Case& c) {
-  const std::string_view combiner = combiner_of(op, c);
-  return combiner.empty() || combiner == "sum" || combiner == "prod" ? op.accuracy
-                                                                     : Accuracy::exact;
-}
-
-/// An error of `relative * scale + absolute`.
-struct Bound {
-  double relative;
-  double absolute;
-};
-
-/// `steps` is the dtype that values are rounded to between the ops of a composite or a derivative.
-Bound bound_for(Accuracy accuracy, DType dtype, double length, std::optional<DType> steps) {
-  const DType working = detail::widened(dtype);
-  const double base = accuracy == Accuracy::accumulated    ? 4
-                      : accuracy == Accuracy::approximated ? 8
-                                                           : 16;
-  Bound bound{(base + 4 * std::sqrt(length)) * roundoff(working),
-              (4 + length) * smallest_subnormal(working)};
-  if (steps) {
-    bound.relative += 8 * roundoff(*steps);
-    bound.absolute += 4 * smallest_subnormal(*steps);
-  }
-  return bound;
-}
-
-bool is_acceptable(const Expectation& expected, const HostArray& got, int64_t i) {
-  if (!is_floating_point(got.dtype)) {
-    const bool canonical = got.dtype != kBool || std::to_integer<int>(*got.address(i)) <= 1;
-    return got.at(i).to<int64_t>() == expected.values.at(i).to<int64_t>() &&
-           (canonical || !expected.canonical_bools);
-  }
-  const double value = got.real(i);
+/// Whether a float is right, given that `value` is what the device gave.
+bool is_near(const Expectation& expected, double value, int64_t i) {
   const double truth = expected.values.real(i);
   if (expected.either_non_finite && !std::isfinite(truth)) {
     return !std::isfinite(value);
@@ -110,13 +48,38 @@ bool is_acceptable(const Expectation& expected, const HostArray& got, int64_t i)
   if (value == truth) {
     return !expected.signed_zero || std::signbit(value) == std::signbit(truth);
   }
+  const double bound = expected.bounds.empty() ? 0 : expected.bounds[i];
+  if (expected.flushes && value == 0 &&
+      std::abs(truth) - bound < format_of(expected.dtype).smallest_normal()) {
+    return true;
+  }
   if (expected.bounds.empty()) {
     return false;
   }
-  const auto rounded = [&](double x) { return detail::rounded_to(x, got.dtype).to<double>(); };
-  const double bound = expected.bounds[i];
+  const auto rounded = [&](double x) { return detail::rounded_to(x, expected.dtype).to<double>(); };
   return std::abs(value - truth) <= bound ||
          (value >= rounded(truth - bound) && value <= rounded(truth + bound));
+}
+
+bool is_acceptable(const Expectation& expected, const HostArray& got, int64_t i) {
+  if (!is_floating_point(got.dtype)) {
+    const auto value = got.at(i).to<int64_t>();
+    const auto equals = [&](const Expectation& one) {
+      const auto truth = one.values.at(i).to<int64_t>();
+      return value == truth || (one.wraps && value == static_cast<int32_t>(truth));
+    };
+    const bool canonical = got.dtype != kBool || std::to_integer<int>(*got.address(i)) <= 1;
+    return (equals(expected) || std::ranges::any_of(expected.flushed, equals)) &&
+           (canonical || !expected.canonical_bools);
+  }
+  const double value = got.real(i);
+  return is_near(expected, value, i) ||
+         std::ranges::any_of(expected.flushed, [&](const Expectation& other) {
+           // An element that was compared as zero may still have been moved as it is.
+           const bool subnormal = std::abs(value) < format_of(got.dtype).smallest_normal();
+           return is_near(other, value, i) ||
+                  (subnormal && value != 0 && other.values.real(i) == 0);
+         });
 }
 
 std::string show(const HostArray& values, int64_t i) {
@@ -143,17 +106,13 @@ std::string arguments_at(const Op& op, const HostOperands& operands, const Shape
   return arguments.empty() ? "" : fmt::format(", for {}", fmt::join(arguments, ", "));
 }
 
-}  // namespace
-
-std::vector<Expectation> expect_results(const Op& op, const Case& c, const HostOperands& operands,
-                                        const Oracle& oracle, std::vector<HostArray> results) {
+std::vector<Expectation> expect_as_given(const Op& op, const Case& c, const HostOperands& operands,
+                                         const Oracle& oracle, std::vector<HostArray> results) {
   const Accuracy accuracy = accuracy_of(op, c);
   const bool bounded = accuracy > Accuracy::rounded && is_floating_point(results[0].dtype);
   const std::vector<HostArray> wide = bounded ? oracle.wide_results() : std::vector<HostArray>();
   const std::vector<HostArray> magnitudes =
       bounded && accuracy > Accuracy::approximated ? oracle.magnitudes() : wide;
-  const bool rounds_between = op.kind == detail::OpKind::composite ||
-                              (op.rounds_midway && detail::is_half(results[0].dtype));
 
   std::vector<Expectation> all;
   for (size_t i = 0; i < results.size(); ++i) {
@@ -164,14 +123,14 @@ std::vector<Expectation> expect_results(const Op& op, const Case& c, const HostO
     expected.either_non_finite = op.either_non_finite;
     // The rule binds kernels. Without one, core may copy bools as bytes.
     expected.canonical_bools = c.tier == Tier::kernel;
+    expected.flushes = may_flush(op, c);
+    expected.wraps = dtype == kInt64 && c.declares(TENON_NUMERICS_NARROW_INT64);
     if (!bounded || !is_floating_point(dtype)) {
       expected.values = std::move(results[i]);
       continue;
     }
     expected.values = wide[i];
-    const Bound bound =
-        bound_for(accuracy, dtype, reduction_length(op, c, operands),
-                  rounds_between ? std::optional(c.autocast().value_or(dtype)) : std::nullopt);
+    const Bound bound = result_bound(op, c, operands, dtype);
     const double norm =
         accuracy == Accuracy::normwise
             ? std::max({largest(wide[i]), largest(magnitudes[i]), largest_input(operands)})
@@ -185,16 +144,73 @@ std::vector<Expectation> expect_results(const Op& op, const Case& c, const HostO
   return all;
 }
 
-Expectation expect_gradient(const Op& op, const Case& c, const HostOperands& operands, size_t input,
-                            HostArray gradient) {
-  const HostOperand& operand = operands.inputs[input];
-  const DType dtype = operand.values.dtype;
-  const DType start = operands.inputs.back().values.dtype;
-  const Bound bound = bound_for(Accuracy::normwise, dtype, reduction_length(op, c, operands),
-                                roundoff(start) > roundoff(dtype) ? start : dtype);
-  const double scale = std::max(largest(gradient), largest_input(operands));
-  std::vector<double> bounds(gradient.size(), bound.relative * scale + bound.absolute);
-  return {"the gradient of " + operand.name, dtype, std::move(gradient), std::move(bounds)};
+/// The operands with the subnormals of each input that has any flushed, and of all of them.
+std::vector<HostOperands> flushed_variants(const HostOperands& operands) {
+  std::vector<HostOperands> variants;
+  HostOperands all{operands.inputs};
+  for (size_t i = 0; i < operands.inputs.size(); ++i) {
+    if (replace_subnormals(all.inputs[i].values, 0)) {
+      variants.push_back({operands.inputs});
+      variants.back().inputs[i] = all.inputs[i];
+    }
+  }
+  if (variants.size() > 1) {
+    variants.push_back(std::move(all));
+  }
+  return variants;
+}
+
+}  // namespace
+
+Case as_judged(Case c, uint32_t inexact) {
+  c.numerics &= inexact | ~kInexactKernels;
+  c.reduced_entry &= (inexact & TENON_NUMERICS_REDUCED_PRECISION) != 0;
+  return c;
+}
+
+bool may_overflow(const Op& op, const Case& c, const std::vector<HostArray>& results) {
+  if (!c.declares(TENON_NUMERICS_NARROW_INT64)) {
+    return false;
+  }
+  for (const HostArray& result : results) {
+    for (int64_t i = 0; result.dtype == kInt64 && i < result.size(); ++i) {
+      if (!fits_in_32_bits(result.load<int64_t>(i))) {
+        return true;
+      }
+    }
+  }
+  // A result that fits may have come by way of one that does not.
+  const bool has_steps = !op.has_kernels() || !selects(op, c) || op.id == TENON_OP_SHIFT_LEFT;
+  return has_steps && std::ranges::any_of(c.inputs, [](const OperandSpec& input) {
+           return !is_floating_point(input.dtype) && input.spread > Spread::coarse;
+         });
+}
+
+std::vector<Expectation> expect_results(const Op& op, const Case& c, const HostOperands& operands,
+                                        const Oracle& oracle, std::vector<HostArray> results) {
+  std::vector<Expectation> all = expect_as_given(op, c, operands, oracle, std::move(results));
+  if (!may_flush(op, c)) {
+    return all;
+  }
+  for (const HostOperands& variant : flushed_variants(operands)) {
+    Oracle other(op, c, variant.inputs);
+    std::vector<Expectation> flushed = expect_as_given(op, c, variant, other, other.results());
+    for (size_t i = 0; i < all.size(); ++i) {
+      all[i].flushed.push_back(std::move(flushed[i]));
+    }
+  }
+  return all;
+}
+
+Expectation expect_derivative(const Op& op, const Case& c, const HostOperands& operands,
+                              std::string name, DType dtype, HostArray values) {
+  // A gradient may start in a coarser dtype than it ends in.
+  const DType start = c.is_backward() ? operands.inputs.back().values.dtype : dtype;
+  const Bound bound = derivative_bound(
+      op, c, operands, dtype, format_of(start).digits < format_of(dtype).digits ? start : dtype);
+  const double scale = std::max(largest(values), largest_input(operands));
+  std::vector<double> bounds(values.size(), bound.relative * scale + bound.absolute);
+  return {std::move(name), dtype, std::move(values), std::move(bounds)};
 }
 
 void compare(const Op& op, const HostOperands& operands, const Expectation& expected,

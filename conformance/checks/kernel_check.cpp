@@ -2,13 +2,14 @@
 #include <future>
 #include <set>
 
+#include "cases/numerics.hpp"
 #include "cases/resize.hpp"
 #include "cases/samples.hpp"
 #include "checks/checks.hpp"
 #include "checks/expectation.hpp"
+#include "checks/own_generator.hpp"
 #include "checks/raw_call.hpp"
 #include "checks/verdict.hpp"
-#include "runtime/discovery.hpp"
 #include "runtime/stream_state.hpp"
 
 namespace tenon::conformance {
@@ -28,12 +29,16 @@ struct Problem {
   HostOperands operands;
   Status wanted;
   std::vector<Expectation> expected;
+  bool may_overflow = false;
 };
 
 class KernelCheck {
  public:
   KernelCheck(const Op& op, const Case& c, HostOperands& reported)
-      : op_(op), case_(c), attrs_(op, c), reported_(reported) {}
+      : op_(op),
+        case_(as_judged(c, inexact_in(op, c.dtype))),
+        attrs_(op, case_),
+        reported_(reported) {}
 
   void run() {
     Problem problem = pose(case_);
@@ -48,17 +53,15 @@ class KernelCheck {
     if (kernel_.prepare != nullptr) {
       check_plan(call, problem);
     }
-    Scene elsewhere = stage(problem, 1);
-    citing("KERNEL-5: when the same call ran again in other buffers",
+    const bool worn = kernel_.layout == TENON_LAYOUT_WHOLE && case_.level != Level::smoke;
+    Scene elsewhere = worn ? Scene(device_, problem.operands, Buffers::worn, 1) : stage(problem, 1);
+    citing(worn ? "KERNEL-5: when the same call ran again in buffers whose padding other kernels "
+                  "had used"
+                : "KERNEL-5: when the same call ran again in other buffers",
            [&] { check_repeat(call, problem, elsewhere, first); });
   }
 
  private:
-  static const TenonKernel& entry(int position) {
-    static const detail::Plugin& plugin = detail::selected_backend().plugin;
-    return plugin.kernels.at(position);
-  }
-
   /// Puts the rule and the occasion in front of a failure's message.
   static void citing(std::string_view occasion, const std::function<void()>& check,
                      bool intermittent = false) {
@@ -96,14 +99,21 @@ class KernelCheck {
       }
     }
     operands.outputs = make_outputs(op_, c, operands.inputs, results, kernel_.alignment);
-    if (problem.wanted.code == TENON_OK) {
+    if (has_unfit_scalar(op_, c)) {
+      problem.wanted.code = TENON_DOES_NOT_FIT;
+    } else if (problem.wanted.code == TENON_OK) {
+      if (has_own_words(op_, c)) {
+        results = {own_words(op_, c)};
+      }
+      problem.may_overflow = may_overflow(op_, c, results);
       problem.expected = expect_results(op_, c, operands, oracle, std::move(results));
     }
     return problem;
   }
 
   Scene stage(const Problem& problem, int round) const {
-    return {device_, problem.operands, Buffers::own, round};
+    return {device_, problem.operands,
+            kernel_.layout == TENON_LAYOUT_WHOLE ? Buffers::whole : Buffers::own, round};
   }
 
   /// Launches and waits. Rejects stray writes and a wrong status, and skips the case if the kernel
@@ -119,10 +129,14 @@ class KernelCheck {
     if (status.code == TENON_DECLINED) {
       throw Verdict{Outcome::skipped, "the kernel declined: " + status.message};
     }
+    if (status.code == TENON_DOES_NOT_FIT && problem.may_overflow) {
+      inapplicable("a computed value does not fit the device's int64");
+    }
     if (status.code != problem.wanted.code) {
-      reject("{}: the call ended with {}, expected {}",
-             problem.wanted.code == TENON_OK ? "KERNEL-1" : "KERNEL-7", describe(status),
-             describe(problem.wanted));
+      const bool of_values =
+          problem.wanted.code != TENON_OK && problem.wanted.code != TENON_DOES_NOT_FIT;
+      reject("{}: the call ended with {}, expected {}", of_values ? "KERNEL-7" : "KERNEL-1",
+             describe(status), describe(problem.wanted));
     }
   }
 
@@ -195,23 +209,33 @@ class KernelCheck {
   void check_plan(RawCall& call, const Problem& problem) const {
     RawCall other(device_, kernel_, case_.dtype, attrs_.get());
     run_neighbour(other);
-    const Problem fresh = pose(case_, 1);
+    const Case changed = with_other_values(op_, case_);
+    const AttrValues changed_attrs(op_, changed);
+    const Problem fresh = pose(changed, 1);
     Scene scene = stage(fresh, 1);
+    call.use_attrs(changed_attrs.get());
     citing("KERNEL-8: when the plan ran again after another, on new values in other buffers",
            [&] { solve(call, fresh, scene); });
-    citing(
-        "KERNEL-8: when one plan ran on two threads at once",
-        [&] { check_two_threads(call, problem, fresh); }, /*intermittent=*/true);
+    call.use_attrs(attrs_.get());
+    // It takes any number of launches.
+    if (case_.level != Level::smoke) {
+      citing(
+          "KERNEL-8: when one plan ran on two threads at once",
+          [&] { check_two_threads(call, problem, fresh, changed_attrs.get()); },
+          /*intermittent=*/true);
+    }
   }
 
   /// This thread repeats its call until the other's is done, so they meet even on one processor.
-  void check_two_threads(RawCall& call, const Problem& here, const Problem& there) const {
+  void check_two_threads(RawCall& call, const Problem& here, const Problem& there,
+                         detail::Attrs other_attrs) const {
     Scene my_scene = stage(here, 0);
     Scene other_scene = stage(there, 1);
     reported_ = my_scene.located_operands();
     const std::shared_ptr<detail::StreamState> stream =
         device_.asynchronous ? device_.lend_stream() : nullptr;
     RawCall borrower(call, stream ? stream->handle : nullptr);
+    borrower.use_attrs(other_attrs);
     const bool repeatable = std::ranges::none_of(
         here.operands.outputs, [](const HostOperand& output) { return output.shares.has_value(); });
 
@@ -235,11 +259,11 @@ class KernelCheck {
   }
 
   const Op& op_;
-  const Case& case_;
+  const Case case_;
   const AttrValues attrs_;
   HostOperands& reported_;
   DeviceState& device_ = default_device().state();
-  const TenonKernel& kernel_ = entry(case_.entry);
+  const TenonKernel& kernel_ = entry_of(case_);
 };
 
 }  // namespace

@@ -2,12 +2,23 @@
 
 #include <vector>
 
+#include "cases/numerics.hpp"
 #include "runtime/discovery.hpp"
 
 namespace tenon::conformance {
 namespace {
 
 thread_local KernelWatch* watch = nullptr;
+
+decltype(TenonAllocatorTable::upload) given_upload;
+decltype(TenonDeviceTable::stream_synchronize) given_synchronize;
+
+TenonStatus noted(TenonStatus status) {
+  if (watch != nullptr && status == TENON_DOES_NOT_FIT) {
+    watch->met_unfit_value = true;
+  }
+  return status;
+}
 
 /// A watched entry's `user_data` is the entry as the plugin gave it.
 const TenonKernel& restore(TenonCall& call) {
@@ -27,9 +38,10 @@ TenonStatus prepare(const TenonCall* watched, void** plan) {
 
 TenonStatus run(const TenonCall* watched) {
   TenonCall call = *watched;
-  const TenonStatus status = restore(call).run(&call);
+  const TenonStatus status = noted(restore(call).run(&call));
   if (watch != nullptr) {
     watch->any_ran |= status != TENON_DECLINED;
+    watch->inexact |= inexact_in(*detail::find_op(call.op), static_cast<DType>(call.dtype));
     if (call.op == watch->op) {
       (status == TENON_DECLINED ? watch->own_declined : watch->own_ran) = true;
     }
@@ -42,8 +54,15 @@ TenonStatus run(const TenonCall* watched) {
 void watch_kernels() {
   // Never destroyed, like the plugin. The pointer is kept, or a leak checker would report it.
   [[gnu::used]] static const auto* const given = [] {
-    auto& kernels =
-        const_cast<std::vector<TenonKernel>&>(detail::selected_backend().plugin.kernels);
+    auto& plugin = const_cast<detail::Plugin&>(detail::selected_backend().plugin);
+    given_upload = plugin.allocator.upload;
+    plugin.allocator.upload = [](auto... arguments) { return noted(given_upload(arguments...)); };
+    if (given_synchronize = plugin.device.stream_synchronize; given_synchronize != nullptr) {
+      plugin.device.stream_synchronize = [](auto... arguments) {
+        return noted(given_synchronize(arguments...));
+      };
+    }
+    std::vector<TenonKernel>& kernels = plugin.kernels;
     auto* originals = new std::vector<TenonKernel>(kernels);
     for (size_t i = 0; i < kernels.size(); ++i) {
       kernels[i].user_data = &(*originals)[i];

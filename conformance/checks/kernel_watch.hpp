@@ -19,6 +19,10 @@ struct KernelWatch {
   bool any_ran = false;
   bool own_ran = false;
   bool own_declined = false;
+  /// Those of kInexactKernels that touch a kernel which ran.
+  uint32_t inexact = 0;
+  /// Whether a kernel, an upload or a synchronisation returned TENON_DOES_NOT_FIT.
+  bool met_unfit_value = false;
 };
 
 }  // namespace tenon::conformance

@@ -1,10 +1,12 @@
 #include <tenon/autocast.hpp>
 #include <tenon/autograd.hpp>
 
+#include "cases/numerics.hpp"
 #include "cases/samples.hpp"
 #include "checks/checks.hpp"
 #include "checks/expectation.hpp"
 #include "checks/kernel_watch.hpp"
+#include "checks/own_generator.hpp"
 #include "checks/raw_call.hpp"
 #include "checks/verdict.hpp"
 #include "dispatch/dispatch.hpp"
@@ -12,8 +14,8 @@
 namespace tenon::conformance {
 namespace {
 
-/// Makes the call in the case's mode, and waits. Gives its results, or in a backward case the
-/// inputs' gradients.
+/// Makes the call in the case's mode, and waits. Gives its results, in a backward case the
+/// inputs' gradients, and in a tangent case the first result's tangent.
 std::vector<Tensor> perform(DeviceState& device, const Op& op, const Case& c, const Scene& scene,
                             Reach& reach) {
   std::vector<Tensor> inputs;
@@ -34,13 +36,21 @@ std::vector<Tensor> perform(DeviceState& device, const Op& op, const Case& c, co
   const detail::RouteProbe probe;
   KernelWatch watch(op.id);
   const auto note_reach = [&] {
-    reach = {probe.route(), watch.any_ran, watch.own_ran, watch.own_declined};
+    reach = {probe.route(),      watch.any_ran, watch.own_ran,
+             watch.own_declined, watch.inexact, watch.met_unfit_value};
   };
   try {
-    outputs = invoke(op, attrs.get(), inputs, outputs);
+    std::vector<Tensor> tangents;
+    for (size_t i = 0; i < inputs.size() && c.mode == Mode::tangent; ++i) {
+      tangents.push_back(scene.input(inputs.size() + i));
+    }
+    outputs = c.mode == Mode::tangent
+                  ? std::vector{tangent_of(op, attrs.get(), inputs, outputs, tangents)}
+                  : invoke(op, attrs.get(), inputs, outputs);
     if (c.is_backward()) {
       outputs = gradients(outputs[0], inputs, scene.input(inputs.size()));
     }
+    device.current_stream().synchronize();
     note_reach();
   } catch (const Error&) {
     note_reach();
@@ -50,7 +60,6 @@ std::vector<Tensor> perform(DeviceState& device, const Op& op, const Case& c, co
     }
     throw;
   }
-  device.current_stream().synchronize();
   return outputs;
 }
 
@@ -64,7 +73,7 @@ void check_refusal(const Op& op, const Case& c, HostOperands& operands, const Er
     given.emplace_back(output.dtype, output.shape);
   }
   operands.outputs = make_outputs(op, plain, operands.inputs, given);
-  plain.mode = c.is_backward() ? Mode::forward : c.mode;
+  plain.mode = c.is_derivative() ? Mode::forward : c.mode;
   DeviceState& device = default_device().state();
   Scene scene(device, operands);
   try {
@@ -94,10 +103,49 @@ bool oracle_refuses_layouts(const Op& op, const Case& c, const HostOperands& ope
   }
 }
 
+/// What the oracle says of one of the tensors that perform() gives in a case of derivatives.
+struct WideDerivative {
+  std::string name;
+  DType dtype;
+  std::optional<HostArray> values;
+};
+
+/// Adds the gradient to start from, or the tangents, to the operands.
+std::vector<WideDerivative> pose_derivatives(const Case& c, const Oracle& oracle,
+                                             const HostArray& result, HostOperands& operands) {
+  if (!is_floating_point(result.dtype)) {
+    inapplicable("the op is not differentiable");
+  }
+  if (c.mode == Mode::tangent) {
+    const std::vector<HostOperand> tangents = make_tangents(c, operands.inputs);
+    operands.inputs.insert(operands.inputs.end(), tangents.begin(), tangents.end());
+    return {{"the tangent", result.dtype, oracle.wide_tangent(tangents)}};
+  }
+  operands.inputs.push_back(make_gradient(c, result));
+  const HostArray& start = operands.inputs.back().values;
+  const std::vector<std::optional<HostArray>> wide = oracle.wide_gradients(start);
+  if (c.mode == Mode::differences) {
+    oracle.check_by_differences(start, wide);
+  }
+  std::vector<WideDerivative> all;
+  for (size_t i = 0; i < wide.size(); ++i) {
+    all.push_back(
+        {"the gradient of " + operands.inputs[i].name, operands.inputs[i].values.dtype, wide[i]});
+  }
+  return all;
+}
+
 }  // namespace
 
 void check_op(const Op& op, const Case& c, HostOperands& operands, Reach& reach) {
   DeviceState& device = default_device().state();
+  if (c.mode == Mode::statistics) {
+    const KernelWatch watch(op.id);
+    const detail::RouteProbe probe;
+    check_statistics(op, c);
+    reach = {probe.route(), watch.any_ran, watch.own_ran};
+    return;
+  }
   operands.inputs = make_inputs(op, c);
   Oracle oracle(op, c, operands.inputs);
   std::vector<HostArray> results;
@@ -112,39 +160,47 @@ void check_op(const Op& op, const Case& c, HostOperands& operands, Reach& reach)
       inapplicable("the device lacks the result's dtype");
     }
   }
-  operands.outputs = make_outputs(op, c, operands.inputs, results);
-
-  std::vector<std::optional<Expectation>> expected;
-  if (c.is_backward()) {
-    if (!is_floating_point(results[0].dtype)) {
-      inapplicable("the op is not differentiable");
-    }
-    operands.inputs.push_back(make_gradient(c, results[0]));
-    const HostArray& start = operands.inputs.back().values;
-    const std::vector<std::optional<HostArray>> wide = oracle.wide_gradients(start);
-    if (c.mode == Mode::differences) {
-      oracle.check_by_differences(start, wide);
-    }
-    for (size_t i = 0; i < wide.size(); ++i) {
-      expected.push_back(wide[i] ? std::optional(expect_gradient(op, c, operands, i, *wide[i]))
-                                 : std::nullopt);
-    }
-  } else {
-    std::ranges::move(expect_results(op, c, operands, oracle, std::move(results)),
-                      std::back_inserter(expected));
+  if (has_own_words(op, c)) {
+    results = {own_words(op, c)};
   }
+  operands.outputs = make_outputs(op, c, operands.inputs, results);
+  const std::vector<WideDerivative> derivatives =
+      c.is_derivative() ? pose_derivatives(c, oracle, results[0], operands)
+                        : std::vector<WideDerivative>();
 
   Scene scene(device, operands);
   std::vector<Tensor> got;
   try {
     got = perform(device, op, c, scene, reach);
   } catch (const Error& error) {
-    if (oracle.gives_view() && oracle_refuses_layouts(op, c, operands)) {
+    const bool unfit = reach.met_unfit_value;
+    if (unfit && has_unfit_scalar(op, c)) {
+      scene.check_untouched();
+      return;
+    }
+    if ((unfit && may_overflow(op, c, results)) ||
+        (oracle.gives_view() && oracle_refuses_layouts(op, c, operands))) {
       inapplicable(error.what());
     }
     throw;
   }
+  // On the host a scalar needs no narrowing, but the result that comes back does.
+  if (has_unfit_scalar(op, c) && reach.route != Route::host) {
+    reject("KERNEL-1: the call succeeded, but its scalar does not fit the device's int64");
+  }
   scene.check_untouched();
+
+  const Case judged = as_judged(c, reach.inexact);
+  std::vector<std::optional<Expectation>> expected;
+  for (const auto& [name, dtype, values] : derivatives) {
+    expected.push_back(
+        values ? std::optional(expect_derivative(op, judged, operands, name, dtype, *values))
+               : std::nullopt);
+  }
+  if (!c.is_derivative()) {
+    std::ranges::move(expect_results(op, judged, operands, oracle, std::move(results)),
+                      std::back_inserter(expected));
+  }
   for (size_t i = 0; i < expected.size(); ++i) {
     if (!expected[i]) {
       continue;
@@ -153,7 +209,7 @@ void check_op(const Op& op, const Case& c, HostOperands& operands, Reach& reach)
       reject("{} is missing, or on another device", expected[i]->name);
     }
     compare(op, operands, *expected[i], download(got[i]), [&](const std::byte* element) {
-      return !c.is_backward() && scene.is_unwritten(i, element);
+      return !c.is_derivative() && scene.is_unwritten(i, element);
     });
   }
 }

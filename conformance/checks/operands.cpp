@@ -15,12 +15,29 @@ std::string input_name(const Op& op, size_t i) {
 }
 
 HostArray values_of(const OperandSpec& spec, const Case& c, size_t i, int round) {
-  return draw_values(spec, i, Random(c.seed + round, "values", i));
+  const auto draw = c.declares(TENON_NUMERICS_NARROW_INT64) ? draw_narrow_values : draw_values;
+  return draw(spec, i, Random(c.seed + round, "values", i));
+}
+
+/// What a flushed operand does to a chain of ops is open, so they get none.
+void avoid_subnormals(const Case& c, HostArray& values) {
+  if (c.declares(TENON_NUMERICS_FLUSHES_SUBNORMALS) && is_floating_point(values.dtype)) {
+    replace_subnormals(values, format_of(values.dtype).smallest_normal());
+  }
+}
+
+void lay_over(HostOperand& input, const HostOperand& source, size_t position) {
+  if (source.layout != Layout::contiguous || source.values.dtype != input.values.dtype ||
+      input.placement.end() > source.placement.end()) {
+    inapplicable("the input cannot lie in that input");
+  }
+  input.shares = position;
+  input.values = input.placement.gather(source.values.bytes.data());
 }
 
 HostOperand make_input(std::string name, OperandSpec spec, const Case& c, size_t i,
                        int64_t alignment, int round = 0) {
-  HostOperand input{std::move(name), spec.layout};
+  HostOperand input{.name = std::move(name), .layout = spec.layout, .far = spec.far};
   if (spec.layout == Layout::absent) {
     return input;
   }
@@ -61,7 +78,8 @@ std::string describe_place(const HostOperand& operand) {
 /// Says where the input's bad index or divisor of zero is.
 std::string describe_planted(const Op& op, const Case& c, size_t i) {
   const OperandSpec& spec = c.inputs[i];
-  const HostArray values = spec.planted ? values_of(spec, c, i, 0) : HostArray();
+  const bool in_tensor = spec.planted && is_tensor(spec.layout);
+  const HostArray values = in_tensor ? values_of(spec, c, i, 0) : HostArray();
   for (int64_t j = 0; j < values.size(); ++j) {
     if (values.at(j).to<int64_t>() == spec.planted) {
       return fmt::format(
@@ -79,14 +97,37 @@ std::vector<HostOperand> make_inputs(const Op& op, const Case& c, int64_t alignm
   std::vector<HostOperand> inputs;
   for (size_t i = 0; i < c.inputs.size(); ++i) {
     inputs.push_back(make_input(input_name(op, i), c.inputs[i], c, i, alignment, round));
+    if (!op.has_kernels() || c.is_derivative()) {
+      avoid_subnormals(c, inputs[i].values);
+    }
+    if (const std::optional<int> alias = c.inputs[i].alias; alias && is_tensor(inputs[i].layout)) {
+      lay_over(inputs[i], inputs[*alias], *alias);
+    }
   }
   return inputs;
 }
 
 HostOperand make_gradient(const Case& c, const HostArray& result) {
-  return make_input("(gradient)",
-                    {.dtype = result.dtype, .shape = result.shape, .layout = c.gradient_layout}, c,
-                    c.inputs.size(), 1);
+  HostOperand gradient = make_input(
+      "(gradient)", {.dtype = result.dtype, .shape = result.shape, .layout = c.gradient_layout}, c,
+      c.inputs.size(), 1);
+  avoid_subnormals(c, gradient.values);
+  return gradient;
+}
+
+std::vector<HostOperand> make_tangents(const Case& c, const std::vector<HostOperand>& inputs) {
+  std::vector<HostOperand> tangents;
+  for (const HostOperand& input : inputs) {
+    const HostArray& values = input.values;
+    const bool has_one = is_tensor(input.layout) && is_floating_point(values.dtype);
+    tangents.push_back(make_input(fmt::format("(tangent of {})", input.name),
+                                  {.dtype = values.dtype,
+                                   .shape = values.shape,
+                                   .layout = has_one ? c.gradient_layout : Layout::absent},
+                                  c, inputs.size() + tangents.size(), 1));
+    avoid_subnormals(c, tangents.back().values);
+  }
+  return tangents;
 }
 
 std::vector<HostOperand> make_outputs(const Op& op, const Case& c,
@@ -97,6 +138,7 @@ std::vector<HostOperand> make_outputs(const Op& op, const Case& c,
     const OperandSpec& spec = c.outputs[i];
     const HostArray& result = results[i];
     HostOperand& output = outputs.emplace_back(std::string(op.outputs[i].name), spec.layout);
+    output.far = spec.far;
     if (spec.layout <= Layout::fresh) {
       output.placement = place(result.dtype, result.shape, spec.layout,
                                Random(c.seed, "output layout", i), alignment);
@@ -127,7 +169,9 @@ std::string describe(const Op& op, const Case& c, const HostOperands& operands) 
                                 : input.layout == Layout::number
                                     ? fmt::format("{}", input.values.real(0))
                                     : describe_place(input);
-    text += describe_operand("input", input.name, input.layout, details);
+    text += describe_operand(
+        "input", input.name, input.layout,
+        input.shares ? details + ", in the memory of " + input_name(op, *input.shares) : details);
   }
   for (size_t i = 0; i < c.outputs.size(); ++i) {
     const OperandSpec& spec = c.outputs[i];

@@ -16,14 +16,16 @@ struct HostOperand {
   Placement placement;
   /// An input's elements.
   HostArray values;
-  /// For an output: the input whose memory it lies in.
+  /// The input whose memory it lies in.
   std::optional<size_t> shares;
   /// What a kernel was given, once that is known.
   std::optional<uint64_t> byte_offset;
+  /// As in OperandSpec.
+  bool far = false;
 };
 
 struct HostOperands {
-  /// In a backward case, the last is the gradient to start from.
+  /// After the case's own: the gradient that a backward case starts from, or each one's tangent.
   std::vector<HostOperand> inputs;
   std::vector<HostOperand> outputs;
 };
@@ -32,6 +34,8 @@ struct HostOperands {
 std::vector<HostOperand> make_inputs(const Op& op, const Case& c, int64_t alignment = 1,
                                      int round = 0);
 HostOperand make_gradient(const Case& c, const HostArray& result);
+/// One for each input. Those that have none are absent.
+std::vector<HostOperand> make_tangents(const Case& c, const std::vector<HostOperand>& inputs);
 /// `results` give the dtypes and shapes. The case is inapplicable if they cannot lie where it asks.
 std::vector<HostOperand> make_outputs(const Op& op, const Case& c,
                                       const std::vector<HostOperand>& inputs,

@@ -1,11 +1,10 @@
 #include "checks/oracle.hpp"
 
 #include <cmath>
-#include <tenon/autocast.hpp>
-#include <tenon/autograd.hpp>
+#include <tenon/tenon.hpp>
 
 #include "cases/samples.hpp"
-#include "checks/scene.hpp"
+#include "checks/guarded_memory.hpp"
 #include "checks/verdict.hpp"
 #include "dispatch/dispatch.hpp"
 
@@ -35,6 +34,30 @@ bool is_differentiable(const Tensor& input) {
   return input.defined() && !detail::is_number(input) && input.is_floating_point();
 }
 
+void with_call(const Op& op, detail::Attrs attrs, std::span<const Tensor> inputs,
+               std::vector<Tensor>& outputs, const auto& use) {
+  const std::vector<detail::TensorRef> references(inputs.begin(), inputs.end());
+  std::vector<Tensor*> targets;
+  for (Tensor& output : outputs) {
+    targets.push_back(&output);
+  }
+  use(detail::Call{
+      op, {references.data(), references.size()}, attrs, {targets.data(), targets.size()}});
+}
+
+constexpr double kStep = 0x1p-24;
+
+/// At a kink, such as a tie, any slope between the two sides will do.
+void expect_slope(const std::string& what, double slope, double left, double right, double noise) {
+  const double slack = 1e-5 * (1 + std::abs(slope)) + noise;
+  if (slope < std::min(left, right) - slack || slope > std::max(left, right) + slack) {
+    reject(
+        "the fault is Tenon's, not the backend's: the oracle's {} is {}, but finite differences "
+        "give {}",
+        what, slope, (left + right) / 2);
+  }
+}
+
 }  // namespace
 
 detail::DeviceState& oracle_device() {
@@ -44,13 +67,7 @@ detail::DeviceState& oracle_device() {
 
 std::vector<Tensor> invoke(const Op& op, detail::Attrs attrs, std::span<const Tensor> inputs,
                            std::vector<Tensor> outputs) {
-  const std::vector<detail::TensorRef> references(inputs.begin(), inputs.end());
-  std::vector<Tensor*> targets;
-  for (Tensor& output : outputs) {
-    targets.push_back(&output);
-  }
-  detail::dispatch(
-      {op, {references.data(), references.size()}, attrs, {targets.data(), targets.size()}});
+  with_call(op, attrs, inputs, outputs, detail::dispatch);
   return outputs;
 }
 
@@ -73,6 +90,16 @@ std::vector<Tensor> gradients(const Tensor& result, std::span<const Tensor> inpu
     all.push_back(is_differentiable(input) ? *next++ : Tensor());
   }
   return all;
+}
+
+Tensor tangent_of(const Op& op, detail::Attrs attrs, std::span<const Tensor> inputs,
+                  std::vector<Tensor> outputs, std::span<const Tensor> tangents) {
+  Tensor tangent;
+  with_call(op, attrs, inputs, outputs, [&](const detail::Call& call) {
+    detail::dispatch(call);
+    tangent = detail::jvp(call, tangents);
+  });
+  return tangent;
 }
 
 TenonStatus status_of(const Error& error) {
@@ -99,15 +126,19 @@ std::vector<Tensor> Oracle::tensors(Form form) const {
   return all;
 }
 
-std::vector<Tensor> Oracle::run(Form form, std::span<const Tensor> inputs) const {
-  std::vector<Tensor> outputs(case_.outputs.size());
+std::vector<Tensor> Oracle::outputs(Form form) const {
+  std::vector<Tensor> all(case_.outputs.size());
   if (op_.needs_output) {
     const OperandSpec& spec = case_.outputs[0];
     const bool wide = form != Form::own && is_floating_point(spec.dtype);
-    outputs[0] = detail::allocate(oracle_device(), wide ? kFloat64 : spec.dtype, spec.shape);
+    all[0] = detail::allocate(oracle_device(), wide ? kFloat64 : spec.dtype, spec.shape);
   }
+  return all;
+}
+
+std::vector<Tensor> Oracle::run(Form form, std::span<const Tensor> inputs) const {
   const AttrValues attrs(op_, case_, form == Form::magnitudes);
-  return invoke(op_, attrs.get(), inputs, std::move(outputs));
+  return invoke(op_, attrs.get(), inputs, outputs(form));
 }
 
 std::vector<HostArray> Oracle::results() {
@@ -146,7 +177,6 @@ std::vector<std::optional<HostArray>> Oracle::wide_gradients(const HostArray& st
 
 void Oracle::check_by_differences(const HostArray& start,
                                   const std::vector<std::optional<HostArray>>& found) const {
-  constexpr double kStep = 0x1p-24;
   constexpr int64_t kProbes = 6;
   std::vector<Tensor> inputs = tensors(Form::wide);
   if (run(Form::wide, inputs)[0].dtype() != kFloat64) {
@@ -172,18 +202,45 @@ void Oracle::check_by_differences(const HostArray& start,
         right += start.real(j) * (around[2].real(j) - around[1].real(j)) / kStep;
         noise += std::abs(start.real(j) * around[1].real(j)) * 0x1p-50 / kStep;
       }
-      // At a kink, such as a tie, any slope between the two sides will do.
-      const double gradient = found[i]->real(element);
-      const double slack = 1e-5 * (1 + std::abs(gradient)) + noise;
-      if (gradient < std::min(left, right) - slack || gradient > std::max(left, right) + slack) {
-        reject(
-            "the fault is Tenon's, not the backend's: the oracle's gradient by element {} of {} "
-            "is {}, but finite differences give {}",
-            element, inputs_[i].name, gradient, (left + right) / 2);
-      }
+      expect_slope(fmt::format("gradient by element {} of {}", element, inputs_[i].name),
+                   found[i]->real(element), left, right, noise);
     }
     inputs[i] = original;
   }
+}
+
+HostArray Oracle::wide_tangent(std::span<const HostOperand> tangents) const {
+  const std::vector<Tensor> inputs = tensors(Form::wide);
+  std::vector<Tensor> directions;
+  for (const HostOperand& tangent : tangents) {
+    directions.push_back(tangent.layout == Layout::absent
+                             ? Tensor()
+                             : upload(oracle_device(), widen(tangent.values)));
+  }
+  const AttrValues attrs(op_, case_);
+  const Tensor found = tangent_of(op_, attrs.get(), inputs, outputs(Form::wide), directions);
+  if (!found.defined()) {
+    inapplicable("the op is not differentiable");
+  }
+  HostArray tangent = download(found);
+  if (case_.dtype != kFloat32 || tangent.dtype != kFloat64) {
+    return tangent;
+  }
+  const auto result_at = [&](double step) {
+    std::vector<Tensor> moved = inputs;
+    for (size_t i = 0; i < moved.size(); ++i) {
+      moved[i] = directions[i].defined() ? inputs[i] + directions[i] * step : inputs[i];
+    }
+    return download(run(Form::wide, moved)[0]);
+  };
+  const std::array around = {result_at(-kStep), result_at(0), result_at(kStep)};
+  for (int64_t j = 0; j < tangent.size(); ++j) {
+    expect_slope(fmt::format("tangent at element {}", j), tangent.real(j),
+                 (around[1].real(j) - around[0].real(j)) / kStep,
+                 (around[2].real(j) - around[1].real(j)) / kStep,
+                 std::abs(around[1].real(j)) * 0x1p-50 / kStep);
+  }
+  return tangent;
 }
 
 }  // namespace tenon::conformance

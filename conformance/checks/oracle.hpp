@@ -25,6 +25,10 @@ void require_grads(std::span<const Tensor> inputs);
 std::vector<Tensor> gradients(const Tensor& result, std::span<const Tensor> inputs,
                               const Tensor& start);
 
+/// Calls the op, and gives the tangent of its first result. Undefined if that is zero.
+Tensor tangent_of(const Op& op, detail::Attrs attrs, std::span<const Tensor> inputs,
+                  std::vector<Tensor> outputs, std::span<const Tensor> tangents);
+
 /// The status that a kernel would have returned for core to throw this.
 TenonStatus status_of(const Error& error);
 
@@ -47,11 +51,15 @@ class Oracle {
   /// Rejects gradients that central differences contradict.
   void check_by_differences(const HostArray& start,
                             const std::vector<std::optional<HostArray>>& found) const;
+  /// In float64, from one operand for each input. In float32 cases, rejects a tangent that
+  /// differences contradict.
+  HostArray wide_tangent(std::span<const HostOperand> tangents) const;
 
  private:
   enum class Form : uint8_t { own, wide, magnitudes };
 
   std::vector<Tensor> tensors(Form form) const;
+  std::vector<Tensor> outputs(Form form) const;
   std::vector<Tensor> run(Form form, std::span<const Tensor> inputs) const;
 
   const Op& op_;

@@ -1,5 +1,7 @@
 #include "checks/raw_call.hpp"
 
+#include <algorithm>
+#include <bit>
 #include <cstring>
 
 #include "checks/verdict.hpp"
@@ -36,7 +38,11 @@ struct Descriptor {
       raw.buffer_bytes = source.storage->buffer_bytes;
     }
   }
-  ~Descriptor() { *static_cast<volatile uint64_t*>(&scalar) = ~scalar; }
+  ~Descriptor() {
+    explicit_bzero(shape.data(), shape.size() * sizeof(int64_t));
+    explicit_bzero(strides.data(), strides.size() * sizeof(int64_t));
+    *static_cast<volatile uint64_t*>(&scalar) = ~scalar;
+  }
   Descriptor(const Descriptor&) = delete;
   Descriptor& operator=(const Descriptor&) = delete;
 
@@ -46,6 +52,32 @@ struct Descriptor {
   TenonTensor raw;
 };
 
+/// A copy of a call's attributes, which is spoilt likewise.
+struct Attributes {
+  /// Those in the mask `hidden` become TENON_ATTR_NONE.
+  Attributes(detail::Attrs attrs, uint32_t hidden) : raw(attrs.size()) {
+    for (size_t i = 0; i < attrs.size(); ++i) {
+      if ((hidden >> i & 1) == 0) {
+        raw[i] = std::bit_cast<TenonAttr>(attrs[i]);
+      }
+      if (raw[i].kind == TENON_ATTR_INTS) {
+        raw[i].as.ints = lists.emplace_back(attrs[i].list().vec()).data();
+      }
+    }
+  }
+  ~Attributes() {
+    for (Shape& list : lists) {
+      std::ranges::for_each(list, [](volatile int64_t& entry) { entry = 1; });
+    }
+    std::ranges::for_each(raw, [](TenonAttr& attr) { explicit_bzero(&attr, sizeof attr); });
+  }
+  Attributes(const Attributes&) = delete;
+  Attributes& operator=(const Attributes&) = delete;
+
+  std::vector<TenonAttr> raw;
+  std::deque<Shape> lists;
+};
+
 }  // namespace
 
 Status taken(TenonStatus code) {
@@ -53,8 +85,9 @@ Status taken(TenonStatus code) {
 }
 
 std::string describe(const Status& status) {
-  constexpr std::array names = {"OK",        "FAILED",           "DECLINED",    "OUT_OF_MEMORY",
-                                "BAD_INDEX", "DIVISION_BY_ZERO", "DEVICE_LOST", "NOT_READY"};
+  constexpr std::array names = {"OK",          "FAILED",           "DECLINED",    "OUT_OF_MEMORY",
+                                "BAD_INDEX",   "DIVISION_BY_ZERO", "DEVICE_LOST", "NOT_READY",
+                                "DOES_NOT_FIT"};
   const std::string name = static_cast<size_t>(status.code) < names.size()
                                ? fmt::format("TENON_{}", names[status.code])
                                : fmt::format("status {}", status.code);
@@ -64,21 +97,25 @@ std::string describe(const Status& status) {
 RawCall::RawCall(DeviceState& device, const TenonKernel& kernel, DType dtype, detail::Attrs attrs)
     : device_(device),
       kernel_(kernel),
+      op_(*detail::find_op(kernel.op)),
+      attrs_(attrs),
       call_{.struct_size = sizeof(TenonCall),
             .op = kernel.op,
             .dtype = static_cast<uint32_t>(dtype),
             .attr_count = static_cast<uint32_t>(attrs.size()),
-            .attrs = reinterpret_cast<const TenonAttr*>(attrs.data()),
             .host = &detail::host_services,
             .device = device.handle,
             .stream = device.current_stream().handle,
             .user_data = kernel.user_data,
             .workspace = provide_workspace,
-            .host_data = this} {}
+            .host_data = this,
+            .op_name = op_.name.data()} {}
 
 RawCall::RawCall(const RawCall& owner, TenonStream* stream)
     : device_(owner.device_),
       kernel_(owner.kernel_),
+      op_(owner.op_),
+      attrs_(owner.attrs_),
       call_(owner.call_),
       prepared_(true),
       owns_plan_(false) {
@@ -100,6 +137,10 @@ Status RawCall::run(const HostOperands& operands, const Scene& scene) {
     if (const Status again = synchronize(); again.code != TENON_OK) {
       reject("STREAM-3: a second stream_synchronize still returned {}", describe(again));
     }
+    if (finished.message.find(op_.name) == std::string::npos) {
+      reject("STREAM-3: the message of {} lacks the call's op_name, {}", describe(finished),
+             op_.name);
+    }
   }
   check_workspaces();
   workspaces_.clear();
@@ -119,18 +160,36 @@ Status RawCall::launch(const HostOperands& operands, const Scene& scene) {
     pointers.push_back(
         &descriptors.emplace_back(operands.outputs[i], scene.output(i), device_).raw);
   }
+  return launch(pointers, operands.inputs.size());
+}
+
+Status RawCall::launch(std::span<const Tensor> inputs, std::span<const Tensor> outputs) {
+  std::vector<const TenonTensor*> pointers;
+  for (const std::span<const Tensor> tensors : {inputs, outputs}) {
+    for (const Tensor& tensor : tensors) {
+      pointers.push_back(&detail::impl(tensor).descriptor);
+    }
+  }
+  return launch(pointers, inputs.size());
+}
+
+Status RawCall::launch(std::span<const TenonTensor* const> operands, size_t inputs) {
   TenonCall call = call_;
-  call.input_count = operands.inputs.size();
-  call.output_count = operands.outputs.size();
-  call.inputs = pointers.data();
-  call.outputs = pointers.data() + call.input_count;
+  call.input_count = inputs;
+  call.output_count = operands.size() - inputs;
+  call.inputs = operands.data();
+  call.outputs = operands.data() + inputs;
   if (kernel_.prepare != nullptr && !prepared_) {
+    const Attributes without_values(attrs_, op_.value_attrs);
+    call.attrs = without_values.raw.data();
     if (const TenonStatus status = kernel_.prepare(&call, &call_.plan); status != TENON_OK) {
       return taken(status);
     }
     prepared_ = true;
     call.plan = call_.plan;
   }
+  const Attributes attrs(attrs_, 0);
+  call.attrs = attrs.raw.data();
   return taken(kernel_.run(&call));
 }
 
@@ -145,7 +204,8 @@ TenonStatus RawCall::provide_workspace(const TenonCall* call, uint64_t bytes, vo
   auto& self = *static_cast<RawCall*>(call->host_data);
   try {
     const Placement all{kUInt8, {static_cast<int64_t>(bytes)}, {1}};
-    GuardedMemory memory(self.device_, Buffers::own, kUInt8, all.end(), 0);
+    GuardedMemory memory(self.device_,
+                         {.dtype = kUInt8, .elements = all.end(), .own = true, .flat = true});
     // NaN in every floating-point dtype.
     std::memset(memory.image(), 0xff, bytes);
     memory.upload();

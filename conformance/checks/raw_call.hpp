@@ -23,11 +23,14 @@ std::string describe(const Status& status);
 class RawCall {
  public:
   RawCall(DeviceState& device, const TenonKernel& kernel, DType dtype, detail::Attrs attrs);
-  /// Uses the plan of `owner`, which has run and outlives this, on another stream.
+  /// Uses the plan and attributes of `owner`, which has run and outlives this, on another stream.
   RawCall(const RawCall& owner, TenonStream* stream);
   ~RawCall();
   RawCall(const RawCall&) = delete;
   RawCall& operator=(const RawCall&) = delete;
+
+  /// For later runs, whose plan stays. They must outlive those.
+  void use_attrs(detail::Attrs attrs) { attrs_ = attrs; }
 
   /// Prepares a plan the first time, runs the kernel and waits. Rejects writes around workspaces.
   Status run(const HostOperands& operands, const Scene& scene);
@@ -35,14 +38,19 @@ class RawCall {
   /// The two halves of a call, for rules that queue more work in between.
   Status launch(const HostOperands& operands, const Scene& scene);
   Status synchronize() const;
+  /// Launches on tensors that no scene holds.
+  Status launch(std::span<const Tensor> inputs, std::span<const Tensor> outputs);
 
  private:
+  Status launch(std::span<const TenonTensor* const> operands, size_t inputs);
   void check_workspaces();
   static TenonStatus provide_workspace(const TenonCall* call, uint64_t bytes, void** buffer,
                                        uint64_t* offset);
 
   DeviceState& device_;
   const TenonKernel& kernel_;
+  const Op& op_;
+  detail::Attrs attrs_;
   TenonCall call_;
   bool prepared_ = false;
   bool owns_plan_ = true;

@@ -1,197 +1,47 @@
 #include "checks/scene.hpp"
 
-#include <cstring>
+#include <algorithm>
 
 #include "cases/variations.hpp"
 #include "checks/verdict.hpp"
 #include "tensor/tensor_impl.hpp"
 
 namespace tenon::conformance {
-namespace {
-
-using detail::impl;
-
-constexpr int64_t kGuardBytes = 512;
-constexpr uint64_t kPatterns = 30;
-
-/// For floats a signalling NaN: a read spreads it, and arithmetic in place changes its bits.
-uint64_t poison(DType dtype, int pattern) {
-  const uint64_t varied = 1 + pattern % kPatterns;
-  switch (dtype) {
-    case kFloat16:
-      return 0x7d40 + varied;
-    case kBFloat16:
-      return 0x7fa0 + varied;
-    case kFloat32:
-      return 0x7fa5a540 + varied;
-    case kFloat64:
-      return 0x7ff5a5a5a5a5a540 + varied;
-    default:
-      return 0x5a5a5a5a5a5a5a40 + varied;
-  }
-}
-
-Tensor allocate_memory(DeviceState& device, Buffers buffers, DType dtype, int64_t elements) {
-  if (buffers == Buffers::cached) {
-    return detail::allocate(device, dtype, {elements});
-  }
-  const uint64_t alignment = device.info.alignment;
-  const uint64_t bytes = (elements * element_size(dtype) + alignment - 1) / alignment * alignment;
-  if (bytes > device.info.max_allocation) {
-    inapplicable("an operand is larger than the device's largest buffer");
-  }
-  const TenonAllocation request{
-      .struct_size = sizeof request, .bytes = bytes, .alignment = alignment};
-  void* buffer = nullptr;
-  const TenonStatus status = device.plugin.allocator.allocate(device.handle, &request, &buffer);
-  if (status == TENON_OUT_OF_MEMORY) {
-    // Core's cache may hold all that there is.
-    return detail::allocate(device, dtype, {elements});
-  }
-  device.check(status, "allocate");
-  detail::StorageRef storage = detail::borrow_storage(device, nullptr, bytes, [&device, buffer] {
-    device.plugin.allocator.release(device.handle, buffer);
-  });
-  // Set afterwards, since a handle need not be an address.
-  storage->buffer = buffer;
-  return detail::make_tensor(std::move(storage), dtype, {elements}, {1}, 0);
-}
-
-void write_storage(const Tensor& tensor, const Bytes& bytes) {
-  const detail::Storage& storage = *impl(tensor).storage;
-  DeviceState& device = *storage.device;
-  if (!bytes.empty()) {
-    const detail::StreamState& stream = device.current_stream();
-    device.check(device.plugin.allocator.upload(device.handle, stream.handle, storage.buffer,
-                                                storage.offset, bytes.data(), bytes.size()),
-                 "upload");
-    stream.synchronize();
-  }
-}
-
-/// The first `elements` of the tensor's storage.
-Bytes read_storage(const Tensor& tensor, int64_t elements) {
-  const detail::Storage& storage = *impl(tensor).storage;
-  DeviceState& device = *storage.device;
-  Bytes bytes(elements * tensor.element_size());
-  const detail::StreamState& stream = device.current_stream();
-  device.check(device.plugin.allocator.download(device.handle, stream.handle, bytes.data(),
-                                                storage.buffer, storage.offset, bytes.size()),
-               "download");
-  stream.synchronize();
-  return bytes;
-}
-
-}  // namespace
-
-Tensor upload(DeviceState& device, const HostArray& values) {
-  Tensor tensor = detail::allocate(device, values.dtype, values.shape);
-  write_storage(tensor, values.bytes);
-  return tensor;
-}
-
-HostArray download(const Tensor& tensor) {
-  const Placement placement{tensor.dtype(), tensor.sizes().vec(), tensor.strides().vec(),
-                            impl(tensor).offset};
-  if (tensor.numel() == 0) {
-    return {placement.dtype, placement.shape};
-  }
-  return placement.gather(read_storage(tensor, placement.end()).data());
-}
-
-std::string poison_note(DType dtype, const std::byte* element) {
-  uint64_t bits = 0;
-  std::memcpy(&bits, element, element_size(dtype));
-  const uint64_t all = UINT64_MAX >> (64 - 8 * element_size(dtype));
-  if (is_floating_point(dtype) && bits == all) {
-    return " (the poison in a new workspace)";
-  }
-  // Arithmetic keeps a NaN's payload, but makes it quiet and may change its sign.
-  const int quiet_bit = dtype == kFloat16    ? 9
-                        : dtype == kBFloat16 ? 6
-                        : dtype == kFloat32  ? 22
-                                             : 51;
-  const uint64_t kept = is_floating_point(dtype) ? (all >> 1) & ~(uint64_t{1} << quiet_bit) : all;
-  if ((bits & kept) - (poison(dtype, 0) & kept) >= kPatterns) {
-    return "";
-  }
-  return fmt::format(" ({}the poison of guard bands and unused memory: a read outside an operand)",
-                     element_size(dtype) == 1 ? "perhaps " : "");
-}
-
-GuardedMemory::GuardedMemory(DeviceState& device, Buffers buffers, DType dtype, int64_t elements,
-                             int pattern, int round)
-    : poison_(poison(dtype, pattern)),
-      guard_bytes_((1 + round) *
-                   std::max<int64_t>(kGuardBytes, static_cast<int64_t>(device.info.alignment))),
-      image_(guard_bytes_ + elements * element_size(dtype) + kGuardBytes),
-      memory_(allocate_memory(device, buffers, dtype, std::ssize(image_) / element_size(dtype))) {
-  fill_image();
-}
-
-void GuardedMemory::fill_image() {
-  std::memcpy(image_.data(), &poison_, memory_.element_size());
-  for (size_t filled = memory_.element_size(); filled < image_.size(); filled *= 2) {
-    std::memcpy(image_.data() + filled, image_.data(), std::min(filled, image_.size() - filled));
-  }
-}
-
-void GuardedMemory::spoil() {
-  fill_image();
-  upload();
-}
-
-uint64_t GuardedMemory::byte_offset(const Placement& placement) const {
-  return impl(memory_).storage->offset + guard_bytes_ + placement.offset * memory_.element_size();
-}
-
-bool GuardedMemory::starts_buffer(int64_t element) const {
-  return byte_offset({.offset = element}) == 0;
-}
-
-void GuardedMemory::upload() const { write_storage(memory_, image_); }
-
-Tensor GuardedMemory::tensor(const Placement& placement) const {
-  return detail::make_tensor(impl(memory_).storage, placement.dtype, placement.shape,
-                             placement.strides,
-                             guard_bytes_ / memory_.element_size() + placement.offset);
-}
-
-void GuardedMemory::accept(const Placement& written) {
-  written.scatter(download(tensor(written)), image());
-}
-
-std::optional<int64_t> GuardedMemory::first_change() const {
-  const Bytes found = read_storage(memory_, memory_.numel());
-  if (std::memcmp(found.data(), image_.data(), found.size()) == 0) {
-    return std::nullopt;
-  }
-  const int64_t byte = std::ranges::mismatch(found, image_).in1 - found.begin();
-  return byte / memory_.element_size() - guard_bytes_ / memory_.element_size();
-}
-
-bool GuardedMemory::is_poison(const std::byte* element) const {
-  return std::memcmp(element, image_.data(), memory_.element_size()) == 0;
-}
 
 Scene::Scene(DeviceState& device, const HostOperands& operands, Buffers buffers, int round)
     : operands_(operands), memories_(operands.inputs.size() + operands.outputs.size()) {
   const size_t inputs = operands.inputs.size();
   for (size_t i = 0; i < memories_.size(); ++i) {
     const HostOperand& operand = i < inputs ? operands.inputs[i] : operands.outputs[i - inputs];
-    if (!is_tensor(operand.layout)) {
+    if (!is_tensor(operand.layout) || operand.shares) {
       continue;
     }
-    int64_t end = operand.placement.end();
+    const Placement& placement = operand.placement;
+    MemoryRequest request{.dtype = placement.dtype,
+                          .elements = placement.end(),
+                          .own = buffers != Buffers::cached,
+                          .far = operand.far,
+                          .pattern = static_cast<int>(i) + 11 * round,
+                          .round = round};
     for (const HostOperand& output : operands.outputs) {
-      end = output.shares == i ? std::max(end, output.placement.end()) : end;
+      if (output.shares == i) {
+        request.elements = std::max(request.elements, output.placement.end());
+      }
     }
-    memories_[i].emplace(device, buffers, operand.placement.dtype, end,
-                         static_cast<int>(i) + 11 * round, round);
+    const int64_t count = element_count(placement.shape);
+    if (buffers >= Buffers::whole ||
+        (buffers == Buffers::cached && device.has_shaped_buffers() &&
+         operand.layout == Layout::contiguous && count > 0 && count == request.elements)) {
+      request.whole = placement.shape;
+    }
+    GuardedMemory& memory = memories_[i].emplace(device, request);
+    if (buffers == Buffers::worn) {
+      memory.wear();
+    }
     if (i < inputs) {
-      operand.placement.scatter(operand.values, memories_[i]->image());
+      placement.scatter(operand.values, memory.image());
     }
-    memories_[i]->upload();
+    memory.upload();
   }
 }
 
@@ -204,7 +54,8 @@ Tensor Scene::input(size_t i) const {
   if (operand.layout == Layout::number) {
     return detail::make_number(operand.values.at(0));
   }
-  return memories_[i] ? memories_[i]->tensor(operand.placement) : Tensor();
+  const std::optional<GuardedMemory>& memory = memories_[operand.shares.value_or(i)];
+  return memory ? memory->tensor(operand.placement) : Tensor();
 }
 
 Tensor Scene::output(size_t i) const {
@@ -224,7 +75,7 @@ HostOperands Scene::located_operands() const {
   };
   HostOperands all;
   for (size_t i = 0; i < operands_.inputs.size(); ++i) {
-    all.inputs.push_back(locate(operands_.inputs[i], i));
+    all.inputs.push_back(locate(operands_.inputs[i], operands_.inputs[i].shares.value_or(i)));
   }
   for (size_t i = 0; i < operands_.outputs.size(); ++i) {
     all.outputs.push_back(locate(operands_.outputs[i], memory_of_output(i)));
@@ -248,12 +99,16 @@ void Scene::check_untouched(bool outputs_too) {
   }
   const size_t inputs = operands_.inputs.size();
   for (size_t i = 0; i < memories_.size(); ++i) {
+    const HostOperand& operand = i < inputs ? operands_.inputs[i] : operands_.outputs[i - inputs];
+    if (memories_[i] && memories_[i]->has_changed_neighbour()) {
+      reject("KERNEL-3: a stray write outside the outputs, into a buffer next to that of {}",
+             operand.name);
+    }
     const std::optional<int64_t> change =
         memories_[i] ? memories_[i]->first_change() : std::nullopt;
     if (!change) {
       continue;
     }
-    const HostOperand& operand = i < inputs ? operands_.inputs[i] : operands_.outputs[i - inputs];
     const int64_t distance = *change - operand.placement.offset;
     if (outputs_too) {
       reject("KERNEL-6: it declined, but wrote to the memory of {}, {} elements from its first",

@@ -1,57 +1,16 @@
-// Operands on a device, in poisoned memory with guard bands. Only the plugin's `upload` and
-// `download` touch that memory here, never its kernels.
+// A call's operands on a device, each in guarded memory.
 #pragma once
 
-#include <tenon/tensor.hpp>
-
+#include "checks/guarded_memory.hpp"
 #include "checks/operands.hpp"
-#include "runtime/device_state.hpp"
 
 namespace tenon::conformance {
 
-using detail::DeviceState;
-
-/// A new contiguous tensor, and any tensor's elements. Both wait for the current stream.
-Tensor upload(DeviceState& device, const HostArray& values);
-HostArray download(const Tensor& tensor);
-
-/// " (the poison ...)" if an element looks like what guard bands and unused memory hold, else "".
-std::string poison_note(DType dtype, const std::byte* element);
-
 enum class Buffers : uint8_t {
-  cached,  ///< from core's allocator, which places many tensors in one buffer
-  own,     ///< one each, so that a kernel that ignores an offset hits the operand's own guard band
-};
-
-class GuardedMemory {
- public:
-  /// Memories with neighbouring `pattern` numbers hold different poison. Each `round` starts
-  /// further into its memory.
-  GuardedMemory(DeviceState& device, Buffers buffers, DType dtype, int64_t elements, int pattern,
-                int round = 0);
-
-  /// Where placements count from, in the host's image of what the device should hold.
-  std::byte* image() { return image_.data() + guard_bytes_; }
-  void upload() const;
-  /// Fills all of it with poison, on the device too.
-  void spoil();
-  uint64_t byte_offset(const Placement& placement) const;
-  Tensor tensor(const Placement& placement) const;
-  /// Takes the device's present elements at `written` into the image.
-  void accept(const Placement& written);
-  /// The first element, counted as placements do, in which the device differs from the image.
-  std::optional<int64_t> first_change() const;
-  bool is_poison(const std::byte* element) const;
-  /// Whether an element, counted as placements do, is the first of the plugin's buffer.
-  bool starts_buffer(int64_t element) const;
-
- private:
-  void fill_image();
-
-  uint64_t poison_;
-  int64_t guard_bytes_;
-  Bytes image_;
-  Tensor memory_;
+  cached,  ///< from core's allocator; on a device with shaped buffers, contiguous ones are whole
+  own,     ///< one each
+  whole,   ///< one each, of the operand's shape
+  worn,    ///< the same, after the device's kernels have used them
 };
 
 class Scene {

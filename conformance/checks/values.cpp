@@ -5,25 +5,13 @@
 #include <limits>
 #include <numbers>
 
+#include "cases/samples.hpp"
+
 namespace tenon::conformance {
 namespace {
 
 constexpr double kInfinity = std::numeric_limits<double>::infinity();
 constexpr double kNaN = std::numeric_limits<double>::quiet_NaN();
-
-struct FloatFormat {
-  int digits;
-  int max_exponent;
-
-  double smallest_normal() const { return std::ldexp(1, 1 - max_exponent); }
-  double epsilon() const { return std::ldexp(1, 1 - digits); }
-  double largest() const { return std::ldexp(2 - epsilon(), max_exponent); }
-};
-
-FloatFormat format_of(DType dtype) {
-  constexpr FloatFormat formats[] = {{11, 15}, {8, 127}, {24, 127}, {53, 1023}};
-  return formats[static_cast<int>(dtype) - static_cast<int>(kFloat16)];
-}
 
 int64_t highest(DType dtype) {
   return dtype == kUInt8 ? 255 : INT64_MAX >> (64 - 8 * element_size(dtype));
@@ -124,6 +112,9 @@ double draw_ordinary(Domain domain, Random& random) {
   }
 }
 
+/// Past where exp overflows, and where a mean of squares loses the variance.
+double large_mean(DType dtype) { return dtype == kFloat64 ? 1e6 : dtype == kFloat32 ? 4000 : 200; }
+
 double draw_real(const OperandSpec& spec, Random& random) {
   const double ordinary = draw_ordinary(spec.domain, random);
   switch (spec.spread) {
@@ -140,7 +131,17 @@ double draw_real(const OperandSpec& spec, Random& random) {
     case Spread::sparse:
       return random.one_in(24) ? random.pick(std::array{kNaN, kInfinity, -kInfinity}) : ordinary;
     case Spread::large_mean:
-      return 200 + ordinary;
+      return large_mean(spec.dtype) + ordinary;
+    case Spread::low_mean:
+      return -large_mean(spec.dtype) + ordinary;
+    case Spread::tiny:
+      return ordinary / 4 * format_of(spec.dtype).smallest_normal();
+    case Spread::masked:
+      return random.one_in(24) ? ordinary : -kInfinity;
+    case Spread::singular:
+      return random.one_in(2)
+                 ? random.pick(std::array{kNaN, kNaN, kInfinity, -kInfinity, 0.0, -0.0})
+                 : ordinary;
     case Spread::near_one:
       return std::copysign(std::exp(ordinary / 512), random.uniform(-1, 1));
     default:
@@ -153,7 +154,8 @@ int64_t draw_integer(const OperandSpec& spec, Random& random) {
     const int64_t shift = random.one_in(2) ? 0 : random.below(8 * element_size(spec.dtype));
     return static_cast<int64_t>(random.bits()) >> (64 - 8 * element_size(spec.dtype) + shift);
   }
-  if (spec.spread == Spread::sparse && random.one_in(24)) {
+  if ((spec.spread == Spread::sparse && random.one_in(24)) ||
+      (spec.spread == Spread::singular && random.one_in(2))) {
     return random.one_in(2) ? highest(spec.dtype) : lowest(spec.dtype);
   }
   if (spec.spread == Spread::near_one) {
@@ -196,27 +198,92 @@ Scalar castable(Scalar value, DType target) {
 
 std::byte draw_bool(const OperandSpec& spec, int64_t special, Random& random) {
   constexpr uint8_t bytes[] = {0, 1, 2, 255, 0, 128, 1};
-  if (spec.spread == Spread::special) {
+  if (spec.spread == Spread::special || spec.spread == Spread::singular) {
     return std::byte{bytes[special % std::size(bytes)]};
   }
   const bool rare = random.one_in(spec.spread == Spread::sparse ? 24 : 2);
   return static_cast<std::byte>(spec.spread == Spread::wide ? !random.one_in(24) : rare);
 }
 
+void sort_elements(HostArray& values, bool ascending) {
+  std::vector<double> sorted;
+  for (int64_t i = 0; i < values.size(); ++i) {
+    sorted.push_back(values.real(i));
+  }
+  std::ranges::sort(sorted);
+  for (int64_t i = 0; i < values.size(); ++i) {
+    const double value = sorted[ascending ? i : values.size() - 1 - i];
+    values.set(
+        i, is_floating_point(values.dtype) ? Scalar(value) : Scalar(static_cast<int64_t>(value)));
+  }
+}
+
+void plant(const OperandSpec& spec, HostArray& values, Random& random) {
+  if (spec.planted && values.size() > 0) {
+    // A scalar is its last element, however many it stands for.
+    const bool last = spec.layout == Layout::number || random.one_in(2);
+    values.set(last ? values.size() - 1 : random.below(values.size()), *spec.planted);
+  }
+}
+
 }  // namespace
+
+FloatFormat format_of(DType dtype) {
+  constexpr FloatFormat formats[] = {{11, 15}, {8, 127}, {24, 127}, {53, 1023}};
+  return formats[static_cast<int>(dtype) - static_cast<int>(kFloat16)];
+}
+
+bool replace_subnormals(HostArray& values, double magnitude) {
+  if (!is_floating_point(values.dtype)) {
+    return false;
+  }
+  const double normal = format_of(values.dtype).smallest_normal();
+  bool found = false;
+  for (int64_t i = 0, size = values.size(); i < size; ++i) {
+    if (const double value = values.real(i); value != 0 && std::abs(value) < normal) {
+      values.set(i, std::copysign(magnitude, value));
+      found = true;
+    }
+  }
+  return found;
+}
+
+HostArray draw_narrow_values(const OperandSpec& spec, size_t position, Random random) {
+  OperandSpec narrow = spec;
+  narrow.cast_to = spec.cast_to == kInt64 ? kInt32 : spec.cast_to;
+  if (spec.dtype != kInt64) {
+    return draw_values(narrow, position, random);
+  }
+  narrow.dtype = kInt32;
+  narrow.planted.reset();
+  const HostArray drawn = draw_values(narrow, position, random);
+  HostArray values(kInt64, spec.shape);
+  for (int64_t i = 0, size = values.size(); i < size; ++i) {
+    // One bit less, so that sums and differences fit too.
+    const int64_t value = drawn.load<int32_t>(i);
+    const bool halved = spec.spread == Spread::wide && spec.domain != Domain::index && value != 1;
+    values.set(i, halved ? value >> 1 : value);
+  }
+  plant(spec, values, random);
+  return values;
+}
 
 HostArray draw_values(const OperandSpec& spec, size_t position, Random random) {
   HostArray values(spec.dtype, spec.shape);
   const bool real = is_floating_point(spec.dtype);
   const std::vector<Scalar> specials =
       spec.spread == Spread::special ? special_values(spec.dtype) : std::vector<Scalar>();
+  const Scalar constant = parse_scalar(spec.constant);
   const bool in_pairs = spec.shape == Shape{47, 47};
   for (int64_t i = 0, size = values.size(); i < size; ++i) {
     const int64_t special = !in_pairs ? random.below(1 << 20) : position % 2 == 0 ? i % 47 : i / 47;
     if (spec.domain == Domain::index) {
-      values.set(i, random.below(std::max<int64_t>(spec.limit, 1)));
+      // Coarse indices crowd onto a few elements, whose updates then meet.
+      const int64_t limit = std::max<int64_t>(spec.limit, 1);
+      values.set(i, spec.spread == Spread::coarse && limit > 100 ? limit - 1 - random.below(3)
+                                                                 : random.below(limit));
     } else if (spec.spread == Spread::constant) {
-      values.set(i, 1);
+      values.set(i, constant);
     } else if (spec.spread == Spread::lowest || spec.spread == Spread::highest) {
       values.set(i, extreme(spec.dtype, spec.spread == Spread::highest));
     } else if (spec.dtype == kBool) {
@@ -233,9 +300,12 @@ HostArray draw_values(const OperandSpec& spec, size_t position, Random random) {
       values.set(i, 1);
     }
   }
-  if (spec.planted && values.size() > 0) {
-    values.set(random.below(values.size()), *spec.planted);
+  if (spec.spread == Spread::ascending || spec.spread == Spread::descending) {
+    sort_elements(values, spec.spread == Spread::ascending);
+  } else if (spec.spread == Spread::lone_nan && real && values.size() > 0) {
+    values.set(random.below(values.size()), kNaN);
   }
+  plant(spec, values, random);
   return values;
 }
 

@@ -16,7 +16,8 @@ void same_answers(RawDevice& device) {
     }
     if (std::strcmp(info.name, device.info.name) != 0 || info.flags != device.info.flags ||
         info.dtypes != device.info.dtypes || info.alignment != device.info.alignment ||
-        info.max_allocation != device.info.max_allocation) {
+        info.max_allocation != device.info.max_allocation ||
+        info.numerics != device.info.numerics) {
       reject("`describe` gave another answer {}", when);
     }
   };

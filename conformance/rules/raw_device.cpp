@@ -130,10 +130,22 @@ bool RawDevice::is_ready(TenonEvent* event) const {
 }
 
 TenonStatus RawDevice::try_allocate(uint64_t bytes, void** buffer) {
-  const TenonAllocation request{
-      .struct_size = sizeof request,
-      .bytes = (bytes + info.alignment - 1) / info.alignment * info.alignment,
-      .alignment = info.alignment};
+  // In one dimension, a tiled format would be mostly padding.
+  const auto columns = static_cast<int64_t>(info.alignment);
+  return try_allocate(kUInt8, {(static_cast<int64_t>(bytes) + columns - 1) / columns, columns},
+                      buffer);
+}
+
+TenonStatus RawDevice::try_allocate(DType dtype, const Shape& shape, void** buffer) {
+  const uint64_t bytes = element_count(shape) * element_size(dtype);
+  TenonAllocation request{.struct_size = sizeof request,
+                          .bytes = (bytes + info.alignment - 1) / info.alignment * info.alignment,
+                          .alignment = info.alignment};
+  if ((info.flags & TENON_DEVICE_SHAPED_BUFFERS) != 0) {
+    request.dtype = static_cast<uint32_t>(dtype);
+    request.rank = shape.size();
+    request.shape = shape.data();
+  }
   const TenonStatus status = plugin.allocator.allocate(handle, &request, buffer);
   if (status == TENON_OK) {
     if (*buffer == nullptr) {
@@ -150,6 +162,12 @@ void* RawDevice::allocate(uint64_t bytes) {
   return buffer;
 }
 
+void* RawDevice::allocate(DType dtype, const Shape& shape) {
+  void* buffer = nullptr;
+  check(try_allocate(dtype, shape, &buffer), "allocate");
+  return buffer;
+}
+
 void RawDevice::release(void* buffer) {
   std::erase(buffers_, buffer);
   plugin.allocator.release(handle, buffer);
@@ -161,6 +179,11 @@ const Bytes& RawDevice::scribble(TenonStream* stream, void* buffer, uint64_t off
   std::ranges::generate(source, [&] { return static_cast<std::byte>(random.bits()); });
   check(plugin.allocator.upload(handle, stream, buffer, offset, source.data(), bytes), "upload");
   return source;
+}
+
+TenonStatus RawDevice::send(TenonStream* stream, void* buffer, uint64_t offset, Bytes bytes) {
+  const Bytes& source = host_memory_.emplace_back(std::move(bytes));
+  return plugin.allocator.upload(handle, stream, buffer, offset, source.data(), source.size());
 }
 
 const Bytes& RawDevice::fetch(TenonStream* stream, void* buffer, uint64_t offset, uint64_t bytes) {

@@ -59,13 +59,17 @@ class RawDevice {
   void record(TenonEvent* event, TenonStream* stream) const;
   bool is_ready(TenonEvent* event) const;
 
-  /// Rounds `bytes` up to the alignment.
+  /// Rounds `bytes` up to the alignment. A shaped buffer holds TENON_UINT8.
   TenonStatus try_allocate(uint64_t bytes, void** buffer);
   void* allocate(uint64_t bytes);
+  /// On a device with shaped buffers.
+  void* allocate(DType dtype, const Shape& shape);
   void release(void* buffer);
 
   /// Queues the upload of random bytes, and returns them.
   const Bytes& scribble(TenonStream* stream, void* buffer, uint64_t offset, uint64_t bytes);
+  /// Queues the upload of a copy of these bytes, and gives what `upload` returned.
+  TenonStatus send(TenonStream* stream, void* buffer, uint64_t offset, Bytes bytes);
   /// Queues a download, into the bytes that it returns.
   const Bytes& fetch(TenonStream* stream, void* buffer, uint64_t offset, uint64_t bytes);
   /// Downloads the start of the buffer, waits, and compares.
@@ -81,6 +85,8 @@ class RawDevice {
   Random random;
 
  private:
+  TenonStatus try_allocate(DType dtype, const Shape& shape, void** buffer);
+
   bool opened_ = false;
   std::deque<Stall> stalls_;
   std::deque<Bytes> host_memory_;

@@ -12,7 +12,8 @@ namespace tenon::conformance {
 const std::vector<Rule>& all_rules() {
   static const std::vector<Rule> rules = [] {
     std::vector<Rule> all;
-    for (const std::span<const Rule> some : {device_rules(), allocator_rules(), stream_rules()}) {
+    for (const std::span<const Rule> some :
+         {device_rules(), allocator_rules(), format_rules(), stream_rules()}) {
       all.insert(all.end(), some.begin(), some.end());
     }
     return all;

@@ -25,6 +25,7 @@ struct Rule {
 
 std::span<const Rule> device_rules();
 std::span<const Rule> allocator_rules();
+std::span<const Rule> format_rules();
 std::span<const Rule> stream_rules();
 const std::vector<Rule>& all_rules();
 

@@ -33,7 +33,8 @@ BackendInfo describe(const detail::Plugin& plugin, int selected) {
   for (int index = 0, count = plugin.device_count(); index < count; ++index) {
     const TenonDeviceInfo device = plugin.describe(index);
     info.devices.push_back({printable(device.name), device.dtypes, device.max_allocation,
-                            (device.flags & TENON_DEVICE_HOST_ADDRESSABLE) != 0});
+                            (device.flags & TENON_DEVICE_HOST_ADDRESSABLE) != 0,
+                            (device.flags & TENON_DEVICE_SHAPED_BUFFERS) != 0, device.numerics});
   }
   for (const TenonKernel& kernel : plugin.kernels) {
     info.kernels.push_back(

@@ -1,5 +1,6 @@
 #include "runner/report.hpp"
 
+#include <fmt/ranges.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -36,6 +37,9 @@ void Report::start(size_t cases) {
   planned_ += cases;
   fmt::print("Checking {}:{} ({}) from {}\n", backend_.name, backend_.selected,
              backend_.device().name, printable(backend_.path));
+  if (const auto declared = declarations(backend_, backend_.selected); !declared.empty()) {
+    fmt::print("It declares {}\n", fmt::join(declared, "; "));
+  }
   std::fflush(stdout);
 }
 
