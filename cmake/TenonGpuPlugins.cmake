@@ -7,6 +7,9 @@ option(TENON_REQUIRE_GPU_PLUGINS "Fail if a GPU plugin's toolkit is missing" OFF
 set(TENON_CUDA_ARCHITECTURES "80-real;90" CACHE STRING "NVIDIA GPUs to build for")
 set(TENON_HIP_ARCHITECTURES "gfx90a;gfx1030" CACHE STRING "AMD GPUs to build for")
 
+# Those that can be built here.
+add_custom_target(gpu_plugins)
+
 # tenon_add_gpu_plugin(NAME FOUND bool NEEDS text [SETTINGS -DNAME:TYPE=VALUE...]) builds
 # plugins/NAME if FOUND, and otherwise says that it NEEDS something.
 function(tenon_add_gpu_plugin name)
@@ -34,6 +37,7 @@ function(tenon_add_gpu_plugin name)
     BUILD_ALWAYS ON
     USES_TERMINAL_BUILD ON
     INSTALL_COMMAND "")
+  add_dependencies(gpu_plugins tenon_${name})
   install(PROGRAMS ${TENON_PLUGIN_DIR}/libtenon_${name}.so DESTINATION lib/tenon OPTIONAL)
 endfunction()
 
@@ -49,3 +53,11 @@ find_program(TENON_HIPCC hipcc HINTS ENV ROCM_PATH PATHS /opt/rocm PATH_SUFFIXES
 tenon_add_gpu_plugin(hip FOUND ${TENON_HIPCC} NEEDS "hipcc, from ROCm 5.2 or later" SETTINGS
   -DCMAKE_CXX_COMPILER:FILEPATH=${TENON_HIPCC}
   -DTENON_HIP_ARCHITECTURES:STRING=${TENON_HIP_ARCHITECTURES})
+
+# What the CUDA plugin tells cuBLASLt and cuDNN is worked out without them.
+set(libraries ${PROJECT_SOURCE_DIR}/plugins/cuda/libraries)
+tenon_add_test(cuda_descriptions_test LIBRARIES Tenon::sdk
+               SOURCES ${libraries}/descriptions.cpp ${libraries}/descriptions_test.cpp)
+if(TARGET cuda_descriptions_test)
+  target_include_directories(cuda_descriptions_test PRIVATE ${libraries}/..)
+endif()

@@ -15,7 +15,19 @@ find_package(CUDAToolkit 12.5 REQUIRED)
 
 include(../gpu/sources.cmake)
 
-add_library(tenon_cuda MODULE ${gpu_sources})
+add_library(tenon_cuda MODULE ${gpu_sources} tensor_cores/attention.cu
+            libraries/descriptions.cpp libraries/staged.cpp)
+# The libraries themselves are loaded on first use. Building needs only their headers.
+foreach(header cublasLt cudnn)
+  find_path(${header}_INCLUDE_DIR ${header}.h HINTS ${CUDAToolkit_INCLUDE_DIRS})
+  if(${header}_INCLUDE_DIR)
+    string(TOLOWER ${header} source)
+    target_sources(tenon_cuda PRIVATE libraries/${source}.cpp)
+    target_include_directories(tenon_cuda SYSTEM PRIVATE ${${header}_INCLUDE_DIR})
+  else()
+    message(WARNING "There is no ${header}.h, so the plugin will not use that library.")
+  endif()
+endforeach()
 target_include_directories(tenon_cuda PRIVATE ${gpu_include_dir} ${CMAKE_CURRENT_SOURCE_DIR})
 target_compile_definitions(tenon_cuda PRIVATE TENON_GPU_VERSION="${PROJECT_VERSION}")
 # With a static runtime, the plugin loads where CUDA is not installed, and says so.
