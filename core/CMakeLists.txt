@@ -79,5 +79,12 @@ add_generated_file_test(docs/functions.md ${Python3_EXECUTABLE} tools/codegen/ge
 foreach(subsystem IN LISTS subsystems)
   file(GLOB tests CONFIGURE_DEPENDS ${subsystem}/*_test.cpp)
   tenon_add_test(${subsystem}_test SOURCES ${tests} LIBRARIES tenon_internal test_counters)
-  add_dependencies(${subsystem}_test tenon_cpu tenon_reference test_plugins)
+  add_dependencies(${subsystem}_test shipped_plugins test_plugins)
+endforeach()
+
+# The same tests, with every new tensor on a device that runs late and that the host cannot touch.
+foreach(subsystem ops autograd amp optim nn io)
+  add_test(NAME ${subsystem}_test_on_sim COMMAND ${subsystem}_test --gtest_brief=1)
+  set_tests_properties(${subsystem}_test_on_sim PROPERTIES ENVIRONMENT
+    "TENON_BACKEND=sim;TENON_SIM_DELAY=1;TENON_FALLBACK=error;TENON_PLUGIN_PATH=${TENON_TEST_PLUGIN_DIR}")
 endforeach()

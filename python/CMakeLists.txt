@@ -66,7 +66,7 @@ function(add_pytest name)
   add_test(NAME ${name} COMMAND Python::Interpreter -m pytest -q ${ARGN}
            WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}/tests)
   set_tests_properties(${name} PROPERTIES ENVIRONMENT
-    "PYTHONPATH=${PROJECT_BINARY_DIR}/python;TENON_PLUGIN_PATH=${TENON_TEST_PLUGIN_DIR}")
+    "TENON_SIM_DELAY=1;PYTHONPATH=${PROJECT_BINARY_DIR}/python;TENON_PLUGIN_PATH=${TENON_TEST_PLUGIN_DIR}")
 endfunction()
 
 add_pytest(python_test . --ignore parity)
@@ -76,4 +76,5 @@ foreach(file IN LISTS parity_tests)
   cmake_path(GET file STEM stem)
   string(REGEX REPLACE "^test_" "" subject ${stem})
   add_pytest(parity_${subject}_test ${file})
+  set_property(TEST parity_${subject}_test APPEND PROPERTY ENVIRONMENT TENON_FALLBACK=error)
 endforeach()

@@ -50,14 +50,15 @@ TEST(Adam, GroupsHaveTheirOwnOptionsAndAClosureIsRecorded) {
               throws<ValueError>("another optimizer"));
 }
 
-TEST(Adam, AStepAllocatesNothingAndIsNative) {
-  const Tensor w = ones({4, 3, 5, 7}).contiguous(MemoryFormat::ChannelsLast).requires_grad_();
+TEST(Adam, OnTheCpuAStepAllocatesNothingAndIsNative) {
+  const Device cpu = host_device();
+  const Tensor w = ones({4, 3, 5, 7}, cpu).contiguous(MemoryFormat::ChannelsLast).requires_grad_();
   Adam adam({w}, AdamOptions().amsgrad(true));
   w.sum().backward();
   adam.step();
   // Whatever the step allocated would raise the peak.
   const MemoryStats before = w.device().memory_stats();
-  const Tensor ballast = empty({before.peak_allocated_bytes - before.allocated_bytes + 1}, kUInt8);
+  const Tensor ballast = empty({before.peak_allocated_bytes - before.allocated_bytes + 1}, dtype(kUInt8).device(cpu));
   const int64_t peak = w.device().memory_stats().peak_allocated_bytes;
   const detail::RouteProbe probe;
   adam.step();

@@ -121,9 +121,11 @@ class Trial:
                 raise MismatchError(f"result[{i}]: requires_grad", *flags)
             if mine.device.type != backend:
                 raise MismatchError("device", mine.device, backend)
-            owners = _owner(mine, ours.storages), _owner(theirs, self.theirs.storages)
-            if owners[0] != owners[1]:
-                raise MismatchError("the operand that the result is a view of", *owners)
+            # sim has no addresses to compare, and views are core's on every backend.
+            if backend != "sim":
+                owners = _owner(mine, ours.storages), _owner(theirs, self.theirs.storages)
+                if owners[0] != owners[1]:
+                    raise MismatchError("the operand that the result is a view of", *owners)
         gradients = self._gradients(tenon, result, ours, lambda w, _: to_tenon(w, backend))
         self._compare("gradient", gradients, self.gradients, 2)
 

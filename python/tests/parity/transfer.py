@@ -4,7 +4,7 @@ import torch
 
 import tenon
 
-BACKENDS = ("reference", "cpu")
+BACKENDS = ("reference", "cpu", "sim")
 
 
 def _by_name(names):
