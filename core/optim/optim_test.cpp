@@ -58,7 +58,8 @@ TEST(Adam, OnTheCpuAStepAllocatesNothingAndIsNative) {
   adam.step();
   // Whatever the step allocated would raise the peak.
   const MemoryStats before = w.device().memory_stats();
-  const Tensor ballast = empty({before.peak_allocated_bytes - before.allocated_bytes + 1}, dtype(kUInt8).device(cpu));
+  const Tensor ballast =
+      empty({before.peak_allocated_bytes - before.allocated_bytes + 1}, dtype(kUInt8).device(cpu));
   const int64_t peak = w.device().memory_stats().peak_allocated_bytes;
   const detail::RouteProbe probe;
   adam.step();

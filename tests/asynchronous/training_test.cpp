@@ -40,12 +40,13 @@ TEST(Backward, GradientsWaitForWhicheverStreamIsBehind) {
       total = total + part;
     }
     Stall stall(behind);
-    const Tensor returned = autograd::grad({total}, {shared}, {full({4}, 1.0, device)}, true)[0] * 1;
+    const Tensor returned =
+        autograd::grad({total}, {shared}, {full({4}, 1.0, device)}, true)[0] * 1;
     total.backward(full({4}, 0.5, device));
     const Tensor accumulated = x.grad() * 1;
     let_others_run();
     stall.release();
-    EXPECT_EQ(values(returned), Values(4, 16));    // 4 shared
+    EXPECT_EQ(values(returned), Values(4, 16));     // 4 shared
     EXPECT_EQ(values(accumulated), Values(4, 32));  // 8 x^3 / 2
   }
 }
@@ -75,7 +76,8 @@ class Mixed : public nn::Module {
   nn::BatchNorm2d norm_ = register_module("norm", nn::BatchNorm2d(2));
   nn::Embedding embedding_ = register_module("embedding", nn::Embedding(5, 12));
   nn::TransformerEncoderLayer encoder_ = register_module(
-      "encoder", nn::TransformerEncoderLayer(nn::TransformerEncoderLayerOptions(12, 2).dim_feedforward(8)));
+      "encoder",
+      nn::TransformerEncoderLayer(nn::TransformerEncoderLayerOptions(12, 2).dim_feedforward(8)));
 };
 
 class TrainingStep : public ::testing::TestWithParam<const char*> {};

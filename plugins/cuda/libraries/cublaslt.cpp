@@ -138,7 +138,8 @@ TenonStatus prepare(const TenonCall& call, void** made) {
   if (!blas.problem().empty()) {
     return declined(blas.problem().c_str());
   }
-  const auto product = describe_product(call.inputs[0]->dl, call.inputs[1]->dl, call.outputs[0]->dl);
+  const auto product =
+      describe_product(call.inputs[0]->dl, call.inputs[1]->dl, call.outputs[0]->dl);
   if (!product) {
     return declined("cuBLASLt counts in 32 bits");
   }

@@ -137,8 +137,10 @@ void describe(const Dnn& dnn, uint32_t dtype, bool tf32, const Plan& plan) {
   const DnnConvolution& c = plan.shapes;
   const int rank = static_cast<int>(c.x.sizes.size());
   const cudnnDataType_t type = type_of(dtype);
-  dnn.check(dnn.SetTensorNdDescriptor(plan.x.get(), type, rank, c.x.sizes.data(), c.x.steps.data()));
-  dnn.check(dnn.SetTensorNdDescriptor(plan.y.get(), type, rank, c.y.sizes.data(), c.y.steps.data()));
+  dnn.check(
+      dnn.SetTensorNdDescriptor(plan.x.get(), type, rank, c.x.sizes.data(), c.x.steps.data()));
+  dnn.check(
+      dnn.SetTensorNdDescriptor(plan.y.get(), type, rank, c.y.sizes.data(), c.y.steps.data()));
   dnn.check(dnn.SetFilterNdDescriptor(plan.weight.get(), type,
                                       c.channels_last ? CUDNN_TENSOR_NHWC : CUDNN_TENSOR_NCHW, rank,
                                       c.weight.sizes.data()));
@@ -179,7 +181,8 @@ bool choose_algorithm(Dnn& dnn, const TenonCall& call, Plan& p) {
   if (call.op == TENON_OP_CONVOLUTION) {
     return choose<cudnnConvolutionFwdAlgoPerf_t>(
         p, handle, dnn.GetConvolutionForwardAlgorithm_v7, dnn.GetConvolutionForwardWorkspaceSize,
-        {CUDNN_CONVOLUTION_FWD_ALGO_IMPLICIT_GEMM, CUDNN_CONVOLUTION_FWD_ALGO_IMPLICIT_PRECOMP_GEMM},
+        {CUDNN_CONVOLUTION_FWD_ALGO_IMPLICIT_GEMM,
+         CUDNN_CONVOLUTION_FWD_ALGO_IMPLICIT_PRECOMP_GEMM},
         p.x.get(), p.weight.get(), p.operation.get(), p.y.get());
   }
   if (call.op == TENON_OP_CONVOLUTION_BACKWARD_INPUT) {
@@ -230,10 +233,10 @@ void convolution(const TenonCall& call) {
     if (bias != nullptr) {
       y.fill_with(bias);
     }
-    dnn.check(dnn.ConvolutionForward(handle, one, p.x.get(), x.read(), p.weight.get(), weight.read(),
-                                     p.operation.get(), cudnnConvolutionFwdAlgo_t(p.algorithm),
-                                     scratch, p.workspace, bias != nullptr ? one : zero, p.y.get(),
-                                     y.address()));
+    dnn.check(dnn.ConvolutionForward(handle, one, p.x.get(), x.read(), p.weight.get(),
+                                     weight.read(), p.operation.get(),
+                                     cudnnConvolutionFwdAlgo_t(p.algorithm), scratch, p.workspace,
+                                     bias != nullptr ? one : zero, p.y.get(), y.address()));
     y.write_back();
   } else if (call.op == TENON_OP_CONVOLUTION_BACKWARD_INPUT) {
     dnn.check(dnn.ConvolutionBackwardData(handle, one, p.weight.get(), weight.read(), p.y.get(),
@@ -253,7 +256,8 @@ void convolution(const TenonCall& call) {
 template <bool tf32>
 constexpr TenonKernel entry(uint32_t op) {
   return {TENON_KERNEL(op, tf32 ? TENON_DTYPE(TENON_FLOAT32) : kFloats, run_entry<convolution>),
-          .layout = TENON_LAYOUT_STRIDED, .flags = tf32 ? uint32_t{TENON_KERNEL_REDUCED_PRECISION} : 0,
+          .layout = TENON_LAYOUT_STRIDED,
+          .flags = tf32 ? uint32_t{TENON_KERNEL_REDUCED_PRECISION} : 0,
           .prepare = prepare_entry<prepare<tf32>>,
           .release_plan = [](TenonDevice*, void* plan) { delete static_cast<Plan*>(plan); }};
 }

@@ -25,7 +25,11 @@ BlasMatrix describe_transpose(const DLTensor& matrix, bool is_output) {
   const int64_t across = matrix.strides[last];
   const int64_t batch = matrix.ndim == 3 && matrix.shape[0] > 1 ? matrix.strides[0] : 0;
   const auto stored = [&](bool by_columns, int64_t leading, int64_t batch_stride) {
-    BlasMatrix result{by_columns ? m : n, by_columns ? n : m, leading, batch_stride, by_columns,
+    BlasMatrix result{by_columns ? m : n,
+                      by_columns ? n : m,
+                      leading,
+                      batch_stride,
+                      by_columns,
                       by_columns ? Strides{1, leading} : Strides{leading, 1}};
     result.strides.insert(result.strides.begin(), matrix.ndim - 2, batch_stride);
     return result;
@@ -66,7 +70,8 @@ std::optional<DnnTensor> describe_tensor(const DLTensor& tensor, bool channels_l
   if (count > INT_MAX) {
     return std::nullopt;
   }
-  DnnTensor result{{tensor.shape, tensor.shape + tensor.ndim}, {strides.begin(), strides.end()}, strides};
+  DnnTensor result{
+      {tensor.shape, tensor.shape + tensor.ndim}, {strides.begin(), strides.end()}, strides};
   if (tensor.ndim == 3) {
     result.steps.insert(result.steps.begin() + 2, result.sizes[2] * result.steps[2]);
     result.sizes.insert(result.sizes.begin() + 2, 1);
@@ -106,7 +111,8 @@ std::optional<DnnConvolution> describe_convolution(const DLTensor& x, const DLTe
     return std::nullopt;
   }
   const auto groups = static_cast<int>(attrs[TENON_CONVOLUTION_GROUPS].as.i);
-  return DnnConvolution{channels_last, *of_x, *of_weight, *of_y, *stride, *padding, *dilation, groups};
+  return DnnConvolution{channels_last, *of_x,    *of_weight, *of_y,
+                        *stride,       *padding, *dilation,  groups};
 }
 
 bool has_strides(const DLTensor& tensor, const Strides& strides) {

@@ -13,7 +13,11 @@ struct Operand {
   std::vector<int64_t> shape;
   Strides strides;
 
-  DLTensor dl() { return {.ndim = static_cast<int32_t>(shape.size()), .shape = shape.data(), .strides = strides.data()}; }
+  DLTensor dl() {
+    return {.ndim = static_cast<int32_t>(shape.size()),
+            .shape = shape.data(),
+            .strides = strides.data()};
+  }
 };
 
 /// Element (row, column) of op(matrix), as a BLAS finds it.
@@ -107,8 +111,8 @@ TEST(Dnn, OneDimensionBecomesOneRow) {
 }
 
 TEST(Dnn, AChannelsLastImageMakesAllThreeSo) {
-  const DnnConvolution c = convolution({{2, 4, 5, 7}, {140, 1, 28, 4}}, {{6, 2, 3, 3}, {18, 9, 3, 1}},
-                                       {{2, 6, 3, 5}, {0, 0, 0, 0}})
+  const DnnConvolution c = convolution({{2, 4, 5, 7}, {140, 1, 28, 4}},
+                                       {{6, 2, 3, 3}, {18, 9, 3, 1}}, {{2, 6, 3, 5}, {0, 0, 0, 0}})
                                .value();
   EXPECT_TRUE(c.channels_last);
   EXPECT_THAT(c.x.steps, ElementsAre(140, 1, 28, 4));

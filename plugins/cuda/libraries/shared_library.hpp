@@ -53,8 +53,9 @@ Library& loaded(const TenonHost& host) {
   static Library* const library = [&] {
     auto* made = new Library;
     if (!made->problem().empty()) {
-      host.log(TENON_LOG_WARNING,
-               ("cuda uses its own, slower kernels for want of a library: " + made->problem()).c_str());
+      host.log(
+          TENON_LOG_WARNING,
+          ("cuda uses its own, slower kernels for want of a library: " + made->problem()).c_str());
     }
     return made;
   }();

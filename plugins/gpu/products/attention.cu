@@ -27,7 +27,9 @@ GPU_FUNCTION int own_line(int i) { return static_cast<int>(threadIdx.x) / kLanes
 GPU_FUNCTION int other_line(int j) { return static_cast<int>(threadIdx.x) % kLanes + j * kLanes; }
 
 /// Floats from one line of a tile to the next: an odd number of quads, which spreads the banks.
-GPU_SHARED_FUNCTION int pitch_of(int64_t width) { return static_cast<int>(ceil_div(width, 4) | 1) * 4; }
+GPU_SHARED_FUNCTION int pitch_of(int64_t width) {
+  return static_cast<int>(ceil_div(width, 4) | 1) * 4;
+}
 
 /// Lines of one operand in shared memory, with zeros past its ends.
 struct Tile {
@@ -41,7 +43,8 @@ struct Tile {
   /// Every thread of the block makes the call.
   GPU_FUNCTION void load(const Heads& x, int64_t first, int64_t lines_left, uint32_t dtype) const {
     __syncthreads();
-    for (int line = static_cast<int>(threadIdx.x) / kWarp; line < kLines; line += kThreads / kWarp) {
+    for (int line = static_cast<int>(threadIdx.x) / kWarp; line < kLines;
+         line += kThreads / kWarp) {
       for (int e = lane(); e < pitch_of(width); e += kWarp) {
         values[line * pitch_of(width) + e] =
             line < lines_left && e < width
@@ -118,8 +121,9 @@ GPU_FUNCTION float score(const AttentionCall& c, float product, int64_t b, int64
     return -INFINITY;
   }
   const Heads& mask = c.mask;
-  return product * c.scale +
-         (mask.first != nullptr ? load_any<float>(mask.first, mask.at(b, h, row, key), c.dtype) : 0);
+  return product * c.scale + (mask.first != nullptr
+                                  ? load_any<float>(mask.first, mask.at(b, h, row, key), c.dtype)
+                                  : 0);
 }
 
 GPU_FUNCTION float probability(const AttentionCall& c, float product, int64_t b, int64_t h,
@@ -244,7 +248,8 @@ __global__ void __launch_bounds__(kThreads) attend_back_to_rows(AttentionCall c,
   }
 }
 
-__global__ void __launch_bounds__(kThreads) attend_back_to_keys(AttentionCall c, const float* deltas) {
+__global__ void __launch_bounds__(kThreads)
+    attend_back_to_keys(AttentionCall c, const float* deltas) {
   const auto [b, g, first] = Work(c.heads / c.group, c.keys);
   const Tile k = shared_tile(c, 0, c.key_width);
   const Tile v = shared_tile(c, 1, c.value_width);
@@ -268,8 +273,7 @@ __global__ void __launch_bounds__(kThreads) attend_back_to_keys(AttentionCall c,
         const int j = n % kOthers;
         const int64_t met = row + other_line(j);
         p[i][j] = probability(c, p[i][j], b, h, met, first + own_line(i));
-        d[i][j] =
-            met < c.rows ? p[i][j] * (d[i][j] - deltas[(b * c.heads + h) * c.rows + met]) : 0;
+        d[i][j] = met < c.rows ? p[i][j] * (d[i][j] - deltas[(b * c.heads + h) * c.rows + met]) : 0;
       }
       accumulate(p, grad, for_v);
       q.load(c.q, c.q.at(b, h, row), c.rows - row, c.dtype);
@@ -302,8 +306,10 @@ TenonStatus attention(const TenonCall& call) {
   allow_shared_bytes(attend_back_to_rows, most);
   allow_shared_bytes(attend_back_to_keys, most);
   auto* deltas = workspace<float>(call, c.batches * c.heads * c.rows);
-  launch(call, attend_back_to_rows, {capped_blocks(row_blocks), kThreads, 3 * tile_bytes}, c, deltas);
-  launch(call, attend_back_to_keys, {capped_blocks(key_blocks), kThreads, 3 * tile_bytes}, c, deltas);
+  launch(call, attend_back_to_rows, {capped_blocks(row_blocks), kThreads, 3 * tile_bytes}, c,
+         deltas);
+  launch(call, attend_back_to_keys, {capped_blocks(key_blocks), kThreads, 3 * tile_bytes}, c,
+         deltas);
   return TENON_OK;
 }
 

@@ -16,7 +16,9 @@ struct Heads {
   Heads() = default;
   explicit Heads(const TenonTensor* tensor) : first(data<void>(tensor)) {
     if (tensor != nullptr) {
-      const auto stride = [&](int d) { return tensor->dl.shape[d] > 1 ? tensor->dl.strides[d] : 0; };
+      const auto stride = [&](int d) {
+        return tensor->dl.shape[d] > 1 ? tensor->dl.strides[d] : 0;
+      };
       batch = stride(0);
       head = stride(1);
       line = stride(2);
