@@ -33,11 +33,14 @@ function(tenon_add_gpu_plugin name)
       -DCMAKE_MAKE_PROGRAM:FILEPATH=${CMAKE_MAKE_PROGRAM}
       -DCMAKE_LIBRARY_OUTPUT_DIRECTORY:PATH=${TENON_PLUGIN_DIR}
       -DCMAKE_CXX_COMPILER_LAUNCHER:STRING=${CMAKE_CXX_COMPILER_LAUNCHER}
+      -DCMAKE_EXPORT_COMPILE_COMMANDS:BOOL=ON
       ${arg_SETTINGS}
+    STEP_TARGETS configure
     BUILD_ALWAYS ON
     USES_TERMINAL_BUILD ON
     INSTALL_COMMAND "")
   add_dependencies(gpu_plugins tenon_${name})
+  add_dependencies(generated_sources tenon_${name}-configure)
   install(PROGRAMS ${TENON_PLUGIN_DIR}/libtenon_${name}.so DESTINATION lib/tenon OPTIONAL)
 endfunction()
 

@@ -10,7 +10,7 @@ from pathlib import Path
 import tidy
 
 ROOT = Path(__file__).resolve().parents[2]
-C_SOURCES = (".c", ".cpp")
+C_SOURCES = (".c", ".cpp", ".cu")
 C_HEADERS = (".h", ".hpp")
 
 

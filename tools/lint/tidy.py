@@ -47,11 +47,18 @@ def system_flags(compiler: str, language: str) -> list[str]:
 
 
 def compile_flags(build: Path) -> dict[Path, list[str]]:
-    """For each source file, clang's form of the flags that it is first compiled with."""
+    """For each source file, clang's form of the flags that GCC first compiles it with.
+
+    GPU kernels are read as the emulator builds them. The GPU plugins' own projects add host code.
+    """
+    name = "compile_commands.json"
+    databases = [build / name, *sorted(build.glob(f"plugins/*/build/{name}"))]
     flags: dict[Path, list[str]] = {}
-    for entry in json.loads((build / "compile_commands.json").read_text()):
+    for entry in (entry for path in databases for entry in json.loads(path.read_text())):
         file = Path(entry["file"])
         compiler, *words = shlex.split(entry["command"])
+        if Path(compiler).name in ("nvcc", "hipcc"):
+            continue
         own = [word for word in words[: words.index("-o")] if not word.startswith("-W")]
         flags.setdefault(file, own + system_flags(compiler, "c" if file.suffix == ".c" else "c++"))
     return flags
