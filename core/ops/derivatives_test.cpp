@@ -159,7 +159,7 @@ TEST_F(Derivatives, OfEveryOpAgreeWithDifferences) {
   for (const int ignore_index : {1, -100}) {
     check("cross_entropy", {{6, 3}, {6}}, {ignore_index});
   }
-  check("transfer", {{3}}, {}, {2, 3});
+  check("transfer", {{3}}, {false}, {2, 3});
   check("transpose", {{2, 3}}, {0, 1});
   check("permute", {{2, 3, 4}}, {list({2, 0, 1})});
   check("slice", {{2, 5}}, {1, 4, 2, -2});

@@ -115,7 +115,7 @@ TEST(Functions, RefuseBadArgumentsByName) {
   EXPECT_THAT([&] { median(empty({2, 0}), 1); }, throws<IndexError>("median: dimension 1"));
   EXPECT_THAT([&] { quantile(x, 1.5); }, throws("quantile: q must be from 0 to 1"));
   EXPECT_THAT([&] { var(x.to(kInt)); }, throws<TypeError>("var does not take int32"));
-  EXPECT_THAT([&] { norm(x, "nuc"); }, throws("singular values"));
+  EXPECT_THAT([&] { norm(x, "max"); }, throws(R"(expected "fro", "nuc" or a number)"));
   EXPECT_THAT([&] { hypot(x, ones({3})); }, throws("hypot"));
   EXPECT_THAT([&] { masked_fill(x, x, 0); }, throws<TypeError>("the mask must be bool"));
   EXPECT_THAT([&] { searchsorted(x, ones({3, 1})); }, throws("values of the shape [3, 1]"));

@@ -45,8 +45,8 @@ class NamedClasses {
     Dims expected = input.sizes();
     expected.erase(class_dim(input));
     if (target.sizes() != expected) {
-      fail("{}: an input of the shape {} needs a target of the shape {}, not {}", op, input.sizes(),
-           expected, target.sizes());
+      fail<ValueError>("{}: an input of the shape {} needs a target of the shape {}, not {}", op,
+                       input.sizes(), expected, target.sizes());
     }
     ignored_ = target == ignore_index;
     if (weight.defined()) {
@@ -289,10 +289,10 @@ Tensor gaussian_nll_loss(const Tensor& input, const Tensor& target, const Operan
   }
   if ((spread.dim() != x.dim() && !is_number(*var)) ||
       broadcast_shapes(kName, spread.sizes(), x.sizes()) != x.sizes()) {
-    fail("{}: a variance of the shape {} does not fit an input of the shape {}", kName,
-         var->sizes(), x.sizes());
+    fail<ValueError>("{}: a variance of the shape {} does not fit an input of the shape {}", kName,
+                     var->sizes(), x.sizes());
   }
-  check_values(~(spread < 0), "gaussian_nll_loss: a variance is negative");
+  check_values<ValueError>(~(spread < 0), "gaussian_nll_loss: a variance is negative");
   spread = with_gradient_of(maximum(spread, eps), spread);
   const Tensor error = x - wide(target);
   const Tensor doubled =

@@ -160,6 +160,11 @@ std::tuple<Tensor, Tensor, Tensor> by_group(const Tensor& input, int64_t groups,
   return {wide.narrowed(in_shape(std::move(result), input.sizes())), moments.mean, scale};
 }
 
+/// An operand as autocast hands it to the float32 class, for a function that cannot declare one.
+Tensor as_float32_class(const Tensor& x) {
+  return is_on(kAutocastLayer) && x.defined() ? x.to(widened(x.dtype())) : x;
+}
+
 }  // namespace
 
 /// Normalises each channel of [n, c, ...]. While training it uses the batch's statistics, and
@@ -171,6 +176,9 @@ Tensor batch_norm(const Tensor& input, const Tensor& running_mean /*= {}*/,
                   const Tensor& running_var /*= {}*/, const Tensor& weight /*= {}*/,
                   const Tensor& bias /*= {}*/, bool training /*= false*/, double momentum /*= 0.1*/,
                   double eps /*= 1e-5*/) {
+  if (training ? eps <= 0 : eps < 0) {
+    fail<ValueError>("batch_norm: eps is {}; expected more than 0, or 0 when not training", eps);
+  }
   if (input.dim() == 1 && input.numel() == 0) {
     return batch_norm(input.view({0, 0}), running_mean, running_var, weight, bias, training,
                       momentum, eps)
@@ -224,8 +232,11 @@ std::tuple<Tensor, Tensor, Tensor> native_layer_norm(const Tensor& input,
                                                      const Tensor& weight /*= {}*/,
                                                      const Tensor& bias /*= {}*/,
                                                      double eps /*= 1e-5*/) {
-  const Results found = by_layer(input, normalized_shape, weight, bias, eps);
-  const DType dtype = statistics_dtype(input, weight, bias);
+  const Tensor x = as_float32_class(input);
+  const Tensor scale = as_float32_class(weight);
+  const Tensor shift = as_float32_class(bias);
+  const Results found = by_layer(x, normalized_shape, scale, shift, eps);
+  const DType dtype = statistics_dtype(x, scale, shift);
   Dims shape = input.sizes();
   std::fill(shape.end() - std::ssize(normalized_shape), shape.end(), 1);
   return {found[0], found[1].view(shape).to(dtype), found[2].view(shape).to(dtype)};
@@ -285,7 +296,7 @@ Tensor local_response_norm(const Tensor& input, int64_t size, double alpha /*= 1
   const Tensor x = Widened(input.dtype())(input);
   const Tensor squares = constant_pad_nd((x * x).flatten(2), {0, 0, size / 2, (size - 1) / 2});
   const Tensor nearby = avg_pool2d(squares, {size, 1}, 1).reshape(x.sizes());
-  return (x / pow(nearby * alpha + k, beta)).to(real_dtype({input}));
+  return (x / pow(nearby * alpha + k, beta)).to(real_dtype({as_float32_class(input)}));
 }
 
 }  // namespace tenon
