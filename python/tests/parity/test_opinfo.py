@@ -10,7 +10,7 @@ from .entries import ALL, SHARED
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 
-AGREEING = 482
+AGREEING = 491
 
 
 @functools.cache
