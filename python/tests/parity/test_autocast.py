@@ -90,6 +90,9 @@ CLASSES = {
 def _result_dtypes(entry, choose):
     """Of a spread of samples, whose float operand number i has the dtype choose(i)."""
     samples = [s for s in entries.samples_of(entry, torch.float32) if "dtype" not in s[1]]
+    if entry.name == "nn.functional.local_response_norm":
+        # PyTorch returns an empty input as it is, too.
+        samples = [sample for sample in samples if sample[0][0].numel()]
     found = set()
     for sample in samples[:: max(1, len(samples) // 8)]:
         copy = TenonCopy(sample, "cpu")
