@@ -1,6 +1,6 @@
 find_package(CLI11 REQUIRED)
 
-add_executable(tenon backends.cpp main.cpp ops.cpp)
+add_executable(tenon backends.cpp main.cpp ops.cpp options.cpp)
 target_link_libraries(tenon PRIVATE tenon_conformance CLI11::CLI11)
 target_compile_definitions(tenon PRIVATE TENON_VERSION="${PROJECT_VERSION}")
 # Optimising a command line's parser costs more time than it saves.

@@ -72,6 +72,21 @@ TEST(WrongCall, GivesOneMessageBeforeAnyCaseRuns) {
   expect_one_message("tenon conform --jobs 0", "--jobs", "0");
   expect_one_message("tenon conform --seed -1", "--seed", "-1");
   expect_one_message("tenon conform --timeout nan", "--timeout", "nan");
+  expect_one_message("tenon conform --op ''", "--op", "empty");
+  expect_one_message("tenon conform --level quick", "--level", "smoke");
+  expect_one_message("tenon conform --shard 0/2", "--shard", "from 1 to N");
+  expect_one_message("tenon conform --case op.exp.float32.sample0 --shard 2/2", "--shard 2/2",
+                     "none");
+  expect_one_message("tenon conform --fuzz 1 --shard 1/2", "--fuzz", "--shard");
+  expect_one_message("tenon conform --profile training --op add", "--profile", "--op");
+  expect_one_message("tenon conform --json /no/such/r.json", "/no/such/r.json", "No such file");
+  expect_one_message("tenon conform --html /", "cannot write /", "");
+  expect_one_message("tenon conform --junit ''", "--junit", "empty");
+  expect_one_message("tenon conform --baseline /no/such.json", "/no/such.json", "No such file");
+  expect_one_message("tenon conform --op exp --export /dev/null/x", "/dev/null/x",
+                     "Not a directory");
+  expect_one_message("tenon replay /no/such", "/no/such", "No such file");
+  expect_one_message("tenon report", "REPORT", "tenon report --help");
   expect_one_message("tenon nope", "nope", "--help");
   expect_one_message("TENON_FALLBACK=never tenon conform", "TENON_FALLBACK", "expected one of");
   expect_one_message(fixture("queue") + " tenon conform --dtype float64", "queue.so", "float64");

@@ -4,8 +4,8 @@
 
 #include "cases/catalog.hpp"
 #include "commands.hpp"
+#include "reports/routes.hpp"
 #include "runner/child_roles.hpp"
-#include "runner/routes.hpp"
 #include "runner/text.hpp"
 #include "runner/worker_pool.hpp"
 
@@ -58,13 +58,13 @@ bool list_ops(double timeout) {
   std::map<std::string, TenonDTypes> failing;
   std::string causes;
   for (const Case& c : cases) {
-    if (const Result result = pool.wait_for(c); result.outcome == Outcome::failed) {
+    if (const Result result = *pool.wait_for(c); result.outcome == Outcome::failed) {
       if (!failing.contains(c.subject)) {
         causes += fmt::format("FAILED {}: {}\n", c.name, result.message);
       }
       failing[c.subject] |= detail::set_of(c.dtype);
     } else {
-      routes.note(c, result);
+      routes.note(make_record(c, result));
     }
   }
   if (const std::optional<std::string> failure = pool.finish()) {

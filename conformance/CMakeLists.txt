@@ -8,15 +8,21 @@ add_library(tenon_conformance STATIC
   checks/bounds.cpp checks/checks.cpp checks/expectation.cpp checks/giant_check.cpp
   checks/guarded_memory.cpp checks/kernel_check.cpp checks/kernel_watch.cpp checks/op_check.cpp
   checks/operands.cpp checks/oracle.cpp checks/own_generator.cpp checks/placement.cpp
-  checks/raw_call.cpp checks/scene.cpp checks/values.cpp
+  checks/raw_call.cpp checks/scene.cpp checks/values.cpp checks/whereabouts.cpp
   rules/allocator_rules.cpp rules/device_rules.cpp rules/raw_device.cpp rules/rule.cpp
   rules/format_rules.cpp rules/stream_rules.cpp
-  runner/child_process.cpp runner/child_roles.cpp runner/conform.cpp runner/report.cpp
-  runner/reproduce.cpp runner/routes.cpp runner/text.cpp runner/worker_pool.cpp)
+  reports/assessment.cpp reports/causes.cpp reports/files.cpp reports/html.cpp
+  reports/json_reader.cpp reports/json_writer.cpp reports/junit.cpp reports/profiles.cpp
+  reports/publisher.cpp reports/report.cpp reports/routes.cpp reports/terminal.cpp
+  reports/waivers.cpp
+  runner/child_process.cpp runner/child_roles.cpp runner/conform.cpp runner/diagnose.cpp
+  runner/google_test.cpp runner/operand_files.cpp runner/planning.cpp runner/session.cpp
+  runner/shared_page.cpp runner/shrink.cpp runner/text.cpp runner/worker_pool.cpp)
 target_include_directories(tenon_conformance PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(tenon_conformance
   PUBLIC tenon_internal
   PRIVATE GTest::gtest nlohmann_json::nlohmann_json Threads::Threads)
+set_property(SOURCE reports/report.cpp PROPERTY COMPILE_DEFINITIONS TENON_VERSION="${PROJECT_VERSION}")
 # More would lengthen the build by more than it shortens a run.
 target_compile_options(tenon_conformance PRIVATE $<$<NOT:$<CONFIG:Debug>>:-O1>)
 
@@ -27,7 +33,7 @@ endif()
 set(fault_sources
   faults/declared_numerics.cpp faults/fault.cpp faults/layout_faults.cpp faults/mutant.cpp
   faults/padding_faults.cpp faults/precision_faults.cpp faults/prevented_faults.cpp
-  faults/process_faults.cpp faults/runtime_faults.cpp faults/size_faults.cpp
+  faults/process_faults.cpp faults/report_faults.cpp faults/runtime_faults.cpp faults/size_faults.cpp
   faults/state_faults.cpp faults/tampering.cpp faults/value_faults.cpp)
 add_library(faults OBJECT ${fault_sources})
 target_include_directories(faults PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
@@ -48,6 +54,15 @@ get_target_property(dlpack_include_dir dlpack::dlpack INTERFACE_INCLUDE_DIRECTOR
 tenon_add_test(conformance_test SOURCES tests/backends_pass_test.cpp tests/faults_test.cpp)
 target_compile_definitions(conformance_test PRIVATE DLPACK_INCLUDE_DIR="${dlpack_include_dir}")
 add_dependencies(conformance_test tenon tenon_faulty test_plugins)
+tenon_add_test(runner_test SOURCES tests/reports_test.cpp tests/run_test.cpp)
+add_dependencies(runner_test tenon tenon_faulty test_plugins)
+if(TENON_BUILD_PYTHON)
+  find_package(Python REQUIRED COMPONENTS Interpreter)
+  add_test(NAME report_formats_test
+           COMMAND Python::Interpreter -B -m pytest -q -p no:cacheprovider
+                   ${CMAKE_CURRENT_SOURCE_DIR}/tests/test_formats.py)
+  set_property(TEST report_formats_test PROPERTY ENVIRONMENT TENON_BINARY_DIR=${PROJECT_BINARY_DIR})
+endif()
 
 if(NOT TENON_SANITIZE)
   return()

@@ -141,6 +141,8 @@ struct Case {
   /// Cases with lower numbers tell more for their cost.
   int priority = 0;
 
+  /// Whether `subject` is an op's label.
+  bool is_of_op() const { return tier == Tier::kernel || tier == Tier::op; }
   bool is_backward() const { return mode == Mode::backward || mode == Mode::differences; }
   bool is_derivative() const { return is_backward() || mode == Mode::tangent; }
   bool declares(uint32_t numerics_flag) const { return (numerics & numerics_flag) != 0; }
@@ -172,6 +174,9 @@ struct Result {
   /// Whether the failure needs threads to meet, and so may not come every time.
   bool intermittent = false;
   bool timed_out = false;
+  bool crashed = false;
+  /// Of a failure: the ops whose kernels it called.
+  std::vector<std::string> kernels;
 };
 
 /// The names of an enumeration's values, in order.

@@ -43,7 +43,7 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Case, name, seed, tier, subject, entry, dtype
                                    outputs, attrs, gradient_layout, typical, needs_closed_device,
                                    numerics, reduced_entry, level, priority)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Result, outcome, route, message, operands, checked_device,
-                                   intermittent, timed_out)
+                                   intermittent, timed_out, crashed, kernels)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(DeviceDescription, name, dtypes, max_allocation,
                                    host_addressable, shaped, numerics)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(KernelDescription, op, dtypes, layout, flags, max_rank)

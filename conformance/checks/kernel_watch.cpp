@@ -3,6 +3,7 @@
 #include <vector>
 
 #include "cases/numerics.hpp"
+#include "checks/whereabouts.hpp"
 #include "runtime/discovery.hpp"
 
 namespace tenon::conformance {
@@ -28,6 +29,10 @@ const TenonKernel& restore(TenonCall& call) {
 }
 
 TenonStatus prepare(const TenonCall* watched, void** plan) {
+  if (!whereabouts().admit(watched->op)) {
+    return TENON_FAILED;
+  }
+  const Inside inside(kInPrepare);
   TenonCall call = *watched;
   const TenonStatus status = restore(call).prepare(&call, plan);
   if (watch != nullptr && call.op == watch->op && status == TENON_DECLINED) {
@@ -37,6 +42,10 @@ TenonStatus prepare(const TenonCall* watched, void** plan) {
 }
 
 TenonStatus run(const TenonCall* watched) {
+  if (!whereabouts().admit(watched->op)) {
+    return TENON_FAILED;
+  }
+  const Inside inside(kInRun);
   TenonCall call = *watched;
   const TenonStatus status = noted(restore(call).run(&call));
   if (watch != nullptr) {
@@ -55,6 +64,7 @@ void watch_kernels() {
   // Never destroyed, like the plugin. The pointer is kept, or a leak checker would report it.
   [[gnu::used]] static const auto* const given = [] {
     auto& plugin = const_cast<detail::Plugin&>(detail::selected_backend().plugin);
+    trace_tables(plugin);
     given_upload = plugin.allocator.upload;
     plugin.allocator.upload = [](auto... arguments) { return noted(given_upload(arguments...)); };
     if (given_synchronize = plugin.device.stream_synchronize; given_synchronize != nullptr) {

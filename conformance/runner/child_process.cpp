@@ -18,8 +18,12 @@
 namespace tenon::conformance {
 namespace {
 
+constexpr int kInterrupts[] = {SIGINT, SIGTERM, SIGHUP};
+
+volatile std::sig_atomic_t interrupted = 0;
+
 /// Returns this side of the socket.
-int spawn(const std::vector<std::string>& arguments, pid_t& pid) {
+int spawn(const std::vector<std::string>& arguments, int shared_file, pid_t& pid) {
   int ends[2];
   if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0) {
     detail::fail<SetupError>("cannot make a socket for a child process: {}", std::strerror(errno));
@@ -34,9 +38,22 @@ int spawn(const std::vector<std::string>& arguments, pid_t& pid) {
   posix_spawn_file_actions_t actions;
   posix_spawn_file_actions_init(&actions);
   posix_spawn_file_actions_adddup2(&actions, ends[1], kChannelDescriptor);
+  posix_spawn_file_actions_adddup2(&actions, shared_file, kSharedDescriptor);
   posix_spawn_file_actions_adddup2(&actions, STDERR_FILENO, STDOUT_FILENO);
+  // Ctrl-C reaches the whole process group, and must not look like a crash of the plugin.
+  sigset_t blocked;
+  sigemptyset(&blocked);
+  for (const int number : kInterrupts) {
+    sigaddset(&blocked, number);
+  }
+  posix_spawnattr_t attributes;
+  posix_spawnattr_init(&attributes);
+  posix_spawnattr_setsigmask(&attributes, &blocked);
+  posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK);
   // This link stays good when the program's file is replaced during a run.
-  const int error = posix_spawn(&pid, "/proc/self/exe", &actions, nullptr, argv.data(), environ);
+  const int error =
+      posix_spawn(&pid, "/proc/self/exe", &actions, &attributes, argv.data(), environ);
+  posix_spawnattr_destroy(&attributes);
   posix_spawn_file_actions_destroy(&actions);
   close(ends[1]);
   if (error != 0) {
@@ -52,6 +69,21 @@ std::string program_path() {
   static const std::string path = std::filesystem::read_symlink("/proc/self/exe");
   return path;
 }
+
+void catch_interrupts() {
+  for (const int number : kInterrupts) {
+    struct sigaction action{};
+    sigaction(number, nullptr, &action);
+    // Under nohup, a lost terminal is no reason to stop.
+    if (number != SIGHUP || action.sa_handler != SIG_IGN) {
+      action.sa_handler = [](int) { interrupted = 1; };
+      action.sa_flags = SA_RESTART;
+      sigaction(number, &action, nullptr);
+    }
+  }
+}
+
+bool was_interrupted() { return interrupted != 0; }
 
 void Channel::send(std::string line) const {
   line += '\n';
@@ -82,7 +114,7 @@ std::optional<std::string> Channel::take_line() {
 }
 
 ChildProcess::ChildProcess(const std::vector<std::string>& arguments)
-    : channel_(spawn(arguments, pid_)) {}
+    : channel_(spawn(arguments, page_.descriptor(), pid_)) {}
 
 ChildProcess::~ChildProcess() {
   if (pid_ != 0) {
@@ -97,7 +129,7 @@ std::optional<std::string> ChildProcess::finish(Seconds timeout) {
   const Clock::time_point deadline = deadline_in(timeout);
   int status = 0;
   while (waitpid(pid_, &status, WNOHANG) == 0) {
-    if (Clock::now() > deadline) {
+    if (Clock::now() > deadline || was_interrupted()) {
       return fmt::format("did not exit within {:g} s", timeout.count());
     }
     std::this_thread::sleep_for(std::chrono::milliseconds(1));
@@ -126,8 +158,8 @@ std::vector<bool> wait_for_input(const std::vector<const Channel*>& channels,
     watched.push_back({.fd = channel->descriptor(), .events = POLLIN});
   }
   const auto left = std::chrono::ceil<std::chrono::milliseconds>(deadline - Clock::now());
-  poll(watched.data(), watched.size(),
-       static_cast<int>(std::clamp<int64_t>(left.count(), 0, 60000)));
+  // An interrupt that comes just before the call would not end it.
+  poll(watched.data(), watched.size(), static_cast<int>(std::clamp<int64_t>(left.count(), 0, 200)));
   std::vector<bool> ready;
   for (const pollfd& entry : watched) {
     ready.push_back(entry.revents != 0);

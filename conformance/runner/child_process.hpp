@@ -10,6 +10,8 @@
 #include <string_view>
 #include <vector>
 
+#include "runner/shared_page.hpp"
+
 namespace tenon::conformance {
 
 using Clock = std::chrono::steady_clock;
@@ -19,6 +21,11 @@ using Seconds = std::chrono::duration<double>;
 inline constexpr int kChannelDescriptor = 3;
 
 std::string program_path();
+
+/// From now on SIGINT, SIGTERM and SIGHUP only make was_interrupted() true. Children never see
+/// them.
+void catch_interrupts();
+bool was_interrupted();
 
 class Channel {
  public:
@@ -47,6 +54,8 @@ class ChildProcess {
   ChildProcess& operator=(const ChildProcess&) = delete;
 
   Channel& channel() { return channel_; }
+  /// Where in the plugin a worker is, or was when it died.
+  Whereabouts& whereabouts() const { return page_.get(); }
 
   /// Tells it that nothing more will come, and waits. Says what went wrong, as in "was killed by
   /// SIGSEGV (Segmentation fault)", or nothing if it exits in time with status 0.
@@ -54,10 +63,11 @@ class ChildProcess {
 
  private:
   pid_t pid_ = 0;
+  SharedPage page_;
   Channel channel_;
 };
 
-/// Waits until some channels can be read, or the deadline. Says which.
+/// Waits until some channels can be read, or the deadline, or for a moment. Says which.
 std::vector<bool> wait_for_input(const std::vector<const Channel*>& channels,
                                  Clock::time_point deadline);
 

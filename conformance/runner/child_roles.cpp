@@ -4,11 +4,14 @@
 #include <sys/prctl.h>
 
 #include <csignal>
+#include <functional>
 #include <tenon/fallback.hpp>
 
 #include "cases/wire.hpp"
 #include "checks/checks.hpp"
 #include "checks/oracle.hpp"
+#include "runner/operand_files.hpp"
+#include "runner/shared_page.hpp"
 #include "runner/text.hpp"
 #include "runtime/settings.hpp"
 
@@ -61,14 +64,28 @@ BackendInfo probe_here(std::span<char*> arguments) {
   }
 }
 
-void work(Channel& channel) {
+Result run_watched(const Case& c) {
+  whereabouts().start_case();
+  Result result = run_case(c);
+  if (const uint32_t op = whereabouts().refused_op; op != 0) {
+    return {.outcome = Outcome::skipped,
+            .message = fmt::format("it needs the kernel of {}, which keeps hanging",
+                                   detail::find_op(op)->name)};
+  }
+  if (result.outcome == Outcome::failed) {
+    result.kernels = whereabouts().kernels_called();
+  }
+  return result;
+}
+
+void work(Channel& channel, const std::function<Result(const Case&)>& answer) {
   // The report counts what fell back.
   if (fallback_policy() == FallbackPolicy::warn) {
     set_fallback_policy(FallbackPolicy::allow);
   }
   while (channel.receive()) {
     while (const std::optional<std::string> line = channel.take_line()) {
-      Result result = run_case(deserialise<Case>(*line));
+      Result result = answer(deserialise<Case>(*line));
       result.message = printable(result.message);
       channel.send(serialise(result));
     }
@@ -111,8 +128,11 @@ std::string selected_file() {
 
 std::optional<int> serve_if_child(int argc, char** argv) {
   const std::string_view role = argc > 1 ? argv[1] : "";
-  if (!(argc == 4 && role == kProbeFile) &&
-      !(argc == 2 && (role == kWorkerRole || role == kProbeSelected || role == kOpenSelected))) {
+  const int wanted = role == kProbeFile                                                       ? 4
+                     : role == kExporterRole                                                  ? 3
+                     : role == kWorkerRole || role == kProbeSelected || role == kOpenSelected ? 2
+                                                                                              : -1;
+  if (argc != wanted) {
     return std::nullopt;
   }
   // A plugin that hangs must not outlive the run, and one that starts programs must not keep the
@@ -123,7 +143,10 @@ std::optional<int> serve_if_child(int argc, char** argv) {
   setvbuf(stdout, nullptr, _IOLBF, 0);
   Channel channel(kChannelDescriptor);
   if (role == kWorkerRole) {
-    work(channel);
+    SharedPage::adopt();
+    work(channel, run_watched);
+  } else if (role == kExporterRole) {
+    work(channel, [&](const Case& c) { return save_operands(c, argv[2]); });
   } else {
     channel.send(serialise(probe_here({argv + 1, argv + argc})));
   }

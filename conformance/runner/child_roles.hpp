@@ -12,6 +12,8 @@ namespace tenon::conformance {
 
 /// The argument that makes this program a worker, which answers each Case with a Result.
 inline constexpr const char* kWorkerRole = "__worker";
+/// Followed by a folder, into which it writes the operands of each Case instead.
+inline constexpr const char* kExporterRole = "__exporter";
 
 /// Call this first in main(). In a child process it does the child's work and gives the exit
 /// status.

@@ -1,170 +1,146 @@
-// Each case is a GoogleTest test whose body waits for a worker's result.
 #include "runner/conform.hpp"
 
-#include <fmt/ranges.h>
-#include <gtest/gtest.h>
+#include <utility>
 
-#include <algorithm>
-#include <unordered_map>
-
-#include "runner/child_roles.hpp"
-#include "runner/report.hpp"
+#include "reports/files.hpp"
+#include "reports/formats.hpp"
+#include "runner/diagnose.hpp"
+#include "runner/google_test.hpp"
+#include "runner/operand_files.hpp"
+#include "runner/planning.hpp"
+#include "runner/session.hpp"
 #include "runner/text.hpp"
-#include "runner/worker_pool.hpp"
-#include "runtime/settings.hpp"
+#include "runtime/fail.hpp"
 
 namespace tenon::conformance {
 namespace {
 
 using detail::fail;
 
-/// For all failures together: finding fewer earlier cases that reproduce them.
-constexpr Seconds kTimeToShrink{15};
-
 std::string rerun_command(const ConformOptions& options) {
-  std::string command =
-      "TENON_BACKEND=" + shell_quoted(detail::environment("TENON_BACKEND").value_or("cpu"));
-  for (const char* name :
-       {"TENON_PLUGIN_PATH", "TENON_FALLBACK", "TENON_NUM_THREADS", "TENON_CPU_ISA"}) {
-    if (const std::optional<std::string> value = detail::environment(name)) {
-      command += fmt::format(" {}={}", name, shell_quoted(*value));
-    }
-  }
-  command += fmt::format(" {} conform", shell_quoted(program_path()));
-  if (options.selection.seed != 0) {
-    command += fmt::format(" --seed {}", options.selection.seed);
+  std::string command = tenon_command() + " conform";
+  if (options.plan.selection.seed != 0) {
+    command += fmt::format(" --seed {}", options.plan.selection.seed);
   }
   if (options.timeout != kDefaultTimeout) {
     command += fmt::format(" --timeout {}", options.timeout);
   }
-  return printable(command);
+  return command;
 }
 
-void initialise_gtest(std::vector<std::string> flags) {
-  // GoogleTest answers a flag that it does not know with a page of help.
-  constexpr std::array kKnown = {
-      "--gtest_filter=",      "--gtest_output=",    "--gtest_repeat=",  "--gtest_shuffle",
-      "--gtest_random_seed=", "--gtest_list_tests", "--gtest_fail_fast"};
-  for (const std::string& flag : flags) {
-    if (std::ranges::none_of(kKnown, [&](const char* known) { return flag.starts_with(known); })) {
-      fail<SetupError>("{}: expected one of {}", flag, fmt::to_string(fmt::join(kKnown, ", ")));
-    }
+void list_cases(const Cases& cases) {
+  for (const Case* c : cases) {
+    fmt::print("{}\n", c->name);
   }
-  flags.insert(flags.begin(), "tenon");
-  std::vector<char*> argv;
-  for (std::string& flag : flags) {
-    argv.push_back(flag.data());
-  }
-  int argc = static_cast<int>(argv.size());
-  argv.push_back(nullptr);
-  testing::InitGoogleTest(&argc, argv.data());
-  if (argc > 1) {
-    fail<SetupError>("{}: GoogleTest cannot read this flag", argv[1]);
-  }
-  // Errors of the runner are not a case's.
-  GTEST_FLAG_SET(catch_exceptions, false);
 }
 
-class Session : public testing::EmptyTestEventListener {
- public:
-  Session(const ConformOptions& options, const BackendInfo& backend)
-      : options_(options),
-        pool_(options.jobs, Seconds(options.timeout)),
-        report_(backend, rerun_command(options)) {}
-
-  void register_case(const Case& c) {
-    const size_t split = c.name.find('.', c.name.find('.') + 1);
-    const testing::TestInfo* test = testing::RegisterTest(
-        c.name.substr(0, split).c_str(), c.name.substr(split + 1).c_str(), nullptr, nullptr,
-        "tenon conform", 0, [this, &c]() -> testing::Test* { return new CaseTest(*this, c); });
-    cases_[test] = &c;
+void export_cases(Cases cases, const ConformOptions& options) {
+  std::erase_if(cases, [](const Case* c) { return !has_operands(*c); });
+  if (cases.empty()) {
+    fail<SetupError>("--export: the filters leave no case of the kernel or op tier");
   }
-
-  /// GoogleTest has applied its filter and its shard by now, so the workers can run ahead of it.
-  void OnTestIterationStart(const testing::UnitTest& all, int /*iteration*/) override {
-    if (all.test_to_run_count() == 0 && !detail::environment("GTEST_TOTAL_SHARDS")) {
-      fail<SetupError>("--gtest_filter={}: it matches no case", GTEST_FLAG_GET(filter));
-    }
-    for (int i = 0; i < all.total_test_suite_count(); ++i) {
-      const testing::TestSuite& suite = *all.GetTestSuite(i);
-      for (int j = 0; j < suite.total_test_count(); ++j) {
-        if (const testing::TestInfo* test = suite.GetTestInfo(j); test->should_run()) {
-          pool_.submit(*cases_.at(test));
-        }
-      }
-    }
-    if (!options_.list) {
-      report_.start(all.test_to_run_count());
-    }
+  require_writable_folder(options.export_to);
+  WorkerPool pool(options.jobs, Seconds(options.timeout), {kExporterRole, options.export_to});
+  for (const Case* c : cases) {
+    pool.submit(*c);
   }
-
-  bool finish() {
-    if (const std::optional<std::string> failure = pool_.finish()) {
-      report_.add_exit_failure(*failure);
+  int64_t written = 0;
+  for (const Case* c : cases) {
+    const Answer answer = *pool.wait_for(*c);
+    if (answer.outcome == Outcome::failed) {
+      fail<SetupError>("cannot export {}: {}", c->name, answer.message);
     }
-    // The workers are gone by now, so a device that takes one process at a time can be opened.
-    const Clock::time_point deadline = deadline_in(kTimeToShrink);
-    return report_.finish([&](const Case& c, const Result& result) {
-      return reproduce(c, result, pool_.ran_before(c), Seconds(options_.timeout), deadline);
-    });
+    written += answer.outcome == Outcome::passed ? 1 : 0;
   }
+  pool.finish();
+  fmt::print("Exported {} to {}. Left out: {} that do not apply\n", counted(written, "case"),
+             printable(options.export_to), std::ssize(cases) - written);
+}
 
- private:
-  class CaseTest : public testing::Test {
-   public:
-    CaseTest(Session& session, const Case& c) : session_(session), case_(c) {}
-    void TestBody() override { session_.run(case_); }
-
-   private:
-    Session& session_;
-    const Case& case_;
-  };
-
-  void run(const Case& c) {
-    if (options_.list) {
-      fmt::print("{}\n", c.name);
-      return;
-    }
-    const Result result = pool_.wait_for(c);
-    report_.add(c, result);
-    if (result.outcome == Outcome::failed) {
-      ADD_FAILURE_AT("tenon conform", 0) << describe_failure(c, result);
-    } else if (result.outcome != Outcome::passed) {
-      GTEST_SKIP() << result.message;
-    }
+/// Takes the plan from a stored report if the options say so, and gives the one to go on with.
+std::optional<Report> load_earlier_run(ConformOptions& options) {
+  if (!options.rerun_failed.empty()) {
+    options.plan = plan_of_failures(options.rerun_failed);
   }
+  if (options.resume.empty()) {
+    return std::nullopt;
+  }
+  Report earlier = read_report(options.resume);
+  if (earlier.plan.fuzz > 0) {
+    fail<SetupError>("cannot resume {}: it is of --fuzz, which has no end to reach",
+                     options.resume);
+  }
+  options.plan = earlier.plan;
+  if (options.reports.json.empty()) {
+    options.reports.json = options.resume;
+  }
+  return earlier;
+}
 
-  const ConformOptions& options_;
-  WorkerPool pool_;
-  Report report_;
-  std::unordered_map<const testing::TestInfo*, const Case*> cases_;
-};
+int fuzz(const ConformOptions& options, const BackendInfo& backend, const Publisher& publisher,
+         Report& report) {
+  const Fuzzer fuzzer(backend, options.plan.selection);
+  Session session(options, publisher, report);
+  catch_interrupts();
+  print_heading(report);
+  session.fuzz(fuzzer);
+  session.finish();
+  return publisher.publish(report);
+}
 
 }  // namespace
 
-int conform(const ConformOptions& options) {
-  initialise_gtest(options.gtest_flags);
-  if (options.fail_fast) {
-    GTEST_FLAG_SET(fail_fast, true);
+int conform(ConformOptions options) {
+  if (options.plan.fuzz > 0 && !options.gtest_flags.empty()) {
+    fail<SetupError>("{}: GoogleTest does not see the cases of --fuzz", options.gtest_flags[0]);
   }
-  const BackendInfo backend = require_selected(Seconds(options.timeout));
-  const std::vector<Case> cases = select_cases(backend, options.selection);
-  Session session(options, backend);
-  for (const Case& c : cases) {
-    session.register_case(c);
+  const GoogleTestFlags google_test = initialise_google_test(options.gtest_flags);
+  options.fail_fast |= google_test.fail_fast;
+  std::optional<Report> earlier = load_earlier_run(options);
+  const Publisher publisher(options.reports, {options.resume, options.rerun_failed});
+  if (!options.artifacts.empty()) {
+    require_writable_folder(options.artifacts);
   }
 
-  testing::TestEventListeners& listeners = testing::UnitTest::GetInstance()->listeners();
-  delete listeners.Release(listeners.default_result_printer());
-  // GoogleTest deletes the listeners that it still has at exit.
-  const auto detach = [&](Session* attached) { listeners.Release(attached); };
-  const std::unique_ptr<Session, decltype(detach)> attached(&session, detach);
-  listeners.Append(&session);
-  const int status = RUN_ALL_TESTS();
-  if (options.list || GTEST_FLAG_GET(list_tests)) {
-    return status;
+  const BackendInfo backend = require_selected(Seconds(options.timeout));
+  Report report = start_report(backend, options.plan);
+  std::vector<Case> cases =
+      options.plan.fuzz > 0 ? std::vector<Case>() : plan_cases(backend, report);
+  if (earlier) {
+    if (const std::optional<std::string> cause = mismatch(*earlier, report)) {
+      fail<SetupError>("cannot resume {} with this run: {}", options.resume, *cause);
+    }
+    report = std::move(*earlier);
   }
-  return session.finish() ? 0 : 1;
+  report.command = rerun_command(options);
+  publisher.apply_waivers(report);
+  if (options.plan.fuzz > 0) {
+    return fuzz(options, backend, publisher, report);
+  }
+  if (options.budget > 0) {
+    most_telling_first(cases);
+  }
+  if (options.list || google_test.lists) {
+    run_as_google_tests(cases, list_cases, report);
+    return 0;
+  }
+  if (!options.export_to.empty()) {
+    run_as_google_tests(cases, [&](const Cases& chosen) { export_cases(chosen, options); }, report);
+    return 0;
+  }
+
+  Session session(options, publisher, report);
+  bool started = false;
+  const auto run = [&](const Cases& chosen) {
+    if (!std::exchange(started, true)) {
+      catch_interrupts();
+      print_heading(report);
+    }
+    session.run(chosen);
+  };
+  run_as_google_tests(cases, run, report);
+  session.finish();
+  return publisher.publish(report);
 }
 
 }  // namespace tenon::conformance

@@ -29,20 +29,71 @@ size_t printable_length(std::string_view text) {
   }
   // Below these lie the C1 controls and the overlong forms.
   constexpr uint32_t lowest[] = {0, 0, 0xa0, 0x800, 0x10000};
-  return code >= lowest[length] && code <= 0x10ffff && code >> 11 != 0xd800 >> 11 ? length : 0;
+  const bool valid = code >= lowest[length] && code <= 0x10ffff && code >> 11 != 0xd800 >> 11;
+  // XML forbids the first two. The others break lines, or turn round the text that follows.
+  const bool harmful = code == 0xfffe || code == 0xffff || (code >= 0x2028 && code <= 0x202e) ||
+                       (code >= 0x2066 && code <= 0x2069);
+  return valid && !harmful ? length : 0;
+}
+
+std::string escape_unprintable(std::string_view text, bool keep_lines) {
+  std::string shown;
+  while (!text.empty()) {
+    const size_t length = keep_lines && text[0] == '\n' ? 1 : printable_length(text);
+    if (length > 0) {
+      shown.append(text.data(), length);
+    } else {
+      shown += fmt::format("\\x{:02x}", static_cast<uint8_t>(text[0]));
+    }
+    text.remove_prefix(std::max<size_t>(length, 1));
+  }
+  return shown;
 }
 
 }  // namespace
 
-std::string printable(std::string_view text) {
-  std::string shown;
-  while (!text.empty()) {
-    const size_t length = printable_length(text);
-    shown += length > 0 ? std::string(text.substr(0, length))
-                        : fmt::format("\\x{:02x}", static_cast<uint8_t>(text[0]));
-    text.remove_prefix(std::max<size_t>(length, 1));
+std::string printable(std::string_view text) { return escape_unprintable(text, false); }
+
+std::string printable_lines(std::string_view text) { return escape_unprintable(text, true); }
+
+std::string markup_escaped(std::string_view text) {
+  std::string escaped;
+  for (const char c : printable_lines(text)) {
+    switch (c) {
+      case '&':
+        escaped += "&amp;";
+        break;
+      case '<':
+        escaped += "&lt;";
+        break;
+      case '>':
+        escaped += "&gt;";
+        break;
+      case '"':
+        escaped += "&quot;";
+        break;
+      case '\'':
+        escaped += "&#39;";
+        break;
+      default:
+        escaped += c;
+    }
   }
-  return shown;
+  return escaped;
+}
+
+std::string indented(std::string_view text) {
+  std::string lines;
+  while (!text.empty()) {
+    const std::string_view line = text.substr(0, text.find('\n'));
+    lines += fmt::format("  {}\n", line);
+    text.remove_prefix(std::min(line.size() + 1, text.size()));
+  }
+  return lines;
+}
+
+std::string counted(int64_t count, std::string_view noun) {
+  return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
 }
 
 std::string shell_quoted(std::string_view word) {

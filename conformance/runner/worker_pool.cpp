@@ -4,9 +4,9 @@
 
 #include <algorithm>
 #include <cstdlib>
+#include <utility>
 
 #include "cases/wire.hpp"
-#include "runner/child_roles.hpp"
 #include "runtime/fail.hpp"
 
 namespace tenon::conformance {
@@ -14,6 +14,8 @@ namespace {
 
 /// Few enough that they fit the socket's buffer, so that sending never waits for a hung worker.
 constexpr size_t kCasesInFlight = 4;
+/// A kernel that always hangs would otherwise cost a time-out in each of thousands of cases.
+constexpr int kHangsBeforeBar = 3;
 
 int default_jobs() {
   cpu_set_t allowed;
@@ -22,15 +24,38 @@ int default_jobs() {
 
 }  // namespace
 
-WorkerPool::WorkerPool(int jobs, Seconds timeout)
-    : timeout_(timeout), workers_(jobs > 0 ? jobs : default_jobs()) {
+WorkerPool::WorkerPool(int jobs, Seconds timeout, std::vector<std::string> role)
+    : timeout_(timeout), role_(std::move(role)), workers_(jobs > 0 ? jobs : default_jobs()) {
   // Workers share the processors, so their idle OpenMP threads must not spin.
   setenv("OMP_WAIT_POLICY", "passive", 0);
+}
+
+Seconds WorkerPool::timeout_of(const Case& c) const {
+  const bool is_model = c.tier != Tier::runtime && !c.is_of_op();
+  return timeout_ * (is_model ? 5 : std::min<int64_t>(1 + (c.largest_operand() >> 20), 8));
+}
+
+bool WorkerPool::runs_a_giant() const {
+  return std::ranges::any_of(workers_, [](const Worker& worker) {
+    return std::ranges::any_of(worker.cases, &Case::is_giant);
+  });
+}
+
+void WorkerPool::bar_hung_kernels(const Worker& worker) const {
+  for (const auto& [op, count] : hangs_) {
+    if (worker.process && count >= kHangsBeforeBar) {
+      worker.process->whereabouts().barred[op] = true;
+    }
+  }
 }
 
 void WorkerPool::feed(Worker& worker) {
   while (!waiting_.empty() && worker.cases.size() < kCasesInFlight) {
     const Case& next = *waiting_.front();
+    // There may be memory for only one.
+    if (next.is_giant() && runs_a_giant()) {
+      return;
+    }
     // A case that opens and closes the device itself has a process to itself.
     if (worker.for_closed_device && (*worker.for_closed_device || next.needs_closed_device)) {
       if (!worker.cases.empty()) {
@@ -39,11 +64,12 @@ void WorkerPool::feed(Worker& worker) {
       retire(worker);
     }
     if (!worker.process) {
-      worker.process = std::make_unique<ChildProcess>(std::vector<std::string>{kWorkerRole});
-      worker.history = std::make_shared<History::element_type>();
+      worker.process = std::make_unique<ChildProcess>(role_);
+      bar_hung_kernels(worker);
+      worker.history = std::make_shared<Cases>();
     }
     if (worker.cases.empty()) {
-      worker.deadline = deadline_in(timeout_);
+      worker.deadline = deadline_in(timeout_of(next));
     }
     worker.for_closed_device = next.needs_closed_device;
     worker.process->channel().send(serialise(next));
@@ -55,8 +81,10 @@ void WorkerPool::feed(Worker& worker) {
 void WorkerPool::collect(Worker& worker) {
   Channel& channel = worker.process->channel();
   if (!channel.receive()) {
-    abandon(worker,
-            "the worker " + worker.process->finish(timeout_).value_or("exited") + " (ABI-3)");
+    const std::string how = worker.process->finish(timeout_).value_or("exited");
+    abandon(worker, {.message = fmt::format("the worker {} {} (ABI-3)", how,
+                                            worker.process->whereabouts().describe()),
+                     .crashed = true});
     return;
   }
   while (const std::optional<std::string> line =
@@ -64,49 +92,69 @@ void WorkerPool::collect(Worker& worker) {
     try {
       record(worker, deserialise<Result>(*line));
     } catch (const Error&) {
-      abandon(worker, "the worker's answer was garbled: the plugin wrote to a file of the host's");
+      abandon(
+          worker,
+          {.message = "the worker's answer was garbled: the plugin wrote to a file of the host's",
+           .crashed = true});
       return;
     }
-    worker.cases.pop_front();
-    worker.deadline = deadline_in(timeout_);
+    if (!worker.cases.empty()) {
+      worker.deadline = deadline_in(timeout_of(*worker.cases.front()));
+    }
+  }
+}
+
+void WorkerPool::time_out(Worker& worker) {
+  const Case& c = *worker.cases.front();
+  const Whereabouts& where = worker.process->whereabouts();
+  // Of the many kernels that a call through core queues, the last need not be the one that hangs.
+  const uint32_t op = where.is_in_kernel() || c.tier == Tier::kernel ? where.last_op.load() : 0;
+  if (op != 0 && op < Whereabouts::kOps) {
+    ++hangs_[op];
+  }
+  abandon(worker, {.message = fmt::format("{} of {:g} s: the worker was {}", kTimeoutMessage,
+                                          timeout_of(c).count(), where.describe()),
+                   .timed_out = true});
+  for (const Worker& other : workers_) {
+    bar_hung_kernels(other);
   }
 }
 
 void WorkerPool::record(Worker& worker, Result result) {
   const Case* c = worker.cases.front();
-  if (result.outcome == Outcome::failed) {
-    before_failure_.try_emplace(c, worker.history, std::ssize(*worker.history));
-  }
+  worker.cases.pop_front();
+  done_[c] = {std::move(result), {worker.history, std::ssize(*worker.history)}};
   worker.history->push_back(c);
-  done_[c] = std::move(result);
 }
 
-std::vector<const Case*> WorkerPool::ran_before(const Case& c) const {
-  const auto& [history, length] = before_failure_.at(&c);
-  return {history->begin(), history->begin() + length};
-}
-
-void WorkerPool::abandon(Worker& worker, std::string message, bool timed_out) {
-  record(worker,
-         {.outcome = Outcome::failed, .message = std::move(message), .timed_out = timed_out});
-  waiting_.insert(waiting_.begin(), worker.cases.begin() + 1, worker.cases.end());
+void WorkerPool::abandon(Worker& worker, Result result) {
+  result.outcome = Outcome::failed;
+  result.kernels = worker.process->whereabouts().kernels_called();
+  record(worker, std::move(result));
+  waiting_.insert(waiting_.begin(), worker.cases.begin(), worker.cases.end());
   worker = {};
 }
 
 void WorkerPool::retire(Worker& worker) {
   if (worker.process && worker.cases.empty()) {
-    if (const std::optional<std::string> failure = worker.process->finish(timeout_)) {
+    const std::optional<std::string> failure = worker.process->finish(timeout_);
+    if (failure && !was_interrupted()) {
       exit_failure_ = fmt::format("after its last case, a worker {}", *failure);
     }
   }
   worker = {};
 }
 
-Result WorkerPool::wait_for(const Case& c) {
-  while (!done_.contains(&c)) {
+std::optional<Answer> WorkerPool::take_if_done(const Case& c) {
+  auto done = done_.extract(&c);
+  return done ? std::optional(std::move(done.mapped())) : std::nullopt;
+}
+
+std::optional<Answer> WorkerPool::wait_for(const Case& c, Clock::time_point until) {
+  while (!done_.contains(&c) && !was_interrupted() && Clock::now() < until) {
     std::vector<Worker*> busy;
     std::vector<const Channel*> channels;
-    Clock::time_point deadline = Clock::time_point::max();
+    Clock::time_point deadline = until;
     for (Worker& worker : workers_) {
       feed(worker);
       if (!worker.cases.empty()) {
@@ -115,28 +163,26 @@ Result WorkerPool::wait_for(const Case& c) {
         deadline = std::min(deadline, worker.deadline);
       }
     }
-    if (busy.empty()) {
-      submit(c);
-      continue;
-    }
     const std::vector<bool> ready = wait_for_input(channels, deadline);
-    for (size_t i = 0; i < busy.size(); ++i) {
+    // A signal ends the wait without saying who has answered.
+    for (size_t i = 0; i < busy.size() && !was_interrupted(); ++i) {
       if (ready[i]) {
         collect(*busy[i]);
       } else if (Clock::now() >= busy[i]->deadline) {
-        abandon(*busy[i], fmt::format("no result within the time-out of {:g} s", timeout_.count()),
-                /*timed_out=*/true);
+        time_out(*busy[i]);
       }
     }
   }
-  return std::move(done_.extract(&c).mapped());
+  return take_if_done(c);
 }
 
 std::optional<std::string> WorkerPool::finish() {
   for (Worker& worker : workers_) {
     retire(worker);
   }
-  return exit_failure_;
+  waiting_.clear();
+  done_.clear();
+  return std::exchange(exit_failure_, std::nullopt);
 }
 
 }  // namespace tenon::conformance

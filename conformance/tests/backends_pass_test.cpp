@@ -93,7 +93,7 @@ TEST_F(MinimalPlugin, FailsIfAKernelIgnoresStridesAndTheRerunShowsJustThatFailur
                   "((float*)tenon_data(call->inputs[0]))[i] + ");
   const Ran ran = build_and_check(source_, "--op add,mul --seed 7");
   EXPECT_EQ(ran.status, 1);
-  EXPECT_THAT(ran.out, HasSubstr("more failures of add"));
+  EXPECT_THAT(ran.out, HasSubstr("With this cause"));
   EXPECT_THAT(ran.out, Not(HasSubstr(".mul.")));
 
   const size_t start = ran.out.find("FAILED");

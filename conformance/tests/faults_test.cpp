@@ -60,8 +60,8 @@ TEST(FailureText, GivesTheBadIndexAndItsPosition) {
 }
 
 TEST(Rerun, ReproducesAFailureThatDependsOnEarlierCases) {
-  const Ran ran =
-      shell(faulty("worn_plan") + " tenon conform --op matmul --dtype float32 --tier op -j 1");
+  const Ran ran = shell(faulty("worn_plan") +
+                        " tenon conform --op matmul --dtype float32 --tier op -j 1 --shrink 600");
   const size_t note = ran.out.find("it depends on earlier cases");
   ASSERT_NE(note, std::string::npos) << ran;
   const size_t command = ran.out.find("rerun: ", note) + 7;

@@ -53,9 +53,9 @@ inline Ran shell(const std::string& command) {
   const TemporaryFolder folder;
   const std::string script =
       "unset TENON_BACKEND TENON_FALLBACK TENON_LOG TENON_PLUGIN_PATH GTEST_TOTAL_SHARDS "
-      "GTEST_SHARD_INDEX GTEST_FILTER GTEST_OUTPUT; ulimit -c 0; PATH=" +
-      in_quotes(kBuild + "/bin:$PATH") + "; (" + command + ") >" + in_quotes(folder.path + "/out") +
-      " 2>" + in_quotes(folder.path + "/err");
+      "GTEST_SHARD_INDEX GTEST_FILTER GTEST_OUTPUT; ulimit -c 0; export TMPDIR=" +
+      in_quotes(folder.path) + "; PATH=" + in_quotes(kBuild + "/bin:$PATH") + "; (" + command +
+      ") >" + in_quotes(folder.path + "/out") + " 2>" + in_quotes(folder.path + "/err");
   // NOLINTNEXTLINE(bugprone-command-processor): the tests type commands as a user would
   const int status = std::system(script.c_str());
   Ran ran{WEXITSTATUS(status), read_file(folder.path + "/out"), read_file(folder.path + "/err")};
@@ -65,6 +65,29 @@ inline Ran shell(const std::string& command) {
               &ran.skipped);
   return ran;
 }
+
+/// The rest of the first line that has `label`.
+inline std::string line_after(const std::string& text, const std::string& label) {
+  const size_t found = text.find(label);
+  EXPECT_NE(found, std::string::npos) << label << " is not in:\n" << text;
+  const std::string rest = found != std::string::npos ? text.substr(found + label.size()) : "";
+  return rest.substr(0, rest.find('\n'));
+}
+
+/// For commands that leave files for each other.
+class InFolder : public ::testing::Test {
+ protected:
+  Ran here(const std::string& command) const {
+    return shell("cd " + in_quotes(folder_.path) + " && " + command);
+  }
+  std::string file(const std::string& name) const { return read_file(folder_.path + '/' + name); }
+  void write(const std::string& name, const std::string& text) const {
+    std::ofstream(folder_.path + '/' + name) << text;
+  }
+
+ private:
+  TemporaryFolder folder_;
+};
 
 inline std::string fixture(const std::string& name) {
   return "TENON_BACKEND=" + in_quotes(kBuild + "/test_plugins/libtenon_" + name + ".so");

@@ -5,8 +5,8 @@
 #include <map>
 #include <string>
 
-#include "cases/case.hpp"
 #include "cases/op_labels.hpp"
+#include "reports/report.hpp"
 
 namespace tenon::conformance {
 
@@ -16,7 +16,7 @@ class Routes {
   using DTypesByRoute = std::array<TenonDTypes, 4>;
 
   /// Keeps the worst route of the typical cases of each op and dtype.
-  void note(const Case& c, const Result& result);
+  void note(const Record& record);
 
   DTypesByRoute of(const std::string& label) const;
 

@@ -1,4 +1,4 @@
-#include "runner/routes.hpp"
+#include "reports/routes.hpp"
 
 #include <algorithm>
 
@@ -6,10 +6,15 @@
 
 namespace tenon::conformance {
 
-void Routes::note(const Case& c, const Result& result) {
-  if (c.typical && result.outcome != Outcome::inapplicable) {
-    Route& worst = worst_[c.subject][c.dtype];
-    worst = std::max(worst, result.route);
+void Routes::note(const Record& record) {
+  const bool reached_an_end =
+      record.grade < Grade::skipped && !(record.failure && record.failure->fatal);
+  if (!record.typical || !reached_an_end) {
+    return;
+  }
+  if (const std::optional<DType> dtype = from_name<DType>(record.dtype)) {
+    Route& worst = worst_[record.subject][*dtype];
+    worst = std::max(worst, record.route);
   }
 }
 

@@ -1,0 +1,223 @@
+#include "reports/assessment.hpp"
+
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <numeric>
+
+#include "runner/text.hpp"
+
+namespace tenon::conformance {
+namespace {
+
+ProfileVerdict judge(const Report& report, Profile profile) {
+  Counts counts;
+  int64_t seen = 0;
+  // Such a rule applies, but nothing that the device offers can show whether it holds.
+  int64_t unobserved = 0;
+  for (const auto& [name, record] : report.records) {
+    if (record.membership && record.membership->profile <= profile &&
+        (record.membership->required || record.failure)) {
+      const bool hidden = record.tier == Tier::runtime && record.grade == Grade::skipped;
+      (hidden ? unobserved : counts[record.grade]) += record.count;
+      seen += record.membership->required ? 1 : 0;
+    }
+  }
+  if (const std::string shortfall = counts.shortfall(); !shortfall.empty()) {
+    return {profile, Standing::not_met, counts, shortfall};
+  }
+  const auto required = report.required.find(profile);
+  if (required == report.required.end()) {
+    return {profile, Standing::undecided, counts, "this run leaves out some of its cases"};
+  }
+  if (seen < required->second) {
+    return {
+        profile, Standing::undecided, counts,
+        fmt::format("{} of its {} cases did not run", required->second - seen, required->second)};
+  }
+  return {profile, Standing::met, counts,
+          fmt::format("{} passed{}", counts[Grade::passed],
+                      unobserved > 0 ? fmt::format(", {} could not be observed", unobserved) : "")};
+}
+
+std::vector<UnusedWaiver> find_unused_waivers(const Report& report) {
+  const bool whole = report.missing() == 0 && !report.plan.is_filtered() &&
+                     report.plan.selection.level == Level::full;
+  std::vector<UnusedWaiver> unused;
+  for (const Waiver& waiver : report.waivers) {
+    // Names are sorted, so those that match lie among those that start as the pattern does.
+    const std::string start = waiver.pattern.substr(0, waiver.pattern.find_first_of("*?"));
+    bool ran = false;
+    bool used = false;
+    for (auto named = report.records.lower_bound(start);
+         !used && named != report.records.end() && named->first.starts_with(start); ++named) {
+      if (waiver.matches(named->first)) {
+        ran = true;
+        used = named->second.failure != nullptr;
+      }
+    }
+    if (!used) {
+      unused.push_back({&waiver, ran || whole});
+    }
+  }
+  return unused;
+}
+
+Comparison compare_with(const Report& baseline, const Report& report) {
+  Comparison comparison;
+  for (const NamedRecord& named : report.records) {
+    const auto old = baseline.records.find(named.first);
+    const std::optional<Grade> before =
+        old != baseline.records.end() ? std::optional(old->second.grade) : std::nullopt;
+    const Grade now = named.second.grade;
+    const bool failed_before = before == Grade::failed || before == Grade::waived;
+    const bool left_the_device =
+        before == Grade::passed && now >= Grade::declined && now <= Grade::skipped;
+    if ((now == Grade::failed && !failed_before) || left_the_device) {
+      comparison.regressions.push_back({&named, before});
+    }
+    comparison.mended += failed_before && now == Grade::passed ? 1 : 0;
+    comparison.shared += before ? 1 : 0;
+  }
+  return comparison;
+}
+
+std::string why_partial(const Report& report) {
+  const Plan& plan = report.plan;
+  std::string why;
+  switch (report.ending) {
+    case Ending::finished:
+      if (report.missing() == 0) {
+        return "";
+      }
+      why = plan.shards > 1 ? fmt::format("This is shard {} of {}", plan.shard, plan.shards)
+                            : "GoogleTest's filter or shard chose among the cases";
+      break;
+    case Ending::budget:
+      why = "The budget ran out";
+      break;
+    case Ending::first_failure:
+      why = "The run stopped at its first failure";
+      break;
+    case Ending::hangs:
+      why = "The run stopped because case after case timed out";
+      break;
+    case Ending::parts_missing:
+      why = "The merged reports do not cover the run";
+      break;
+    case Ending::interrupted:
+      why = "The run was interrupted";
+      break;
+    case Ending::checkpoint:
+      why = "The run had not ended when this was written";
+      break;
+  }
+  return plan.fuzz > 0 ? why
+                       : fmt::format("{}: {} of {} cases ran", why,
+                                     report.planned - report.missing(), report.planned);
+}
+
+bool checked_the_device(const Report& report) {
+  return std::ranges::any_of(report.records, [](const NamedRecord& named) {
+    const Record& record = named.second;
+    return record.failure || (record.grade == Grade::passed && record.checked_device);
+  });
+}
+
+}  // namespace
+
+std::string_view phrase_of(Grade grade) {
+  return grade == Grade::host ? "on the host" : name_of(grade);
+}
+
+int64_t Counts::skipped() const {
+  return (*this)[Grade::declined] + (*this)[Grade::host] + (*this)[Grade::skipped];
+}
+
+int64_t Counts::total() const {
+  return std::accumulate(by_grade.begin(), by_grade.end(), -(*this)[Grade::inapplicable]);
+}
+
+std::string Counts::shortfall() const {
+  std::vector<std::string> parts;
+  for (const Grade grade :
+       {Grade::failed, Grade::waived, Grade::declined, Grade::host, Grade::skipped}) {
+    if ((*this)[grade] > 0) {
+      parts.push_back(fmt::format("{} {}", (*this)[grade], phrase_of(grade)));
+    }
+  }
+  return fmt::to_string(fmt::join(parts, ", "));
+}
+
+std::span<const std::string_view> names_of(Standing) {
+  static constexpr std::string_view names[] = {"met", "not met", "undecided"};
+  return names;
+}
+
+std::string UnusedWaiver::describe() const {
+  return fmt::format("line {}, {}: {}", waiver->line, waiver->pattern,
+                     stale ? "it matches no failure" : "none of its cases ran");
+}
+
+std::string Regression::describe() const {
+  return fmt::format("{}: {}, now {}", now->first,
+                     before ? fmt::format("was {}", phrase_of(*before)) : "not in the baseline",
+                     phrase_of(now->second.grade));
+}
+
+std::string Comparison::describe() const {
+  return fmt::format("{}, {} mended, {} in common", counted(std::ssize(regressions), "regression"),
+                     mended, counted(shared, "case"));
+}
+
+Assessment::Assessment(const Report& of, const Report* baseline)
+    : report(of),
+      causes(group_failures(of)),
+      unused_waivers(find_unused_waivers(of)),
+      partial(why_partial(of)) {
+  for (const auto& [name, record] : report.records) {
+    tiers[record.tier][record.grade] += record.count;
+    counts[record.grade] += record.count;
+  }
+  if (counts[Grade::failed] > 0) {
+    objections.push_back(fmt::format("{} failed, with {}", counted(counts[Grade::failed], "case"),
+                                     counted(std::ssize(causes), "cause")));
+  } else if (!checked_the_device(report)) {
+    objections.emplace_back(counts.total() == 0
+                                ? "Nothing was checked on the device"
+                                : "Nothing was checked on the device: no kernel of these ops ran");
+  }
+  for (const Profile profile : kProfiles) {
+    const ProfileVerdict& found = profiles.emplace_back(judge(report, profile));
+    // A shard cannot decide a profile, although it can refute it.
+    const bool excused = found.standing == Standing::undecided && report.plan.shards > 1;
+    if (report.plan.profile == profile && found.standing != Standing::met && !excused) {
+      objections.push_back(
+          fmt::format("The profile {} is {}", name_of(profile), name_of(found.standing)));
+    }
+  }
+  if (baseline != nullptr) {
+    comparison = compare_with(*baseline, report);
+    if (!comparison->regressions.empty()) {
+      objections.push_back(counted(std::ssize(comparison->regressions), "regression"));
+    }
+  }
+  if (report.ending >= Ending::hangs && objections.empty()) {
+    objections.emplace_back("No case failed, but the run is not complete");
+  }
+}
+
+std::string Assessment::headline() const {
+  return fmt::format("{}{}{}", is_success() ? "PASS" : "FAIL", partial.empty() ? "" : " (partial)",
+                     report.candidate.is_emulated() ? " on an emulated device" : "");
+}
+
+std::string Assessment::verdict() const {
+  std::string text = headline() + '.';
+  for (const std::string& objection : objections) {
+    text += ' ' + objection + '.';
+  }
+  return partial.empty() ? text : text + ' ' + partial + '.';
+}
+
+}  // namespace tenon::conformance

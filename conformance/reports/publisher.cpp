@@ -1,0 +1,100 @@
+#include "reports/publisher.hpp"
+
+#include <algorithm>
+#include <filesystem>
+#include <set>
+
+#include "reports/files.hpp"
+#include "reports/formats.hpp"
+#include "reports/terminal.hpp"
+#include "runner/text.hpp"
+#include "runtime/fail.hpp"
+
+namespace tenon::conformance {
+namespace {
+
+using detail::fail;
+
+/// A failure costs neither the run nor the other files.
+bool try_to_write(const std::string& path, std::string (*format)(const Assessment&),
+                  const Assessment& assessment) {
+  try {
+    if (!path.empty()) {
+      write_whole_file(path, format(assessment));
+    }
+    return true;
+  } catch (const SetupError& error) {
+    fmt::print(stderr, "tenon: {}\n", printable(error.what()));
+    return false;
+  }
+}
+
+}  // namespace
+
+Publisher::Publisher(ReportOptions options, const std::vector<std::string>& sources)
+    : options_(std::move(options)) {
+  if (!options_.waivers.empty()) {
+    waivers_ = read_waivers(options_.waivers);
+  }
+  if (!options_.baseline.empty()) {
+    baseline_ = read_report(options_.baseline);
+  }
+  std::set<std::filesystem::path> taken;
+  const auto take = [&](const std::string& path) {
+    return path.empty() ||
+           taken.insert(std::filesystem::weakly_canonical(std::filesystem::absolute(path))).second;
+  };
+  const auto claim = [&](const std::string& path) {
+    if (!path.empty()) {
+      require_writable(path);
+    }
+    if (!take(path)) {
+      fail<SetupError>("cannot write {}: another argument names the same file", path);
+    }
+  };
+  take(options_.waivers);
+  take(options_.baseline);
+  claim(options_.json);
+  std::ranges::for_each(sources, take);
+  claim(options_.junit);
+  claim(options_.html);
+}
+
+void Publisher::apply_waivers(Report& report) const {
+  if (waivers_) {
+    report.set_waivers(*waivers_);
+  }
+}
+
+void Publisher::checkpoint(const Report& report) const {
+  if (!options_.json.empty()) {
+    try_to_write(options_.json, to_json_text, Assessment(report, nullptr));
+  }
+}
+
+int Publisher::publish(const Report& report) const {
+  const Assessment assessment(report, baseline_ ? &*baseline_ : nullptr);
+  // The files come first: whoever reads standard output may be gone.
+  bool written = try_to_write(options_.json, to_json_text, assessment);
+  written &= try_to_write(options_.junit, to_junit, assessment);
+  written &= try_to_write(options_.html, to_html, assessment);
+  print_findings(assessment);
+  return !written ? 2 : assessment.is_success() ? 0 : 1;
+}
+
+int publish_stored(const std::vector<std::string>& paths, const ReportOptions& options) {
+  const Publisher publisher(options, paths);
+  Report whole = read_report(paths.front());
+  for (const std::string& path : std::span(paths).subspan(1)) {
+    const Report part = read_report(path);
+    if (const std::optional<std::string> cause = mismatch(whole, part)) {
+      fail<SetupError>("cannot merge {} and {}: {}", paths.front(), path, *cause);
+    }
+    merge(whole, part);
+  }
+  publisher.apply_waivers(whole);
+  print_heading(whole);
+  return publisher.publish(whole);
+}
+
+}  // namespace tenon::conformance
