@@ -88,8 +88,9 @@ Tensor gelu_tanh_value(const Tensor& x) {
 }
 Tensor gelu_tanh_slope(const Tensor& x) {
   const Tensor squares = x * x;
-  const Tensor gate = sigmoid(x * (squares * kCubicTerm + kLinearTerm));
-  return gate * (1 + (1 - gate) * x * (squares * (3 * kCubicTerm) + kLinearTerm));
+  const Tensor u = x * (squares * kCubicTerm + kLinearTerm);
+  // Not 1 - sigmoid(u), whose rounding the factor beside it would magnify.
+  return sigmoid(u) * (1 + sigmoid(-u) * x * (squares * (3 * kCubicTerm) + kLinearTerm));
 }
 Tensor gelu_tanh_curvature(const Tensor& x) {
   const Tensor squares = x * x;
