@@ -68,6 +68,8 @@ template <class... Parameters>
 Error launch_natively(void (*kernel)(Parameters...), dim3 blocks, dim3 threads, size_t shared_bytes,
                       NativeStream stream, const Parameters&... arguments) {
 #ifdef TENON_GPU_HIP
+  // The launch has no status of its own, so an error that another library left would pass for it.
+  static_cast<void>(hipGetLastError());
   hipLaunchKernelGGL(kernel, blocks, threads, shared_bytes, stream, arguments...);
   return hipGetLastError();
 #else

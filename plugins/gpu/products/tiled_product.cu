@@ -146,7 +146,8 @@ __global__ void __launch_bounds__(kBlock) multiply(Arguments p, int64_t tiles, S
       }
       __syncthreads();
 #pragma unroll
-      for (int n = thread; n < kTile * kDepth; n += kBlock) {
+      for (int turn = 0; turn < kTile * kDepth / kBlock; ++turn) {
+        const int n = turn * kBlock + thread;
         const int i = p.a_by_steps ? n / kDepth : n % kTile;
         const int k = p.a_by_steps ? n % kDepth : n / kTile;
         reinterpret_cast<Sum*>(a_tile[k])[i] =
