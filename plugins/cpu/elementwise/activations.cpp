@@ -35,12 +35,16 @@ HWY_INLINE Doubles normal_cdf(Doubles x) {
   return Mul(sleef::erfc(Mul(x, splat(x, -1 / std::numbers::sqrt2))), splat(x, 0.5));
 }
 
-// The slope of x * sigmoid(u), given x * du/dx.
+// The slope of x * sigmoid(u), given x * du/dx. That would magnify the rounding of 1 - sigmoid(u),
+// so both it and sigmoid(u) come from the exponential.
 template <class V>
 HWY_INLINE V gated_slope(V u, V x_times_rate) {
   const V one = splat(u, 1);
-  const V gate = sigmoid(u);
-  return Mul(gate, MulAdd(Sub(one, gate), x_times_rate, one));
+  const V e = exp(Neg(Abs(u)));
+  const V larger = Div(one, Add(one, e));
+  const V smaller = Mul(e, larger);
+  return MulAdd(Mul(larger, smaller), x_times_rate,
+                IfThenElse(Lt(u, splat(u, 0)), smaller, larger));
 }
 
 // gelu_tanh's (1 + tanh(u)) / 2 is sigmoid(2u). This is 2u with its cubic term `times` over.
