@@ -1,4 +1,4 @@
-"""One side of the comparison: `worker.py LIBRARY DEVICE SHRINK`. It answers a line of JSON with one.
+"""One side of the comparison: `worker.py LIBRARY DEVICE SHRINK`. It speaks in lines of JSON.
 
 Each library has a process of its own, so they need not share a Python or a C++ runtime.
 """

@@ -21,9 +21,9 @@ PREFIX = Path(sys.prefix)
 STDLIB = Path(sysconfig.get_path("stdlib"))
 # Parts of the standard library that nothing here imports, and that are large or need libraries.
 LEFT_OUT = shutil.ignore_patterns(
-    *"__pycache__ site-packages config-* test idlelib tkinter turtledemo ensurepip".split(),
-    *"pydoc_data sqlite3 curses dbm _ssl* _hashlib* _sqlite3* _curses* _tkinter* _test*".split(),
-    *"readline* _codecs_* _uuid* xx* _sysconfigdata*conda*".split(),
+    *("__pycache__", "site-packages", "config-*", "test", "idlelib", "tkinter", "turtledemo"),
+    *("ensurepip", "pydoc_data", "sqlite3", "curses", "dbm", "_ssl*", "_hashlib*", "_sqlite3*"),
+    *("_curses*", "_tkinter*", "_test*", "readline*", "_codecs_*", "_uuid*", "xx*"),
 )
 LAUNCHER = """#!/bin/sh
 here=$(dirname "$(readlink -f "$0")")
