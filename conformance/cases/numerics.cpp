@@ -37,9 +37,8 @@ uint32_t inexact_in(const Op& op, DType dtype) {
 }
 
 bool multiplies_factors(const Op& op) {
-  return op.has_kernels() &&
-         (op.family == detail::Family::matrix || op.name.starts_with("convolution") ||
-          op.name.find("attention") != std::string_view::npos);
+  return op.has_kernels() && (op.name.starts_with("matmul") || op.name.starts_with("convolution") ||
+                              op.name.find("attention") != std::string_view::npos);
 }
 
 bool only_moves(const Op& op, const Case& c) {
