@@ -1,7 +1,7 @@
 # The CUDA plugin. It is a project of its own, built as a vendor would build it:
 #
 #   cmake -S plugins/cuda -B build/cuda -G Ninja -DTenon_DIR=build/release
-cmake_minimum_required(VERSION 3.25)
+cmake_minimum_required(VERSION 3.25.2)  # the first that gives nvcc C++20
 
 set(CMAKE_CUDA_ARCHITECTURES "80-real;90" CACHE STRING
     "GPUs to build for: 80-real is machine code alone, and 90 also has PTX for later GPUs")
@@ -35,6 +35,7 @@ target_link_libraries(tenon_cuda PRIVATE Tenon::sdk CUDA::cudart_static ${CMAKE_
 set_target_properties(tenon_cuda PROPERTIES
   CXX_STANDARD 20
   CUDA_STANDARD 20
+  CUDA_STANDARD_REQUIRED ON
   CXX_SCAN_FOR_MODULES OFF
   CUDA_RUNTIME_LIBRARY Static
   CXX_VISIBILITY_PRESET hidden
@@ -42,7 +43,7 @@ set_target_properties(tenon_cuda PROPERTIES
   VISIBILITY_INLINES_HIDDEN ON
   COMPILE_WARNING_AS_ERROR ${TENON_WERROR})
 target_compile_options(tenon_cuda PRIVATE
-  $<$<COMPILE_LANGUAGE:CXX>:-Wall -Wextra -Wshadow -Wno-missing-field-initializers>
+  $<$<COMPILE_LANGUAGE:CXX>:-Wall -Wextra -Wshadow -Wno-missing-field-initializers -Wno-unknown-pragmas>
   $<$<COMPILE_LANGUAGE:CUDA>:--expt-relaxed-constexpr -Xcompiler=-fno-strict-aliasing>)
 
 file(CONFIGURE OUTPUT exports.map CONTENT "{ global: tenon_plugin_init; local: *; };\n")

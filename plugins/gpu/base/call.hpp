@@ -13,6 +13,18 @@ T* data(const TenonTensor* tensor) {
   return tensor != nullptr ? static_cast<T*>(tenon_data(tensor)) : nullptr;
 }
 
+/// An operand of one dimension, as a kernel's argument.
+template <class T>
+struct Vector {
+  T* first;  ///< nullptr for an absent one
+  int64_t stride;
+
+  Vector(const TenonTensor* tensor)
+      : first(data<T>(tensor)), stride(tensor != nullptr ? tensor->dl.strides[0] : 0) {}
+
+  GPU_FUNCTION T& operator[](int64_t i) const { return first[i * stride]; }
+};
+
 inline int element_size(const TenonTensor* tensor) { return tensor->dl.dtype.bits / 8; }
 
 GPU_SHARED_FUNCTION bool is_aligned(const void* address, size_t bytes) {

@@ -36,7 +36,7 @@ struct Product {
 struct Max {
   template <class T>
   GPU_FUNCTION T operator()(T a, T b) const {
-    return a > b || a != a ? a : b;
+    return max_or_nan(a, b);
   }
 };
 
@@ -107,6 +107,47 @@ static GPU_FUNCTION T group_reduce(T value, Combine combine, int threads) {
 template <class T, class Combine>
 static GPU_FUNCTION T block_reduce(T value, Combine combine) {
   return group_reduce(value, combine, static_cast<int>(blockDim.x));
+}
+
+/// Combines the values of the block's threads whose numbers are equal modulo `across`, and gives
+/// all of them the result. `across` is a power of two, and the block one of at most `max_threads`.
+template <int max_threads, class T, class Combine>
+static GPU_FUNCTION T interleaved_reduce(T value, Combine combine, int across) {
+  for (int mask = across; mask < kWarp; mask *= 2) {
+    value = combine(value, shuffle_xor(value, mask));
+  }
+  const unsigned step = larger(across, kWarp);
+  if (step == blockDim.x) {
+    return value;
+  }
+  __shared__ T of_thread[max_threads];
+  __syncthreads();  // an earlier call may still be reading
+  of_thread[threadIdx.x] = value;
+  __syncthreads();
+  const unsigned first = threadIdx.x & (step - 1);
+  value = of_thread[first];
+#pragma unroll 1
+  for (unsigned other = first + step; other < blockDim.x; other += step) {
+    value = combine(value, of_thread[other]);
+  }
+  return value;
+}
+
+/// Whether this block is the last of `blocks` to make this call with `counter`, one of the stream's
+/// arrivals. If so, it sees all that the others wrote before their calls.
+static GPU_FUNCTION bool arrives_last(uint32_t* counter, uint32_t blocks) {
+  __shared__ bool is_last;
+  __threadfence();
+  __syncthreads();
+  if (threadIdx.x == 0) {
+    is_last = atomicAdd(counter, 1U) == blocks - 1;
+    if (is_last) {
+      *counter = 0;
+    }
+  }
+  __syncthreads();
+  __threadfence();
+  return is_last;
 }
 
 }  // namespace tenon::gpu

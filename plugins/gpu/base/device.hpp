@@ -22,6 +22,8 @@ struct FailureSlot {
   FailureRecord* record;
 };
 
+constexpr int kArrivalCounters = 1024;
+
 }  // namespace tenon::gpu
 
 struct TenonDevice {
@@ -36,6 +38,9 @@ struct TenonDevice {
 struct TenonStream {
   tenon::gpu::NativeStream native;
   tenon::gpu::FailureSlot failures;
+  /// kArrivalCounters on the device, by which the blocks of a kernel learn which finished last.
+  /// They are 0 between kernels.
+  uint32_t* arrivals;
 };
 
 namespace tenon::gpu {

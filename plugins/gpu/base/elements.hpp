@@ -22,6 +22,19 @@ constexpr bool kIsFloat = kIsHalf<T> || std::is_floating_point_v<T>;
 template <class T>
 using Wide = std::conditional_t<kIsHalf<T>, float, std::conditional_t<(sizeof(T) < 4), int32_t, T>>;
 
+// clang-format off
+template <class T> constexpr uint32_t kDType = TENON_BOOL;
+template <> inline constexpr uint32_t kDType<uint8_t> = TENON_UINT8;
+template <> inline constexpr uint32_t kDType<int8_t> = TENON_INT8;
+template <> inline constexpr uint32_t kDType<int16_t> = TENON_INT16;
+template <> inline constexpr uint32_t kDType<int32_t> = TENON_INT32;
+template <> inline constexpr uint32_t kDType<int64_t> = TENON_INT64;
+template <> inline constexpr uint32_t kDType<Float16> = TENON_FLOAT16;
+template <> inline constexpr uint32_t kDType<BFloat16> = TENON_BFLOAT16;
+template <> inline constexpr uint32_t kDType<float> = TENON_FLOAT32;
+template <> inline constexpr uint32_t kDType<double> = TENON_FLOAT64;
+// clang-format on
+
 /// The unsigned integer of a size, for kernels that only move elements.
 template <size_t bytes>
 using Bits = std::conditional_t<
@@ -64,6 +77,10 @@ GPU_FUNCTION T narrow(From x) {
 template <class T>
 constexpr int kPackSize = 16 / sizeof(T);
 
+/// The elements that a thread takes at a time. Sixteen bytes would only lengthen the code.
+template <class T>
+constexpr int kWidth = smaller(kPackSize<T>, 8);
+
 /// `n` adjacent elements that move in one instruction. They are kept as whole words, so that a
 /// thread can have several loads in flight before it unpacks the first.
 template <class T, int n = kPackSize<T>>
@@ -90,6 +107,15 @@ struct alignas(smaller<size_t>(16, n * sizeof(T))) Pack {
   GPU_FUNCTION void put(int i, T value) {
     const Word word = bit_cast<Bits<sizeof(T)>>(value);
     words[i / kPerWord] |= word << (i % kPerWord * 8 * sizeof(T));
+  }
+
+  GPU_FUNCTION static Pack filled(T value) {
+    Pack pack{};
+#pragma unroll
+    for (int i = 0; i < n; ++i) {
+      pack.put(i, value);
+    }
+    return pack;
   }
 
   GPU_FUNCTION void widen_into(Wide<T>* values) const {
@@ -154,6 +180,16 @@ void dispatch_size(int bytes, Body body) {
     default: return body(uint64_t{});
   }
   // clang-format on
+}
+
+/// For a kernel that only moves elements: Bits, but Bool for a bool, which must become 0 or 1.
+template <class Body>
+void dispatch_moved(const TenonTensor* tensor, Body body) {
+  if (tensor->dtype == TENON_BOOL) {
+    body(Bool{});
+  } else {
+    dispatch_size(tensor->dl.dtype.bits / 8, body);
+  }
 }
 
 }  // namespace tenon::gpu

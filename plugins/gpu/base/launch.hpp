@@ -30,6 +30,19 @@ inline Grid grid_for(int64_t items) { return {capped_blocks(ceil_div(items, kBlo
 GPU_FUNCTION int64_t first_item() { return int64_t{blockIdx.x} * blockDim.x + threadIdx.x; }
 GPU_FUNCTION int64_t item_step() { return int64_t{gridDim.x} * blockDim.x; }
 
+/// At least this many blocks, however many that is, for a kernel that does not loop. Its blocks
+/// find their numbers with `own_block`, which leaves y free.
+inline dim3 whole_grid(int64_t blocks, int y = 1) {
+  const int64_t layers = ceil_div(blocks, capped_blocks(blocks));
+  return {static_cast<unsigned>(layers == 1 ? blocks : ceil_div(blocks, layers)),
+          static_cast<unsigned>(y), static_cast<unsigned>(layers)};
+}
+
+inline Grid thread_for_each(int64_t items) { return {whole_grid(ceil_div(items, kBlock))}; }
+
+GPU_FUNCTION int64_t own_block() { return uint64_t{blockIdx.z} * gridDim.x + blockIdx.x; }
+GPU_FUNCTION int64_t own_item() { return own_block() * kBlock + threadIdx.x; }
+
 /// Queues `kernel(arguments...)` on the call's stream.
 template <class... Parameters>
 void launch(const TenonCall& call, void (*kernel)(Parameters...), const Grid& grid,

@@ -47,6 +47,18 @@ int64_t Layout::count() const {
   return product;
 }
 
+bool Layout::fits_32_bits() const {
+  int64_t farthest = count();
+  for (int i = 0; i < operands; ++i) {
+    int64_t reach = 0;
+    for (int d = 0; d < rank; ++d) {
+      reach += (dims[d].size - 1) * std::llabs(dims[d].strides[i]);
+    }
+    farthest = larger(farthest, reach);
+  }
+  return farthest <= INT32_MAX;
+}
+
 bool Layout::steps_by(int operand, int64_t n, int first) const {
   for (int d = first; d < rank; ++d) {
     if (dims[d].strides[operand] % n != 0) {

@@ -1,5 +1,5 @@
-// From a thread's number to its elements, for any strides. All of it counts in 64 bits: with a
-// multiplication in place of each division that costs little, and saves compiling kernels twice.
+// From a thread's number to its elements, for any strides. Offsets are worked out in 32 bits where
+// they fit, and by multiplying in place of dividing. No kernel is compiled twice for that.
 #pragma once
 
 #include "base/platform.hpp"
@@ -63,6 +63,9 @@ struct Layout {
 
   int64_t count() const;
 
+  /// Whether the count and every offset do.
+  bool fits_32_bits() const;
+
   /// Whether the operand's strides are multiples of `n`, from dimension `first` on.
   bool steps_by(int operand, int64_t n, int first = 0) const;
 
@@ -82,9 +85,12 @@ class Offsets {
 
   Offsets() = default;
 
-  explicit Offsets(const Layout& layout) : last_(larger(layout.rank - 1, 0)) {
+  explicit Offsets(const Layout& layout)
+      : last_(larger(layout.rank - 1, 0)), is_small_(layout.fits_32_bits()) {
     for (int d = 0; d < layout.rank; ++d) {
-      if (d < last_) {
+      if (d < last_ && is_small_) {
+        dims_[d].small_size = Divider<int32_t>(layout.dims[d].size);
+      } else if (d < last_) {
         dims_[d].size = Divider<>(layout.dims[d].size);
       }
       for (int i = 0; i < operands; ++i) {
@@ -93,31 +99,46 @@ class Offsets {
     }
   }
 
-  /// Where item `index` is in each operand, in elements.
+  /// Where item `index`, which is below the layout's count, is in each operand, in elements.
   GPU_FUNCTION Result operator()(int64_t index) const {
-    Result result{};
-#pragma unroll 1
-    for (int d = 0; d < last_; ++d) {
-      advance(result, d, dims_[d].size.split(index));
-    }
-    advance(result, last_, index);
-    return result;
+    return is_small_ ? locate(static_cast<int32_t>(index)) : locate(index);
   }
 
  private:
-  GPU_FUNCTION void advance(Result& result, int d, int64_t steps) const {
+  template <class Index>
+  GPU_FUNCTION Result locate(Index index) const {
+    Index at[operands] = {};
+#pragma unroll 1
+    for (int d = 0; d <= last_; ++d) {
+      Index steps = index;
+      if (d < last_) {
+        if constexpr (sizeof(Index) == 4) {
+          steps = dims_[d].small_size.split(index);
+        } else {
+          steps = dims_[d].size.split(index);
+        }
+      }
+#pragma unroll
+      for (int i = 0; i < operands; ++i) {
+        at[i] += steps * static_cast<Index>(dims_[d].strides[i]);
+      }
+    }
+    Result result;
 #pragma unroll
     for (int i = 0; i < operands; ++i) {
-      result.at[i] += steps * dims_[d].strides[i];
+      result.at[i] = at[i];
     }
+    return result;
   }
 
   struct Dim {
     Divider<> size;
+    Divider<int32_t> small_size;
     int64_t strides[operands] = {};
   };
 
   int last_ = 0;
+  bool is_small_ = true;
   Dim dims_[max_rank];
 };
 

@@ -25,6 +25,13 @@
 #define GPU_SHARED_FUNCTION inline
 #endif
 
+// For long or rare code, which would otherwise be compiled again for each element of a pack.
+#ifdef __NVCC__
+#define GPU_CALLED_FUNCTION static __device__ __noinline__
+#else
+#define GPU_CALLED_FUNCTION static __device__ __attribute__((noinline))
+#endif
+
 namespace tenon::gpu {
 
 using Error = GPU_API(Error_t);
@@ -165,6 +172,39 @@ GPU_FUNCTION float fast_divide(float a, float b) {
 }
 
 GPU_FUNCTION double fast_divide(double a, double b) { return a / b; }
+
+/// 1 / x within 1 unit in the last place, where both are normal numbers.
+GPU_FUNCTION float fast_reciprocal(float x) {
+#ifdef __NVCC__
+  asm("rcp.approx.ftz.f32 %0, %0;" : "+f"(x));
+  return x;
+#else
+  return 1 / x;
+#endif
+}
+
+GPU_FUNCTION double fast_reciprocal(double x) { return 1 / x; }
+
+GPU_FUNCTION float reciprocal_root(float x) { return rsqrtf(x); }
+GPU_FUNCTION double reciprocal_root(double x) { return 1 / std::sqrt(x); }
+
+/// exp(x), with an error that grows with |x| as if x had been rounded once more.
+GPU_FUNCTION float fast_exp(float x) { return exp2f(x * 1.442695041F); }
+GPU_FUNCTION double fast_exp(double x) { return std::exp(x); }
+
+/// The greater one, or NaN if either is.
+template <class T>
+GPU_FUNCTION T max_or_nan(T a, T b) {
+  return a > b || a != a ? a : b;
+}
+
+#if defined(__NVCC__) && __CUDA_ARCH__ >= 800
+template <>
+GPU_FUNCTION float max_or_nan(float a, float b) {
+  asm("max.NaN.f32 %0, %0, %1;" : "+f"(a) : "f"(b));
+  return a;
+}
+#endif
 
 #endif
 

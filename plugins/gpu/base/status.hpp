@@ -14,6 +14,9 @@ namespace tenon::gpu {
 /// or TENON_FAILED. Leaves no error behind in the runtime.
 [[noreturn]] void fail_with_error(Error error, const char* action);
 
+/// Clears the thread's last error, which a later launch could otherwise be blamed for.
+inline void forget_error() { static_cast<void>(GPU_API(GetLastError)()); }
+
 inline void check(Error error, const char* action) {
   if (error != GPU_API(Success)) {
     fail_with_error(error, action);
