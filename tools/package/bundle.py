@@ -65,7 +65,7 @@ def copy_libraries(root: Path) -> set[Path]:
         for binary in binaries_in(root)
         for path in re.findall(r"=> (/\S+)", output_of("ldd", original_of(binary, root)))
     }
-    libraries = {path for path in needed if path.is_relative_to(PREFIX)}
+    libraries = {path for path in needed if (PREFIX / "lib" / path.name).exists()}
     for library in libraries:
         shutil.copy(library, root / "lib")
     return libraries
@@ -80,7 +80,7 @@ def original_of(binary: Path, root: Path) -> Path:
 def copy_licences(files: set[Path], target: Path) -> None:
     target.mkdir(parents=True)
     shutil.copy(SOURCE / "LICENSE", target / "tenon")
-    wanted = {str(file.resolve().relative_to(PREFIX.resolve())) for file in files}
+    wanted = {"/".join(file.resolve().parts[-2:]) for file in files}
     for record in (PREFIX / "conda-meta").glob("*.json"):
         package = json.loads(record.read_text())
         if wanted.intersection(package["files"]):
@@ -101,7 +101,7 @@ def make_relocatable(root: Path) -> None:
     with tempfile.NamedTemporaryFile("w", suffix=".cmake") as script:
         script.writelines(commands)
         script.flush()
-        subprocess.run(["cmake", "-P", script.name], check=True)
+        output_of("cmake", "-P", script.name)
 
 
 def main() -> None:
@@ -109,7 +109,7 @@ def main() -> None:
     parser.add_argument("build", type=Path)
     parser.add_argument("target", type=Path, help="the folder that gets the archive")
     options = parser.parse_args()
-    version = output_of(options.build / "bin/tenon", "--version").split()[-1]
+    version = output_of(options.build / "bin/tenon", "--version").split()[1]
     name = f"tenon-check-{version}-linux-{platform.machine()}"
     options.target.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=options.target) as folder:
