@@ -127,7 +127,8 @@ void add_conform_options(CLI::App& command, ConformOptions& options) {
                           add_path(command, "--resume", options.resume, "REPORT",
                                    "Go on with this --json report, and update it")};
   const Options no_run = {
-      command.add_flag("--list", options.list, "Print the cases' names, and run none"),
+      command.add_flag("--list", options.list, "Print the cases' names, and run none")
+          ->option_text(" "),
       add_path(command, "--export", options.export_to, "FOLDER",
                "Write their operands and results, and run none")};
 

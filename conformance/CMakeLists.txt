@@ -12,9 +12,9 @@ add_library(tenon_conformance STATIC
   rules/allocator_rules.cpp rules/device_rules.cpp rules/raw_device.cpp rules/rule.cpp
   rules/format_rules.cpp rules/stream_rules.cpp
   reports/assessment.cpp reports/causes.cpp reports/files.cpp reports/html.cpp
-  reports/json_reader.cpp reports/json_writer.cpp reports/junit.cpp reports/profiles.cpp
-  reports/publisher.cpp reports/report.cpp reports/routes.cpp reports/terminal.cpp
-  reports/waivers.cpp
+  reports/html_grid.cpp reports/json_reader.cpp reports/json_writer.cpp reports/junit.cpp
+  reports/profiles.cpp reports/publisher.cpp reports/report.cpp reports/routes.cpp
+  reports/terminal.cpp reports/waivers.cpp
   runner/child_process.cpp runner/child_roles.cpp runner/conform.cpp runner/diagnose.cpp
   runner/google_test.cpp runner/operand_files.cpp runner/planning.cpp runner/session.cpp
   runner/shared_page.cpp runner/shrink.cpp runner/text.cpp runner/worker_pool.cpp)

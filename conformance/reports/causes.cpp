@@ -6,6 +6,7 @@
 #include <set>
 
 #include "runner/text.hpp"
+#include "runtime/dtypes.hpp"
 
 namespace tenon::conformance {
 namespace {
@@ -57,17 +58,19 @@ std::string Cause::title() const {
 }
 
 std::string Cause::extent() const {
-  std::set<std::string> dtypes;
+  TenonDTypes dtypes = 0;
   std::set<std::string> others;
   for (const NamedRecord* named : failures) {
-    dtypes.insert(named->second.dtype);
+    const std::optional<DType> dtype = from_name<DType>(named->second.dtype);
+    dtypes |= dtype ? detail::set_of(*dtype) : 0;
     others.insert(named->second.subject);
   }
-  dtypes.erase("");
   others.erase(subject);
-  return fmt::format("{}{}{}", counted(std::ssize(failures), "failure"),
-                     dtypes.empty() ? "" : " in " + some_of(dtypes, dtypes.size()),
-                     others.empty() ? "" : "; also of " + some_of(others, 6));
+  return fmt::format(
+      "{}{}{}", counted(std::ssize(failures), "failure"),
+      dtypes == 0 ? ""
+                  : " in " + (dtypes == detail::dtypes::all ? "all dtypes" : dtype_summary(dtypes)),
+      others.empty() ? "" : "; also of " + some_of(others, 6));
 }
 
 std::string symptom_of(const std::string& message, bool fatal) {
@@ -79,9 +82,9 @@ std::string symptom_of(const std::string& message, bool fatal) {
 std::vector<Cause> group_failures(const Report& report) {
   const std::vector<const NamedRecord*> failures = failures_in_order(report);
   BrokenKernels broken;
-  for (const NamedRecord* named : failures) {
-    if (named->second.tier == Tier::kernel) {
-      broken.emplace(named->second.subject, named->second.dtype);
+  for (const auto& [name, record] : report.records) {
+    if (record.tier == Tier::kernel && record.failure) {
+      broken.emplace(record.subject, record.dtype);
     }
   }
   std::vector<Cause> causes;
@@ -112,34 +115,47 @@ std::vector<Cause> group_failures(const Report& report) {
   return causes;
 }
 
-std::string describe_failure(const Report& report, const NamedRecord& failed) {
+FailureText failure_text(const Report& report, const NamedRecord& failed) {
   const auto& [name, record] = failed;
   const Failure& failure = *record.failure;
   const Diagnosis found = failure.diagnosis.value_or(Diagnosis{});
-  std::string text;
+  FailureText text;
   if (record.tier != Tier::runtime) {
     const bool routed = record.tier == Tier::op && !failure.fatal;
-    text = fmt::format("{}{}: ", record.subject,
-                       routed ? fmt::format(" (route: {})", name_of(record.route)) : "");
+    text.call = fmt::format("{}{}: ", record.subject,
+                            routed ? fmt::format(" (route: {})", name_of(record.route)) : "");
   }
-  text += record.message + '\n' + failure.operands;
+  text.call += record.message + '\n' + failure.operands;
   if (!found.smallest.empty()) {
-    text += "The smallest case that fails alike:\n" + indented(found.smallest);
+    text.call += "The smallest case that fails alike:\n" + indented(found.smallest);
   }
   if (!found.depends_on.empty()) {
-    text += fmt::format("It fails only when {}.\n", fmt::join(found.depends_on, ", and "));
+    text.findings.push_back(
+        fmt::format("It fails only when {}.", fmt::join(found.depends_on, ", and ")));
   }
   if (!found.note.empty()) {
-    text += found.note + '\n';
+    text.findings.push_back(found.note);
   }
   if (name != kExitRecord) {
-    text += fmt::format("rerun: {}\n", found.rerun.empty()
-                                           ? report.command + " --case " + shell_quoted(name)
-                                           : found.rerun);
+    text.aids.emplace_back("rerun", found.rerun.empty()
+                                        ? report.command + " --case " + shell_quoted(name)
+                                        : found.rerun);
   }
   if (!found.file.empty()) {
-    text += fmt::format("operands and expected results: {}\nthat call alone, in one process: {}\n",
-                        found.file, found.replay);
+    text.aids.emplace_back("operands", found.file);
+    text.aids.emplace_back("replay", found.replay);
+  }
+  return text;
+}
+
+std::string describe_failure(const Report& report, const NamedRecord& failed) {
+  const FailureText parts = failure_text(report, failed);
+  std::string text = parts.call;
+  for (const std::string& finding : parts.findings) {
+    text += finding + '\n';
+  }
+  for (const auto& [label, aid] : parts.aids) {
+    text += fmt::format("{}: {}\n", label, aid);
   }
   return text;
 }

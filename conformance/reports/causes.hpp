@@ -30,7 +30,18 @@ std::string symptom_of(const std::string& message, bool fatal);
 /// Lower tiers first, as the others stand on them. Waived failures are left out.
 std::vector<Cause> group_failures(const Report& report);
 
-/// The message, the operands, and the diagnosis if there is one, in lines.
+struct FailureText {
+  /// In lines: the message and the operands, and those of the smallest case.
+  std::string call;
+  /// Sentences on what it depends on.
+  std::vector<std::string> findings;
+  /// Commands and files, each after its label.
+  std::vector<std::pair<std::string_view, std::string>> aids;
+};
+
+FailureText failure_text(const Report& report, const NamedRecord& failed);
+
+/// All of that, in lines.
 std::string describe_failure(const Report& report, const NamedRecord& failed);
 
 }  // namespace tenon::conformance

@@ -2,32 +2,24 @@
 // script.
 #include <fmt/ranges.h>
 
-#include <algorithm>
 #include <ranges>
-#include <set>
 
 #include "reports/formats.hpp"
 #include "reports/html_assets.hpp"
+#include "reports/html_grid.hpp"
 #include "runner/text.hpp"
 
 namespace tenon::conformance {
 namespace {
 
-/// From the one that matters most, which colours a cell.
-constexpr std::array kByWeight = {Grade::failed,  Grade::waived,   Grade::host,
-                                  Grade::skipped, Grade::declined, Grade::passed};
 /// Past so many failures, a page would be slow to open, and so has only their messages.
 constexpr size_t kDetailedFailures = 3000;
 constexpr size_t kOpenCauses = 3;
 
-std::string tag(std::string_view name, std::string_view text) {
-  return fmt::format("<{0}>{1}</{0}>", name, markup_escaped(text));
-}
-
 std::string list_of(const std::vector<std::string>& items) {
   std::string html;
   for (const std::string& item : items) {
-    html += tag("li", item) + '\n';
+    html += in_tag("li", item) + '\n';
   }
   return "<ul>" + html + "</ul>\n";
 }
@@ -40,17 +32,17 @@ std::string verdict(const Assessment& assessment) {
                                                                : "host";
   std::string html =
       fmt::format("<div class=\"verdict {}\">{}{}{}</div>\n<div class=cards>", colour,
-                  tag("strong", assessment.headline()),
-                  tag("p", assessment.verdict().substr(assessment.headline().size() + 1)),
-                  tag("p", fmt::format("{} passed, {}", counts[Grade::passed],
-                                       shortfall.empty() ? "0 failed" : shortfall)));
+                  in_tag("strong", assessment.headline()),
+                  in_tag("p", assessment.verdict().substr(assessment.headline().size() + 1)),
+                  in_tag("p", fmt::format("{} passed, {}", counts[Grade::passed],
+                                          shortfall.empty() ? "0 failed" : shortfall)));
   for (const ProfileVerdict& found : assessment.profiles) {
     constexpr std::string_view kColours[] = {"passed", "failed", "skipped"};
     html += fmt::format(
         "<div><span class=\"tag {}\">{}</span><b>{}</b> <span class=faint>profile, version "
         "{}</span>{}</div>",
         kColours[static_cast<size_t>(found.standing)], name_of(found.standing),
-        name_of(found.profile), assessment.report.profile_version, tag("p", found.detail));
+        name_of(found.profile), assessment.report.profile_version, in_tag("p", found.detail));
   }
   return html + "</div>\n";
 }
@@ -93,15 +85,28 @@ std::string facts(const Assessment& assessment) {
                           report.tenon_version)}};
   std::string html = "<div class=facts><dl>";
   for (const auto& [name, value] : rows) {
-    html += value.empty() ? "" : tag("dt", name) + tag("dd", value);
+    html += value.empty() ? "" : in_tag("dt", name) + in_tag("dd", value);
   }
-  const auto grades = names_of(Grade{}).first(kByWeight.size());
+  const auto grades = names_of(Grade{}).first(static_cast<size_t>(Grade::inapplicable));
   html += fmt::format("</dl><table><thead><tr><th>tier<th>{}<tbody>", fmt::join(grades, "<th>"));
   for (const auto& [tier, counts] : assessment.tiers) {
     html += fmt::format("<tr><th>{}<td>{}", name_of(tier),
                         fmt::join(std::span(counts.by_grade).first(grades.size()), "<td>"));
   }
   return html + "</table></div>\n";
+}
+
+std::string detail_of(const Report& report, const NamedRecord& failed) {
+  const FailureText text = failure_text(report, failed);
+  std::string html = in_tag("pre", text.call);
+  for (const std::string& finding : text.findings) {
+    html += "<p>" + in_tag("b", finding) + "</p>";
+  }
+  html += "<dl>";
+  for (const auto& [label, aid] : text.aids) {
+    html += in_tag("dt", label) + "<dd>" + in_tag("code", aid);
+  }
+  return html + "</dl>";
 }
 
 std::string causes(const Assessment& assessment) {
@@ -112,8 +117,9 @@ std::string causes(const Assessment& assessment) {
     html += fmt::format(
         "<details class=\"cause failed\" id=cause{}{}><summary>{} <span "
         "class=faint>{}</span></summary>{}",
-        i, i < kOpenCauses ? " open" : "", tag("b", cause.title()), markup_escaped(cause.extent()),
-        tag("pre", first.first + '\n' + describe_failure(assessment.report, first)));
+        i, i < kOpenCauses ? " open" : "", in_tag("b", cause.title()),
+        markup_escaped(cause.extent()),
+        "<p>" + in_tag("code", first.first) + "</p>" + detail_of(assessment.report, first));
     if (cause.failures.size() > 1) {
       html += fmt::format("<details><summary>{}</summary><ul>\n",
                           counted(std::ssize(cause.failures) - 1, "other failure"));
@@ -121,9 +127,9 @@ std::string causes(const Assessment& assessment) {
       size_t room = few ? kDetailedFailures : kDetailedFailures / assessment.causes.size();
       for (const NamedRecord* named : cause.failures | std::views::drop(1)) {
         html += room > 0
-                    ? fmt::format("<li><details>{}{}</details>\n", tag("summary", named->first),
-                                  tag("pre", describe_failure(assessment.report, *named)))
-                    : fmt::format("<li>{} {}\n", tag("code", named->first),
+                    ? fmt::format("<li><details>{}{}</details>\n", in_tag("summary", named->first),
+                                  detail_of(assessment.report, *named))
+                    : fmt::format("<li>{} {}\n", in_tag("code", named->first),
                                   markup_escaped(named->second.message));
         room -= room > 0 ? 1 : 0;
       }
@@ -140,7 +146,7 @@ std::string regressions(const Comparison& comparison) {
     lines.push_back(regression.describe());
   }
   return fmt::format("<h2>Against the baseline</h2><details{}>{}{}</details>\n",
-                     lines.size() <= 20 ? " open" : "", tag("summary", comparison.describe()),
+                     lines.size() <= 20 ? " open" : "", in_tag("summary", comparison.describe()),
                      list_of(lines));
 }
 
@@ -156,7 +162,7 @@ std::string waivers(const Assessment& assessment) {
     html += fmt::format(
         "<details class=\"cause waived\"><summary>{} <span "
         "class=faint>{}</span></summary>{}</details>\n",
-        tag("b", reason), counted(std::ssize(cases), "failure"), list_of(cases));
+        in_tag("b", reason), counted(std::ssize(cases), "failure"), list_of(cases));
   }
   for (const UnusedWaiver& unused : assessment.unused_waivers) {
     html += fmt::format("<p><span class=\"tag host\">unused</span> {}</p>\n",
@@ -165,139 +171,21 @@ std::string waivers(const Assessment& assessment) {
   return html.empty() ? "" : "<h2>Waivers</h2>\n" + html;
 }
 
-struct Cell {
-  Counts counts;
-  std::optional<Route> route;
-  /// Why the first case that was skipped was so.
-  std::string reason;
-  std::optional<size_t> cause;
-
-  Grade worst() const {
-    return *std::ranges::find_if(kByWeight, [&](Grade grade) { return counts[grade] > 0; });
-  }
-  std::string tooltip() const {
-    const std::string shortfall = counts.shortfall();
-    return markup_escaped(fmt::format("{} passed{}{}{}", counts[Grade::passed],
-                                      shortfall.empty() ? "" : ", " + shortfall,
-                                      route ? fmt::format("; route: {}", name_of(*route)) : "",
-                                      reason.empty() ? "" : "; " + reason));
-  }
-  std::string linked(const std::string& html) const {
-    return cause ? fmt::format("<a href=#cause{}>{}</a>", *cause, html) : html;
-  }
-};
-
-/// By subject, then by dtype.
-using Cells = std::map<std::string, std::map<std::string, Cell>>;
-
-Cells cells_of(const Assessment& assessment) {
-  Cells cells;
-  for (const auto& [name, record] : assessment.report.records) {
-    if (record.grade == Grade::inapplicable) {
-      continue;
-    }
-    Cell& cell = cells[record.subject][record.dtype];
-    cell.counts[record.grade] += record.count;
-    if (record.typical && record.grade == Grade::passed) {
-      cell.route = std::max(cell.route.value_or(Route::native), record.route);
-    }
-    if (cell.reason.empty() &&
-        (record.grade == Grade::declined || record.grade == Grade::skipped)) {
-      cell.reason = record.message;
-    }
-  }
-  for (size_t i = assessment.causes.size(); i-- > 0;) {
-    for (const NamedRecord* named : assessment.causes[i].failures) {
-      cells[named->second.subject][named->second.dtype].cause = i;
-    }
-  }
-  return cells;
-}
-
-std::string rules(const Cells& cells) {
-  std::string html;
-  for (const auto& [subject, row] : cells) {
-    if (const auto found = row.find(""); found != row.end()) {
-      const Cell& cell = found->second;
-      const std::string_view mark = cell.worst() == Grade::passed ? "" : phrase_of(cell.worst());
-      html += cell.linked(fmt::format("<span class=\"tag {}\" title=\"{}\">{}{}{}</span>",
-                                      name_of(cell.worst()), cell.tooltip(),
-                                      markup_escaped(subject), mark.empty() ? "" : " ", mark)) +
-              '\n';
-    }
-  }
-  return html.empty() ? "" : "<h2>Runtime rules</h2>\n<p>" + html + "</p>\n";
-}
-
-std::string grid_cell(const Cell& cell) {
-  std::vector<std::string_view> grades;
-  for (const Grade grade : kByWeight) {
-    if (cell.counts[grade] > 0) {
-      grades.push_back(name_of(grade));
-    }
-  }
-  const Grade worst = cell.worst();
-  const std::string text = worst == Grade::passed
-                               ? std::to_string(cell.counts[worst])
-                               : fmt::format("{} {}", cell.counts[worst], name_of(worst));
-  return fmt::format("<td class={} data-has=\"{}\" title=\"{}\">{}", name_of(worst),
-                     fmt::join(grades, " "), cell.tooltip(), cell.linked(text));
-}
-
-std::string grid(const Candidate& candidate, const Cells& cells) {
-  std::string rows;
-  for (const auto& [subject, row] : cells) {
-    if (row.contains("")) {
-      continue;
-    }
-    rows += "<tr>" + tag("th", subject);
-    for (const std::string& dtype : candidate.dtypes) {
-      rows += row.contains(dtype) ? grid_cell(row.at(dtype)) : "<td>";
-    }
-    rows += '\n';
-  }
-  if (rows.empty()) {
-    return "";
-  }
-  std::string headings;
-  std::string dtypes;
-  for (const std::string& dtype : candidate.dtypes) {
-    headings += tag("th", dtype);
-    dtypes += tag("option", dtype);
-  }
-  std::string outcomes;
-  for (const Grade grade : kByWeight) {
-    outcomes += fmt::format("<option value={}>some {}", name_of(grade), phrase_of(grade));
-  }
-  return fmt::format(
-      "<h2>Ops by dtype</h2>\n<p class=faint>A bare number counts cases that all passed. Otherwise "
-      "a cell "
-      "counts those that fared worst. Point at it for the rest.</p>\n"
-      "<form hidden><input type=search name=op placeholder=\"Filter ops: add, conv\" "
-      "aria-label=Ops>"
-      "<select name=dtype aria-label=Dtype><option>all dtypes{}</select>"
-      "<select name=outcome aria-label=Outcome><option value=\"\">any outcome{}</select>"
-      "<output name=shown class=faint></output></form>\n"
-      "<div class=scroll><table id=grid><thead><tr><th>op{}<tbody>\n{}</table></div>\n",
-      dtypes, outcomes, headings, rows);
-}
-
 }  // namespace
 
 std::string to_html(const Assessment& assessment) {
   const Candidate& candidate = assessment.report.candidate;
-  const Cells cells = cells_of(assessment);
   return fmt::format(
       "<!doctype html>\n<html lang=en>\n<meta charset=utf-8>\n"
       "<meta name=viewport content=\"width=device-width, initial-scale=1\">\n"
       "<meta http-equiv=Content-Security-Policy "
       "content=\"default-src 'none'; style-src 'unsafe-inline'; script-src 'unsafe-inline'\">\n"
       "{}\n<style>{}</style>\n<h1><small>Tenon "
-      "conformance</small>{}</h1>\n{}{}{}{}{}{}{}<script>{}</script>\n</html>\n",
-      tag("title", fmt::format("{}: {}", assessment.headline(), candidate.title())), kPageStyle,
+      "conformance</small>{}</h1>\n{}{}{}{}{}{}<script>{}</script>\n</html>\n",
+      in_tag("title", fmt::format("{}: {}", assessment.headline(), candidate.title())), kPageStyle,
       markup_escaped(candidate.title()), verdict(assessment), facts(assessment),
       assessment.comparison ? regressions(*assessment.comparison) : "", causes(assessment),
-      waivers(assessment), rules(cells), grid(candidate, cells), kPageScript);
+      waivers(assessment), html_grid(assessment), kPageScript);
 }
 
 }  // namespace tenon::conformance

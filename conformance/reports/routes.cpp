@@ -7,9 +7,8 @@
 namespace tenon::conformance {
 
 void Routes::note(const Record& record) {
-  const bool reached_an_end =
-      record.grade < Grade::skipped && !(record.failure && record.failure->fatal);
-  if (!record.typical || !reached_an_end) {
+  // A call that failed may not have come to the end of its route.
+  if (!record.typical || (record.grade != Grade::passed && record.grade != Grade::host)) {
     return;
   }
   if (const std::optional<DType> dtype = from_name<DType>(record.dtype)) {

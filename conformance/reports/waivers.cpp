@@ -13,7 +13,8 @@ namespace tenon::conformance {
 namespace {
 
 constexpr std::string_view kVersion = "1";
-constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
+/// A tab, a no-break space, and a byte order mark, which joining files leaves on any line.
+constexpr std::string_view kBlanks[] = {"\t", "\xc2\xa0", "\xef\xbb\xbf"};
 
 std::string_view trimmed(std::string_view text) {
   text.remove_prefix(std::min(text.find_first_not_of(' '), text.size()));
@@ -30,7 +31,11 @@ std::string take_line(std::string_view& text) {
 
 /// Throws Error with the cause.
 std::optional<Waiver> parse_line(std::string line, int number) {
-  std::ranges::replace(line, '\t', ' ');
+  for (const std::string_view blank : kBlanks) {
+    for (size_t at = line.find(blank); at != std::string::npos; at = line.find(blank, at)) {
+      line.replace(at, blank.size(), " ");
+    }
+  }
   // A reason may cite "bug #12".
   line.erase(std::min((line + ' ').find(" # "), line.size()));
   const std::string_view text = trimmed(line);
@@ -73,7 +78,6 @@ std::vector<Waiver> read_waivers(const std::string& path) {
     detail::fail<SetupError>("{}: it is UTF-16, or no text at all. Save it as UTF-8.", path);
   }
   std::string_view rest = contents;
-  rest.remove_prefix(rest.starts_with(kByteOrderMark) ? kByteOrderMark.size() : 0);
   std::vector<Waiver> waivers;
   for (int number = 1; !rest.empty(); ++number) {
     try {

@@ -82,6 +82,10 @@ std::string markup_escaped(std::string_view text) {
   return escaped;
 }
 
+std::string in_tag(std::string_view name, std::string_view text) {
+  return fmt::format("<{0}>{1}</{0}>", name, markup_escaped(text));
+}
+
 std::string indented(std::string_view text) {
   std::string lines;
   while (!text.empty()) {

@@ -15,6 +15,9 @@ std::string printable(std::string_view text);
 /// As text or as an attribute's value, in HTML or XML. Line feeds stay.
 std::string markup_escaped(std::string_view text);
 
+/// "<b>text</b>", with the text escaped.
+std::string in_tag(std::string_view name, std::string_view text);
+
 /// printable(), but line feeds stay.
 std::string printable_lines(std::string_view text);
 

@@ -39,7 +39,7 @@ TEST_F(Reports, WaiversReadTheSameHoweverTheyWereSaved) {
   EXPECT_THAT(plain.out, HasSubstr("Waived 1: erratum 12\n"));
   for (const char* text :
        {"\xef\xbb\xbf*.neg.* erratum 12\r\n", "\r\r*.neg.* erratum 12\r",
-        "version 1\n\n# why\n \t\n  *.neg.*\terratum 12  # who\n", "*.neg.* erratum 12"}) {
+        "version 1\n\n# why\n \t\n  *.neg.*\terratum 12  # who\n", "*.neg.*\u00a0erratum 12"}) {
     EXPECT_EQ(with_waivers(text).out, plain.out) << text;
   }
 }

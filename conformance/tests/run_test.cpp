@@ -122,7 +122,7 @@ TEST_F(Running, AFailureIsShrunkAndItsFileReplaysIt) {
       line_after(ran.out, "It fails only when "),
       ContainsRegex("^input 1 .b. is not contiguous .[a-z_]+., and a size is 6 rather than 5.$"))
       << ran;
-  const std::string replay = " " + line_after(ran.out, "in one process: ");
+  const std::string replay = " " + line_after(ran.out, "replay: ");
   const Ran broken = here(faulty("strided_rows") + replay);
   EXPECT_EQ(broken.status, 1) << broken;
   EXPECT_THAT(broken.out, HasSubstr("failed: KERNEL-1"));
