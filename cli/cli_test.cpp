@@ -81,6 +81,7 @@ TEST(WrongCall, GivesOneMessageBeforeAnyCaseRuns) {
   expect_one_message("tenon conform --profile training --op add", "--profile", "--op");
   expect_one_message("tenon conform --json /no/such/r.json", "/no/such/r.json", "No such file");
   expect_one_message("tenon conform --html /", "cannot write /", "");
+  expect_one_message("tenon conform --json /dev/null", "/dev/null", "no regular file");
   expect_one_message("tenon conform --junit ''", "--junit", "empty");
   expect_one_message("tenon conform --baseline /no/such.json", "/no/such.json", "No such file");
   expect_one_message("tenon conform --op exp --export /dev/null/x", "/dev/null/x",

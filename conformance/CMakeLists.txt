@@ -59,7 +59,7 @@ add_dependencies(runner_test tenon tenon_faulty test_plugins)
 if(TENON_BUILD_PYTHON)
   find_package(Python REQUIRED COMPONENTS Interpreter)
   add_test(NAME report_formats_test
-           COMMAND Python::Interpreter -B -m pytest -q -p no:cacheprovider
+           COMMAND Python::Interpreter -B -m pytest -q
                    ${CMAKE_CURRENT_SOURCE_DIR}/tests/test_formats.py)
   set_property(TEST report_formats_test PROPERTY ENVIRONMENT TENON_BINARY_DIR=${PROJECT_BINARY_DIR})
 endif()

@@ -217,7 +217,17 @@ std::string Assessment::verdict() const {
   for (const std::string& objection : objections) {
     text += ' ' + objection + '.';
   }
-  return partial.empty() ? text : text + ' ' + partial + '.';
+  text += partial.empty() ? "" : ' ' + partial + '.';
+  // A run in which nothing failed may yet have done most of its work on the host.
+  const auto met = std::ranges::count(profiles, Standing::met, &ProfileVerdict::standing);
+  const auto unmet = std::ranges::find(profiles, Standing::not_met, &ProfileVerdict::standing);
+  if (is_success() && met > 0) {
+    text += fmt::format(" It meets the profile {}.", name_of(profiles[met - 1].profile));
+  }
+  if (is_success() && unmet != profiles.end()) {
+    text += fmt::format(" It does not meet the profile {}.", name_of(unmet->profile));
+  }
+  return text;
 }
 
 }  // namespace tenon::conformance

@@ -78,7 +78,7 @@ struct Assessment {
   bool is_success() const { return objections.empty(); }
   /// "PASS", "FAIL (partial)", "PASS on an emulated device"
   std::string headline() const;
-  /// The headline, the objections, and why it is partial.
+  /// The headline, the objections, why it is partial, and for a success how far the profiles hold.
   std::string verdict() const;
 };
 

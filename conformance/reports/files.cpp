@@ -43,6 +43,9 @@ void write_whole_file(const std::string& path, std::string_view contents) {
 }
 
 void require_writable(const std::string& path) {
+  if (std::error_code none; fs::is_other(path, none)) {
+    detail::fail<SetupError>("cannot write {}: it is no regular file", path);
+  }
   // The rename would get past a file's own protection.
   if (access(path.c_str(), W_OK) != 0 && errno != ENOENT) {
     detail::fail<SetupError>("cannot write {}: {}", path, std::strerror(errno));

@@ -25,7 +25,7 @@ inline constexpr std::string_view kPageStyle = R"css(
 }
 * { box-sizing: border-box; }
 [hidden] { display: none !important; }
-body { margin: 0 auto; padding: 24px 20px 64px; max-width: 1180px; background: var(--page);
+body { margin: 0 auto; padding: 24px 20px 64px; max-width: 1240px; background: var(--page);
   color: var(--text); font: 15px/1.45 system-ui, sans-serif; overflow-wrap: anywhere; }
 h1 { margin: 0 0 16px; font-size: 22px; }
 h1 small { display: block; color: var(--faint); font-size: 14px; font-weight: 400; }
@@ -59,8 +59,8 @@ input, select { padding: 5px 8px; border: 1px solid var(--line); border-radius: 
 .scroll { max-height: 85vh; overflow: auto; }
 #grid { width: 100%; border-collapse: separate; border-spacing: 0; }
 #grid thead th { position: sticky; top: 0; }
-#grid td, #grid thead th + th { text-align: center; }
-#grid td { border: 1px solid var(--page); background: var(--wash); color: var(--ink); white-space: nowrap; }
+#grid td, #grid thead th + th { padding: 3px 4px; width: 8%; text-align: center; }
+#grid td { border: 1px solid var(--page); background: var(--wash); color: var(--ink); }
 #grid td.failed { font-weight: 700; }
 #grid a { color: inherit; }
 #grid tbody tr:hover th { background: var(--panel); }

@@ -82,6 +82,11 @@ void WorkerPool::collect(Worker& worker) {
   Channel& channel = worker.process->channel();
   if (!channel.receive()) {
     const std::string how = worker.process->finish(timeout_).value_or("exited");
+    if (was_interrupted()) {
+      // That cut the wait short, so `how` may be wrong. The case is left for a run that resumes.
+      worker = {};
+      return;
+    }
     abandon(worker, {.message = fmt::format("the worker {} {} (ABI-3)", how,
                                             worker.process->whereabouts().describe()),
                      .crashed = true});
@@ -151,12 +156,16 @@ std::optional<Answer> WorkerPool::take_if_done(const Case& c) {
 }
 
 std::optional<Answer> WorkerPool::wait_for(const Case& c, Clock::time_point until) {
-  while (!done_.contains(&c) && !was_interrupted() && Clock::now() < until) {
+  for (bool last = false; !last && !done_.contains(&c);) {
+    // The last round starts nothing, and takes only the answers that have already come.
+    last = was_interrupted() || Clock::now() >= until;
     std::vector<Worker*> busy;
     std::vector<const Channel*> channels;
-    Clock::time_point deadline = until;
+    Clock::time_point deadline = last ? Clock::now() : until;
     for (Worker& worker : workers_) {
-      feed(worker);
+      if (!last) {
+        feed(worker);
+      }
       if (!worker.cases.empty()) {
         busy.push_back(&worker);
         channels.push_back(&worker.process->channel());
@@ -164,11 +173,10 @@ std::optional<Answer> WorkerPool::wait_for(const Case& c, Clock::time_point unti
       }
     }
     const std::vector<bool> ready = wait_for_input(channels, deadline);
-    // A signal ends the wait without saying who has answered.
-    for (size_t i = 0; i < busy.size() && !was_interrupted(); ++i) {
+    for (size_t i = 0; i < busy.size(); ++i) {
       if (ready[i]) {
         collect(*busy[i]);
-      } else if (Clock::now() >= busy[i]->deadline) {
+      } else if (Clock::now() >= busy[i]->deadline && !was_interrupted()) {
         time_out(*busy[i]);
       }
     }

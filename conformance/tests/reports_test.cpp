@@ -29,6 +29,7 @@ TEST_F(Reports, AWaivedFailureFailsNeitherTheRunNorFailFastButItsProfile) {
   EXPECT_THAT(ran.out, HasSubstr("line 2, op.exp.*: it matches no failure"));
   EXPECT_THAT(ran.out, HasSubstr("line 3, kernel.sort.*: none of its cases ran"));
   EXPECT_THAT(ran.out, HasSubstr("inference   not met: 1 waived"));
+  EXPECT_THAT(ran.out, HasSubstr("PASS. It does not meet the profile inference.\n"));
   EXPECT_EQ(here("tenon report r.json").out, ran.out);
   write("w.txt", "");
   EXPECT_EQ(here("tenon report r.json --waivers w.txt").failed, 1);
@@ -63,6 +64,7 @@ TEST_F(Reports, AProfileIsMetOnlyByARunOfAllItsCases) {
   const Ran whole = here("TENON_BACKEND=reference tenon conform --profile runtime");
   EXPECT_EQ(whole.status, 0) << whole;
   EXPECT_THAT(whole.out, HasSubstr("runtime     met"));
+  EXPECT_THAT(whole.out, HasSubstr("PASS. It meets the profile runtime.\n"));
   EXPECT_THAT(whole.out, HasSubstr("inference   undecided"));
   const Ran some =
       here("TENON_BACKEND=reference tenon conform --profile runtime --gtest_filter='*.ALLOC_5.*'");

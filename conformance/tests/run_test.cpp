@@ -114,9 +114,9 @@ TEST_F(Running, FuzzingPrintsItsSeedAndItsFailuresRunAgain) {
 }
 
 TEST_F(Running, AFailureIsShrunkAndItsFileReplaysIt) {
-  const Ran ran = here(
-      faulty("strided_rows") +
-      " tenon conform --op sub --dtype float32 --tier kernel --shrink 600 --artifacts 'my files'");
+  const Ran ran = here(faulty("strided_rows") +
+                       " tenon conform --op sub --dtype float32 --tier kernel "
+                       "--gtest_filter='*stepped*' --shrink 600 --artifacts 'my files'");
   EXPECT_THAT(ran.out, HasSubstr("with 1 cause."));
   EXPECT_THAT(
       line_after(ran.out, "It fails only when "),
