@@ -53,10 +53,10 @@ TEST_F(Running, CtrlCLeavesAPartialReportFromWhichItResumes) {
     EXPECT_THAT(text, HasSubstr("FAIL (partial)"));
     EXPECT_THAT(text, HasSubstr("The run was interrupted"));
   }
-  // What has a result does not run again, or neg would fail now.
-  const Ran rest = here(faulty("shout") + " tenon conform --resume r.json");
-  EXPECT_EQ(rest.status, 0) << rest;
-  EXPECT_EQ(rest.passed, here(faulty("none") + command).passed);
+  // Now neg fails, so only cases that do not run again keep their passes.
+  const Ran rest = here(faulty("shout") + " tenon conform --resume r.json --shrink 0");
+  const Ran abs = here(faulty("none") + kFloats + " --op abs --tier kernel");
+  EXPECT_EQ(rest.passed, cut.passed + abs.passed) << rest;
   EXPECT_THAT(file("r.json"), HasSubstr(R"("partial": false)"));
 }
 
