@@ -22,7 +22,8 @@ target_include_directories(tenon_conformance PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(tenon_conformance
   PUBLIC tenon_internal
   PRIVATE GTest::gtest nlohmann_json::nlohmann_json Threads::Threads)
-set_property(SOURCE reports/report.cpp PROPERTY COMPILE_DEFINITIONS TENON_VERSION="${PROJECT_VERSION}")
+set_property(SOURCE reports/report.cpp
+             PROPERTY COMPILE_DEFINITIONS TENON_VERSION="${PROJECT_VERSION}")
 # More would lengthen the build by more than it shortens a run.
 target_compile_options(tenon_conformance PRIVATE $<$<NOT:$<CONFIG:Debug>>:-O1>)
 
@@ -33,7 +34,8 @@ endif()
 set(fault_sources
   faults/declared_numerics.cpp faults/fault.cpp faults/layout_faults.cpp faults/mutant.cpp
   faults/padding_faults.cpp faults/precision_faults.cpp faults/prevented_faults.cpp
-  faults/process_faults.cpp faults/report_faults.cpp faults/runtime_faults.cpp faults/size_faults.cpp
+  faults/process_faults.cpp faults/report_faults.cpp
+  faults/runtime_faults.cpp faults/size_faults.cpp
   faults/state_faults.cpp faults/tampering.cpp faults/value_faults.cpp)
 add_library(faults OBJECT ${fault_sources})
 target_include_directories(faults PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})

@@ -34,28 +34,37 @@ p { margin: 6px 0; }
 .faint, dt { color: var(--faint); }
 code, pre, tbody th, .cause li summary {
   font-family: ui-monospace, monospace; font-size: 13px; }
-pre { margin: 8px 0; padding: 10px 12px; background: var(--panel); border-radius: 6px; white-space: pre-wrap; }
-.verdict { padding: 14px 18px; background: var(--wash); border-left: 6px solid var(--ink); border-radius: 6px; }
+pre { margin: 8px 0; padding: 10px 12px; background: var(--panel); border-radius: 6px;
+  white-space: pre-wrap; }
+.verdict { padding: 14px 18px; background: var(--wash); border-left: 6px solid var(--ink);
+  border-radius: 6px; }
 .verdict strong { color: var(--ink); font-size: 24px; }
-.cards { display: grid; grid-template-columns: repeat(auto-fit, minmax(220px, 1fr)); gap: 12px; margin: 12px 0; }
+.cards { display: grid; grid-template-columns: repeat(auto-fit, minmax(220px, 1fr)); gap: 12px;
+  margin: 12px 0; }
 .cards > div { padding: 10px 14px; border: 1px solid var(--line); border-radius: 6px; }
-.tag { padding: 1px 8px; border-radius: 10px; background: var(--wash); color: var(--ink); font-size: 13px; white-space: nowrap; }
+.tag { padding: 1px 8px; border-radius: 10px; background: var(--wash); color: var(--ink);
+  font-size: 13px; white-space: nowrap; }
 .cards .tag { float: right; font-weight: 600; }
-.facts { overflow-x: auto; display: flex; flex-wrap: wrap; gap: 8px 40px; align-items: start; margin-top: 20px; }
-dl { flex: 1 1 380px; display: grid; grid-template-columns: max-content 1fr; gap: 3px 16px; margin: 0; font-size: 14px; }
+.facts { overflow-x: auto; display: flex; flex-wrap: wrap; gap: 8px 40px; align-items: start;
+  margin-top: 20px; }
+dl { flex: 1 1 380px; display: grid; grid-template-columns: max-content 1fr; gap: 3px 16px;
+  margin: 0; font-size: 14px; }
 dd { margin: 0; }
-table { border-collapse: collapse; font-size: 13px; font-variant-numeric: tabular-nums; overflow-wrap: normal; }
+table { border-collapse: collapse; font-size: 13px; font-variant-numeric: tabular-nums;
+  overflow-wrap: normal; }
 th, td { padding: 3px 8px; text-align: right; }
 th:first-child { text-align: left; }
 tbody th { font-weight: 400; }
 thead th { border-bottom: 1px solid var(--line); background: var(--page); }
-.cause { margin: 8px 0; padding: 8px 14px; border: 1px solid var(--line); border-left: 4px solid var(--ink); border-radius: 6px; }
+.cause { margin: 8px 0; padding: 8px 14px; border: 1px solid var(--line);
+  border-left: 4px solid var(--ink); border-radius: 6px; }
 .cause dl { grid-template-columns: minmax(90px, max-content) 1fr; margin: 8px 0; }
 .cause dd code { user-select: all; }
 summary { cursor: pointer; }
 .cause ul { margin: 6px 0; padding-left: 16px; list-style: none; }
 form { display: flex; flex-wrap: wrap; gap: 8px 12px; align-items: center; margin: 10px 0; }
-input, select { padding: 5px 8px; border: 1px solid var(--line); border-radius: 6px; background: var(--page); color: inherit; font: inherit; }
+input, select { padding: 5px 8px; border: 1px solid var(--line); border-radius: 6px;
+  background: var(--page); color: inherit; font: inherit; }
 .scroll { max-height: 85vh; overflow: auto; }
 #grid { width: 100%; border-collapse: separate; border-spacing: 0; }
 #grid thead th { position: sticky; top: 0; }
@@ -81,7 +90,8 @@ function filter() {
     const has = (cell) => !cell.hidden && cell.dataset.has &&
         (!form.outcome.value || cell.dataset.has.split(" ").includes(form.outcome.value));
     const text = name.textContent.toLowerCase();
-    row.hidden = !cells.some(has) || (words.length > 0 && !words.some((word) => text.includes(word)));
+    row.hidden = !cells.some(has) ||
+        (words.length > 0 && !words.some((word) => text.includes(word)));
     shown += !row.hidden;
   }
   form.shown.value = `${shown} of ${rows.length - 1} ops`;
