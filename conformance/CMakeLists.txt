@@ -52,6 +52,8 @@ set_target_properties(check_faults PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT
 add_dependencies(check_faults tenon tenon_faulty tenon_cpu tenon_reference tenon_sim tenon_npu
                  tenon_primitives tenon_queue)
 
+tenon_add_test(catalog_test SOURCES tests/catalog_test.cpp LIBRARIES tenon_conformance)
+
 get_target_property(dlpack_include_dir dlpack::dlpack INTERFACE_INCLUDE_DIRECTORIES)
 tenon_add_test(conformance_test SOURCES tests/backends_pass_test.cpp tests/faults_test.cpp)
 target_compile_definitions(conformance_test PRIVATE DLPACK_INCLUDE_DIR="${dlpack_include_dir}")

@@ -1,7 +1,7 @@
 // The kernel tier: all that an entry declares, and nothing that the host would not pass it.
 #include <algorithm>
+#include <set>
 
-#include "cases/numerics.hpp"
 #include "cases/samples.hpp"
 #include "cases/variations.hpp"
 
@@ -75,22 +75,38 @@ void add_layouts(Variations& cases, std::span<const Layout> layouts) {
   }
 }
 
+/// Large cases take most of a run's time, so by default only the main dtype meets all of them.
 void add_large_sizes(Variations& cases, const Variant& sample, size_t turn) {
-  const std::vector<Variant> large = large_sizes(cases.op, sample.c);
-  const std::vector<Spread> spreads = spreads_for(cases.op, sample.c);
+  const Op& op = cases.op;
+  const std::vector<Variant> large = large_sizes(op, sample.c);
   for (size_t i = 0; i < large.size(); ++i) {
-    // They take most of a run's time, so by default only one dtype meets all of them.
-    const bool by_default = cases.scope.is_main_dtype || i == turn % large.size();
+    const bool by_default =
+        cases.scope.is_main_dtype || is_matrix_product(op) || i == turn % large.size();
     const std::string name = sample.name + '_' + large[i].name;
     Case c = at_level(by_default ? Level::standard : Level::full, large[i].c);
     // Only an exact sum shows that one of so many terms is missing.
-    if (cases.op.accuracy == detail::Accuracy::accumulated && !selects(cases.op, c) &&
-        std::ranges::count(spreads, Spread::coarse) != 0 && combiner_of(cases.op, c) != "prod") {
+    if (combiner_of(op, c) == "sum" || is_matrix_product(op)) {
       cases.add(name + "_inexact", at_level(cases.scope.is_main_dtype ? c.level : Level::full, c));
       c = with_spread(std::move(c), Spread::coarse);
     }
     cases.add(name, c);
     cases.add_mixed(name + "_mixed", with_given_outputs(c));
+  }
+}
+
+void add_huge_sizes(const Variations& cases) {
+  std::set<std::string> seen;
+  for (const Variant& sample : cases.distinct_samples()) {
+    for (const Variant& size : huge_sizes(cases.op, sample.c)) {
+      // The oracle takes too long over a million elements of the other ops.
+      const bool is_cheap =
+          size.c.largest_operand() < 1 << 20 ||
+          (cases.op.accuracy <= detail::Accuracy::rounded && cases.op.inputs.size() < 2);
+      if (cases.scope.is_main_dtype && seen.insert(size.name).second) {
+        cases.add(sample.name + '_' + size.name,
+                  at_level(is_cheap ? Level::standard : Level::full, size.c));
+      }
+    }
   }
 }
 
@@ -100,22 +116,26 @@ void add_sizes(Variations& cases) {
     cases.add(name, c);
     cases.add_mixed(name + "_mixed", with_given_outputs(c));
   };
+  // Where each sample has sizes of its own, the dtypes share them out.
+  const bool shared_out = op.family == Family::other && !op.inputs.empty() &&
+                          !is_matrix_product(op) && !cases.scope.is_main_dtype;
   size_t turn = static_cast<size_t>(cases.dtype);
   for (const Variant& sample : cases.distinct_samples()) {
-    for (const Variant& size : edge_sizes(op, sample.c)) {
-      add_both(sample.name + '_' + size.name, size.c);
+    const std::vector<Variant> edges = edge_sizes(op, sample.c);
+    ++turn;
+    for (size_t i = 0; i < edges.size(); ++i) {
+      const bool by_default = !shared_out || sample.name == "sample0" || (i + turn) % 4 == 0;
+      add_both(sample.name + '_' + edges[i].name,
+               at_level(by_default ? Level::standard : Level::full, edges[i].c));
     }
-    add_large_sizes(cases, sample, ++turn);
-    for (const Variant& size :
-         cases.wants(Level::full) ? more_sizes(op, sample.c) : std::vector<Variant>()) {
-      add_both(sample.name + '_' + size.name, at_level(Level::full, size.c));
+    add_large_sizes(cases, sample, turn);
+    if (cases.wants(Level::full)) {
+      for (const Variant& size : more_sizes(op, sample.c)) {
+        add_both(sample.name + '_' + size.name, at_level(Level::full, size.c));
+      }
     }
   }
-  for (const Variant& size : huge_sizes(op, cases.samples[0])) {
-    if (cases.scope.is_main_dtype) {
-      cases.add("sample0_" + size.name, size.c);
-    }
-  }
+  add_huge_sizes(cases);
 }
 
 /// Offsets and counts that need more than 32 bits.

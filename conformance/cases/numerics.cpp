@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "cases/resize.hpp"
 #include "cases/samples.hpp"
 
 namespace tenon::conformance {
@@ -37,7 +38,7 @@ uint32_t inexact_in(const Op& op, DType dtype) {
 }
 
 bool multiplies_factors(const Op& op) {
-  return op.has_kernels() && (op.name.starts_with("matmul") || op.name.starts_with("convolution") ||
+  return op.has_kernels() && (is_matrix_product(op) || op.name.starts_with("convolution") ||
                               op.name.find("attention") != std::string_view::npos);
 }
 

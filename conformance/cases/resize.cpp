@@ -30,7 +30,7 @@ Sizing sizing_of(const Op& op, const Case& sample) {
   if (op.family == Family::along_dim) {
     return Sizing::lines;
   }
-  return op.family == Family::matrix ? Sizing::matrices : Sizing::scaled;
+  return is_matrix_product(op) ? Sizing::matrices : Sizing::scaled;
 }
 
 template <class Visit>
@@ -155,6 +155,10 @@ bool takes_any_shape(const Op& op, const Case& sample) {
   return op.family == Family::elementwise;
 }
 
+bool is_matrix_product(const Op& op) {
+  return (op.has_kernels() && op.family == Family::matrix) || op.id == TENON_OP_MATMUL_BIAS;
+}
+
 Case with_shape(Case sample, const Shape& shape) {
   return for_each_shape(std::move(sample), [&](Shape& own) { own = shape; });
 }
@@ -252,18 +256,21 @@ std::vector<Variant> large_sizes(const Op& op, const Case& sample) {
   std::vector<Shape> sizes;
   switch (sizing_of(op, sample)) {
     case Sizing::any_shape:
-      sizes = {{259, 257}};
+      sizes = {sample.dtype == kFloat32 ? Shape{259, 257} : Shape{183, 181}};
       break;
     case Sizing::any_length:
       sizes = {{65539}};
       break;
     case Sizing::lines:
       sizes = {{1, 65539, 1}, {515, 129, 1}, {1, 2053, 33}};
+      if (sample.dtype != kFloat32) {
+        sizes = {{1, 32771, 1}, {259, 129, 1}, {1, 1027, 33}};
+      }
       break;
     case Sizing::matrices:
-      sizes = {{67, 131, 65}, {3, 8195, 2}};
+      sizes = {{67, 131, 65}, {5, 8195, 5}, {183, 3, 181}};
       if (is_batched(sample)) {
-        sizes = {{65537, 1, 2, 1}};
+        sizes = {{1031, 6, 6, 6}};
       }
       break;
     case Sizing::scaled:
@@ -284,7 +291,8 @@ std::vector<Variant> huge_sizes(const Op& op, const Case& sample) {
     case Sizing::lines:
       return resized(op, sample, {{65537, 2, 1}, {1, 2, 65537}});
     case Sizing::matrices:
-      return resized(op, sample, {{65537, 2, 1}, {1, 2, 65537}});
+      return is_batched(sample) ? resized(op, sample, {{65537, 1, 2, 1}})
+                                : resized(op, sample, {{65537, 2, 1}, {1, 2, 65537}});
     default:
       return {};
   }

@@ -18,6 +18,9 @@ struct Variant {
 /// Whether any shape will do, given to all operands alike.
 bool takes_any_shape(const Op& op, const Case& sample);
 
+/// matmul, and matmul_bias, whose bias keeps it out of Family::matrix.
+bool is_matrix_product(const Op& op);
+
 /// Gives every operand this shape.
 Case with_shape(Case sample, const Shape& shape);
 
@@ -36,7 +39,8 @@ std::vector<Variant> short_sizes(const Op& op, const Case& sample);
 /// For an op along one dimension: lines of several blocks, whose parts must be merged.
 std::vector<Variant> long_lines(const Op& op, const Case& sample);
 
-/// Sizes that reach threaded and blocked code, and long reductions.
+/// Sizes that reach threaded and blocked code, and long reductions. Outside float32, some are
+/// halved.
 std::vector<Variant> large_sizes(const Op& op, const Case& sample);
 
 /// Sizes past the limits of a launch grid, for ops that take any number of elements.

@@ -83,15 +83,20 @@ void Variations::add_mixed(std::string_view name, Case c) const {
     return;
   }
   Random random(scope.seed, fmt::format("{}{}", scope.prefix, name), 1);
-  for (OperandSpec& input : c.inputs) {
-    if (is_tensor(input.layout)) {
-      input.layout = random.pick(scope.layouts);
+  // One input is never plain, so that the case is sure to leave a kernel's fast path.
+  static constexpr std::array kNeverPlain = {Layout::stepped, Layout::reversed};
+  const std::span<const Layout> choices =
+      scope.layouts.size() == kLayouts.size() ? kNeverPlain : scope.layouts;
+  const size_t odd_one = c.inputs.size() > 1 && is_tensor(c.inputs[1].layout) ? random.below(2) : 0;
+  for (size_t i = 0; i < c.inputs.size(); ++i) {
+    if (is_tensor(c.inputs[i].layout)) {
+      c.inputs[i].layout = random.pick(i == odd_one ? choices : scope.layouts);
     }
   }
   for (OperandSpec& output : c.outputs) {
     if (is_tensor(output.layout)) {
       do {
-        output.layout = random.pick(scope.layouts);
+        output.layout = random.pick(c.inputs.empty() ? choices : scope.layouts);
       } while (!is_writable(output.layout));
     }
   }
@@ -111,7 +116,7 @@ std::vector<Variant> Variations::distinct_samples() const {
     for (size_t attr = lines ? 1 : 0; attr < sample.attrs.size(); ++attr) {
       sort += sample.attrs[attr] + ' ';
     }
-    if (op.family == detail::Family::matrix) {
+    if (op.family == detail::Family::matrix || is_matrix_product(op)) {
       sort += sample.inputs[0].shape.size() > 2 ? "batched" : "";
     } else if (op.family == detail::Family::other && !sample.inputs.empty()) {
       sort = std::to_string(i);

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "cases/numerics.hpp"
+#include "cases/resize.hpp"
 #include "cases/samples.hpp"
 #include "checks/values.hpp"
 
@@ -22,7 +23,7 @@ double reduction_length(const Op& op, const Case& c, const HostOperands& operand
   int64_t length = 0;
   for (const HostOperand& input : operands.inputs) {
     const Shape& shape = input.values.shape;
-    if (by_family && op.family == Family::matrix) {
+    if (by_family && is_matrix_product(op)) {
       return static_cast<double>(shape.back());
     }
     const bool line = by_family && op.family == Family::along_dim && !shape.empty();
@@ -45,8 +46,7 @@ bool all_inputs(const HostOperands& operands, const auto& test) {
 
 /// Sums of small multiples of a half, and of their products, are exact in float32 in any order.
 bool sums_exactly(const Op& op, const Case& c, const HostOperands& operands, double length) {
-  const bool plain_sum =
-      combiner_of(op, c) == "sum" || (op.has_kernels() && op.family == Family::matrix);
+  const bool plain_sum = combiner_of(op, c) == "sum" || is_matrix_product(op);
   return plain_sum && (length + 1) * 64 < 0x1p24 && all_inputs(operands, [](double value) {
            return std::abs(value) <= 4 && value * 2 == std::round(value * 2);
          });

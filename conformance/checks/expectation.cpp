@@ -36,6 +36,15 @@ double largest_input(const HostOperands& operands) {
   return result;
 }
 
+/// An elementwise gradient is `grad` times a sum of terms that grow with the other input.
+double largest_term(const Op& op, const HostOperands& operands) {
+  const bool is_gradient =
+      op.has_kernels() && op.family == Family::elementwise && op.inputs[0].name == "grad";
+  return std::max(
+      largest_input(operands),
+      is_gradient ? largest(operands.inputs[0].values) * largest(operands.inputs[1].values) : 0);
+}
+
 /// Whether a float is right, given that `value` is what the device gave.
 bool is_near(const Expectation& expected, double value, int64_t i) {
   const double truth = expected.values.real(i);
@@ -133,7 +142,7 @@ std::vector<Expectation> expect_as_given(const Op& op, const Case& c, const Host
     const Bound bound = result_bound(op, c, operands, dtype);
     const double norm =
         accuracy == Accuracy::normwise
-            ? std::max({largest(wide[i]), largest(magnitudes[i]), largest_input(operands)})
+            ? std::max({largest(wide[i]), largest(magnitudes[i]), largest_term(op, operands)})
             : 0;
     for (int64_t j = 0, size = wide[i].size(); j < size; ++j) {
       const double scale = std::max(

@@ -15,6 +15,9 @@
 namespace tenon::conformance {
 namespace {
 
+/// Small cases show as well whether two plans get mixed up.
+constexpr int64_t kLargestNeighbour = 2048;
+
 /// The outputs of a call that will fail have only the shapes that the op's rule gives.
 std::vector<HostArray> results_without_planted_values(const Op& op, Case c) {
   for (OperandSpec& input : c.inputs) {
@@ -208,7 +211,9 @@ class KernelCheck {
 
   void check_plan(RawCall& call, const Problem& problem) const {
     RawCall other(device_, kernel_, case_.dtype, attrs_.get());
-    run_neighbour(other);
+    if (case_.largest_operand() <= kLargestNeighbour) {
+      run_neighbour(other);
+    }
     const Case changed = with_other_values(op_, case_);
     const AttrValues changed_attrs(op_, changed);
     const Problem fresh = pose(changed, 1);

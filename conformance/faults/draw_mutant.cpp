@@ -19,10 +19,10 @@ bool settle_branch(const Op& op, const Case& sample, Mutant& mutant, Random& ran
       is_input ? sample.inputs[mutant.operand] : sample.outputs[mutant.operand - op.inputs.size()];
   const bool elementwise = op.family == Family::elementwise;
   // Of other ops, only the samples say what shapes there are.
-  const bool resizable = op.family != Family::other || op.inputs.empty();
+  const bool resizable = op.family != Family::other || op.inputs.empty() || is_matrix_product(op);
   const size_t rank = is_input || op.needs_output ? spec.shape.size() : resizable ? 3 : 0;
   // The operand that a kernel sizes its work by.
-  const bool is_main = mutant.operand == 0 || (elementwise || op.family == Family::matrix);
+  const bool is_main = mutant.operand == 0 || elementwise || (is_matrix_product(op) && rank > 1);
   const auto power_of_two = [&](int low, int high) {
     mutant.number = int64_t{1} << random.between(low, high);
     mutant.path = static_cast<Path>(random.below(3));
@@ -52,7 +52,7 @@ bool settle_branch(const Op& op, const Case& sample, Mutant& mutant, Random& ran
       return resizable;
     case Branch::higher_rank:
       mutant.number = random.between(2, elementwise ? 15 : 4);
-      return rank > 2 && resizable;
+      return rank > 2 && op.family != Family::other;
     case Branch::in_place:
       return is_input && spec.dtype == sample.outputs[0].dtype &&
              (elementwise || (op.in_place_inputs >> mutant.operand & 1) != 0);

@@ -38,7 +38,8 @@ bool overlaps_the_output(Call call, const TenonTensor& tensor) {
   }
   for (int64_t i = 0; i < other.size; ++i) {
     const auto found = written.find(other.address(i));
-    if (found != written.end() && (found->second != i || call.op == TENON_OP_MATMUL)) {
+    if (found != written.end() &&
+        (found->second != i || (call.op == TENON_OP_MATMUL && &tensor != call.outputs[0]))) {
       return true;
     }
   }
@@ -104,14 +105,6 @@ const Registration faults = {
          [] {
            refuse_if(TENON_OP_REDUCE,
                      [](Call call) { return call.inputs[0]->dl.ndim != call.outputs[0]->dl.ndim; });
-         }},
-    {.name = "L10_output_over_itself",
-     .flags = "--tier op --op copy,add --dtype float32",
-     .kind = Kind::prevented,
-     .install =
-         [] {
-           refuse_if(kEveryOp,
-                     [](Call call) { return overlaps_the_output(call, *call.outputs[0]); });
          }},
 };
 

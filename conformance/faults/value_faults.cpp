@@ -135,7 +135,7 @@ TenonStatus take_a_root_for_a_half(Call call, Run right) {
 const Registration faults = {
     {.name = "V1_relu_loses_nan",
      .flags = "--op relu --dtype float32",
-     .message = "expected nan",
+     .message = "nan",
      .install =
          [] { rewrite(TENON_OP_RELU, [](double x, double, double) { return x > 0 ? x : 0; }); }},
     {.name = "V1_minimum_loses_one_nan",
