@@ -57,7 +57,7 @@ tenon_add_test(catalog_test SOURCES tests/catalog_test.cpp LIBRARIES tenon_confo
 get_target_property(dlpack_include_dir dlpack::dlpack INTERFACE_INCLUDE_DIRECTORIES)
 tenon_add_test(conformance_test SOURCES tests/backends_pass_test.cpp tests/faults_test.cpp)
 target_compile_definitions(conformance_test PRIVATE DLPACK_INCLUDE_DIR="${dlpack_include_dir}")
-add_dependencies(conformance_test tenon tenon_faulty test_plugins)
+add_dependencies(conformance_test tenon tenon_faulty tenon_sim tenon_npu test_plugins)
 tenon_add_test(runner_test SOURCES tests/reports_test.cpp tests/run_test.cpp)
 add_dependencies(runner_test tenon tenon_faulty test_plugins)
 if(TENON_BUILD_PYTHON)

@@ -38,7 +38,9 @@ void add_smoke(Variations& cases) {
   if (found == cases.samples.end()) {
     return;
   }
-  const Case c = at_level(Level::smoke, with_given_outputs(small(op, *found)));
+  // The entry may take too few dimensions for the usual size.
+  const Case sized = is_small(small(op, *found)) ? small(op, *found) : *found;
+  const Case c = at_level(Level::smoke, with_given_outputs(sized));
   cases.add("smoke", c);
   if (!cases.scope.is_main_dtype) {
     return;

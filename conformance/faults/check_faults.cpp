@@ -40,7 +40,8 @@ std::string command_for(const std::string& fault, const Trial& trial) {
   const std::string file = "libtenon_" + trial.base + ".so";
   const std::filesystem::path shipped = build / "lib/tenon" / file;
   return fmt::format(
-      "FAULT={} FAULT_BASE={} TENON_BACKEND={} {} conform {} --jobs 1 --fail-fast --shrink 0", fault,
+      "FAULT={} FAULT_BASE={} TENON_BACKEND={} {} conform {} --jobs 1 --fail-fast --shrink 0",
+      fault,
       shell_quoted(
           (std::filesystem::exists(shipped) ? shipped : build / "test_plugins" / file).string()),
       shell_quoted((build / "faulty_plugins/libtenon_faulty.so").string()),

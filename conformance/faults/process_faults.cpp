@@ -1,6 +1,5 @@
 // Plugins that crash, hang, print or decline, for the tests of the runner.
 #include <unistd.h>
-#include <algorithm>
 #include <cstdio>
 #include <cstdlib>
 
@@ -30,13 +29,8 @@ TenonStatus chatter(Call call, Run right) {
   return right(call);
 }
 
-/// Prints the op, the dtype and the largest operand's number of elements.
 TenonStatus log_launch(Call call, Run right) {
-  int64_t largest = 0;
-  for (size_t k = 0; k < call.input_count + call.output_count; ++k) {
-    largest = std::max(largest, operand(call, k) != nullptr ? tenon_numel(operand(call, k)) : 0);
-  }
-  std::printf("launch %s %u %ld\n", call.op_name, call.dtype, static_cast<long>(largest));
+  std::printf("launch of %s\n", call.op_name);
   return right(call);
 }
 

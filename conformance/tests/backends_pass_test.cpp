@@ -40,6 +40,33 @@ TEST(Conformance, PassesOnAnAsynchronousDeviceWithoutFloat64) {
   expect_success(shell(fixture("queue") + ":1 tenon conform --tier runtime"), 23);
 }
 
+TEST(Conformance, PassesOnTheSimulatedGpu) {
+  expect_success(shell("TENON_BACKEND=sim TENON_FALLBACK=error tenon conform" + kSomeDTypes),
+                 20000);
+}
+
+TEST(Conformance, JudgesTheSimulatedNpuByWhatItDeclares) {
+  const Ran ran = shell("TENON_BACKEND=npu TENON_FALLBACK=error tenon conform" + kSomeDTypes);
+  expect_success(ran, 20000);
+  EXPECT_THAT(ran.out, HasSubstr("int64 in 32 bits; its own generator"));
+  EXPECT_THAT(shell("tenon backends").out, HasSubstr("declares flushed subnormals"));
+}
+
+TEST(Conformance, ASmokeCaseMakesTwoLaunchesOrFourWithAPlan) {
+  for (const auto& [base, most] : {std::pair("reference", 2), std::pair("cpu", 4)}) {
+    const Ran ran =
+        shell(faulty("log_launches", std::string("lib/tenon/libtenon_") + base + ".so") +
+              " tenon conform --level smoke --tier kernel");
+    expect_success(ran, 500);
+    int launches = 0;
+    for (size_t at = 0; (at = ran.err.find("launch ", at)) != std::string::npos; ++at) {
+      ++launches;
+    }
+    EXPECT_GE(launches, 2 * ran.passed);
+    EXPECT_LE(launches, most * (ran.passed + ran.skipped));
+  }
+}
+
 TEST(Conformance, CountsWhatFellBackAsSkippedAndDoesNotWarn) {
   const Ran ran = shell(fixture("bare") + " tenon conform");
   expect_success(ran, 8);
