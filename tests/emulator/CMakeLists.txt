@@ -75,3 +75,7 @@ target_link_options(emulator_cuda_test PRIVATE -fsanitize=address)
 add_test(NAME emulator_reversed_test
          COMMAND emulator_cuda_test --gtest_brief=1 --gtest_filter=Threads.*)
 set_property(TEST emulator_reversed_test PROPERTY ENVIRONMENT TENON_EMULATOR_ORDER=reversed)
+
+tenon_add_test(gpu_geometry_test SOURCES ${gpu_include_dir}/geometry_test.cpp LIBRARIES Tenon::core)
+add_dependencies(gpu_geometry_test tenon_cpu emulated_cuda)
+set_property(TEST gpu_geometry_test PROPERTY ENVIRONMENT TENON_BACKEND=$<TARGET_FILE:emulated_cuda>)

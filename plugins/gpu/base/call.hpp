@@ -31,6 +31,9 @@ GPU_SHARED_FUNCTION bool is_aligned(const void* address, size_t bytes) {
   return (reinterpret_cast<uintptr_t>(address) & (bytes - 1)) == 0;
 }
 
+/// A `scalar` attribute as an element of the dtype.
+uint64_t element_bits(const TenonAttr& value, uint32_t dtype);
+
 void* workspace_bytes(const TenonCall& call, uint64_t bytes);
 
 /// Scratch memory, aligned to 256 bytes, that lasts until the call's work has finished.

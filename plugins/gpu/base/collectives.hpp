@@ -112,7 +112,7 @@ static GPU_FUNCTION T block_reduce(T value, Combine combine) {
 /// Combines the values of the block's threads whose numbers are equal modulo `across`, and gives
 /// all of them the result. `across` is a power of two, and the block one of at most `max_threads`.
 template <int max_threads, class T, class Combine>
-static GPU_FUNCTION T interleaved_reduce(T value, Combine combine, int across) {
+GPU_CALLED_FUNCTION T interleaved_reduce(T value, Combine combine, int across) {
   for (int mask = across; mask < kWarp; mask *= 2) {
     value = combine(value, shuffle_xor(value, mask));
   }

@@ -110,6 +110,20 @@ GPU_FUNCTION uint32_t shuffle_word_xor(uint32_t word, int mask) {
 #endif
 }
 
+/// Stores to device memory in one instruction, where nvcc would sometimes choose four.
+template <class Block>
+GPU_FUNCTION void store_whole(Block* address, const Block& block) {
+#ifdef __NVCC__
+  if constexpr (sizeof(Block) == 16) {
+    __stwb(reinterpret_cast<uint4*>(address), bit_cast<uint4>(block));
+  } else {
+    *address = block;
+  }
+#else
+  *address = block;
+#endif
+}
+
 GPU_FUNCTION uint32_t multiply_high(uint32_t a, uint32_t b) {
   return static_cast<uint32_t>(uint64_t{a} * b >> 32);
 }
@@ -191,6 +205,18 @@ GPU_FUNCTION double reciprocal_root(double x) { return 1 / std::sqrt(x); }
 /// exp(x), with an error that grows with |x| as if x had been rounded once more.
 GPU_FUNCTION float fast_exp(float x) { return exp2f(x * 1.442695041F); }
 GPU_FUNCTION double fast_exp(double x) { return std::exp(x); }
+
+/// The same, but a subnormal result may be 0: for the terms of a sum that also has one near 1.
+GPU_FUNCTION float term_exp(float x) {
+#ifdef __NVCC__
+  asm("ex2.approx.ftz.f32 %0, %1;" : "=f"(x) : "f"(x * 1.442695041F));
+  return x;
+#else
+  return fast_exp(x);
+#endif
+}
+
+GPU_FUNCTION double term_exp(double x) { return std::exp(x); }
 
 /// The greater one, or NaN if either is.
 template <class T>

@@ -1,6 +1,4 @@
 // The ops without inputs.
-#include <tenon/sdk/dtypes.hpp>
-
 #include "base/launch.hpp"
 #include "base/walk.hpp"
 
@@ -15,14 +13,11 @@ __global__ void __launch_bounds__(kBlock) fill_kernel(const Walk<1> walk, Raw va
 }
 
 void fill(const TenonCall& call) {
-  const TenonAttr& value = call.attrs[TENON_FILL_VALUE];
-  sdk::dispatch(call.dtype, [&]<class T>(T) {
-    using Raw = Bits<sizeof(T)>;
-    const T element =
-        value.kind == TENON_ATTR_FLOAT ? sdk::convert<T>(value.as.f) : sdk::convert<T>(value.as.i);
+  const uint64_t bits = element_bits(call.attrs[TENON_FILL_VALUE], call.dtype);
+  dispatch_size(element_size(call.outputs[0]), [&]<class Raw>(Raw) {
     const Walk<1> walk({call.outputs[0]}, kPackSize<Raw>);
     launch(call, fill_kernel<Raw>, thread_for_each(walk.packing.items), walk,
-           bit_cast<Raw>(element));
+           static_cast<Raw>(bits));
   });
 }
 

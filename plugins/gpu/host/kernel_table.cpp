@@ -1,7 +1,6 @@
 // The kernel table, and what every entry of it runs inside.
 #include <array>
 
-#include "base/call.hpp"
 #include "base/table.hpp"
 #include "host/tables.hpp"
 
@@ -45,13 +44,6 @@ TenonStatus on_device(const TenonCall& call, void** plan,
   TenonStatus returned = TENON_OK;
   const TenonStatus thrown = sdk::guarded<run_body>(&call, plan, body, &returned);
   return thrown != TENON_OK ? thrown : returned;
-}
-
-void* workspace_bytes(const TenonCall& call, uint64_t bytes) {
-  void* buffer = nullptr;
-  uint64_t offset = 0;
-  sdk::check(call.workspace(&call, bytes, &buffer, &offset));
-  return static_cast<char*>(buffer) + offset;
 }
 
 }  // namespace tenon::gpu

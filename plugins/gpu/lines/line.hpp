@@ -9,13 +9,21 @@
 
 namespace tenon::gpu {
 
+/// Bit k says whether `start + k` is in [0, length), for k up to 7. `start` is above -8.
+GPU_FUNCTION uint32_t positions_inside(int64_t length, int64_t start) {
+  const int low = start < 0 ? -static_cast<int>(start) : 0;
+  const int high = static_cast<int>(larger<int64_t>(smaller<int64_t>(length - start, 8), 0));
+  return ((1U << high) - 1) >> low << low;
+}
+
 template <class Raw>
 GPU_CALLED_FUNCTION Pack<Raw, kWidth<Raw>> load_singly(const Raw* first, int64_t stride,
                                                        int64_t length, int64_t start) {
   Pack<Raw, kWidth<Raw>> pack{};
+  const uint32_t inside = positions_inside(length, start);
 #pragma unroll
   for (int k = 0; k < kWidth<Raw>; ++k) {
-    if (static_cast<uint64_t>(start + k) < static_cast<uint64_t>(length)) {
+    if ((inside >> k & 1) != 0) {
       pack.put(k, first[(start + k) * stride]);
     }
   }
@@ -25,69 +33,74 @@ GPU_CALLED_FUNCTION Pack<Raw, kWidth<Raw>> load_singly(const Raw* first, int64_t
 template <class Raw>
 GPU_CALLED_FUNCTION void store_singly(Raw* first, int64_t stride, int64_t length, int64_t start,
                                       Pack<Raw, kWidth<Raw>> pack) {
+  const uint32_t inside = positions_inside(length, start);
 #pragma unroll
   for (int k = 0; k < kWidth<Raw>; ++k) {
-    if (static_cast<uint64_t>(start + k) < static_cast<uint64_t>(length)) {
+    if ((inside >> k & 1) != 0) {
       first[(start + k) * stride] = pack.get(k);
     }
   }
 }
 
-/// A pack is named by the position where it starts, and may reach past either end of the line.
-/// Packs that start at multiples of kWidth<T>, less `shift()`, move in one instruction.
+/// A pack is named by the position where it starts: a multiple of kWidth<T>, less the shift that
+/// the line was made with. It may reach past either end of the line.
 template <class T>
-struct Line {
+class Line {
+ public:
   using Piece = Pack<T, kWidth<T>>;
-  using Raw = Bits<sizeof(T)>;
 
-  T* first;
-  int64_t stride;
-  int64_t length;
+  GPU_FUNCTION Line(T* first, int64_t stride, int64_t length, int shift)
+      : first_(first),
+        stride_(stride),
+        length_(length),
+        packed_end_(stride == 1 && aligning_shift(first) == shift ? whole_end() : 0) {}
 
-  GPU_FUNCTION int shift() const { return stride == 1 ? misalignment(0) : 0; }
-
-  GPU_FUNCTION bool holds_all(int64_t start) const {
-    return start >= 0 && start <= length - kWidth<T>;
+  /// With this shift, the packs of a contiguous line from `first` move in one instruction.
+  GPU_FUNCTION static int aligning_shift(const T* first) {
+    return static_cast<int>(reinterpret_cast<uintptr_t>(first) / sizeof(T) % kWidth<T>);
   }
+
+  GPU_FUNCTION T& operator[](int64_t position) const { return first_[position * stride_]; }
 
   /// Zeros stand for what is outside the line.
   GPU_FUNCTION Piece load(int64_t start) const {
-    if (is_packed(start)) {
-      return Piece::load(first + start);
+    if (static_cast<uint64_t>(start) < packed_end_) {
+      return Piece::load(first_ + start);
     }
-    return bit_cast<Piece>(load_singly(reinterpret_cast<Raw*>(first), stride, length, start));
+    return bit_cast<Piece>(load_singly(reinterpret_cast<Raw*>(first_), stride_, length_, start));
   }
 
   GPU_FUNCTION void store(int64_t start, const Wide<T>* values) const {
     const Piece piece = Piece::narrowed(values);
-    if (is_packed(start)) {
-      piece.store(first + start);
+    if (static_cast<uint64_t>(start) < packed_end_) {
+      store_whole(reinterpret_cast<Piece*>(first_ + start), piece);
     } else {
-      store_singly(reinterpret_cast<Raw*>(first), stride, length, start,
+      store_singly(reinterpret_cast<Raw*>(first_), stride_, length_, start,
                    bit_cast<Pack<Raw, kWidth<T>>>(piece));
     }
   }
 
   /// Replaces those of a pack's values that are outside the line.
   GPU_FUNCTION void mask(int64_t start, Wide<T>* values, Wide<T> outside) const {
-    if (!holds_all(start)) {
-      const int low = static_cast<int>(larger<int64_t>(-start, 0));
-      const int high = static_cast<int>(larger<int64_t>(smaller<int64_t>(length - start, 8), 0));
+    if (static_cast<uint64_t>(start) >= whole_end()) {
+      const uint32_t inside = positions_inside(length_, start);
 #pragma unroll
       for (int k = 0; k < kWidth<T>; ++k) {
-        values[k] = k >= low && k < high ? values[k] : outside;
+        values[k] = (inside >> k & 1) != 0 ? values[k] : outside;
       }
     }
   }
 
  private:
-  GPU_FUNCTION int misalignment(int64_t start) const {
-    return static_cast<int>((reinterpret_cast<uintptr_t>(first) / sizeof(T) + start) % kWidth<T>);
-  }
+  using Raw = Bits<sizeof(T)>;
 
-  GPU_FUNCTION bool is_packed(int64_t start) const {
-    return stride == 1 && holds_all(start) && misalignment(start) == 0;
-  }
+  /// A pack that starts from 0 up to here lies wholly in the line.
+  GPU_FUNCTION uint64_t whole_end() const { return larger<int64_t>(length_ - kWidth<T> + 1, 0); }
+
+  T* first_;
+  int64_t stride_;
+  int64_t length_;
+  uint64_t packed_end_;
 };
 
 /// The lines of some operands along `dim`. They have one shape but for that dimension, and any but
@@ -125,8 +138,19 @@ struct Lines {
   using Place = typename Offsets<n>::Result;
 
   template <class T>
-  GPU_FUNCTION Line<T> line(const Place& place, int operand) const {
-    return {static_cast<T*>(addresses[operand]) + place[operand], strides[operand], length};
+  GPU_FUNCTION T* first(const Place& place, int operand) const {
+    return static_cast<T*>(addresses[operand]) + place[operand];
+  }
+
+  /// The shift that suits the first operand.
+  template <class T>
+  GPU_FUNCTION int shift(const Place& place) const {
+    return strides[0] == 1 ? Line<T>::aligning_shift(first<T>(place, 0)) : 0;
+  }
+
+  template <class T>
+  GPU_FUNCTION Line<T> line(const Place& place, int operand, int by) const {
+    return {first<T>(place, operand), strides[operand], length, by};
   }
 };
 

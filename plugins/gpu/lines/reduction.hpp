@@ -16,6 +16,10 @@
 
 namespace tenon::gpu {
 
+/// The packs that a thread loads at once. Narrow integers are too rare to be worth the longer code.
+template <class T>
+constexpr int kBatch = std::is_integral_v<T> && sizeof(T) < 4 ? 1 : kUnroll;
+
 /// Each line has `threads`, which take its packs in turn: either part of a block, or all that
 /// `columns` gives it.
 template <class Reducer>
@@ -28,24 +32,24 @@ static __global__ void __launch_bounds__(kBlock)
   const int member = static_cast<int>(threadIdx.x) & (threads - 1);
   const int64_t number = own_item() >> log_threads;
   const auto place = lines.offsets(smaller(number, lines.count - 1));
-  const Line<T> x = lines.line<T>(place, 0);
+  const int shift = lines.shift<T>(place);
+  const Line<T> x = lines.line<T>(place, 0, shift);
   const int64_t end = number >= lines.count ? 0 : has_blocks ? columns.end_row() : lines.packs;
-  const int shift = x.shift();
 
   typename Reducer::State state[1] = {reducer.start()};
   for (int64_t pack = has_blocks ? columns.first_row() : member; pack < end;
-       pack += kUnroll * threads) {
+       pack += kBatch<T> * threads) {
     const auto start = [&](int u) { return (pack + u * threads) * kWidth<T> - shift; };
-    Pack<T, kWidth<T>> pieces[kUnroll] = {};
+    Pack<T, kWidth<T>> pieces[kBatch<T>] = {};
 #pragma unroll
-    for (int u = 0; u < kUnroll; ++u) {
-      if (start(u) < x.length) {
+    for (int u = 0; u < kBatch<T>; ++u) {
+      if (start(u) < lines.length) {
         pieces[u] = x.load(start(u));
       }
     }
 #pragma unroll
-    for (int u = 0; u < kUnroll; ++u) {
-      if (start(u) < x.length) {
+    for (int u = 0; u < kBatch<T>; ++u) {
+      if (start(u) < lines.length) {
         Wide<T> values[kWidth<T>];
         pieces[u].widen_into(values);
         x.mask(start(u), values, reducer.neutral());
@@ -67,7 +71,7 @@ static __global__ void __launch_bounds__(kBlock)
   }
   if (has_result) {
     using Out = typename Reducer::Output;
-    *lines.line<Out>(place, 1).first = narrow<Out>(reducer.result(state[0]));
+    *lines.first<Out>(place, 1) = narrow<Out>(reducer.result(state[0]));
   }
 }
 
@@ -85,16 +89,16 @@ static __global__ void __launch_bounds__(kBlock)
   }
   const int64_t end = columns.end_row();
   const int apart = columns.row_step();
-  for (int64_t row = columns.first_row(); row < end; row += kUnroll * apart) {
-    Pack<T, kWidth<T>> pieces[kUnroll] = {};
+  for (int64_t row = columns.first_row(); row < end; row += kBatch<T> * apart) {
+    Pack<T, kWidth<T>> pieces[kBatch<T>] = {};
 #pragma unroll
-    for (int u = 0; u < kUnroll; ++u) {
+    for (int u = 0; u < kBatch<T>; ++u) {
       if (row + u * apart < end) {
         pieces[u] = cursor.template load<T>(0, (row + u * apart) * stride);
       }
     }
 #pragma unroll
-    for (int u = 0; u < kUnroll; ++u) {
+    for (int u = 0; u < kBatch<T>; ++u) {
       if (row + u * apart < end) {
         reducer.visit([&](auto step) {
 #pragma unroll

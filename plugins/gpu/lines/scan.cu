@@ -63,8 +63,8 @@ __global__ void __launch_bounds__(kBlock)
   const bool is_idle = own_item() >> groups.log_threads >= lines.count;
   const int64_t number = smaller(own_item() >> groups.log_threads, lines.count - 1);
   const auto place = lines.offsets(number);
-  const Line<T> x = lines.line<T>(place, 0);
-  const Line<T> out = lines.line<T>(place, 1);
+  const Line<T> x = lines.line<T>(place, 0, 0);
+  const Line<T> out = lines.line<T>(place, 1, 0);
   W* const totals = static_cast<W*>(groups.totals);
 
   W carry = combiner.identity;

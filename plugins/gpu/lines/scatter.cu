@@ -41,89 +41,10 @@ struct Target {
         reporter(call) {}
 };
 
-// ---- Atomically
-
-constexpr TenonDTypes kAtomic = TENON_DTYPE(TENON_INT32) | TENON_DTYPE(TENON_INT64) |
-                                TENON_DTYPE(TENON_FLOAT32) | TENON_DTYPE(TENON_FLOAT64);
-
-struct Replace {
-  template <class T>
-  GPU_FUNCTION void operator()(T* target, T value) const {
-    *target = narrow<T>(widen(value));
-  }
-};
-
-template <class T>
-struct Update {
-  using Word = std::conditional_t<sizeof(T) == 4, unsigned, unsigned long long>;
-
-  Combiner<T> combiner;
-
-  GPU_FUNCTION void operator()(T* target, T value) const {
-    Word* const word = reinterpret_cast<Word*>(target);
-    if (combiner.kind == TENON_COMBINE_SUM) {
-      if (value == 0) {
-        return;
-      }
-      if constexpr (std::is_integral_v<T>) {
-        atomicAdd(word, static_cast<Word>(value));
-        return;
-      } else if (sizeof(T) == 8 || !(std::fabs(value) < T(0x1p-100))) {
-        // The float32 instruction flushes subnormals. Beside this value one would be rounded away,
-        // and the sum cannot be one.
-        atomicAdd(target, value);
-        return;
-      }
-    }
-    Word seen = *static_cast<volatile Word*>(word);
-    for (Word expected = ~seen; seen != expected;) {
-      expected = seen;
-      const auto wanted = bit_cast<Word>(combiner(bit_cast<T>(expected), value));
-      seen = wanted == expected ? expected : atomicCAS(word, expected, wanted);
-    }
-  }
-};
-
-template <class T, class Apply>
-__global__ void __launch_bounds__(kBlock)
-    atomic_kernel(const T* source, const int64_t* index, T* out, const Offsets<3> offsets,
-                  int64_t count, const Target target, const Apply apply) {
-  if (own_item() >= count) {
-    return;
-  }
-  const auto at = offsets(own_item());
-  const T value = source[at[0]];
-  if (const int64_t place = index[at[1]]; target.reporter.admits(place, target.size)) {
-    apply(out + (at[2] + place * target.stride), value);
-  }
-}
-
-TenonStatus scatter_atomically(const TenonCall& call) {
-  const TenonAttr& combiner = call.attrs[TENON_SCATTER_COMBINER];
-  const bool replaces = combiner.as.i == TENON_COMBINE_REPLACE;
-  if (!replaces && (kAtomic & TENON_DTYPE(call.dtype)) == 0) {
-    return declined("only elements of 4 or 8 bytes are combined atomically");
-  }
-  const Scattering what(call);
-  const View starts(what.out, what.dim);
-  const Layout layout({what.source, what.index, &starts});
-  const auto run = [&]<class T, class Apply>(T, Apply apply) {
-    launch(call, atomic_kernel<T, Apply>, thread_for_each(layout.count()), data<T>(what.source),
-           data<int64_t>(what.index), data<T>(what.out), Offsets<3>(layout), layout.count(),
-           Target(call, what), apply);
-  };
-  if (replaces) {
-    dispatch_moved(what.out, [&](auto zero) { run(zero, Replace{}); });
-  } else {
-    dispatch<kAtomic>(call.dtype,
-                      [&]<class T>(T zero) { run(zero, Update<T>{Combiner<T>(combiner)}); });
-  }
-  return TENON_OK;
-}
+/// The operands of a walk. kRank is the position in a sorted index.
+enum { kSource, kOut, kIndex, kRank };
 
 // ---- In order
-
-enum { kSource, kOut, kSorted, kRank };
 
 struct Sorted {
   const int64_t* places;   ///< the index's lines, each contiguous and in order
@@ -156,8 +77,8 @@ __global__ void __launch_bounds__(kBlock)
   }
   const Cursor<4, width> cursor(walk, own_item());
   const int64_t rank = cursor.offset(kRank);
-  const int64_t* places = sorted.places + cursor.offset(kSorted);
-  const int64_t* origins = sorted.origins + cursor.offset(kSorted);
+  const int64_t* places = sorted.places + cursor.offset(kIndex);
+  const int64_t* origins = sorted.origins + cursor.offset(kIndex);
   const int64_t place = *places;
   if ((rank > 0 && places[-1] == place) || !target.reporter.admits(place, target.size)) {
     return;
@@ -232,7 +153,7 @@ void scatter_in_order(const TenonCall& call) {
   const Layout layout(tensors, 4);
   dispatch<kAll>(call.dtype, [&]<class T>(T) {
     constexpr int kWide = kIsFloat<T> ? kWidth<T> : 1;
-    const int width = layout.dims[0].strides[kSorted] == 0 ? kWide : 1;
+    const int width = layout.dims[0].strides[kIndex] == 0 ? kWide : 1;
     const Walk<4> walk(tensors, width, layout,
                        {.unaligned = unaligned_if(kOut, target.stride, width)});
     launch(call, width > 1 ? ordered_kernel<T, kWide> : ordered_kernel<T, 1>,
@@ -241,8 +162,80 @@ void scatter_in_order(const TenonCall& call) {
   });
 }
 
+// ---- Atomically
+
+constexpr TenonDTypes kAtomic = TENON_DTYPE(TENON_INT32) | TENON_DTYPE(TENON_INT64) |
+                                TENON_DTYPE(TENON_FLOAT32) | TENON_DTYPE(TENON_FLOAT64);
+constexpr int kAtomicWidth = 4;
+
+template <class T>
+using AtomicWord = std::conditional_t<sizeof(T) == 4, unsigned, unsigned long long>;
+
+template <class T>
+GPU_CALLED_FUNCTION void combine_by_swapping(T* target, T value, Combiner<T> combiner) {
+  using Word = AtomicWord<T>;
+  Word* const word = reinterpret_cast<Word*>(target);
+  Word seen = *static_cast<volatile Word*>(word);
+  for (Word expected = ~seen; seen != expected;) {
+    expected = seen;
+    const auto wanted = bit_cast<Word>(combiner(bit_cast<T>(expected), value));
+    seen = wanted == expected ? expected : atomicCAS(word, expected, wanted);
+  }
+}
+
+template <class T>
+GPU_FUNCTION void combine_atomically(T* target, T value, const Combiner<T>& combiner) {
+  if (combiner.kind != TENON_COMBINE_SUM) {
+    combine_by_swapping(target, value, combiner);
+  } else if constexpr (std::is_integral_v<T>) {
+    atomicAdd(reinterpret_cast<AtomicWord<T>*>(target), static_cast<AtomicWord<T>>(value));
+  } else if (sizeof(T) == 8 || !(std::fabs(value) < T(0x1p-100))) {
+    // The float32 instruction flushes subnormals. Beside this value one would be rounded away, and
+    // the sum cannot be one.
+    atomicAdd(target, value);
+  } else if (value != 0) {
+    combine_by_swapping(target, value, combiner);
+  }
+}
+
+template <class T>
+__global__ void __launch_bounds__(kBlock)
+    atomic_kernel(const Walk<3> walk, const Target target, const Combiner<T> combiner) {
+  if (own_item() >= walk.packing.items) {
+    return;
+  }
+  const Cursor<3, kAtomicWidth> cursor(walk, own_item());
+  const auto values = cursor.template load<T>(kSource);
+  const auto places = cursor.template load<int64_t>(kIndex);
+#pragma unroll
+  for (int k = 0; k < kAtomicWidth; ++k) {
+    if (k < cursor.count() && target.reporter.admits(places.get(k), target.size)) {
+      combine_atomically(cursor.template address<T>(kOut, k) + places.get(k) * target.stride,
+                         values.get(k), combiner);
+    }
+  }
+}
+
+void scatter_atomically(const TenonCall& call) {
+  const TenonAttr& combiner = call.attrs[TENON_SCATTER_COMBINER];
+  if (combiner.as.i == TENON_COMBINE_REPLACE) {
+    // Any order would do for this entry, but programs count on the last of equal indices winning.
+    scatter_in_order(call);
+    return;
+  }
+  const Scattering what(call);
+  const View starts(what.out, what.dim);
+  const TenonTensor* const tensors[] = {what.source, &starts, what.index};
+  // Packs of adjacent elements would spread each atomic instruction of a warp over more sectors.
+  const Walk<3> walk(tensors, kAtomicWidth, Layout(tensors, 3), {.unaligned = 1U << kSource});
+  dispatch<kAtomic>(call.dtype, [&]<class T>(T) {
+    launch(call, atomic_kernel<T>, thread_for_each(walk.packing.items), walk, Target(call, what),
+           Combiner<T>(combiner));
+  });
+}
+
 const Registration entries = {
-    strided<scatter_atomically>(TENON_OP_SCATTER, kAll,
+    strided<scatter_atomically>(TENON_OP_SCATTER, kAtomic,
                                 TENON_KERNEL_IN_PLACE | TENON_KERNEL_NONDETERMINISTIC),
     strided<scatter_in_order>(TENON_OP_SCATTER, kAll, TENON_KERNEL_IN_PLACE),
 };

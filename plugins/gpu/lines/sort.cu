@@ -95,7 +95,7 @@ struct Sorting {
       const auto place = lines.offsets(slot);
       write(place[kValues] + position * lines.strides[kValues],
             read(place[kInput] + origin * lines.strides[kInput]));
-      lines.line<int64_t>(place, kIndices).first[position * lines.strides[kIndices]] = origin;
+      lines.first<int64_t>(place, kIndices)[position * lines.strides[kIndices]] = origin;
     }
   }
 };

@@ -10,6 +10,9 @@
 namespace tenon::gpu {
 
 constexpr int kLargestTeam = 512;
+/// For the launch bounds of a kernel that holds one operand: a block computes while another loads.
+template <class T>
+constexpr int kBlocksAtOnce = sizeof(T) < 8 ? 2 : 1;
 /// The packs of one operand that a thread holds.
 constexpr int kHeld = 4;
 
@@ -17,6 +20,8 @@ struct Teams {
   int threads;
   /// With more than 1, a block's teams are interleaved, as their lines are in memory.
   int across;
+  int in_block;    ///< how many teams
+  int log_faster;  ///< of whichever of `threads` and `across` neighbouring threads count through
   int64_t chunks;  ///< of kHeld packs for each thread, in a line
   int64_t count;
 
@@ -33,12 +38,13 @@ struct Teams {
       threads = static_cast<int>(
           smaller<int64_t>(larger(wanted, smaller<int64_t>(lines.packs, 2)), kLargestTeam));
     }
+    in_block = larger(across, kBlock / 2 / threads);
+    log_faster = __builtin_ctz(across > 1 ? across : threads);
     chunks = ceil_div(lines.packs, kHeld * threads);
   }
 
   Grid grid() const {
-    const int block = larger(threads * across, kBlock / 2);
-    return {whole_grid(ceil_div(count, block / threads)), static_cast<unsigned>(block)};
+    return {whole_grid(ceil_div(count, in_block)), static_cast<unsigned>(in_block * threads)};
   }
 };
 
@@ -58,19 +64,36 @@ struct Pair {
   }
 };
 
-/// A thread's view of its team. All the threads of a block must make the same calls.
+/// A thread's view of its team, and of the team's line in each of `n` operands of type T. All the
+/// threads of a block must make the same calls.
+template <class T, int n>
 class Team {
  public:
-  GPU_FUNCTION explicit Team(const Teams& teams) : teams_(teams) {
-    const unsigned faster = teams.across > 1 ? teams.across : teams.threads;
-    const unsigned low = threadIdx.x & (faster - 1);
-    const unsigned high = threadIdx.x / faster;
+  GPU_FUNCTION Team(const Lines<n>& lines, const Teams& teams) : lines_(lines), teams_(teams) {
+    const unsigned low = threadIdx.x & ((1U << teams.log_faster) - 1);
+    const unsigned high = threadIdx.x >> teams.log_faster;
     member_ = static_cast<int>(teams.across > 1 ? high : low);
-    number_ = own_block() * (blockDim.x / teams.threads) + (teams.across > 1 ? low : high);
+    number_ = own_block() * teams.in_block + (teams.across > 1 ? low : high);
+    place_ = lines.offsets(number());
+    shift_ = lines.template shift<T>(place_);
   }
 
   /// Of its line. A team past the last line takes that one, and visits none of it.
   GPU_FUNCTION int64_t number() const { return smaller(number_, teams_.count - 1); }
+
+  GPU_FUNCTION Line<T> line(int operand) const {
+    return lines_.template line<T>(place_, operand, shift_);
+  }
+
+  /// An operand that all lines share.
+  GPU_FUNCTION Line<T> line(const Vector<T>& vector) const {
+    return {vector.first, vector.stride, lines_.length, shift_};
+  }
+
+  /// Of an operand that has one element for each line.
+  GPU_FUNCTION Wide<T>& statistic(int operand) const {
+    return *lines_.template first<Wide<T>>(place_, operand);
+  }
 
   /// The one thread that writes what there is one of for each line.
   GPU_FUNCTION bool leads() const { return member_ == 0 && number_ < teams_.count; }
@@ -95,11 +118,11 @@ class Team {
   }
 
  private:
-  template <bool is_first, class Body, class T, class... Others>
+  template <bool is_first, class Body, class... Others>
   GPU_FUNCTION void pass(Body body, Held<T>& held, Others&... others) const {
-    const int64_t length = number_ < teams_.count ? held.line.length : -kWidth<T>;
+    const int64_t length = number_ < teams_.count ? lines_.length : -kWidth<T>;
     const int apart = teams_.threads * kWidth<T>;
-    const int own = member_ * kWidth<T> - held.line.shift();
+    const int own = member_ * kWidth<T> - shift_;
 #pragma unroll 1
     for (int64_t done = 0; done < teams_.chunks; ++done) {
       const int64_t first = (goes_back_ ? teams_.chunks - 1 - done : done) * kHeld * apart + own;
@@ -121,7 +144,10 @@ class Team {
     }
   }
 
+  const Lines<n>& lines_;
   const Teams& teams_;
+  typename Lines<n>::Place place_;
+  int shift_;
   bool goes_back_ = false;
   int member_;
   int64_t number_;

@@ -7,11 +7,11 @@ namespace tenon::gpu {
 namespace {
 
 /// A pack of the weight or the bias, or `absent` throughout if there is none.
-template <class T>
-GPU_FUNCTION void load_parameter(const Vector<T>& parameter, int64_t length, int64_t start,
+template <class T, int n>
+GPU_FUNCTION void load_parameter(const Team<T, n>& team, const Vector<T>& parameter, int64_t start,
                                  Wide<T> absent, Wide<T> (&values)[kWidth<T>]) {
   if (parameter.first != nullptr) {
-    Line<T>{parameter.first, parameter.stride, length}.load(start).widen_into(values);
+    team.line(parameter).load(start).widen_into(values);
     return;
   }
 #pragma unroll
@@ -23,15 +23,14 @@ GPU_FUNCTION void load_parameter(const Vector<T>& parameter, int64_t length, int
 enum { kInput, kMean, kRstd, kOut, kGrad };
 
 template <class T>
-__global__ void __launch_bounds__(kLargestTeam)
+__global__ void __launch_bounds__(kLargestTeam, kBlocksAtOnce<T>)
     norm_kernel(const Lines<4> lines, const Teams teams, const Vector<T> weight,
                 const Vector<T> bias, Wide<T> eps) {
   using W = Wide<T>;
-  Team team(teams);
-  const auto place = lines.offsets(team.number());
+  Team<T, 4> team(lines, teams);
   const bool centres = lines.addresses[kMean] != nullptr;
   const auto length = static_cast<W>(lines.length);
-  Held<T> x{lines.line<T>(place, kInput)};
+  Held<T> x{team.line(kInput)};
 
   W sum = 0;
   team.sweep(
@@ -69,20 +68,20 @@ __global__ void __launch_bounds__(kLargestTeam)
   }
   const W rstd = reciprocal_root(variance + eps);
   if (team.leads()) {
-    *lines.line<W>(place, kRstd).first = rstd;
+    team.statistic(kRstd) = rstd;
     if (centres) {
-      *lines.line<W>(place, kMean).first = rough_mean + correction;
+      team.statistic(kMean) = rough_mean + correction;
     }
   }
 
-  const Line<T> out = lines.line<T>(place, kOut);
+  const Line<T> out = team.line(kOut);
   team.sweep_again(
       [&](int64_t start, const auto& piece) {
         W values[kWidth<T>];
         W weights[kWidth<T>];
         W biases[kWidth<T>];
-        load_parameter(weight, lines.length, start, W{1}, weights);
-        load_parameter(bias, lines.length, start, -W{0}, biases);
+        load_parameter(team, weight, start, W{1}, weights);
+        load_parameter(team, bias, start, -W{0}, biases);
 #pragma unroll
         for (int k = 0; k < kWidth<T>; ++k) {
           const W centred = widen(piece.get(k)) - rough_mean - correction;
@@ -110,19 +109,18 @@ template <class T>
 __global__ void __launch_bounds__(kLargestTeam)
     input_gradient_kernel(const Lines<5> lines, const Teams teams, const Vector<T> weight) {
   using W = Wide<T>;
-  Team team(teams);
-  const auto place = lines.offsets(team.number());
+  Team<T, 5> team(lines, teams);
   const bool centres = lines.addresses[kMean] != nullptr;
-  const W mean = centres ? *lines.line<W>(place, kMean).first : 0;
-  const W rstd = *lines.line<W>(place, kRstd).first;
-  Held<T> x{lines.line<T>(place, kInput)};
-  Held<T> grad{lines.line<T>(place, kGrad)};
+  const W mean = centres ? team.statistic(kMean) : 0;
+  const W rstd = team.statistic(kRstd);
+  Held<T> x{team.line(kInput)};
+  Held<T> grad{team.line(kGrad)};
 
   Pair<W> sums{};
   team.sweep(
       [&](int64_t start, const auto& xs, const auto& grads) {
         W weights[kWidth<T>];
-        load_parameter(weight, lines.length, start, W{1}, weights);
+        load_parameter(team, weight, start, W{1}, weights);
 #pragma unroll
         for (int k = 0; k < kWidth<T>; ++k) {
           const W g = widen(grads.get(k)) * weights[k];
@@ -135,11 +133,11 @@ __global__ void __launch_bounds__(kLargestTeam)
   const W level = centres ? sums.first / static_cast<W>(lines.length) : 0;
   const W slope = sums.second * rstd / static_cast<W>(lines.length);
 
-  const Line<T> out = lines.line<T>(place, kOut);
+  const Line<T> out = team.line(kOut);
   team.sweep_again(
       [&](int64_t start, const auto& xs, const auto& grads) {
         W values[kWidth<T>];
-        load_parameter(weight, lines.length, start, W{1}, values);
+        load_parameter(team, weight, start, W{1}, values);
 #pragma unroll
         for (int k = 0; k < kWidth<T>; ++k) {
           const W h = (widen(xs.get(k)) - mean) * rstd;
@@ -170,8 +168,8 @@ __global__ void __launch_bounds__(kBlock)
       const auto place = lines.offsets(smaller(row + u * columns.row_step(), end - 1));
       xs[u] = cursor.template load<T>(0, place[kInput]);
       grads[u] = cursor.template load<T>(1, place[kGrad]);
-      means[u] = lines.addresses[kMean] != nullptr ? *lines.line<W>(place, kMean).first : 0;
-      rstds[u] = *lines.line<W>(place, kRstd).first;
+      means[u] = lines.addresses[kMean] != nullptr ? *lines.first<W>(place, kMean) : 0;
+      rstds[u] = *lines.first<W>(place, kRstd);
     }
 #pragma unroll
     for (int u = 0; u < kRows; ++u) {

@@ -14,8 +14,8 @@ struct Exponentials {
 };
 
 /// In one pass, by rescaling the sum whenever the maximum grows.
-template <class T>
-GPU_FUNCTION Exponentials<Wide<T>> sum_exponentials(Team& team, Held<T>& x) {
+template <class T, int n>
+GPU_FUNCTION Exponentials<Wide<T>> sum_exponentials(Team<T, n>& team, Held<T>& x) {
   using W = Wide<T>;
   constexpr W kLowestFinite = std::numeric_limits<W>::lowest();
   W top = kLowestFinite;
@@ -30,27 +30,26 @@ GPU_FUNCTION Exponentials<Wide<T>> sum_exponentials(Team& team, Held<T>& x) {
         for (const W value : values) {
           top = max_or_nan(top, value);
         }
-        sum *= fast_exp(former - top);
+        sum *= term_exp(former - top);
 #pragma unroll
         for (const W value : values) {
-          sum += fast_exp(value - top);
+          sum += term_exp(value - top);
         }
       },
       x);
   const W line_top = team.reduce(top, Max{});
-  return {line_top, team.reduce(sum * fast_exp(top - line_top), Sum{})};
+  return {line_top, team.reduce(sum * term_exp(top - line_top), Sum{})};
 }
 
 template <class T>
-__global__ void __launch_bounds__(kLargestTeam)
+__global__ void __launch_bounds__(kLargestTeam, kBlocksAtOnce<T>)
     softmax_kernel(const Lines<2> lines, const Teams teams, bool is_log) {
   using W = Wide<T>;
-  Team team(teams);
-  const auto place = lines.offsets(team.number());
-  Held<T> x{lines.line<T>(place, 0)};
+  Team<T, 2> team(lines, teams);
+  Held<T> x{team.line(0)};
   const Exponentials<W> all = sum_exponentials(team, x);
   const W scale = is_log ? std::log(all.sum) : 1 / all.sum;
-  const Line<T> out = lines.line<T>(place, 1);
+  const Line<T> out = team.line(1);
   team.sweep_again(
       [&](int64_t start, const auto& piece) {
         W values[kWidth<T>];
@@ -76,10 +75,9 @@ template <class T>
 __global__ void __launch_bounds__(kLargestTeam)
     softmax_backward_kernel(const Lines<3> lines, const Teams teams, bool is_log) {
   using W = Wide<T>;
-  Team team(teams);
-  const auto place = lines.offsets(team.number());
-  Held<T> result{lines.line<T>(place, 0)};
-  Held<T> grad{lines.line<T>(place, 1)};
+  Team<T, 3> team(lines, teams);
+  Held<T> result{team.line(0)};
+  Held<T> grad{team.line(1)};
   W sum = 0;
   team.sweep(
       [&](int64_t, const auto& results, const auto& grads) {
@@ -90,7 +88,7 @@ __global__ void __launch_bounds__(kLargestTeam)
       },
       result, grad);
   sum = team.reduce(sum, Sum{});
-  const Line<T> out = lines.line<T>(place, 2);
+  const Line<T> out = team.line(2);
   team.sweep_again(
       [&](int64_t start, const auto& results, const auto& grads) {
         W values[kWidth<T>];
@@ -127,12 +125,12 @@ struct Rows {
 };
 
 template <class T>
-__global__ void __launch_bounds__(kLargestTeam)
+__global__ void __launch_bounds__(kLargestTeam, kBlocksAtOnce<T>)
     cross_entropy_kernel(const Lines<1> lines, const Teams teams, const Rows<Wide<T>> rows) {
   using W = Wide<T>;
-  Team team(teams);
+  Team<T, 1> team(lines, teams);
   const int64_t row = team.number();
-  Held<T> x{lines.line<T>(lines.offsets(row), 0)};
+  Held<T> x{team.line(0)};
   const Exponentials<W> all = sum_exponentials(team, x);
   if (!team.leads()) {
     return;
@@ -144,7 +142,7 @@ __global__ void __launch_bounds__(kLargestTeam)
   const bool counts = target != rows.ignore_index && rows.reporter.admits(target, lines.length);
   rows.top[row] = top;
   rows.log_sum[row] = log_sum;
-  rows.loss[row] = counts ? log_sum - (widen(x.line.first[target * x.line.stride]) - top) : 0;
+  rows.loss[row] = counts ? log_sum - (widen(x.line[target]) - top) : 0;
 }
 
 void cross_entropy(const TenonCall& call) {
@@ -158,20 +156,19 @@ void cross_entropy(const TenonCall& call) {
 }
 
 template <class T>
-__global__ void __launch_bounds__(kLargestTeam)
+__global__ void __launch_bounds__(kLargestTeam, kBlocksAtOnce<T>)
     cross_entropy_backward_kernel(const Lines<2> lines, const Teams teams,
                                   const Rows<Wide<T>> rows) {
   using W = Wide<T>;
-  Team team(teams);
+  Team<T, 2> team(lines, teams);
   const int64_t row = team.number();
-  const auto place = lines.offsets(row);
   const int64_t target = rows.target[row];
   const bool counts = target != rows.ignore_index && rows.reporter.admits(target, lines.length);
   const W grad = rows.loss[row];
   const W top = rows.top[row];
   const W log_sum = rows.log_sum[row];
-  Held<T> x{lines.line<T>(place, 0)};
-  const Line<T> out = lines.line<T>(place, 1);
+  Held<T> x{team.line(0)};
+  const Line<T> out = team.line(1);
   team.sweep(
       [&](int64_t start, const auto& piece) {
         const auto distance = static_cast<uint64_t>(target) - static_cast<uint64_t>(start);
