@@ -129,7 +129,10 @@ std::vector<Expectation> expect_as_given(const Op& op, const Case& c, const Host
     Expectation& expected = all.emplace_back(std::string(op.outputs[i].name), dtype);
     expected.signed_zero = op.has_kernels() && !op.either_zero && combiner_of(op, c).empty() &&
                            accuracy <= Accuracy::approximated;
-    expected.either_non_finite = op.either_non_finite;
+    // An approximate step can turn 0 / 0 into 1e-5 / 0.
+    expected.either_non_finite =
+        op.either_non_finite ||
+        (!op.has_kernels() && c.declares(TENON_NUMERICS_APPROXIMATE_FUNCTIONS));
     // The rule binds kernels. Without one, core may copy bools as bytes.
     expected.canonical_bools = c.tier == Tier::kernel;
     expected.flushes = may_flush(op, c);

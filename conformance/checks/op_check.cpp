@@ -191,6 +191,10 @@ void check_op(const Op& op, const Case& c, HostOperands& operands, Reach& reach)
   scene.check_untouched();
 
   const Case judged = as_judged(c, reach.inexact);
+  if (judged.declares(TENON_NUMERICS_APPROXIMATE_FUNCTIONS) && !op.has_kernels() &&
+      !c.inputs.empty() && c.inputs[0].spread != Spread::ordinary) {
+    inapplicable("these values lie where an approximate quotient may be rounded either way");
+  }
   std::vector<std::optional<Expectation>> expected;
   for (const auto& [name, dtype, values] : derivatives) {
     expected.push_back(

@@ -33,7 +33,7 @@ bool settle_branch(const Op& op, const Case& sample, Mutant& mutant, Random& ran
   }
   switch (mutant.branch) {
     case Branch::transposed:
-      return rank > 1;
+      return rank > 1 && (resizable || spec.shape.back() > 1);
     case Branch::zero_stride:
       return is_input;
     case Branch::scalar:
