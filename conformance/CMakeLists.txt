@@ -9,8 +9,11 @@ add_library(tenon_conformance STATIC
   checks/guarded_memory.cpp checks/kernel_check.cpp checks/kernel_watch.cpp checks/op_check.cpp
   checks/operands.cpp checks/oracle.cpp checks/own_generator.cpp checks/placement.cpp
   checks/raw_call.cpp checks/scene.cpp checks/values.cpp checks/whereabouts.cpp
-  rules/allocator_rules.cpp rules/device_rules.cpp rules/raw_device.cpp rules/rule.cpp
-  rules/format_rules.cpp rules/stream_rules.cpp
+  rules/abi_rules.cpp rules/allocator_rules.cpp rules/device_rules.cpp rules/event_rules.cpp
+  rules/format_rules.cpp rules/gauges.cpp rules/kernel_samples.cpp rules/launch_rules.cpp
+  rules/leak_rules.cpp rules/probe.cpp rules/raw_device.cpp rules/rule.cpp rules/stall.cpp
+  rules/stream_rules.cpp rules/transfer_rules.cpp
+  models/models.cpp models/networks.cpp models/trace.cpp
   reports/assessment.cpp reports/causes.cpp reports/files.cpp reports/html.cpp
   reports/html_grid.cpp reports/json_reader.cpp reports/json_writer.cpp reports/junit.cpp
   reports/profiles.cpp reports/publisher.cpp reports/report.cpp reports/routes.cpp
@@ -37,6 +40,9 @@ set(fault_sources
   faults/process_faults.cpp faults/report_faults.cpp
   faults/runtime_faults.cpp faults/size_faults.cpp
   faults/state_faults.cpp faults/tampering.cpp faults/value_faults.cpp)
+list(APPEND fault_sources
+  faults/event_faults.cpp faults/leak_faults.cpp faults/memory_faults.cpp faults/model_faults.cpp
+  faults/stream_faults.cpp faults/transfer_faults.cpp)
 add_library(faults OBJECT ${fault_sources})
 target_include_directories(faults PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(faults PUBLIC Tenon::sdk ${CMAKE_DL_LIBS})
@@ -53,6 +59,9 @@ add_dependencies(check_faults tenon tenon_faulty tenon_cpu tenon_reference tenon
                  tenon_primitives tenon_queue)
 
 tenon_add_test(catalog_test SOURCES tests/catalog_test.cpp LIBRARIES tenon_conformance)
+tenon_add_test(rules_test SOURCES tests/rules_test.cpp LIBRARIES faults tenon_conformance)
+add_dependencies(rules_test tenon tenon_faulty tenon_cpu tenon_reference tenon_sim tenon_npu
+                 tenon_bare)
 
 get_target_property(dlpack_include_dir dlpack::dlpack INTERFACE_INCLUDE_DIRECTORIES)
 tenon_add_test(conformance_test SOURCES tests/backends_pass_test.cpp tests/faults_test.cpp)

@@ -41,7 +41,10 @@ struct BackendInfo {
   bool has_close = false;
   bool has_callbacks = false;
   bool has_event_elapsed = false;
-  bool has_memory_info = false;
+  bool has_peer_copies = false;
+  bool has_pinned = false;
+  bool has_plans = false;
+  bool borrows_host_memory = false;
 
   const DeviceDescription& device() const { return devices[selected]; }
 };

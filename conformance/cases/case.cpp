@@ -31,7 +31,7 @@ int64_t Case::largest_operand() const {
 }
 
 Names names_of(Tier) {
-  static constexpr std::string_view names[] = {"runtime", "kernel", "op"};
+  static constexpr std::string_view names[] = {"runtime", "kernel", "op", "model"};
   return names;
 }
 

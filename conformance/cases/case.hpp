@@ -17,7 +17,7 @@ namespace tenon::conformance {
 using detail::Route;
 using Shape = std::vector<int64_t>;
 
-enum class Tier : uint8_t { runtime, kernel, op };
+enum class Tier : uint8_t { runtime, kernel, op, model };
 
 /// Each has the cases of those before it.
 enum class Level : uint8_t { smoke, standard, full };
@@ -117,7 +117,7 @@ struct Case {
   std::string name;
   uint64_t seed = 0;
   Tier tier = Tier::op;
-  /// An op's label (see op_labels.hpp), or a rule's number.
+  /// An op's label (see op_labels.hpp), a rule's number, or a model's name.
   std::string subject;
   /// In the kernel tier, a position in the plugin's kernel table.
   int entry = 0;

@@ -5,6 +5,7 @@
 #include <map>
 
 #include "cases/random.hpp"
+#include "models/models.hpp"
 #include "rules/rule.hpp"
 #include "runner/text.hpp"
 
@@ -23,7 +24,7 @@ void check_selection(const BackendInfo& backend, const Selection& selection) {
     const auto is_op = [&](const LabelledOp& op) {
       return op.label == subject || op.op.name == subject;
     };
-    if (std::ranges::none_of(labelled_ops(), is_op) &&
+    if (std::ranges::none_of(labelled_ops(), is_op) && !is_model(subject) &&
         std::ranges::count(all_rules(), subject, &Rule::number) == 0) {
       fail<SetupError>("--op {}: there is no such op or rule. `tenon ops` lists the ops.", subject);
     }
@@ -36,18 +37,19 @@ void check_selection(const BackendInfo& backend, const Selection& selection) {
   }
 }
 
-void generate_runtime_cases(const BackendInfo& backend, const Selection& selection,
+void generate_runtime_cases(const BackendInfo& backend, const Selection& selection, Level level,
                             const CaseSink& sink) {
   for (const Rule& rule : all_rules()) {
-    if (admits(selection.subjects, rule.number) && (!rule.applies || rule.applies(backend))) {
+    if (rule.level <= level && admits(selection.subjects, rule.number) &&
+        (!rule.applies || rule.applies(backend))) {
       const std::string name = case_name(rule);
       sink({.name = name,
             .seed = Random(selection.seed, name).bits(),
             .tier = Tier::runtime,
             .subject = std::string(rule.number),
-            .needs_closed_device = rule.needs_closed_device,
+            .needs_closed_device = rule.process != Process::shared,
             .numerics = backend.device().numerics,
-            .level = Level::smoke});
+            .level = rule.level});
     }
   }
 }
@@ -93,10 +95,10 @@ std::vector<Case> select_cases(const BackendInfo& backend, const Selection& sele
       cases.push_back(std::move(c));
     }
   };
-  if (admits(selection.tiers, Tier::runtime) && selection.dtypes.empty()) {
-    generate_runtime_cases(backend, selection, sink);
-  }
   const Level level = selection.names.empty() ? selection.level : Level::full;
+  if (admits(selection.tiers, Tier::runtime) && selection.dtypes.empty()) {
+    generate_runtime_cases(backend, selection, level, sink);
+  }
   for (const Scope& scope : selected_scopes(backend, selection)) {
     bool wanted = selection.names.empty();
     for (const std::string& name : selection.names) {
@@ -108,6 +110,12 @@ std::vector<Case> select_cases(const BackendInfo& backend, const Selection& sele
     }
     if (wanted) {
       (scope.tier == Tier::kernel ? generate_kernel_cases : generate_op_cases)(scope, level, sink);
+    }
+  }
+  for (const Case& c : model_cases(backend.device(), selection.seed)) {
+    if (c.level <= level && admits(selection.tiers, Tier::model) &&
+        admits(selection.subjects, c.subject) && admits(selection.dtypes, c.dtype)) {
+      sink(c);
     }
   }
   for (const std::string& name : selection.names) {

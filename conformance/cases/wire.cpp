@@ -49,7 +49,8 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(DeviceDescription, name, dtypes, max_allocati
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(KernelDescription, op, dtypes, layout, flags, max_rank)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(BackendInfo, error, path, name, version, abi_minor, devices,
                                    selected, kernels, asynchronous, has_close, has_callbacks,
-                                   has_event_elapsed, has_memory_info)
+                                   has_event_elapsed, has_peer_copies, has_pinned, has_plans,
+                                   borrows_host_memory)
 
 template <class T>
 std::string serialise(const T& value) {

@@ -1,7 +1,6 @@
 // Buffers in a private format, and int64 in 32 bits.
 #include <algorithm>
 
-#include "checks/raw_call.hpp"
 #include "rules/raw_device.hpp"
 #include "rules/rule.hpp"
 
@@ -65,7 +64,7 @@ void uploads(RawDevice& device) {
 void downloads(RawDevice& device) {
   for_each_array(device, [&](TenonStream* stream, Array& array, int64_t first, int64_t count) {
     const int64_t size = element_size(array.held.dtype);
-    const Bytes& got = device.fetch(stream, array.buffer, first * size, count * size);
+    const ByteView got = device.fetch(stream, array.buffer, first * size, count * size);
     device.synchronize(stream);
     expect_bytes(got, {array.held.address(first), array.held.address(first + count)},
                  fmt::format("after `download` of {} elements from element {} of {}", count, first,
@@ -80,9 +79,7 @@ void copies(RawDevice& device) {
     const auto copy = [&](const Shape& shape, int64_t to, int64_t from, int64_t elements) {
       Array target(device, dtype, shape);
       write(device, stream, target, 0, target.held.size());
-      RawDevice::check(device.plugin.allocator.copy(device.handle, stream, target.buffer, to * size,
-                                                    source.buffer, from * size, elements * size),
-                       "copy");
+      device.copy(stream, target.buffer, to * size, source.buffer, from * size, elements * size);
       std::copy_n(source.held.address(from), elements * size, target.held.address(to));
       device.expect_contents(
           stream, target.buffer, target.held.bytes,
@@ -104,8 +101,8 @@ void narrowed(RawDevice& device) {
   for (const int64_t value : {int64_t{INT32_MAX} + 1, int64_t{INT32_MIN} - 1, int64_t{1} << 32}) {
     values.set(2, value);
     Status status = taken(device.send(stream, buffer, 0, values.bytes));
-    if (status.code == TENON_OK && device.plugin.is_asynchronous()) {
-      status = taken(device.plugin.device.stream_synchronize(device.handle, stream));
+    if (status.code == TENON_OK) {
+      status = device.try_synchronize(stream);
     }
     if (status.code != TENON_DOES_NOT_FIT) {
       reject("uploading the int64 {} gave {}, expected TENON_DOES_NOT_FIT", value,

@@ -30,7 +30,8 @@ BackendInfo describe(const detail::Plugin& plugin, int selected) {
                    .selected = selected,
                    .asynchronous = plugin.is_asynchronous(),
                    .has_close = plugin.device.open != nullptr && plugin.device.close != nullptr,
-                   .has_memory_info = plugin.allocator.memory_info != nullptr};
+                   .has_peer_copies = plugin.allocator.copy_to_peer != nullptr,
+                   .has_pinned = plugin.allocator.allocate_pinned != nullptr};
   info.has_callbacks = info.asynchronous && plugin.device.stream_callback != nullptr;
   info.has_event_elapsed = info.asynchronous && plugin.device.event_elapsed != nullptr;
   for (int index = 0, count = plugin.device_count(); index < count; ++index) {
@@ -38,8 +39,11 @@ BackendInfo describe(const detail::Plugin& plugin, int selected) {
     info.devices.push_back({printable(device.name), device.dtypes, device.max_allocation,
                             (device.flags & TENON_DEVICE_HOST_ADDRESSABLE) != 0,
                             (device.flags & TENON_DEVICE_SHAPED_BUFFERS) != 0, device.numerics});
+    info.borrows_host_memory |=
+        index == selected && (device.flags & TENON_DEVICE_BORROWS_HOST_MEMORY) != 0;
   }
   for (const TenonKernel& kernel : plugin.kernels) {
+    info.has_plans |= kernel.prepare != nullptr;
     info.kernels.push_back(
         {kernel.op, kernel.dtypes, kernel.layout, kernel.flags, kernel.max_rank});
   }

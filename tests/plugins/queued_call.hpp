@@ -38,7 +38,7 @@ class QueuedCall {
     TenonCall call = call_;
     call.host = &recorder;
     const TenonStatus status = kernel.run(&call);
-    return {status, std::exchange(message, {})};
+    return {status, std::string(call.op_name) + ": " + std::exchange(message, {})};
   }
 
  private:
