@@ -73,8 +73,9 @@ Bound bound_for(const Op& op, const Case& c, Accuracy accuracy, DType dtype, dou
   const double base = accuracy == Accuracy::accumulated    ? 4
                       : accuracy == Accuracy::approximated ? 8
                                                            : 16;
-  Bound bound{(base + 4 * std::sqrt(length)) * format_of(working).roundoff(),
-              (4 + length) * underflow(working)};
+  // A tree multiplies equal factors by squaring, which repeats one rounding in every pair.
+  const double growth = std::max(4 * std::sqrt(length), combiner_of(op, c) == "prod" ? length : 0);
+  Bound bound{(base + growth) * format_of(working).roundoff(), (4 + length) * underflow(working)};
   if (steps) {
     bound.relative += 8 * format_of(*steps).roundoff();
     bound.absolute += 4 * underflow(*steps);
