@@ -28,7 +28,7 @@ bool run_on_copies(const TenonKernel& kernel, const Job& job, bool all) {
   const auto suits = [&](const Tensor& operand) {
     TenonKernel of_any_rank = kernel;
     of_any_rank.max_rank = TENON_MAX_RANK;
-    of_any_rank.layout = merges_first ? TENON_LAYOUT_CONTIGUOUS : kernel.layout;
+    of_any_rank.layout = merges_first ? uint32_t{TENON_LAYOUT_CONTIGUOUS} : kernel.layout;
     return takes(of_any_rank, operand) && (!all || operand.is_contiguous());
   };
   const auto stand_in_for = [&](const Tensor& operand) {

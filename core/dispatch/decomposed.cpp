@@ -30,6 +30,7 @@ bool run_decomposed(const Job& job) {
   }
 
   const WithoutLayers below_all;
+  const ScopedValue whole(thread_state.blamed, blamed_for(op));
   const Results results = op.decompose(settled.call());
   for (size_t i = 0; i < call.outputs.size(); ++i) {
     copy_into(call.out(i), results[i]);

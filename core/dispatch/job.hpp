@@ -63,6 +63,10 @@ class Operands {
   Call call_;
 };
 
+inline const char* blamed_for(const Op& op) {
+  return thread_state.blamed != nullptr ? thread_state.blamed : op.name.data();
+}
+
 /// Runs the job by the first route that works.
 void route(const Job& job);
 

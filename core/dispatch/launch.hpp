@@ -38,16 +38,16 @@ void note_decline();
   const Call& call = job.call;
   DeviceState& device = job.device;
   Launch state{device, device.current_stream(), {}};
-  const auto describe = [&](const TensorImpl& operand) {
+  const auto describe = [&](const TensorImpl& operand, Use use) {
     if (device.asynchronous) {
-      device.allocator.note_use(*operand.storage, state.stream);
+      device.allocator.note_use(*operand.storage, state.stream, use);
     }
     return &operand.descriptor;
   };
 
   std::array<const TenonTensor*, kMaxOutputs> outputs;
   for (size_t i = 0; i < call.outputs.size(); ++i) {
-    outputs[i] = describe(impl(call.out(i)));
+    outputs[i] = describe(impl(call.out(i)), Use::write);
   }
   std::array<const TenonTensor*, kMaxInputs> inputs;
   std::array<NumberDescriptor, kMaxInputs> numbers;
@@ -60,7 +60,7 @@ void note_decline();
           numbers[i].describe(number_value(input), call.op.inputs[i].dtype.value_or(job.dtype),
                               impl(call.out()).descriptor);
     } else {
-      inputs[i] = describe(impl(input));
+      inputs[i] = describe(impl(input), Use::read);
     }
   }
 
@@ -80,7 +80,7 @@ void note_decline();
                      .plan = nullptr,
                      .workspace = lend_workspace,
                      .host_data = &state,
-                     .op_name = call.op.name.data()};
+                     .op_name = blamed_for(call.op)};
   const TenonStatus status =
       kernel.prepare == nullptr ? kernel.run(&abi_call) : run_with_plan(kernel, abi_call, job);
   if (status != TENON_OK) [[unlikely]] {

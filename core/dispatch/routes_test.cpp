@@ -98,7 +98,7 @@ TEST(Plans, AreKeptPerShapeAndBounded) {
   const int64_t before = counts_of(device).prepare_calls;
   EXPECT_EQ(multiply(2001) + multiply(2002) + multiply(2001), 6004);
   EXPECT_EQ(counts_of(device).prepare_calls, before + 2);
-  for (int64_t k = 1; k < 1200; ++k) {
+  for (int64_t k = 1; std::cmp_less(k, PlanCache::kCapacity + 200); ++k) {
     ASSERT_EQ(multiply(k), k);
   }
   EXPECT_EQ(counts_of(device).plans, PlanCache::kCapacity);

@@ -10,6 +10,8 @@ namespace {
 /// Up to this many bytes of ordinary memory are copied to pinned memory, to spare the host a wait.
 constexpr int64_t kMostStaged = int64_t{64} << 20;
 
+constexpr int64_t kLeastSavedElements = 1 << 16;
+
 int64_t bytes_of(const Tensor& tensor) { return tensor.numel() * tensor.element_size(); }
 
 bool is_byte_copy(const Tensor& target, const Tensor& source) {
@@ -26,10 +28,13 @@ bool try_copy_kernel(const Tensor& target, const Tensor& source) {
 }
 
 /// The stream on which a copy is about to use the tensor.
-StreamState& stream_for(const Tensor& tensor) {
+StreamState& stream_for(const Tensor& tensor, Use use) {
   DeviceState& device = *impl(tensor).device;
+  if (device.asynchronous && device.is_shut_down()) {
+    fail("{} was shut down, as the process is exiting", device.label);
+  }
   StreamState& stream = device.current_stream();
-  device.allocator.note_use(*impl(tensor).storage, stream);
+  device.allocator.note_use(*impl(tensor).storage, stream, use);
   return stream;
 }
 
@@ -43,7 +48,7 @@ void hold(const Tensor& pinned, const StreamState& stream) {
 /// `strides` give, and leaves the gaps between them alone.
 const StreamState& queue_runs(const Tensor& target, const void* source, IntArrayRef sizes,
                               IntArrayRef strides, int64_t run_bytes) {
-  const StreamState& stream = stream_for(target);
+  const StreamState& stream = stream_for(target, Use::write);
   const DeviceState& device = stream.device;
   const DLTensor& place = impl(target).descriptor.dl;
   TenonStatus status = TENON_OK;
@@ -95,7 +100,7 @@ const StreamState& queue_upload_with_gaps(const Tensor& target, const void* sour
 }
 
 const StreamState& queue_download(void* target, const Tensor& source) {
-  const StreamState& stream = stream_for(source);
+  const StreamState& stream = stream_for(source, Use::read);
   const DeviceState& device = stream.device;
   const DLTensor& place = impl(source).descriptor.dl;
   const Reach span = reach(source.sizes(), source.strides());
@@ -115,7 +120,7 @@ Dims travelling_strides(const Tensor& target) {
 void copy_from_host(const Tensor& target, const Tensor& source, bool non_blocking) {
   DeviceState& device = *impl(target).device;
   const bool as_it_is = is_byte_copy(target, source);
-  const bool from_pinned = as_it_is && impl(source).storage->pinned;
+  const bool from_pinned = as_it_is && impl(source).storage->pinned_by == &device.source;
   const bool waits =
       !non_blocking || !device.asynchronous || (!from_pinned && bytes_of(target) > kMostStaged);
   Tensor staged = source;
@@ -168,8 +173,8 @@ bool try_copying_to_peer(const Tensor& target, const Tensor& source) {
   if (!arranged.defined()) {
     return false;
   }
-  const StreamState& sending = stream_for(arranged);
-  const StreamState& receiving = stream_for(landing);
+  const StreamState& sending = stream_for(arranged, Use::read);
+  const StreamState& receiving = stream_for(landing, Use::write);
   const DLTensor& to = impl(landing).descriptor.dl;
   const DLTensor& from = impl(arranged).descriptor.dl;
   sending.wait_for(receiving);
@@ -198,7 +203,7 @@ void upload(const Tensor& target, const void* source) {
   const Tensor staged = allocate_pinned(device, kUInt8, {bytes_of(target)}, {1});
   std::memcpy(staged.data_ptr(), source, bytes_of(target));
   hold(staged, queue_upload(target, staged.data_ptr()));
-  impl(target).storage->readiness.store(Readiness::uploaded, std::memory_order_relaxed);
+  impl(target).storage->uploaded = true;
 }
 
 void download(void* target, const Tensor& source) { queue_download(target, source).synchronize(); }
@@ -211,9 +216,9 @@ bool try_copying_bytes(const Tensor& target, const Tensor& source) {
   const DLTensor& to = impl(target).descriptor.dl;
   const DLTensor& from = impl(source).descriptor.dl;
   if (to.data != from.data || to.byte_offset != from.byte_offset) {
-    stream_for(source);
+    stream_for(source, Use::read);
     device.check(
-        device.plugin.allocator.copy(device.handle, stream_for(target).handle, to.data,
+        device.plugin.allocator.copy(device.handle, stream_for(target, Use::write).handle, to.data,
                                      to.byte_offset, from.data, from.byte_offset, bytes_of(target)),
         "copying");
   }
@@ -230,11 +235,19 @@ Tensor seen_from_host(const Tensor& tensor) {
     return allocate(host, source.dtype, source.shape());
   }
   if (source.device->is_host_addressable()) {
-    stream_for(tensor).synchronize();
+    stream_for(tensor, Use::write).synchronize();
     const Storage& memory = *source.storage;
     return make_tensor(borrow_storage(host, static_cast<char*>(memory.buffer) + memory.offset,
                                       memory.bytes, [owner = source.storage] {}),
                        source.dtype, source.shape(), source.steps(), source.offset);
+  }
+  // A column of a large matrix is gathered on the device, so that the gaps need not travel.
+  if (reach(source.shape(), source.steps()).extent() > 2 * source.numel + kLeastSavedElements) {
+    Tensor dense = allocate(host, source.dtype, source.shape());
+    if (const Tensor gathered = arranged_as(dense, tensor); gathered.defined()) {
+      download(dense.data_ptr(), gathered);
+      return dense;
+    }
   }
   Tensor copy = allocate(host, source.dtype, source.shape(), source.steps());
   const Storage& memory = *impl(copy).storage;
@@ -256,7 +269,7 @@ void transfer(const Tensor& target, const Tensor& source, bool non_blocking) {
   if (from.is_peer_of(to) && try_copying_to_peer(target, source)) {
     return;
   }
-  if (non_blocking && from.asynchronous && impl(target).storage->pinned &&
+  if (non_blocking && from.asynchronous && impl(target).storage->pinned_by == &from.source &&
       try_queueing_download(target, source)) {
     return;
   }

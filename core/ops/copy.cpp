@@ -65,7 +65,7 @@ const Tensor& copy_(const Tensor& self, const Tensor& other, bool non_blocking /
 
 /// Whether it is a host tensor in memory that copies can use while the host goes on.
 /// @op method_only
-bool is_pinned(const Tensor& self) { return impl(self).storage->pinned; }
+bool is_pinned(const Tensor& self) { return impl(self).storage->pinned_by != nullptr; }
 
 /// A host tensor itself if it is pinned, and otherwise a copy in memory that `device` has pinned:
 /// by default, the default device.
@@ -75,10 +75,11 @@ Tensor pin_memory(const Tensor& self, std::optional<Device> device /*= {}*/) {
     fail("pin_memory: only a tensor on cpu can be pinned, and this one is on {}",
          self.device().str());
   }
-  if (is_pinned(self)) {
+  const Device pinning = device ? *device : default_device();
+  if (is_pinned(self) && impl(self).storage->pinned_by == &pinning.state().source) {
     return self;
   }
-  return pinned_like(self, device ? *device : default_device(), self.dtype(),
+  return pinned_like(self, pinning, self.dtype(),
                      MemoryFormat::Preserve)
       .copy_(self);
 }
@@ -146,6 +147,13 @@ Tensor to(const Tensor& self, const TensorOptions& options) {
 
 /// @op method_only
 Tensor cpu(const Tensor& self) { return to(self, host_device()); }
+
+Tensor detail::sent_to(const Tensor& x, Device device) {
+  if (x.device() == device || x.device() != host_device()) {
+    return x.to(device);
+  }
+  return (is_pinned(x) ? x.clone() : x).to(device, {}, /*non_blocking=*/true);
+}
 
 Scalar Tensor::item() const {
   if (numel() != 1) {

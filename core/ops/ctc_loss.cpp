@@ -34,7 +34,7 @@ Tensor label_rows(const Tensor& targets, const Tensor& lengths, int64_t blank, i
     check_values(lengths.sum() == targets.numel(),
                  "ctc_loss: target_lengths must add up to the length of the concatenated targets");
   }
-  const Tensor counts = lengths.to(targets.device()).unsqueeze(1);
+  const Tensor counts = sent_to(lengths, targets.device()).unsqueeze(1);
   const Tensor places = arange(width, targets.device());
   const Tensor is_label = places < counts;
   const Tensor rows = targets.dim() == 2
@@ -104,9 +104,9 @@ Tensor ctc_loss(const Tensor& log_probs, const Tensor& targets, const Tensor& in
   }
   const Tensor steps = checked_lengths("input_lengths", input_lengths, batch, x.size(0));
   const Tensor lengths = checked_lengths("target_lengths", target_lengths, batch, given.size(-1));
-  const Tensor labels = label_rows(given.to(kInt64).to(x.device()), lengths, blank, x.size(0));
-  const Tensor counts = lengths.to(x.device());
-  const Tensor likelihood = log_likelihoods(x, labels, steps.to(x.device()), counts, blank);
+  const Tensor labels = label_rows(sent_to(given.to(kInt64), x.device()), lengths, blank, x.size(0));
+  const Tensor counts = sent_to(lengths, x.device());
+  const Tensor likelihood = log_likelihoods(x, labels, sent_to(steps, x.device()), counts, blank);
   Tensor loss = where(likelihood < kImpossible / 2, zero_infinity ? 0 : INFINITY, -likelihood);
   if (reduction == "mean") {
     loss = loss / maximum(counts, 1);

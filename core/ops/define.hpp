@@ -70,6 +70,9 @@ inline int64_t checked_dim(const Call& call) {
   return dim;
 }
 
+/// x.to(device), for an op's own use. The host does not wait, and the caller may change x at once.
+Tensor sent_to(const Tensor& x, Device device);
+
 /// A view with one dimension running backwards.
 Tensor reversed(const Tensor& x, int64_t dim);
 

@@ -65,7 +65,7 @@ class Subscript {
       if (selects_ && tensor->dim() == 0 && !is_mask(*tensor) && !tensor->is_floating_point()) {
         view = view.select(dim_, tensor->item<int64_t>());
       } else {
-        pick(tensor->to(view.device()));
+        pick(sent_to(*tensor, view.device()));
       }
     } else if (index.as<indexing::EllipsisType>() != nullptr) {
       dim_ += unnamed;
@@ -168,7 +168,7 @@ void assign(const Subscript& subscript, const Tensor& given, bool accumulate) {
                     view.dtype());
   }
   check_writable("index_put_", view);
-  const Tensor value = as_tensor(given, view).to(view.device());
+  const Tensor value = sent_to(as_tensor(given, view), view.device());
   const Pick& pick = subscript.picks[0];
   if (is_single && !accumulate && subscript.picks.size() == 1 && is_mask(pick.index)) {
     // This way nothing waits for the count of elements.

@@ -5,13 +5,16 @@
 
 namespace tenon::detail {
 
+/// Makes the next synchronisation throw an IndexError with `message`, unless `holds` is true.
+void check_later(const Tensor& holds, std::string_view message);
+
 /// Every element of `holds` must be true. If not, the host throws `Exception` at once, with
-/// `message`. Another device throws IndexError by the next synchronisation, through a bad index.
+/// `message`, and another device fails as in check_later.
 template <class Exception = IndexError>
 void check_values(const Tensor& holds, std::string_view message) {
   const Tensor all_hold = all(holds);
   if (holds.device() != host_device()) {
-    all_hold.gather(0, all_hold.to(kInt64) - 1);
+    check_later(all_hold, message);
   } else if (!all_hold.item<bool>()) {
     fail<Exception>("{}", message);
   }

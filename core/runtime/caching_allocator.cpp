@@ -166,14 +166,16 @@ void CachingAllocator::throw_out_of_memory(uint64_t bytes, std::string_view caus
                          readable(reserved_), figures);
 }
 
-void CachingAllocator::note_other_stream(Storage& storage, StreamState& stream) {
+void CachingAllocator::note_other_stream(Storage& storage, StreamState& stream, Use use) {
   if (storage.is_borrowed()) {
     return;
   }
   std::vector<StreamState*>& users = static_cast<Block&>(storage).other_streams;
   const std::scoped_lock lock(mutex_);
   if (std::ranges::find(users, &stream) == users.end()) {
-    if (storage.readiness.load(std::memory_order_relaxed) != Readiness::in_use) {
+    // The block's own stream may still hold work of its last owner, which the program knows
+    // nothing of. Whoever reads has waited for a write, and so for that work.
+    if (use == Use::write || storage.uploaded) {
       stream.wait_for(*storage.stream);
     }
     users.push_back(&stream);
@@ -198,7 +200,7 @@ void CachingAllocator::release_to_pool(Block* block) noexcept {
       recycle(pending);
     } else {
       for (const StreamState* user : users) {
-        pending.uses.push_back(user->mark_end());
+        pending.uses.emplace_back(user, user->mark_end());
       }
       pending_.push_back(std::move(pending));
     }
@@ -220,12 +222,22 @@ void CachingAllocator::recycle(const Pending& finished) {
 }
 
 void CachingAllocator::recycle_pending(bool wait) {
-  const auto has_passed = [wait](const std::shared_ptr<EventState>& use) {
-    const bool ready = use->is_ready();
-    if (wait && !ready) {
-      use->synchronize();
+  // A stream's events come in order, so after one that is not ready none is asked.
+  std::vector<const StreamState*> behind;
+  const auto has_passed = [&](const auto& use) {
+    const auto& [stream, event] = use;
+    if (std::ranges::find(behind, stream) != behind.end()) {
+      return false;
     }
-    return ready || wait;
+    if (event->is_ready()) {
+      return true;
+    }
+    if (wait) {
+      event->synchronize();
+    } else {
+      behind.push_back(stream);
+    }
+    return wait;
   };
   for (auto it = pending_.begin(); it != pending_.end();) {
     if (std::ranges::all_of(it->uses, has_passed)) {
@@ -254,7 +266,7 @@ void CachingAllocator::retire_free_buffers() {
     const std::vector<Block*> buffers = stream->pool.take_whole_buffers();
     const auto end = buffers.empty() ? nullptr : stream->mark_end();  // ALLOC-4
     for (Block* block : buffers) {
-      pending_.push_back({.block = block, .uses = {end}, .leaves = true});
+      pending_.push_back({.block = block, .uses = {{stream, end}}, .leaves = true});
     }
   }
 }

@@ -13,6 +13,8 @@
 
 namespace tenon::detail {
 
+enum class Use : uint8_t { read, write };
+
 /// A released block goes back to the stream that it was allocated on, where later work is ordered
 /// after its last use. If other streams used it, it first waits for an event on each.
 class CachingAllocator {
@@ -48,11 +50,9 @@ class CachingAllocator {
 
   /// Comes before work on `stream` that uses the storage, which is then not reused until that work
   /// has finished.
-  void note_use(Storage& storage, StreamState& stream) {
+  void note_use(Storage& storage, StreamState& stream, Use use) {
     if (storage.stream != &stream) [[unlikely]] {
-      note_other_stream(storage, stream);
-    } else if (storage.readiness.load(std::memory_order_relaxed) == Readiness::unused) {
-      storage.readiness.store(Readiness::in_use, std::memory_order_relaxed);
+      note_other_stream(storage, stream, use);
     }
   }
 
@@ -72,7 +72,7 @@ class CachingAllocator {
   /// A released block, and the events after which nothing uses it.
   struct Pending {
     Block* block;
-    std::vector<std::shared_ptr<EventState>> uses;
+    std::vector<std::pair<const StreamState*, std::shared_ptr<EventState>>> uses;
     /// Whether it then goes back to the plugin, and not to its pool.
     bool leaves = false;
   };
@@ -85,7 +85,7 @@ class CachingAllocator {
     allocated_ += block->capacity;
     peak_ = std::max(peak_, allocated_);
     block->references.store(1, std::memory_order_relaxed);
-    block->readiness.store(Readiness::unused, std::memory_order_relaxed);
+    block->uploaded = false;
     block->bytes = bytes;
     return StorageRef(block);
   }
@@ -93,7 +93,7 @@ class CachingAllocator {
   StorageRef allocate_bytes(uint64_t bytes, StreamState& stream);
   StorageRef allocate_from_pool(uint64_t bytes, const BufferForm* form, StreamState& stream);
   void release_to_pool(Block* block) noexcept;
-  void note_other_stream(Storage& storage, StreamState& stream);
+  void note_other_stream(Storage& storage, StreamState& stream, Use use);
 
   // These need `mutex_`.
   Block* find_block(const Request& request);

@@ -120,6 +120,7 @@ std::shared_ptr<StreamState> DeviceState::lend_stream() {
     idle_streams_.erase(finished);
     // What its last holder's work failed with is not the next holder's.
     keep_first_failure(*stream, unreported_failure_);
+    --synchronizations;  // There was nothing to wait for.
   }
   lock.unlock();
   return {stream, [this](StreamState* returned) {

@@ -10,19 +10,26 @@ namespace {
 // then: after this many bytes, of which every thing counts as at least so many.
 constexpr uint64_t kBytesBetweenLooks = uint64_t{8} << 20;
 constexpr uint64_t kLeastBytes = kBytesBetweenLooks / 128;
+constexpr uint64_t kMostHeldBytes = uint64_t{1} << 30;
 
 }  // namespace
 
 void InFlight::hold(std::shared_ptr<void> thing, uint64_t bytes, const StreamState& stream) {
   std::shared_ptr<EventState> until = stream.mark_end();
   std::unique_lock lock(mutex_);
-  held_.push_back({std::move(thing), &stream, std::move(until)});
+  const auto oldest = held_bytes_ > kMostHeldBytes ? held_.front().until : nullptr;
+  held_.push_back({std::move(thing), bytes, &stream, std::move(until)});
+  held_bytes_ += bytes;
   added_bytes_ += std::max(bytes, kLeastBytes);
-  if (added_bytes_ >= kBytesBetweenLooks) {
-    added_bytes_ = 0;
-    lock.unlock();
-    release_finished();
+  if (added_bytes_ < kBytesBetweenLooks) {
+    return;
   }
+  added_bytes_ = 0;
+  lock.unlock();
+  if (oldest && !oldest->is_ready()) {
+    oldest->synchronize();
+  }
+  release_finished();
 }
 
 void InFlight::release_finished(const StreamState* stream) {
@@ -36,6 +43,7 @@ void InFlight::release_finished(const StreamState* stream) {
       continue;
     }
     if (held->until->is_ready()) {
+      held_bytes_ -= held->bytes;
       finished.splice(finished.end(), held_, held);
     } else {
       behind.push_back(held->stream);

@@ -59,7 +59,7 @@ StorageRef PinnedPool::allocate(uint64_t bytes) {
     free_.emplace(capacity, address);
     --lent_;
   });
-  storage->pinned = true;
+  storage->pinned_by = &device_.source;
   return storage;
 }
 

@@ -22,7 +22,9 @@ void append_operands(std::string& key, std::span<const TenonTensor* const> opera
       append(key, &operand->dtype);
       append(key, &operand->dl.ndim);
       append(key, operand->dl.shape, operand->dl.ndim);
-      append(key, operand->dl.strides, operand->dl.ndim);
+      for (int32_t d = 0; d < operand->dl.ndim; ++d) {
+        append(key, &operand->dl.strides[d], operand->dl.shape[d] > 1 ? 1 : 0);
+      }
     }
   }
 }

@@ -15,7 +15,7 @@ class DeviceState;
 
 class PlanCache {
  public:
-  static constexpr size_t kCapacity = 1024;
+  static constexpr size_t kCapacity = 4096;
 
   explicit PlanCache(DeviceState& device) : device_(device) {}
 

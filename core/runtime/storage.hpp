@@ -14,6 +14,7 @@ namespace tenon::detail {
 
 class DeviceState;
 class StreamState;
+struct Plugin;
 
 /// The array that a shaped buffer was allocated for.
 struct BufferForm {
@@ -21,13 +22,6 @@ struct BufferForm {
   std::vector<int64_t> shape;
 
   auto operator<=>(const BufferForm&) const = default;
-};
-
-/// What a stream other than a storage's own has to wait for before it first uses it.
-enum class Readiness : uint8_t {
-  unused,    ///< the work of its memory's last owner, which the program knows nothing of
-  uploaded,  ///< its first values, which the program takes to be there
-  in_use,    ///< whatever the program tells it to
 };
 
 /// A range of one of a plugin's buffers.
@@ -44,9 +38,10 @@ struct Storage {
   uint64_t bytes = 0;
   /// Only borrowed memory can be.
   bool read_only = false;
-  /// Host memory that a queued copy can use.
-  bool pinned = false;
-  std::atomic<Readiness> readiness = Readiness::unused;
+  /// Its first values are an upload that the program takes to have finished.
+  bool uploaded = false;
+  /// For host memory: the plugin whose queued copies can use it.
+  const Plugin* pinned_by = nullptr;
   /// Set on a device with shaped buffers, where a storage is a whole buffer.
   const BufferForm* form = nullptr;
 

@@ -25,7 +25,18 @@ void StreamState::drain() const {
   }
 }
 
-bool StreamState::has_finished() const { return mark_end()->is_ready(); }
+bool StreamState::has_finished() const {
+  const auto stream_query = device.plugin.device.stream_query;
+  if (!device.asynchronous || stream_query == nullptr) {
+    return mark_end()->is_ready();
+  }
+  const TenonStatus status = stream_query(device.handle, handle);
+  if (status == TENON_NOT_READY) {
+    return false;
+  }
+  device.check(status, "querying a stream");
+  return true;
+}
 
 std::shared_ptr<EventState> StreamState::mark_end() const {
   auto end = std::make_shared<EventState>(device);
@@ -91,8 +102,13 @@ void EventState::hold_back(const StreamState& stream) const {
   if (&waiting != &device && !waiting.is_peer_of(device)) {
     synchronize();
   } else if (device.asynchronous) {
-    waiting.check(waiting.plugin.device.stream_wait_event(waiting.handle, stream.handle, handle_),
-                  "making a stream wait");
+    const TenonStatus status =
+        waiting.plugin.device.stream_wait_event(waiting.handle, stream.handle, handle_);
+    if (status == TENON_DECLINED && &waiting != &device) {
+      synchronize();
+    } else {
+      waiting.check(status, "making a stream wait");
+    }
   }
 }
 

@@ -23,6 +23,8 @@ struct ThreadState {
   /// Set while a route is on trial that counts only if all of its pieces stay on the device.
   bool must_stay_on_device = false;
   Route worst_route = Route::native;
+  /// What a queued failure is blamed on, in place of the piece that fails. It lives for good.
+  const char* blamed = nullptr;
 };
 
 /// Initial-exec, so that reading it is one instruction and no call.

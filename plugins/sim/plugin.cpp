@@ -39,6 +39,10 @@ void stream_create(TenonDevice* device, TenonStream** stream) {
 
 void stream_synchronize(TenonDevice*, TenonStream* stream) { stream->synchronize(); }
 
+TenonStatus stream_query(TenonDevice*, TenonStream* stream) {
+  return stream->is_idle() ? TENON_OK : TENON_NOT_READY;
+}
+
 void stream_wait_event(TenonDevice*, TenonStream* stream, TenonEvent* event) {
   stream->enqueue("stream_wait_event", [recording = event->latest()] { recording.wait(); });
 }
@@ -79,6 +83,7 @@ constexpr TenonDeviceTable kDeviceTable = {
     .event_query = event_query,
     .event_synchronize = guarded<event_synchronize>,
     .event_elapsed = guarded<event_elapsed>,
+    .stream_query = stream_query,
 };
 
 // ---- Memory

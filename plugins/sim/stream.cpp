@@ -34,6 +34,11 @@ void TenonStream::synchronize() {
   }
 }
 
+bool TenonStream::is_idle() {
+  const std::scoped_lock lock(mutex_);
+  return finished_ == queued_;
+}
+
 void TenonStream::serve() {
   std::unique_lock lock(mutex_);
   while (true) {

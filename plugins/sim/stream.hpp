@@ -21,6 +21,7 @@ struct TenonStream {
   void enqueue(const char* name, std::function<void()> work);
   /// Waits for all that is queued, then throws the first failure and forgets it (STREAM-3).
   void synchronize();
+  bool is_idle();
 
  private:
   struct Command {

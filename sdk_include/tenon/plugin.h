@@ -178,13 +178,15 @@ typedef struct TenonDeviceInfo {
  * DEVICE-3  A device that was closed can be opened again.
  * STREAM-1  Work on one stream takes effect in the order in which it was queued. It may be
  *           deferred until a synchronisation or an event's query needs it.
- * STREAM-2  `stream_synchronize` returns after all work queued before it has finished.
+ * STREAM-2  `stream_synchronize` returns, and `stream_query` gives TENON_OK, only after all work
+ *           queued before it has finished.
  * STREAM-3  If queued work fails, the next `stream_synchronize` on that stream returns the first
  *           such failure, calling `host->fail` itself with the message that was kept. A kernel's
  *           message holds its call's `op_name`. That clears the failure and later work runs,
  *           unless it is TENON_DEVICE_LOST.
  * STREAM-4  A callback runs once, after the work queued before it, and holds back the work queued
- *           after it until it returns. Queueing work never waits for a callback.
+ *           after it until it returns. Queueing work does not wait for a callback, unless the
+ *           stream's queue is full or a copy uses host memory that is not pinned.
  * EVENT-1   An event is ready once the work queued before its latest recording has finished. One
  *           that was never recorded is ready. It can be waited for any number of times. Work that
  *           failed has finished: the failure stays with its own stream.
@@ -222,13 +224,16 @@ typedef struct TenonDeviceTable {
   /* May be called while a recording is pending. */
   void (*event_destroy)(TenonDevice* device, TenonEvent* event);
   TenonStatus (*event_record)(TenonDevice* device, TenonEvent* event, TenonStream* stream);
-  /* TENON_OK or TENON_NOT_READY, without blocking. */
+  /* TENON_OK or TENON_NOT_READY, without blocking. Any call may give TENON_DEVICE_LOST. */
   TenonStatus (*event_query)(TenonDevice* device, TenonEvent* event);
   /* Blocks until the event is ready. */
   TenonStatus (*event_synchronize)(TenonDevice* device, TenonEvent* event);
   /* Optional. The device's time from one event to another; both were recorded and are ready. */
   TenonStatus (*event_elapsed)(TenonDevice* device, TenonEvent* start, TenonEvent* end,
                                double* seconds);
+  /* Optional. As `event_query`, for all that is queued. It leaves a failure to STREAM-3. Without it
+   * the host queries a new event, and so may take an idle stream for a busy one. */
+  TenonStatus (*stream_query)(TenonDevice* device, TenonStream* stream);
 } TenonDeviceTable;
 
 /* ---- The allocator table ---------------------------------------------------------------------*/
@@ -270,9 +275,10 @@ typedef struct TenonMemoryInfo {
  *          lengths and strides count in that order, with 8 bytes to an int64. The host uses it only
  *          with its own dtype, in whole elements, and copies only between buffers of one dtype.
  * ALLOC-8  A copy to a peer is ordered on its stream like any other, and that stream can wait for
- *          the peer's events, as the peer's streams can for this device's.
+ *          the peer's events, as the peer's streams can for this device's. Between devices that
+ *          are not linked, either call may return TENON_DECLINED, and the host stands in.
  * ALLOC-9  Pinned memory is ordinary host memory, aligned to 64 bytes. Queueing a copy to or from
- *          it does not wait for the stream, and the copy reads or writes it only in its turn.
+ *          it waits no more than queueing a kernel, and the copy uses it only in its turn.
  */
 typedef struct TenonAllocatorTable {
   uint32_t struct_size;
@@ -280,7 +286,7 @@ typedef struct TenonAllocatorTable {
 
   /* Required. The buffer can be used at once, on every stream of the device. */
   TenonStatus (*allocate)(TenonDevice* device, const TenonAllocation* request, void** buffer);
-  /* Required. */
+  /* Required. It may wait for the device: the host calls it seldom, if it may cache. */
   void (*release)(TenonDevice* device, void* buffer);
 
   /* Required. The host keeps `source` alive and unchanged until the copy has finished. */
@@ -389,7 +395,8 @@ typedef struct TenonCall {
                            uint64_t* offset);
   void* host_data; /* not for plugins */
 
-  /* For the message of a failure that comes later (STREAM-3). Valid until the process ends. */
+  /* For the message of a failure that comes later (STREAM-3): this op's name, or that of what it
+   * is a piece of. Valid until the process ends. */
   const char* op_name;
 } TenonCall;
 

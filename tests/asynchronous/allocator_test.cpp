@@ -37,10 +37,11 @@ TEST(Allocator, AnotherStreamDoesNotWriteANewTensorWhileItsLastOwnerIsStillRead)
   const Tensor y = last_owner + 1;
   last_owner = {};
   const Tensor reused = empty({1000}, device);
+  reused[0].fill_(0);
   const Stream side(device);
   {
     const StreamGuard guard(side);
-    reused.fill_(0);
+    reused.slice(0, 1).fill_(0);
   }
   let_others_run();
   stall.release();

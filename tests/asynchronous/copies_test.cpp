@@ -110,12 +110,32 @@ TEST(Copies, BetweenAnyTwoPluginsWithAnyLayout) {
   }
 }
 
+TEST(Copies, AColumnTravelsWithoutItsMatrix) {
+  const Tensor x = arange(1 << 20, Device("sim")).view({4, -1});
+  host_device().reset_peak_memory_stats();
+  EXPECT_EQ(values(x.select(1, 1).cpu()), Values({1, 1 + (1 << 18), 1 + (2 << 18), 1 + (3 << 18)}));
+  EXPECT_LT(host_device().memory_stats().peak_allocated_bytes, 1 << 20);
+}
+
+TEST(Copies, IndicesAndLengthsFromTheHostMakeItWaitForNothing) {
+  const Tensor x = matrix(Device("sim"));
+  const Tensor rows = tensor({1, 1}).pin_memory(x.device());
+  Stall stall(current_stream(x.device()));
+  const Tensor picked = x.index({rows});
+  const Tensor loss = ctc_loss(zeros({1, 2, 2}, x.device()), rows.view({2, 1}), rows, rows);
+  rows.zero_();
+  stall.release();
+  EXPECT_EQ(values(picked), Values({3, 4, 3, 4}));
+  EXPECT_EQ(values(loss), Values({0}));
+}
+
 TEST(Copies, PinningKeepsValuesLayoutAndGradients) {
   const Tensor x = matrix().requires_grad_();
   const Tensor pinned = x.t().pin_memory("sim");
   EXPECT_FALSE(x.is_pinned());
   EXPECT_TRUE(pinned[0].is_pinned());
-  EXPECT_TRUE(pinned.pin_memory().is_same(pinned));
+  EXPECT_TRUE(pinned.pin_memory("sim:1").is_same(pinned));
+  EXPECT_FALSE(pinned.pin_memory("npu").is_same(pinned));
   EXPECT_EQ(pinned.strides(), x.t().strides());
   pinned[0].sum().backward();
   EXPECT_EQ(values(x.grad()), Values({1, 0, 1, 0}));

@@ -84,6 +84,27 @@ TEST(Streams, WorkOnASynchronousDeviceToo) {
   EXPECT_THAT([&] { start.record(current_stream(Device("sim"))); }, throws("belongs to cpu:0"));
 }
 
+TEST(Streams, AQueuedFailureNamesTheFusedOpOrTheCheckThatItIsAPieceOf) {
+  const Device device("sim");
+  cross_entropy(zeros({1, 2}, device), tensor({2}, device));
+  EXPECT_THAT([&] { device.synchronize(); }, throws<IndexError>("sim:0: cross_entropy"));
+  binary_cross_entropy(full({1}, 1.5, device), ones({1}, device));
+  EXPECT_THAT([&] { device.synchronize(); }, throws("sim:0: binary_cross_entropy"));
+}
+
+TEST(Streams, AnIdleStreamIsLentAgainWithoutAWait) {
+  const Device device("sim:1");
+  device.synchronize();
+  const int64_t first = Stream(device).id();
+  const int64_t waits = device.synchronization_count();
+  const size_t count = device.state().streams().size();
+  for (int i = 0; i < 50; ++i) {
+    EXPECT_LT(Stream(device).id(), static_cast<int64_t>(count));
+  }
+  EXPECT_NE(first, 0);
+  EXPECT_EQ(device.synchronization_count(), waits);
+}
+
 TEST(Streams, QueryTellsWhetherAStreamIsBehind) {
   const Stream stream{Device("sim")};
   Stall stall(stream);
