@@ -54,6 +54,7 @@ constexpr Function kFunctions[] = {
     {"stream_synchronize", Traced<&Device::stream_synchronize>::install},
     {"stream_wait_event", Traced<&Device::stream_wait_event>::install},
     {"stream_callback", Traced<&Device::stream_callback>::install},
+    {"stream_query", Traced<&Device::stream_query>::install},
     {"event_create", Traced<&Device::event_create>::install},
     {"event_destroy", Traced<&Device::event_destroy>::install},
     {"event_record", Traced<&Device::event_record>::install},

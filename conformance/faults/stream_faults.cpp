@@ -85,6 +85,12 @@ const Registration faults = {
          [] {
            broken().device.stream_synchronize = [](auto...) -> TenonStatus { return TENON_OK; };
          }},
+    {.name = "stream_seems_idle",
+     .flags = "--case runtime.STREAM_2.synchronize_waits",
+     .message = "stream_query returned while the stream was stalled",
+     .base = "sim",
+     .install =
+         [] { broken().device.stream_query = [](auto...) -> TenonStatus { return TENON_OK; }; }},
     {.name = "stream_stays_idle",
      .flags = "--case runtime.STREAM_2.synchronize_waits",
      .message = "returned while the stream was stalled",

@@ -66,6 +66,17 @@ void synchronize_waits(RawDevice& device) {
     device.synchronize(stream);
     work.expect_finished("stream_synchronize");
   }
+  if (const auto stream_query = device.plugin.device.stream_query) {
+    RawDevice::check(stream_query(device.handle, stream), "stream_query, on an idle stream,");
+    const StalledWork work(device, stream, buffer);
+    work.stall.release_soon();
+    TenonStatus status = TENON_OK;
+    while ((status = stream_query(device.handle, stream)) == TENON_NOT_READY) {
+      pause_briefly();
+    }
+    RawDevice::check(status, "stream_query");
+    work.expect_finished("stream_query");
+  }
 }
 
 void callback_runs_once(RawDevice& device) {

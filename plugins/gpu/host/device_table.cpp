@@ -169,20 +169,25 @@ void event_record(TenonDevice* device, TenonEvent* event, TenonStream* stream) {
   GPU_CALL(EventRecord, native(event), stream->native);
 }
 
-void query(TenonDevice* device, TenonEvent* event, bool* ready) {
+Error progress_of(TenonEvent* event) { return GPU_API(EventQuery)(native(event)); }
+Error progress_of(TenonStream* stream) { return GPU_API(StreamQuery)(stream->native); }
+
+template <class Work>
+void ask(TenonDevice* device, Work* work, bool* ready) {
   const DeviceScope scope(*device);
-  const Error error = GPU_API(EventQuery)(native(event));
+  const Error error = progress_of(work);
   *ready = error != GPU_API(ErrorNotReady);
   if (*ready && !vendor::is_shutdown(error)) {
-    check(error, "EventQuery");
+    check(error, "Query");
   } else {
     forget_error();
   }
 }
 
-TenonStatus event_query(TenonDevice* device, TenonEvent* event) {
+template <class Work>
+TenonStatus query(TenonDevice* device, Work* work) {
   bool ready = true;
-  const TenonStatus status = guarded<query>(device, event, &ready);
+  const TenonStatus status = guarded<ask<Work>>(device, work, &ready);
   return ready ? status : TENON_NOT_READY;
 }
 
@@ -216,9 +221,10 @@ const TenonDeviceTable kDeviceTable = {
     .event_create = guarded<event_create>,
     .event_destroy = event_destroy,
     .event_record = guarded<event_record>,
-    .event_query = event_query,
+    .event_query = query<TenonEvent>,
     .event_synchronize = guarded<event_synchronize>,
     .event_elapsed = guarded<event_elapsed>,
+    .stream_query = query<TenonStream>,
 };
 
 }  // namespace tenon::gpu
