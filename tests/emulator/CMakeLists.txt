@@ -13,8 +13,11 @@ endif()
 include(${PROJECT_SOURCE_DIR}/plugins/gpu/sources.cmake)
 set(CMAKE_CXX_VISIBILITY_PRESET hidden)
 set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
-# Looking for use after return would map a second stack for each of a block's threads.
-set(asan_options -g1 -fsanitize=address --param=asan-use-after-return=0 -Wno-maybe-uninitialized)
+# Looking for use after return would map a second stack for each of a block's threads, and
+# checks that are calls compile much faster than inline ones.
+set(asan_options -g1 -fsanitize=address -fno-sanitize-address-use-after-scope
+    --param=asan-use-after-return=0 --param=asan-instrumentation-with-call-threshold=0
+    -Wno-maybe-uninitialized)
 
 add_library(emulator STATIC
   device/block.cpp device/fibre.cpp device/grid.cpp device/symbols.cpp
@@ -77,5 +80,35 @@ add_test(NAME emulator_reversed_test
 set_property(TEST emulator_reversed_test PROPERTY ENVIRONMENT TENON_EMULATOR_ORDER=reversed)
 
 tenon_add_test(gpu_geometry_test SOURCES ${gpu_include_dir}/geometry_test.cpp LIBRARIES Tenon::core)
-add_dependencies(gpu_geometry_test tenon_cpu emulated_cuda)
-set_property(TEST gpu_geometry_test PROPERTY ENVIRONMENT TENON_BACKEND=$<TARGET_FILE:emulated_cuda>)
+add_dependencies(gpu_geometry_test tenon_cpu emulated_hip)
+set_property(TEST gpu_geometry_test PROPERTY ENVIRONMENT TENON_BACKEND=$<TARGET_FILE:emulated_hip>)
+
+# add_mutant(NAME VENDOR [ASAN] OLD text NEW text) is the plugin with one change to copy.cu.
+function(add_mutant name vendor)
+  cmake_parse_arguments(PARSE_ARGV 2 arg "ASAN" "OLD;NEW" "")
+  set(source ${gpu_include_dir}/elementwise/copy.cu)
+  add_custom_command(OUTPUT ${name}.cu DEPENDS ${source} tests/mutate.cmake VERBATIM
+    COMMAND ${CMAKE_COMMAND} -DSOURCE=${source} -DOUTPUT=${name}.cu -DOLD=${arg_OLD} -DNEW=${arg_NEW}
+            -P ${CMAKE_CURRENT_SOURCE_DIR}/tests/mutate.cmake)
+  set(original ${vendor}_code)
+  if(arg_ASAN)
+    set(original ${vendor}_code_asan)
+    set(flavour ASAN)
+  endif()
+  add_emulated_code(${name}_code ${vendor} ${flavour} SOURCES ${CMAKE_CURRENT_BINARY_DIR}/${name}.cu)
+  add_emulated_plugin(${name} ${vendor} ${name}
+                      "$<FILTER:$<TARGET_OBJECTS:${original}>,EXCLUDE,/copy[.]cu>")
+  target_link_libraries(${name} PRIVATE ${name}_code)
+  add_dependencies(emulated_conformance_test ${name})
+endfunction()
+
+# Two of the four builds are enough for the tests, as the vendors share their kernels.
+execute_process(COMMAND ${CMAKE_CXX_COMPILER} -print-file-name=libasan.so
+                OUTPUT_VARIABLE libasan OUTPUT_STRIP_TRAILING_WHITESPACE)
+tenon_add_test(emulated_conformance_test SOURCES tests/conformance_test.cpp)
+target_include_directories(emulated_conformance_test PRIVATE ${PROJECT_SOURCE_DIR})
+target_compile_definitions(emulated_conformance_test PRIVATE LIBASAN="${libasan}")
+add_dependencies(emulated_conformance_test
+                 tenon tenon_cpu tenon_reference emulated_cuda_asan emulated_hip)
+add_mutant(no_barrier hip OLD "__syncthreads()" NEW "void()")
+add_mutant(unchecked_read cuda ASAN OLD "column < columns && along < rows" NEW "column < columns")

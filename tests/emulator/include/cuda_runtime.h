@@ -84,10 +84,6 @@ inline unsigned __ballot_sync(unsigned mask, int predicate,
   return emulator::exchange(emulator::Exchange::ballot, mask, predicate, 0, warpSize, site);
 }
 
-inline int __any_sync(unsigned mask, int predicate, emulator::Site site = emulator::Site()) {
-  return __ballot_sync(mask, predicate, site) != 0 ? 1 : 0;
-}
-
 inline void __syncwarp(unsigned mask = ~0U, emulator::Site site = emulator::Site()) {
   __ballot_sync(mask, 0, site);
 }

@@ -12,9 +12,6 @@
 #define __host__
 #define __device__
 #define __global__
-#define __grid_constant__
-#define __forceinline__ inline
-#define __align__(bytes) __attribute__((aligned(bytes)))
 
 // An attribute cannot be read at run time, but this one leaves a trace: that many no-ops before the
 // function. See launch_bound(). Clang, which only lints this, takes no template argument there.
@@ -49,10 +46,6 @@ inline void __syncthreads(emulator::Site site = emulator::Site()) {
 
 inline int __syncthreads_count(int predicate, emulator::Site site = emulator::Site()) {
   return emulator::barrier(predicate != 0, site);
-}
-
-inline int __syncthreads_or(int predicate, emulator::Site site = emulator::Site()) {
-  return emulator::barrier(predicate != 0, site) != 0 ? 1 : 0;
 }
 
 inline void __threadfence() {}
@@ -97,58 +90,14 @@ T atomicAdd(T* address, std::type_identity_t<T> value) {
   return emulator::replace<T>(address, *address + value);
 }
 
-template <class T>
-T atomicMax(T* address, std::type_identity_t<T> value) {
-  return emulator::replace(address, *address < value ? value : *address);
-}
-
-template <class T>
-T atomicMin(T* address, std::type_identity_t<T> value) {
-  return emulator::replace(address, value < *address ? value : *address);
-}
-
 // ---- Arithmetic that <math.h> lacks
-
-template <class A, class B>
-std::common_type_t<A, B> min(A a, B b) {
-  if constexpr (std::is_integral_v<std::common_type_t<A, B>>) {
-    return b < a ? b : a;
-  } else {
-    return fmin(a, b);
-  }
-}
-
-template <class A, class B>
-std::common_type_t<A, B> max(A a, B b) {
-  if constexpr (std::is_integral_v<std::common_type_t<A, B>>) {
-    return a < b ? b : a;
-  } else {
-    return fmax(a, b);
-  }
-}
 
 inline float rsqrtf(float x) { return 1 / sqrtf(x); }
 inline double rsqrt(double x) { return 1 / sqrt(x); }
-inline int __popc(unsigned x) { return __builtin_popcount(x); }
-inline int __popcll(unsigned long long x) { return __builtin_popcountll(x); }
-inline int __clz(int x) { return x == 0 ? 32 : __builtin_clz(x); }
-inline int __ffs(int x) { return __builtin_ffs(x); }
-inline unsigned __umulhi(unsigned a, unsigned b) { return uint64_t{a} * b >> 32; }
 
 inline unsigned long long __umul64hi(unsigned long long a, unsigned long long b) {
   return static_cast<__uint128_t>(a) * b >> 64;
 }
-
-inline unsigned __float_as_uint(float x) { return __builtin_bit_cast(unsigned, x); }
-inline int __float_as_int(float x) { return __builtin_bit_cast(int, x); }
-inline float __uint_as_float(unsigned x) { return __builtin_bit_cast(float, x); }
-inline float __int_as_float(int x) { return __builtin_bit_cast(float, x); }
-inline long long __double_as_longlong(double x) { return __builtin_bit_cast(long long, x); }
-inline double __longlong_as_double(long long x) { return __builtin_bit_cast(double, x); }
-
-struct alignas(16) float4 {
-  float x, y, z, w;
-};
 
 struct alignas(16) uint4 {
   unsigned x, y, z, w;

@@ -64,8 +64,4 @@ inline unsigned long long __ballot(int predicate, emulator::Site site = emulator
   return emulator::exchange(emulator::Exchange::ballot, ~0ULL, predicate, 0, warpSize, site);
 }
 
-inline int __any(int predicate, emulator::Site site = emulator::Site()) {
-  return __ballot(predicate, site) != 0 ? 1 : 0;
-}
-
 // NOLINTEND(readability-identifier-naming)
