@@ -41,8 +41,9 @@ TEST(Conformance, PassesOnAnAsynchronousDeviceWithoutFloat64) {
 }
 
 TEST(Conformance, PassesOnTheSimulatedGpu) {
-  expect_success(shell("TENON_BACKEND=sim TENON_SIM_DELAY=1 TENON_FALLBACK=error tenon conform" + kSomeDTypes),
-                 20000);
+  expect_success(
+      shell("TENON_BACKEND=sim TENON_SIM_DELAY=1 TENON_FALLBACK=error tenon conform" + kSomeDTypes),
+      20000);
 }
 
 TEST(Conformance, JudgesTheSimulatedNpuByWhatItDeclares) {

@@ -79,9 +79,7 @@ Tensor pin_memory(const Tensor& self, std::optional<Device> device /*= {}*/) {
   if (is_pinned(self) && impl(self).storage->pinned_by == &pinning.state().source) {
     return self;
   }
-  return pinned_like(self, pinning, self.dtype(),
-                     MemoryFormat::Preserve)
-      .copy_(self);
+  return pinned_like(self, pinning, self.dtype(), MemoryFormat::Preserve).copy_(self);
 }
 
 /// A copy without gaps. By default its dimensions are laid out in the same order.

@@ -104,7 +104,8 @@ Tensor ctc_loss(const Tensor& log_probs, const Tensor& targets, const Tensor& in
   }
   const Tensor steps = checked_lengths("input_lengths", input_lengths, batch, x.size(0));
   const Tensor lengths = checked_lengths("target_lengths", target_lengths, batch, given.size(-1));
-  const Tensor labels = label_rows(sent_to(given.to(kInt64), x.device()), lengths, blank, x.size(0));
+  const Tensor labels =
+      label_rows(sent_to(given.to(kInt64), x.device()), lengths, blank, x.size(0));
   const Tensor counts = sent_to(lengths, x.device());
   const Tensor likelihood = log_likelihoods(x, labels, sent_to(steps, x.device()), counts, blank);
   Tensor loss = where(likelihood < kImpossible / 2, zero_infinity ? 0 : INFINITY, -likelihood);
