@@ -264,8 +264,12 @@ Operand Arguments::operand(size_t i) const {
 }
 
 TensorOptions Arguments::options(size_t i, const Tensor& out) const {
-  const TensorOptions own = get<bool>(i + 3, false) ? host_device() : TensorOptions();
-  const TensorOptions defaults = out.defined() ? out.options() : own;
+  TensorOptions defaults;
+  if (out.defined()) {
+    defaults = out.options();
+  } else if (get<bool>(i + 3, false)) {
+    defaults = host_device();
+  }
   const TensorOptions typed = has(i) ? defaults.dtype(get<DType>(i)) : defaults;
   return (has(i + 1) ? typed.device(get<Device>(i + 1)) : typed)
       .requires_grad(get<bool>(i + 2, false));
