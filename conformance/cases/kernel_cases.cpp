@@ -1,6 +1,7 @@
 // The kernel tier: all that an entry declares, and nothing that the host would not pass it.
 #include <algorithm>
 #include <set>
+#include <utility>
 
 #include "cases/samples.hpp"
 #include "cases/variations.hpp"
@@ -73,6 +74,25 @@ void add_layouts(Variations& cases, std::span<const Layout> layouts) {
       Case c = cases.next_sample();
       c.outputs[i].layout = layout;
       cases.add(fmt::format("out{}_{}", i, name_of(layout)), std::move(c));
+    }
+  }
+}
+
+/// One operand transposed, over several tiles with tails both ways: kernels tile just that.
+void add_transposed_tiles(Variations& cases) {
+  const Case& sample = cases.samples[0];
+  if (cases.op.family != Family::elementwise || !takes_any_shape(cases.op, sample) ||
+      std::ranges::count(cases.scope.layouts, Layout::transposed) == 0) {
+    return;
+  }
+  Case c = with_given_outputs(with_shape(sample, {131, 67}));
+  for (auto* operands : {&c.inputs, &c.outputs}) {
+    for (size_t i = 0; i < operands->size(); ++i) {
+      if (Layout& layout = (*operands)[i].layout; is_tensor(layout)) {
+        const Layout usual = std::exchange(layout, Layout::transposed);
+        cases.add(fmt::format("{}{}_transposed_tiles", operands == &c.inputs ? "in" : "out", i), c);
+        layout = usual;
+      }
     }
   }
 }
@@ -236,6 +256,7 @@ void generate_kernel_cases(const Scope& scope, Level level, const CaseSink& sink
     cases.add_mixed(fmt::format("sample{}_mixed", i), with_given_outputs(cases.samples[i]));
   }
   add_layouts(cases, scope.layouts);
+  add_transposed_tiles(cases);
   add_values(cases);
   add_casts(cases);
   add_invalid_values(cases);

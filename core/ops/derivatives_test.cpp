@@ -137,10 +137,13 @@ TEST_F(Derivatives, OfEveryOpAgreeWithDifferences) {
   check("convolution_backward_weight", {{2, 4, 4}, {2, 2, 7}}, {list({2}), list({1}), list({2}), 2},
         {4, 1, 2});
   check("max_pool", {{2, 2, 7}}, {list({3}), list({2}), list({1}), list({1}), true});
-  check("inverse", {{2, 1, 1}});
-  check("inverse", {{2, 2}});
-  check("svd", {{2, 3, 2}});
-  check("svd", {{2, 4}});
+  {
+    const PolicyGuard on_host(FallbackPolicy::allow);
+    check("inverse", {{2, 1, 1}});
+    check("inverse", {{2, 2}});
+    check("svd", {{2, 3, 2}});
+    check("svd", {{2, 4}});
+  }
   check("max_pool_backward", {{2, 2, 4}, {2, 2, 4}},
         {list({3}), list({2}), list({1}), list({1}), true}, {2, 2, 7});
   for (const bool count_padding : {false, true}) {

@@ -1,6 +1,6 @@
 // Conformance compares backends running the same composites, so this checks the composites
 // themselves, against values that are worked out by hand or are PyTorch's.
-#include "testing.hpp"
+#include "ops/queued_testing.hpp"
 
 namespace tenon {
 namespace {
@@ -101,7 +101,7 @@ TEST(Functions, Losses) {
   EXPECT_THAT(values(cross_entropy(logits, target, {}, "none")), near({first, second, 0}));
   EXPECT_THAT(values(cross_entropy(logits, target, tensor({1.0, 3.0}))),
               near({(3 * first + second) / 4}));
-  EXPECT_THROW(cross_entropy(logits, tensor({0, 2, 0})), IndexError);
+  EXPECT_THROW(awaited([&] { cross_entropy(logits, tensor({0, 2, 0})); })(), IndexError);
 }
 
 TEST(Functions, Ranges) {

@@ -87,6 +87,7 @@ class Call : public TenonCall {
     attrs = attrs_.data();
     host = &raw::host;
     user_data = entry.user_data;
+    op_name = "the op";
   }
   Call(const Call&) = delete;
 
