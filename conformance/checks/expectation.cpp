@@ -141,7 +141,8 @@ std::vector<Expectation> expect_as_given(const Op& op, const Case& c, const Host
       expected.values = std::move(results[i]);
       continue;
     }
-    expected.values = wide[i];
+    // An exact composite is its steps in its own dtype, which may round before they truncate.
+    expected.values = !op.has_kernels() && op.accuracy == Accuracy::exact ? results[i] : wide[i];
     const Bound bound = result_bound(op, c, operands, dtype);
     const double norm =
         accuracy == Accuracy::normwise

@@ -94,10 +94,11 @@ Tensor gelu_tanh_slope(const Tensor& x) {
 }
 Tensor gelu_tanh_curvature(const Tensor& x) {
   const Tensor squares = x * x;
-  const Tensor gate = sigmoid(x * (squares * kCubicTerm + kLinearTerm));
+  const Tensor u = x * (squares * kCubicTerm + kLinearTerm);
+  const Tensor gate = sigmoid(u);
+  const Tensor rest = sigmoid(-u);
   const Tensor rate = squares * (3 * kCubicTerm) + kLinearTerm;
-  return gate * (1 - gate) *
-         (2 * rate + squares * (6 * kCubicTerm) + x * (1 - 2 * gate) * rate * rate);
+  return gate * rest * (2 * rate + squares * (6 * kCubicTerm) + x * (rest - gate) * rate * rate);
 }
 
 const Op gelu_tanh_op(activation<85, gelu_tanh_value>(
@@ -114,7 +115,8 @@ Tensor silu_slope(const Tensor& x) {
 }
 Tensor silu_curvature(const Tensor& x) {
   const Tensor gate = sigmoid(x);
-  return gate * (1 - gate) * (2 + x * (1 - 2 * gate));
+  const Tensor rest = sigmoid(-x);
+  return gate * rest * (2 + x * (rest - gate));
 }
 
 const Op silu_op(activation<87, silu_value>("silu(x) -> out", "x * sigmoid(x)."));
