@@ -109,6 +109,7 @@ RawCall::RawCall(DeviceState& device, const TenonKernel& kernel, DType dtype, de
             .user_data = kernel.user_data,
             .workspace = provide_workspace,
             .host_data = this,
+            // NOLINTNEXTLINE(bugprone-suspicious-stringview-data-usage): an op's name ends in a NUL
             .op_name = op_.name.data()} {}
 
 RawCall::RawCall(const RawCall& owner, TenonStream* stream)

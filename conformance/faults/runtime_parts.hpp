@@ -16,7 +16,7 @@ class Notes {
  public:
   void set(const void* key, Value value) {
     const std::scoped_lock lock(mutex_);
-    values_[key] = value;
+    values_[key] = std::move(value);
   }
   void erase(const void* key) {
     const std::scoped_lock lock(mutex_);

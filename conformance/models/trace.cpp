@@ -90,7 +90,7 @@ Tensor Trace::next_choice() {
 }
 
 Tensor Trace::relu(const Tensor& x) {
-  const Tensor y = tenon::relu(x);
+  Tensor y = tenon::relu(x);
   if (leader_ == nullptr) {
     choices_.push_back(y.detach());
     return y;

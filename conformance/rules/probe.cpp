@@ -122,6 +122,7 @@ void Probe::describe_call(TenonStream* stream, uint32_t hidden_attrs) {
            .plan = plan_.value_or(nullptr),
            .workspace = provide_workspace,
            .host_data = this,
+           // NOLINTNEXTLINE(bugprone-suspicious-stringview-data-usage): an op's name ends in a NUL
            .op_name = sample.op.name.data()};
 }
 

@@ -7,6 +7,14 @@
 namespace tenon::conformance {
 namespace {
 
+void keep_for_good(std::shared_ptr<void> thing) {
+  static auto* const kept = new std::vector<std::shared_ptr<void>>;
+  kept->push_back(std::move(thing));
+}
+
+}  // namespace
+namespace {
+
 constexpr uint64_t kStagingBytes = 1 << 20;
 
 }  // namespace
@@ -25,8 +33,7 @@ RawDevice::~RawDevice() {
   drain();
   if (std::uncaught_exceptions() > 0 && !host_->stalls.empty()) {
     // A plugin that failed to wait may still be at work, and a crash would hide the message.
-    static auto* const kept = new std::vector<std::unique_ptr<HostSide>>;
-    kept->push_back(std::move(host_));
+    keep_for_good(std::move(host_));
     return;
   }
   for (TenonEvent* event : events_) {

@@ -41,7 +41,7 @@ std::string escape_unprintable(std::string_view text, bool keep_lines) {
   while (!text.empty()) {
     const size_t length = keep_lines && text[0] == '\n' ? 1 : printable_length(text);
     if (length > 0) {
-      shown.append(text.data(), length);
+      shown += text.substr(0, length);
     } else {
       shown += fmt::format("\\x{:02x}", static_cast<uint8_t>(text[0]));
     }

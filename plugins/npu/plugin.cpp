@@ -96,7 +96,8 @@ void allocate(TenonDevice* device, const TenonAllocation* request, void** buffer
   Format format(request->dtype, {request->shape, request->rank});
   const uint64_t bytes = format.bytes();
   try {
-    if ((device->used_bytes += bytes) > kMemory) {
+    const uint64_t used = device->used_bytes += bytes;
+    if (used > kMemory) {
       throw Failure(TENON_OUT_OF_MEMORY,
                     "no room for " + std::to_string(bytes) + " bytes of padded tiles");
     }

@@ -65,5 +65,7 @@ Library& loaded(const TenonHost& host) {
 }  // namespace tenon::gpu
 
 /// A member of a SharedLibrary: its function `prefix``name`, as `name`.
+// NOLINTBEGIN(bugprone-macro-parentheses): `name` is being declared
 #define LIBRARY_FUNCTION(prefix, name) \
   decltype(&::prefix##name) name = reinterpret_cast<decltype(&::prefix##name)>(find(#prefix #name))
+// NOLINTEND(bugprone-macro-parentheses)

@@ -43,6 +43,7 @@ struct Max {
 struct Min {
   template <class T>
   GPU_FUNCTION T operator()(T a, T b) const {
+    // NOLINTNEXTLINE(misc-redundant-expression): it tests for NaN
     return a < b || a != a ? a : b;
   }
 };

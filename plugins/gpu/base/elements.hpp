@@ -86,6 +86,7 @@ constexpr int kWidth = smaller(kPackSize<T>, 8);
 template <class T, int n = kPackSize<T>>
 struct alignas(smaller<size_t>(16, n * sizeof(T))) Pack {
   using Word = Bits<larger(sizeof(T), smaller<size_t>(4, n * sizeof(T)))>;
+  // NOLINTNEXTLINE(bugprone-sizeof-expression): a word may be one element
   static constexpr int kPerWord = sizeof(Word) / sizeof(T);
   static constexpr int kWords = n / kPerWord;
 
@@ -152,7 +153,7 @@ void dispatch(uint32_t dtype, Body body) {
 #define GPU_DTYPE_CASE(number, T)                      \
   if constexpr ((dtypes & TENON_DTYPE(number)) != 0) { \
     if (dtype == (number)) {                           \
-      return body(T{});                                \
+      return body(std::type_identity_t<T>{});          \
     }                                                  \
   }
   GPU_DTYPE_CASE(TENON_FLOAT32, float)

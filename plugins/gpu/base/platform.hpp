@@ -221,6 +221,7 @@ GPU_FUNCTION double term_exp(double x) { return std::exp(x); }
 /// The greater one, or NaN if either is.
 template <class T>
 GPU_FUNCTION T max_or_nan(T a, T b) {
+  // NOLINTNEXTLINE(misc-redundant-expression): it tests for NaN
   return a > b || a != a ? a : b;
 }
 

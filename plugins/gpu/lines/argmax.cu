@@ -22,6 +22,7 @@ struct Greatest {
   using State = Best<W>;
 
   /// NaN is greatest.
+  // NOLINTNEXTLINE(misc-redundant-expression): it tests for NaN
   GPU_FUNCTION static bool beats(W a, W b) { return !(a <= b) && b == b; }
 
   /// If no element beats this, the answer is 0.

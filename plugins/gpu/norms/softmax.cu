@@ -137,6 +137,7 @@ __global__ void __launch_bounds__(kLargestTeam, kBlocksAtOnce<T>)
   }
   // Only a row of -inf has no term of 1.
   const W top = all.sum == 0 ? kLowest<W> : all.top;
+  // NOLINTNEXTLINE(misc-redundant-expression): NaN if `top` is not finite
   const W log_sum = all.sum == 0 ? top - top : std::log(all.sum);
   const int64_t target = rows.target[row];
   const bool counts = target != rows.ignore_index && rows.reporter.admits(target, lines.length);

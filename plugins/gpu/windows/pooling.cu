@@ -145,6 +145,7 @@ __global__ void __launch_bounds__(kBlock) max_kernel(const Pooling pooling) {
     for (int k = 0; k < kChannels; ++k) {
       // NaN is greatest.
       if (const Wide<T> value = widen(pack.get(k));
+          // NOLINTNEXTLINE(misc-redundant-expression): it tests for NaN
           is_first || (!(value <= best[k]) && best[k] == best[k])) {
         best[k] = value;
         positions[k] = position;
