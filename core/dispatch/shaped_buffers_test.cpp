@@ -64,6 +64,11 @@ TEST(ShapedBuffers, CannotBeReadAsAnotherDtype) {
   EXPECT_THAT([] { numbered({4}).view(kInt32); }, throws("keeps float32 in a format of its own"));
 }
 
+TEST(NarrowInt64, ARemainderNeedsNoMoreBitsThanItsOperands) {
+  const Tensor x = tensor({1'200'000'000, -1'200'000'000}, Device("npu"));
+  EXPECT_EQ(values(remainder(x, 2'000'000'000)), Values({1'200'000'000, 800'000'000}));
+}
+
 TEST(Precision, AKernelThatRoundsItsFactorsRunsOnlyIfTheProgramAllowsIt) {
   const Tensor x = full({1, 1}, 1 + 0x1p-12, Device("npu"));
   const Tensor one = ones_like(x);

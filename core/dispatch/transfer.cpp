@@ -117,9 +117,27 @@ Dims travelling_strides(const Tensor& target) {
   return is_dense(target) ? Dims(target.strides()) : contiguous_strides(target.sizes());
 }
 
+/// Uploads a pinned tensor as it is, in its turn, and converts or rearranges it on the device.
+bool try_arranging_on_device(const Tensor& target, const Tensor& pinned) {
+  DeviceState& device = *impl(target).device;
+  if (!is_dense(pinned) || device.kernels(TENON_OP_COPY, pinned.dtype()).empty()) {
+    return false;
+  }
+  const Tensor mirror = allocate(device, pinned.dtype(), pinned.sizes(), pinned.strides());
+  hold(pinned, queue_upload(mirror, pinned.data_ptr()));
+  return try_copy_kernel(target, expanded(mirror, target.sizes()));
+}
+
 void copy_from_host(const Tensor& target, const Tensor& source, bool non_blocking) {
   DeviceState& device = *impl(target).device;
   const bool as_it_is = is_byte_copy(target, source);
+  // A queued download may have yet to fill a pinned source, so the host must not read it early.
+  if (!as_it_is && device.asynchronous && impl(source).storage->pinned_by == &device.source) {
+    if (non_blocking && try_arranging_on_device(target, source)) {
+      return;
+    }
+    device.current_stream().synchronize();
+  }
   const bool from_pinned = as_it_is && impl(source).storage->pinned_by == &device.source;
   const bool waits =
       !non_blocking || !device.asynchronous || (!from_pinned && bytes_of(target) > kMostStaged);

@@ -76,7 +76,9 @@ Tensor remainder(const Operand& self, const Operand& other) {
   refuse_bool("remainder", dtype);
   const auto [a, b] = both_as("remainder", dtype, *self, *other);
   const Tensor rest = fmod(a, b);
-  return where(rounded_up(rest, b), rest + b, rest);
+  // b is added only where it is needed, as the sum may not fit a narrowed int64 elsewhere.
+  const Tensor wraps = rounded_up(rest, b);
+  return is_floating_point(dtype) ? where(wraps, rest + b, rest) : rest + where(wraps, b, 0);
 }
 
 /// The greatest common divisor, which is 0 for two zeros.

@@ -85,6 +85,10 @@ StorageRef CachingAllocator::allocate_from_pool(uint64_t bytes, const BufferForm
     recycle_pending(/*wait=*/true);
     block = new_block(request, capacity);
   }
+  if (block == nullptr && splits_ && capacity <= BlockPool::kLargeBytes) {
+    // Better a small tensor in a large buffer than none.
+    block = stream.pool.take(BlockPool::kLargeBytes + granule);
+  }
   if (block == nullptr) {
     throw_out_of_memory(bytes, take_failure(TENON_OUT_OF_MEMORY));
   }

@@ -19,6 +19,12 @@ def resolved(device: DeviceLike) -> _types.device:
     return _types.device(device)
 
 
+def expect[T](value: object, kind: type[T]) -> T:
+    if not isinstance(value, kind):
+        raise TypeError(f"expected a tenon.{kind.__name__}, not {type(value).__name__}")
+    return value
+
+
 def set_default_device(device: DeviceLike) -> None:
     """Makes new tensors on this thread go to `device`, or with None to TENON_BACKEND's plugin."""
     _C._set_default_device(None if device is None else resolved(device))
@@ -66,14 +72,14 @@ class Stream:
 
     def wait_event(self, event: "Event") -> None:
         """Holds later work back until the event's latest recording is ready."""
-        self._stream.wait_event(event._event)
+        self._stream.wait_event(expect(event, Event)._event)
 
     def wait_stream(self, stream: "Stream") -> None:
         """Holds later work back until all that `stream` has queued so far is done."""
-        self._stream.wait_stream(stream._stream)
+        self._stream.wait_stream(expect(stream, Stream)._stream)
 
     def record_event(self, event: "Event | None" = None) -> "Event":
-        event = Event(self.device) if event is None else event
+        event = Event(self.device) if event is None else expect(event, Event)
         event.record(self)
         return event
 
@@ -118,13 +124,15 @@ class Event:
 
     def record(self, stream: Stream | None = None) -> None:
         """Marks the end of the work queued so far: by default, on its device's current stream."""
-        on = _C._current_stream(self.device) if stream is None else stream._stream
+        on = _C._current_stream(self.device) if stream is None else expect(stream, Stream)._stream
         self._event.record(on)
         self.device = on.device()
 
     def wait(self, stream: Stream | None = None) -> None:
         """Holds a stream's later work back: by default, the current stream's."""
-        on = _C._current_stream(resolved(None)) if stream is None else stream._stream
+        on = (
+            _C._current_stream(resolved(None)) if stream is None else expect(stream, Stream)._stream
+        )
         on.wait_event(self._event)
 
     def query(self) -> bool:
@@ -136,4 +144,4 @@ class Event:
 
     def elapsed_time(self, end_event: "Event") -> float:
         """Milliseconds from this event to `end_event`. Waits for both."""
-        return self._event.elapsed_time(end_event._event)
+        return self._event.elapsed_time(expect(end_event, Event)._event)

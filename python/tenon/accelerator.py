@@ -8,7 +8,7 @@ import contextlib
 from collections.abc import Iterator
 
 from tenon import _C, _types
-from tenon._streams import DeviceLike, Stream, resolved
+from tenon._streams import DeviceLike, Stream, expect, resolved
 
 
 def is_available() -> bool:
@@ -59,7 +59,7 @@ def default_stream(device: DeviceLike = None, /) -> Stream:
 
 def set_stream(stream: Stream) -> None:
     """Makes a stream and its device the current ones, on this thread."""
-    _C._set_stream(stream._stream)
+    _C._set_stream(expect(stream, Stream)._stream)
 
 
 def synchronize(device: DeviceLike = None, /) -> None:

@@ -111,3 +111,13 @@ def test_memory_figures_follow_tensors_and_the_cache():
         assert accelerator.max_memory_allocated() == held + (8 << 20)
         with pytest.raises(tenon.OutOfMemoryError, match="sim:1 is out of memory"):
             tenon.empty(total + 1, dtype=tenon.uint8)
+
+
+def test_an_argument_of_the_wrong_type_is_a_type_error():
+    stream, event = tenon.Stream(), tenon.Event()
+    for call in (event.record, event.wait, stream.wait_stream, accelerator.set_stream):
+        with pytest.raises(TypeError, match=r"expected a tenon\.Stream, not Event"):
+            call(event)
+    for call in (event.elapsed_time, stream.wait_event, stream.record_event):
+        with pytest.raises(TypeError, match=r"expected a tenon\.Event, not int"):
+            call(3)

@@ -75,6 +75,15 @@ TEST(Allocator, OutOfMemoryNamesTheRequestAndTheFiguresAndASmallerOneSucceeds) {
   EXPECT_EQ(values(ones({2}, device) + 1), Values(2, 2));
 }
 
+TEST(Allocator, ASmallTensorTakesPartOfALargeBufferIfNothingElseIsLeft) {
+  const Device device("sim:1");
+  device.empty_cache();
+  bytes(256 * kMiB, device);
+  const Tensor most = bytes(200 * kMiB, device);
+  EXPECT_EQ(device.memory_info()->free_bytes, 0);
+  EXPECT_EQ(values(ones({2}, device) + 1), Values(2, 2));
+}
+
 TEST(Allocator, FiguresFollowTensorsAndTheCache) {
   const Device device("sim:1");
   device.empty_cache();

@@ -53,6 +53,19 @@ TEST(Copies, ANonBlockingDownloadArrivesInPinnedMemoryInItsTurn) {
   EXPECT_EQ(values(converted), Values({1, 3, 2, 4}));
 }
 
+TEST(Copies, APinnedSourceIsReadInItsTurnWhateverItsDtypeAndLayout) {
+  const Device device("npu");
+  const auto downloaded = [&](int factor) {
+    return (matrix(device) * factor).to(host_device(), {}, true);
+  };
+  for (const bool non_blocking : {false, true}) {
+    EXPECT_EQ(values(downloaded(2).to(device, kFloat16, non_blocking)), Values({2, 4, 6, 8}));
+    EXPECT_EQ(values(downloaded(3).select(1, 1).to(device, {}, non_blocking)), Values({6, 12}));
+    EXPECT_EQ(values(empty({2, 2}, device).copy_(downloaded(4).t(), non_blocking)),
+              Values({4, 12, 8, 16}));
+  }
+}
+
 TEST(Copies, ADroppedTargetOfAQueuedDownloadIsNotReused) {
   const Tensor x = full({100}, 7.0, Device("sim"));
   Stall stall(current_stream(x.device()));

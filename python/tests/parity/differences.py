@@ -133,8 +133,14 @@ DIFFERENCES = [
     ),
     Difference(
         ("addbmm", "linalg.multi_dot", "nn.functional.conv_transpose3d"),
-        "oneDNN adds in another order, which shows where a float32 sum cancels",
-        lambda f: f.backend == "cpu" and _rounds_within(8)(f),
+        "a blocked matmul adds in another order, which shows where a float32 sum cancels",
+        lambda f: f.backend != "reference" and _rounds_within(8)(f),
+        is_certain=False,
+    ),
+    Difference(
+        ("grid_sampler_3d",),
+        "sim's scatter adds in float32 and in any order, as a GPU's does",
+        lambda f: f.backend == "sim" and "gradient[0]" in f.error.what and _rounds_within(8)(f),
         is_certain=False,
     ),
 ]

@@ -220,6 +220,7 @@ class Scheduler {
       }
       untried &= ~group;
     }
+    // NOLINTNEXTLINE(clang-analyzer-core.NonNullParamChecker): some lane is exchanging
     end({kLaunchFailure, "divergent warp: the mask at " + text(leader->site) +
                              " names a lane that waits at " +
                              text(warp.lanes[std::countr_zero(missing)].site)});

@@ -53,6 +53,7 @@ std::optional<int> place_of(const void* address, size_t bytes) {
   if (!holder) {
     return std::nullopt;
   }
+  // NOLINTNEXTLINE(clang-analyzer-core.NullPointerArithm): `require` has thrown
   const size_t offset = static_cast<const std::byte*>(address) - holder->range.data();
   require(bytes <= holder->range.size() - offset, kInvalidValue,
           "a copy or fill goes past the end of its allocation");
