@@ -68,3 +68,8 @@ if(TARGET cpu_test)
 endif()
 
 tenon_add_test(cpu_large_products_test SOURCES tests/large_products_test.cpp LIBRARIES Tenon::core)
+
+# GCC puts 64-byte vectors at misaligned addresses in the frames that ASan moves off the stack.
+if(TENON_SANITIZE MATCHES address AND CMAKE_CXX_COMPILER_ID STREQUAL GNU)
+  target_compile_options(tenon_cpu PRIVATE --param=asan-use-after-return=0)
+endif()

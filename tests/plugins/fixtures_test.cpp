@@ -145,7 +145,7 @@ TEST_F(Queue, AFailureSurfacesOnceAndLaterWorkRuns) {
   EXPECT_THAT(values, ElementsAre(6, 9));
   gate.release();
   EXPECT_EQ(table.stream_synchronize(device, stream), TENON_DIVISION_BY_ZERO);
-  EXPECT_EQ(message, "integer division by zero");
+  EXPECT_EQ(message, "the op: integer division by zero");
   EXPECT_EQ(table.stream_synchronize(device, stream), TENON_OK);
   EXPECT_THAT(values, ElementsAre(2, 3));
   memory.release(device, x);
