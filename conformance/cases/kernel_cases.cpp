@@ -97,6 +97,17 @@ void add_transposed_tiles(Variations& cases) {
   }
 }
 
+/// An innermost dimension of one element, whose stride may then be anything.
+void add_columns(Variations& cases) {
+  const Case& sample = cases.samples[0];
+  if (cases.scope.is_main_dtype && takes_any_shape(cases.op, sample)) {
+    for (const Layout layout : cases.scope.layouts.subspan(1)) {
+      cases.add(fmt::format("column_{}", name_of(layout)),
+                with_layout(with_given_outputs(with_shape(sample, {3, 5, 1})), layout));
+    }
+  }
+}
+
 /// Large cases take most of a run's time, so by default only the main dtype meets all of them.
 void add_large_sizes(Variations& cases, const Variant& sample, size_t turn) {
   const Op& op = cases.op;
@@ -257,6 +268,7 @@ void generate_kernel_cases(const Scope& scope, Level level, const CaseSink& sink
   }
   add_layouts(cases, scope.layouts);
   add_transposed_tiles(cases);
+  add_columns(cases);
   add_values(cases);
   add_casts(cases);
   add_invalid_values(cases);

@@ -87,7 +87,7 @@ const Registration faults = {
          }},
     {.name = "stream_seems_idle",
      .flags = "--case runtime.STREAM_2.synchronize_waits",
-     .message = "stream_query returned while the stream was stalled",
+     .message = "`stream_query` returned while the stream was stalled",
      .base = "sim",
      .install =
          [] { broken().device.stream_query = [](auto...) -> TenonStatus { return TENON_OK; }; }},
