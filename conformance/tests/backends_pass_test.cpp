@@ -46,6 +46,10 @@ TEST(Conformance, PassesOnTheSimulatedGpu) {
       20000);
 }
 
+TEST(Conformance, AConstantRowHasNoCorrelationHoweverItsMeanRounds) {
+  expect_success(shell("TENON_BACKEND=sim tenon conform --case op.corrcoef.float64.expanded"), 1);
+}
+
 TEST(Conformance, JudgesTheSimulatedNpuByWhatItDeclares) {
   const Ran ran = shell("TENON_BACKEND=npu TENON_FALLBACK=error tenon conform" + kSomeDTypes);
   expect_success(ran, 20000);

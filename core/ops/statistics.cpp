@@ -152,7 +152,9 @@ Tensor cov(const Tensor& self, int64_t correction /*= 1*/, const Tensor& fweight
   const Tensor lost = aweights.defined() && correction != 0
                           ? correction * sum(weights * importance) / total
                           : full_like(total, correction);
-  const Tensor distances = x - sum(x * weights, 1, true) / total;
+  const auto centred = [&](const Tensor& y) { return y - sum(y * weights, 1, true) / total; };
+  // The second pass removes the first mean's rounding, so that a constant row has no variance.
+  const Tensor distances = centred(centred(x));
   // One observation leaves no freedom, though the difference may round to a little.
   const Tensor freedom =
       x.size(1) == 1 && !fweights.defined() && correction == 1 ? total * 0 : relu(total - lost);
