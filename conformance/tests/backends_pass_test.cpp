@@ -30,7 +30,8 @@ TEST(Conformance, KeepsTheHostsPromisesToNarrowKernels) {
   const Ran ran = shell(fixture("narrow") + " tenon conform" + kSomeDTypes);
   expect_success(ran, 15000);
   EXPECT_THAT(ran.out, HasSubstr("the kernel declined: exp takes at most 1000 elements"));
-  EXPECT_THAT(ran.out, HasSubstr("host        none"));
+  // Only attention's samples are that large.
+  EXPECT_THAT(ran.out, HasSubstr("host        attention attention_backward\n"));
 }
 
 TEST(Conformance, PassesOnAnAsynchronousDeviceWithoutFloat64) {
