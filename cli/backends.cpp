@@ -3,7 +3,8 @@
 #include <filesystem>
 #include <tenon/error.hpp>
 
-#include "commands.hpp"
+#include "command.hpp"
+#include "options.hpp"
 #include "runner/child_roles.hpp"
 #include "runner/text.hpp"
 #include "runtime/settings.hpp"
@@ -31,8 +32,6 @@ void print_devices(const BackendInfo& backend, std::optional<int> selected) {
     }
   }
 }
-
-}  // namespace
 
 void list_backends(double timeout) {
   // A variable that makes no sense is one error, and not one for each plugin.
@@ -70,4 +69,16 @@ void list_backends(double timeout) {
   }
 }
 
+const Command backends_command("backends", [](CLI::App& command) -> Action {
+  const auto timeout = std::make_shared<double>(10);
+  command.description("List each plugin with its devices, or why it cannot be used");
+  add_seconds(command, "--timeout", *timeout,
+              "Give up on a plugin that takes longer (default: 10)");
+  return [=] {
+    list_backends(*timeout);
+    return 0;
+  };
+});
+
+}  // namespace
 }  // namespace tenon::cli

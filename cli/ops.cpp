@@ -3,7 +3,8 @@
 #include <algorithm>
 
 #include "cases/catalog.hpp"
-#include "commands.hpp"
+#include "command.hpp"
+#include "options.hpp"
 #include "reports/routes.hpp"
 #include "runner/child_roles.hpp"
 #include "runner/text.hpp"
@@ -42,8 +43,7 @@ std::string kernel_count(const BackendInfo& backend, detail::OpKind kind) {
   return fmt::format("{} of {}", present, all);
 }
 
-}  // namespace
-
+/// Returns whether every sample gave the right result.
 bool list_ops(double timeout) {
   const BackendInfo backend = require_selected(Seconds(timeout));
   std::vector<Case> cases = select_cases(backend, {.tiers = {Tier::op}});
@@ -93,4 +93,13 @@ bool list_ops(double timeout) {
   return causes.empty();
 }
 
+const Command ops_command("ops", [](CLI::App& command) -> Action {
+  const auto timeout = std::make_shared<double>(kDefaultTimeout);
+  command.description("List the ops and their routes on the selected backend");
+  add_seconds(command, "--timeout", *timeout,
+              "Give up on a sample that takes longer (default: 60)");
+  return [=] { return list_ops(*timeout) ? 0 : 1; };
+});
+
+}  // namespace
 }  // namespace tenon::cli

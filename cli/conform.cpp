@@ -1,0 +1,49 @@
+// `tenon conform`, and the two commands that read what it wrote.
+#include "command.hpp"
+#include "options.hpp"
+#include "runner/operand_files.hpp"
+
+namespace tenon::cli {
+namespace {
+
+using namespace conformance;
+
+const Command conform_command("conform", [](CLI::App& command) -> Action {
+  const auto options = std::make_shared<ConformOptions>();
+  command.description("Check the selected backend");
+  add_conform_options(command, *options);
+  command.footer(std::string("GoogleTest's flags work too: --gtest_filter='kernel.add.*', "
+                             "--gtest_output=xml:FILE, and its sharding variables.\n\n") +
+                 kEnvironmentHelp);
+  command.allow_extras();
+  return [options, &command] {
+    options->gtest_flags = command.remaining();
+    for (const std::string& flag : options->gtest_flags) {
+      if (!flag.starts_with("--gtest_")) {
+        throw CLI::ExtrasError(std::vector{flag});
+      }
+    }
+    return conform(*options);
+  };
+});
+
+const Command report_command("report", [](CLI::App& command) -> Action {
+  const auto files = std::make_shared<std::vector<std::string>>();
+  const auto options = std::make_shared<ReportOptions>();
+  command.description("Merge reports of conform --json, or write other forms of one");
+  command.add_option("REPORT", *files, "The shards of one run")->required()->option_text("...");
+  add_report_options(command, *options);
+  return [=] { return publish_stored(*files, *options); };
+});
+
+const Command replay_command("replay", [](CLI::App& command) -> Action {
+  const auto file = std::make_shared<std::string>();
+  command.description("Run one saved case in this process, as a debugger needs");
+  command.add_option("FILE", *file, "A file of operands that conform wrote")
+      ->required()
+      ->option_text(" ");
+  return [=] { return replay(*file); };
+});
+
+}  // namespace
+}  // namespace tenon::cli
