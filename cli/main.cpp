@@ -1,6 +1,7 @@
 // The `tenon` command. It exits with 0 for success, 1 for a failed check, and 2 for a wrong call or
 // set-up.
 #include <iostream>
+#include <tenon/error.hpp>
 
 #include "command.hpp"
 #include "runner/child_roles.hpp"
