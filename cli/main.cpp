@@ -1,5 +1,7 @@
 // The `tenon` command. It exits with 0 for success, 1 for a failed check, and 2 for a wrong call or
 // set-up.
+#include <fmt/format.h>
+
 #include <iostream>
 #include <tenon/error.hpp>
 
