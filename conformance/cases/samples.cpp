@@ -136,14 +136,18 @@ Scalar for_kernel(Scalar value, DType dtype) {
 
 }  // namespace
 
+Case parse_sample(const Op& op, DType dtype, std::string_view line) {
+  try {
+    return parse_line(op, dtype, line);
+  } catch (const Error& error) {
+    fail("{}: the sample \"{}\": {}", op.name, line, error.what());
+  }
+}
+
 std::vector<Case> parse_samples(const Op& op, DType dtype) {
   std::vector<Case> samples;
   for (const std::string_view line : split(op.samples, '\n')) {
-    try {
-      samples.push_back(parse_line(op, dtype, line));
-    } catch (const Error& error) {
-      fail("{}: the sample \"{}\": {}", op.name, line, error.what());
-    }
+    samples.push_back(parse_sample(op, dtype, line));
   }
   return samples;
 }

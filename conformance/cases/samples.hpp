@@ -13,6 +13,7 @@ namespace tenon::conformance {
 /// One case for each line, in `dtype`, with contiguous inputs, and new outputs where the op allows.
 /// Throws Error, naming the op and the line.
 std::vector<Case> parse_samples(const Op& op, DType dtype);
+Case parse_sample(const Op& op, DType dtype, std::string_view line);
 
 Scalar parse_scalar(std::string_view text);
 
