@@ -1,5 +1,7 @@
 #include "dispatch/op.hpp"
 
+#include <tenon/extensions/vendor_ops.h>
+
 #include <algorithm>
 #include <list>
 #include <ranges>
@@ -71,6 +73,9 @@ std::span<const AttrParameter> parse_attrs(std::string_view list) {
 }
 
 OpKind kind_of(const OpDefinition& definition) {
+  if (definition.id >= TENON_FIRST_VENDOR_OP) {
+    return OpKind::vendor;
+  }
   if (definition.id != 0) {
     return definition.decompose == nullptr ? OpKind::primitive : OpKind::fused;
   }
@@ -98,6 +103,9 @@ Op::Op(const OpDefinition& definition)
   for (size_t i = 0; i < attrs.size(); ++i) {
     const std::string_view type = attrs[i].type;
     value_attrs |= type == "float" || type == "scalar" || type == "bits" ? 1U << i : 0;
+  }
+  if (kind == OpKind::vendor) {
+    return;
   }
 
   const bool fits =
@@ -127,7 +135,7 @@ const Op* find_op(uint32_t id) {
 }
 
 std::string_view to_string(OpKind kind) {
-  constexpr std::array names = {"primitive", "fused", "core", "composite"};
+  constexpr std::array names = {"primitive", "fused", "core", "composite", "vendor"};
   return names[static_cast<size_t>(kind)];
 }
 

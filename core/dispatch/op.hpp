@@ -28,6 +28,7 @@ enum class OpKind : uint8_t {
   fused,      ///< may have a kernel, and has a decomposition
   core,       ///< done by core itself: views, and copies between devices
   composite,  ///< a public function that is plain C++ over other ops
+  vendor,     ///< a plugin's own: it runs on that plugin's kernels, or not at all
 };
 
 /// What the dimensions of an op's operands mean, which says how to broadcast, merge and batch them.
@@ -199,7 +200,7 @@ struct OpDefinition {
   std::string_view samples;
 };
 
-/// Defining one at namespace scope registers it.
+/// Defining one at namespace scope registers it. Only its plugin knows a vendor's op.
 class Op : public OpDefinition {
  public:
   explicit Op(const OpDefinition& definition);

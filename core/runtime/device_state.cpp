@@ -83,8 +83,11 @@ DeviceState::DeviceState(const Plugin& owner, int device_index)
       kernels_(kOpIdLimit * kAllDTypes.size()) {
   for (const TenonKernel& kernel : source.kernels) {
     for (const DType dtype : kAllDTypes) {
-      if (kernel.op < kOpIdLimit && contains(kernel.dtypes & info.dtypes, dtype)) {
-        kernels_[kernel.op * kAllDTypes.size() + static_cast<size_t>(dtype)].push_back(&kernel);
+      if (contains(kernel.dtypes & info.dtypes, dtype)) {
+        (kernel.op < kOpIdLimit
+             ? kernels_[kernel.op * kAllDTypes.size() + static_cast<size_t>(dtype)]
+             : vendor_kernels_[{kernel.op, dtype}])
+            .push_back(&kernel);
       }
     }
   }
@@ -96,6 +99,12 @@ DeviceState::DeviceState(const Plugin& owner, int device_index)
     }
     fail<SetupError>("{}: {}", source.path.string(), error.what());
   }
+}
+
+std::span<const TenonKernel* const> DeviceState::vendor_kernels(uint32_t op,
+                                                                DType dtype) const noexcept {
+  const auto found = vendor_kernels_.find({op, dtype});
+  return found != vendor_kernels_.end() ? found->second : std::span<const TenonKernel* const>();
 }
 
 void DeviceState::throw_for(TenonStatus status, std::string_view what) const {

@@ -5,6 +5,7 @@
 
 #include <atomic>
 #include <exception>
+#include <map>
 #include <memory>
 #include <mutex>
 #include <optional>
@@ -35,6 +36,9 @@ class DeviceState {
 
   /// The plugin's entries for an op and dtype, in its order.
   std::span<const TenonKernel* const> kernels(uint32_t op, DType dtype) const {
+    if (op >= kOpIdLimit) [[unlikely]] {
+      return vendor_kernels(op, dtype);
+    }
     return kernels_[op * kAllDTypes.size() + static_cast<size_t>(dtype)];
   }
 
@@ -91,10 +95,13 @@ class DeviceState {
   DeviceState(const Plugin& owner, int device_index);
 
   [[noreturn]] void throw_for(TenonStatus status, std::string_view what) const;
+  [[gnu::pure]] std::span<const TenonKernel* const> vendor_kernels(uint32_t op,
+                                                                   DType dtype) const noexcept;
   StreamState& chosen_stream() const;
   void shut_down() noexcept;
 
   std::vector<std::vector<const TenonKernel*>> kernels_;
+  std::map<std::pair<uint32_t, DType>, std::vector<const TenonKernel*>> vendor_kernels_;
   std::atomic<bool> shut_down_ = false;
   StreamState* default_stream_ = nullptr;
 

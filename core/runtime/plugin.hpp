@@ -4,10 +4,15 @@
 #include <tenon/plugin.h>
 
 #include <filesystem>
+#include <memory>
 #include <string>
+#include <string_view>
 #include <vector>
 
 namespace tenon::detail {
+
+class DeclaredOp;
+class PluginOptions;
 
 struct Plugin {
   std::filesystem::path path;
@@ -19,6 +24,11 @@ struct Plugin {
   /// In the plugin's order. Zero limits are replaced by what they mean.
   std::vector<TenonKernel> kernels;
   std::vector<const TenonExtension*> extensions;
+  /// Null if it declares none.
+  std::shared_ptr<PluginOptions> options;
+  std::vector<std::shared_ptr<const DeclaredOp>> vendor_ops;
+  /// What TENON_DISABLE_KERNELS took out of `kernels`, as in "add@4" or "exp:float32@19".
+  std::vector<std::string> disabled_kernels;
 
   bool is_asynchronous() const { return device.stream_create != nullptr; }
 
@@ -26,6 +36,14 @@ struct Plugin {
   int device_count() const;
   /// With the defaults filled in. Opens nothing. Throws SetupError.
   TenonDeviceInfo describe(int index) const;
+};
+
+/// What the subsystems that know ops do to a plugin as it is loaded, in this order.
+enum class LoadStage : uint8_t { declare_ops, disable_kernels, validate };
+
+/// Defining one at namespace scope installs a stage's function, which throws Error to refuse.
+struct LoadStep {
+  LoadStep(LoadStage stage, void (*apply)(Plugin& plugin));
 };
 
 /// Loads the file and calls its init, once per process: a second call gives the same plugin, or the

@@ -69,6 +69,7 @@ Settings& settings() {
       .thread_count = initial_thread_count(),
       .fallback = static_cast<FallbackPolicy>(choice("TENON_FALLBACK", {"allow", "warn", "error"},
                                                      static_cast<int>(FallbackPolicy::warn))),
+      .validation = static_cast<Validation>(choice("TENON_VALIDATE", {"0", "1", "calls"}, 0)),
   };
   return values;
 }

@@ -2,16 +2,24 @@
 #pragma once
 
 #include <atomic>
+#include <cstdint>
 #include <optional>
 #include <string>
 #include <tenon/fallback.hpp>
 
 namespace tenon::detail {
 
+enum class Validation : uint8_t {
+  off,
+  all,
+  calls,  ///< all but what needs the operands' bytes
+};
+
 struct Settings {
   int log_level;  ///< the lowest TENON_LOG_* that is shown
   std::atomic<int> thread_count;
   std::atomic<FallbackPolicy> fallback;
+  Validation validation;
 };
 
 /// Reads the variables on first use. Throws SetupError if one makes no sense.

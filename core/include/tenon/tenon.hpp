@@ -4,6 +4,7 @@
 #include <tenon/activation_checkpoint.hpp>
 #include <tenon/autocast.hpp>
 #include <tenon/autograd.hpp>
+#include <tenon/backend_options.hpp>
 #include <tenon/clip_grad.hpp>
 #include <tenon/custom_function.hpp>
 #include <tenon/determinism.hpp>
@@ -23,3 +24,4 @@
 #include <tenon/optim.hpp>
 #include <tenon/stream.hpp>
 #include <tenon/tensor.hpp>
+#include <tenon/vendor_op.hpp>

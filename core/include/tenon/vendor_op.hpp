@@ -1,0 +1,62 @@
+// Ops that a plugin adds:
+//
+//     const VendorOp swiglu("sim.swiglu");
+//     const Tensor y = swiglu({x}, {1.5});
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <string_view>
+#include <tenon/tensor.hpp>
+#include <variant>
+#include <vector>
+
+namespace tenon {
+
+namespace detail {
+class DeclaredOp;
+}
+
+class VendorOp {
+ public:
+  using Attribute = std::variant<bool, int64_t, double, std::vector<int64_t>>;
+
+  /// A call that was made, in the order of the signature. An absent input is undefined.
+  struct Call {
+    std::vector<Tensor> inputs;
+    std::vector<Attribute> attributes;
+    std::vector<Tensor> outputs;
+  };
+  /// From a gradient for each output to one for each input, undefined where it is zero.
+  using Backward = std::function<std::vector<Tensor>(const Call&, const std::vector<Tensor>&)>;
+
+  /// "PLUGIN.NAME". Loads the plugin, and opens no device. Throws SetupError if there is none.
+  explicit VendorOp(std::string_view name);
+  explicit VendorOp(const detail::DeclaredOp& op) : op_(&op) {}
+
+  /// "sim.swiglu"
+  std::string_view name() const;
+  /// "sim.swiglu(x; beta: float = 1) -> out"
+  std::string_view signature() const;
+  std::string_view doc() const;
+
+  /// Optional inputs, and attributes with a default, may be left out at the end of their list.
+  std::vector<Tensor> call(std::vector<Tensor> inputs,
+                           std::vector<Attribute> attributes = {}) const;
+  /// The same, for an op with one output.
+  Tensor operator()(std::vector<Tensor> inputs, std::vector<Attribute> attributes = {}) const;
+
+  /// The derivative of all later calls in the process, in place of the plugin's backward op. If it
+  /// is written with differentiable ops, higher orders work. An empty function undoes this.
+  void register_backward(Backward backward) const;
+
+  const detail::DeclaredOp& declaration() const { return *op_; }
+
+ private:
+  const detail::DeclaredOp* op_;
+};
+
+/// Those of the plugin with this name or path, in its order.
+std::vector<VendorOp> vendor_ops(std::string_view backend);
+
+}  // namespace tenon
