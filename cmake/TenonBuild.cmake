@@ -31,6 +31,7 @@ if(TENON_SANITIZE)
   add_link_options(-fsanitize=${TENON_SANITIZE})
 endif()
 
+find_package(dlpack REQUIRED)
 find_package(Threads REQUIRED)
 find_package(GTest REQUIRED)
 if(TENON_BUILD_TESTS)
@@ -39,7 +40,7 @@ if(TENON_BUILD_TESTS)
   target_link_libraries(test_main PUBLIC GTest::gmock GTest::gtest)
 endif()
 
-# The plugins that are installed. tenon_add_plugin adds to it.
+# The plugins that are installed, but for those of GPUs.
 add_custom_target(shipped_plugins)
 # All that must exist before a source file can be parsed, as the linters do without building.
 add_custom_target(generated_sources)
@@ -57,26 +58,6 @@ function(tenon_skip_targets reason)
                       COMMAND ${CMAKE_COMMAND} -E false VERBATIM)
     set_property(TARGET ${target} PROPERTY SKIPPED "${reason}")
   endforeach()
-endfunction()
-
-# tenon_add_plugin(NAME [FOLDER dir] SOURCES ... [LIBRARIES ...]) builds libtenon_NAME.so, as the
-# target tenon_NAME, against the SDK alone. It goes beside the shipped plugins, or into FOLDER.
-function(tenon_add_plugin name)
-  cmake_parse_arguments(PARSE_ARGV 1 arg "" "FOLDER" "SOURCES;LIBRARIES")
-  add_library(tenon_${name} MODULE ${arg_SOURCES})
-  if(NOT arg_FOLDER)
-    set(arg_FOLDER ${TENON_PLUGIN_DIR})
-    add_dependencies(shipped_plugins tenon_${name})
-    install(TARGETS tenon_${name} LIBRARY DESTINATION lib/tenon)
-  endif()
-  target_link_libraries(tenon_${name} PRIVATE Tenon::sdk ${arg_LIBRARIES})
-  set_target_properties(tenon_${name} PROPERTIES
-    LIBRARY_OUTPUT_DIRECTORY ${arg_FOLDER}
-    C_VISIBILITY_PRESET hidden
-    CXX_VISIBILITY_PRESET hidden
-    VISIBILITY_INLINES_HIDDEN ON)
-  target_link_options(tenon_${name} PRIVATE
-    LINKER:--no-undefined LINKER:--version-script=${PROJECT_SOURCE_DIR}/cmake/plugin_exports.map)
 endfunction()
 
 # tenon_add_test(NAME SOURCES ... [LIBRARIES ...]) builds a GoogleTest program and runs it as one

@@ -3,6 +3,7 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <mutex>
 #include <ranges>
 #include <set>
 
@@ -17,6 +18,17 @@ namespace fs = std::filesystem;
 
 constexpr std::string_view kPrefix = "libtenon_";
 constexpr std::string_view kSuffix = ".so";
+
+struct AddedFolders {
+  std::mutex mutex;
+  std::vector<fs::path> folders;
+};
+
+/// Never destroyed, as a device may be named while the process exits.
+AddedFolders& added() {
+  static auto* const all = new AddedFolders;
+  return *all;
+}
 
 std::set<std::string> plugin_names_in(const fs::path& folder) {
   std::set<std::string> names;
@@ -73,8 +85,21 @@ std::vector<fs::path> plugin_folders() {
   for (const auto entry : std::views::split(path, ':')) {
     add(std::string(entry.begin(), entry.end()));
   }
+  {
+    const std::lock_guard lock(added().mutex);
+    std::ranges::for_each(added().folders, add);
+  }
+  const fs::path prefix = library_folder().parent_path();
+  if (std::error_code missing; fs::exists(prefix / "__init__.py", missing)) {
+    add(prefix.parent_path() / "tenon_plugins");
+  }
   add(library_folder() / "tenon");
   return folders;
+}
+
+void add_plugin_folder(const fs::path& folder) {
+  const std::lock_guard lock(added().mutex);
+  added().folders.push_back(folder);
 }
 
 std::vector<PluginFile> find_plugin_files() {

@@ -10,8 +10,12 @@
 
 namespace tenon::detail {
 
-/// The folders of TENON_PLUGIN_PATH, then `tenon` beside libtenon.
+/// The folders of TENON_PLUGIN_PATH; those that were added; `tenon_plugins` beside the Python
+/// package, if libtenon is in one; and `tenon` beside libtenon.
 std::vector<std::filesystem::path> plugin_folders();
+
+/// For the folders where a Python environment keeps the plugins that were installed into it.
+void add_plugin_folder(const std::filesystem::path& folder);
 
 struct PluginFile {
   std::string name;

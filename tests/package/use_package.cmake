@@ -38,7 +38,8 @@ if(SANITIZE)
 endif()
 run(${CMAKE_COMMAND} -S ${CMAKE_CURRENT_LIST_DIR}/outside -B ${WORK}/build -G ${GENERATOR}
     -DCMAKE_MAKE_PROGRAM=${MAKE} -DCMAKE_C_COMPILER=${CC} -DCMAKE_CXX_COMPILER=${CXX}
-    -DCMAKE_PREFIX_PATH=${prefix})
+    -DCMAKE_PREFIX_PATH=${prefix}
+    -DMINIMAL_PLUGIN=${CMAKE_CURRENT_LIST_DIR}/../../samples/minimal_plugin/minimal.c)
 run(${CMAKE_COMMAND} --build ${WORK}/build)
 
 set(ENV{TENON_BACKEND} ${WORK}/build/libtenon_minimal.so)
