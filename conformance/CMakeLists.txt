@@ -5,7 +5,7 @@ add_library(tenon_conformance STATIC
   cases/backend_info.cpp cases/case.cpp cases/catalog.cpp cases/fuzz.cpp cases/kernel_cases.cpp
   cases/numerics.cpp cases/op_cases.cpp cases/op_labels.cpp cases/resize.cpp cases/samples.cpp
   cases/scope.cpp cases/value_cases.cpp cases/variations.cpp cases/wire.cpp
-  checks/bounds.cpp checks/checks.cpp checks/expectation.cpp checks/giant_check.cpp
+  checks/checks.cpp checks/expectation.cpp checks/giant_check.cpp
   checks/guarded_memory.cpp checks/kernel_check.cpp checks/kernel_watch.cpp checks/op_check.cpp
   checks/operands.cpp checks/oracle.cpp checks/own_generator.cpp checks/placement.cpp
   checks/raw_call.cpp checks/scene.cpp checks/values.cpp checks/whereabouts.cpp

@@ -4,7 +4,7 @@ find_package(nlohmann_json 3 REQUIRED)
 find_package(Python3 3.10 REQUIRED COMPONENTS Interpreter)
 
 # The subsystems, lowest first. Each includes only those before it.
-set(subsystems runtime tensor dispatch ops autograd amp optim nn io)
+set(subsystems runtime tensor dispatch numerics ops autograd amp optim nn io observe)
 foreach(subsystem IN LISTS subsystems)
   file(GLOB ${subsystem}_sources CONFIGURE_DEPENDS ${subsystem}/*.cpp)
   list(FILTER ${subsystem}_sources EXCLUDE REGEX "_test\\.cpp$")
@@ -78,6 +78,9 @@ add_generated_file_test(docs/functions.md ${Python3_EXECUTABLE} tools/codegen/ge
 
 foreach(subsystem IN LISTS subsystems)
   file(GLOB tests CONFIGURE_DEPENDS ${subsystem}/*_test.cpp)
+  if(NOT tests)
+    continue()
+  endif()
   tenon_add_test(${subsystem}_test SOURCES ${tests} LIBRARIES tenon_internal test_counters)
   add_dependencies(${subsystem}_test shipped_plugins test_plugins)
 endforeach()

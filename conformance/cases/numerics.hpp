@@ -3,21 +3,13 @@
 
 #include "cases/case.hpp"
 #include "cases/op_labels.hpp"
+#include "numerics/judged_call.hpp"
 
 namespace tenon::conformance {
 
-/// The declarations that count only where a kernel of the kind that they name has run.
-inline constexpr uint32_t kInexactKernels =
-    TENON_NUMERICS_REDUCED_PRECISION | TENON_NUMERICS_APPROXIMATE_FUNCTIONS;
-
-/// Those of kInexactKernels that touch a kernel of this op.
-uint32_t inexact_in(const Op& op, DType dtype);
-
-/// A matrix product, convolution or attention.
-bool multiplies_factors(const Op& op);
-
-/// Whether the call only picks and moves elements, so that their bits stay.
-bool only_moves(const Op& op, const Case& c);
+using detail::inexact_in;
+using detail::kInexactKernels;
+using detail::multiplies_factors;
 
 /// Whether the call only compares, picks and moves, although its op may sum with another combiner.
 bool selects(const Op& op, const Case& c);

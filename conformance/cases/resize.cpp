@@ -155,10 +155,6 @@ bool takes_any_shape(const Op& op, const Case& sample) {
   return op.family == Family::elementwise;
 }
 
-bool is_matrix_product(const Op& op) {
-  return (op.has_kernels() && op.family == Family::matrix) || op.id == TENON_OP_MATMUL_BIAS;
-}
-
 Case with_shape(Case sample, const Shape& shape) {
   return for_each_shape(std::move(sample), [&](Shape& own) { own = shape; });
 }

@@ -7,6 +7,7 @@
 #include "cases/case.hpp"
 #include "cases/op_labels.hpp"
 #include "cases/random.hpp"
+#include "numerics/judged_call.hpp"
 
 namespace tenon::conformance {
 
@@ -18,8 +19,7 @@ struct Variant {
 /// Whether any shape will do, given to all operands alike.
 bool takes_any_shape(const Op& op, const Case& sample);
 
-/// matmul, and matmul_bias, whose bias keeps it out of Family::matrix.
-bool is_matrix_product(const Op& op);
+using detail::is_matrix_product;
 
 /// Gives every operand this shape.
 Case with_shape(Case sample, const Shape& shape);

@@ -7,25 +7,7 @@
 
 namespace tenon::conformance {
 
-struct Expectation {
-  std::string name;
-  DType dtype = kFloat32;
-  /// In `dtype` if the result must be exact, else in float64.
-  HostArray values;
-  /// For each element: how far the result may be off before it is rounded to `dtype`. Empty if it
-  /// must be exact.
-  std::vector<double> bounds;
-  bool signed_zero = false;
-  /// Whether NaN and both infinities pass for each other.
-  bool either_non_finite = false;
-  /// Whether a bool must be the byte 0 or 1.
-  bool canonical_bools = false;
-  /// Whether a subnormal may be zero, and an int64 its low 32 bits.
-  bool flushes = false;
-  bool wraps = false;
-  /// What subnormal inputs lead to if they are taken as zero.
-  std::vector<Expectation> flushed;
-};
+using detail::Expectation;
 
 /// The case with only those declarations that touch a call in which such `inexact` kernels ran.
 Case as_judged(Case c, uint32_t inexact);

@@ -11,17 +11,6 @@
 namespace tenon::conformance {
 namespace {
 
-HostArray widen(const HostArray& values, bool magnitudes = false) {
-  if (!is_floating_point(values.dtype)) {
-    return values;
-  }
-  HostArray wide(kFloat64, values.shape);
-  for (int64_t i = 0, size = values.size(); i < size; ++i) {
-    wide.set(i, magnitudes ? std::abs(values.real(i)) : values.real(i));
-  }
-  return wide;
-}
-
 std::vector<HostArray> download_all(const std::vector<Tensor>& tensors) {
   std::vector<HostArray> arrays;
   for (const Tensor& tensor : tensors) {

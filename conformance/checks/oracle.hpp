@@ -8,6 +8,7 @@
 
 #include "checks/operands.hpp"
 #include "dispatch/call.hpp"
+#include "numerics/expectation.hpp"
 
 namespace tenon::conformance {
 
@@ -56,7 +57,7 @@ class Oracle {
   HostArray wide_tangent(std::span<const HostOperand> tangents) const;
 
  private:
-  enum class Form : uint8_t { own, wide, magnitudes };
+  using Form = detail::Form;
 
   std::vector<Tensor> tensors(Form form) const;
   std::vector<Tensor> outputs(Form form) const;

@@ -129,14 +129,6 @@ Placement place_over(const Placement& input, const Shape& shape, Layout layout) 
   return output;
 }
 
-Shape index_of(int64_t i, const Shape& shape) {
-  Shape index(shape.size());
-  for (size_t d = shape.size(); d-- > 0; i /= shape[d]) {
-    index[d] = i % shape[d];
-  }
-  return index;
-}
-
 std::string describe(const Placement& placement) {
   return fmt::format("{} {} strides {} offset {}", placement.dtype, to_string(placement.shape),
                      to_string(placement.strides), placement.offset);

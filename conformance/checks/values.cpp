@@ -228,26 +228,6 @@ void plant(const OperandSpec& spec, HostArray& values, Random& random) {
 
 }  // namespace
 
-FloatFormat format_of(DType dtype) {
-  constexpr FloatFormat formats[] = {{11, 15}, {8, 127}, {24, 127}, {53, 1023}};
-  return formats[static_cast<int>(dtype) - static_cast<int>(kFloat16)];
-}
-
-bool replace_subnormals(HostArray& values, double magnitude) {
-  if (!is_floating_point(values.dtype)) {
-    return false;
-  }
-  const double normal = format_of(values.dtype).smallest_normal();
-  bool found = false;
-  for (int64_t i = 0, size = values.size(); i < size; ++i) {
-    if (const double value = values.real(i); value != 0 && std::abs(value) < normal) {
-      values.set(i, std::copysign(magnitude, value));
-      found = true;
-    }
-  }
-  return found;
-}
-
 HostArray draw_narrow_values(const OperandSpec& spec, size_t position, Random random) {
   OperandSpec narrow = spec;
   narrow.cast_to = spec.cast_to == kInt64 ? kInt32 : spec.cast_to;

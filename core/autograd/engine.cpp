@@ -7,6 +7,7 @@
 #include "autograd/backward_streams.hpp"
 #include "autograd/history.hpp"
 #include "autograd/hooks.hpp"
+#include "dispatch/observer.hpp"
 
 namespace tenon {
 namespace detail {
@@ -198,7 +199,13 @@ class Pass {
     for (size_t i = 0; i < count; ++i) {
       wanted_[i] = wants(task, i) ? 1 : 0;
     }
-    node.apply({gradients, {wanted_.data(), count}, {results_.data(), count}, keeps_graph});
+    const BackwardStep turn{
+        gradients, {wanted_.data(), count}, {results_.data(), count}, keeps_graph};
+    if (Observer* const watching = observer()) [[unlikely]] {
+      watching->backward(node.name(), [&] { node.apply(turn); });
+    } else {
+      node.apply(turn);
+    }
     std::ranges::fill(gradients, Tensor());
     for (size_t i = 0; i < count; ++i) {
       if (Tensor result = std::move(results_[i]); result.defined() && wanted_[i] != 0) {

@@ -2,12 +2,14 @@
 #include "dispatch/determinism.hpp"
 #include "dispatch/dispatch.hpp"
 #include "dispatch/launch.hpp"
+#include "dispatch/observer.hpp"
 #include "dispatch/outputs.hpp"
 #include "tensor/overlap.hpp"
 
 namespace tenon::detail {
 
 std::array<LayerFunction, kLayerCount> layer_functions;
+constinit std::atomic<Observer*> installed_observer = nullptr;
 
 namespace {
 
@@ -272,6 +274,14 @@ void execute_composite(const Call& call) {
 }  // namespace
 
 void execute(const Call& call) {
+  if (Observer* const watching = observer()) [[unlikely]] {
+    watching->execute(call);
+  } else {
+    execute_unobserved(call);
+  }
+}
+
+void execute_unobserved(const Call& call) {
   const Op& op = call.op;
   if (op.has_kernels()) [[likely]] {
     if (op.family != Family::elementwise || !try_uniform(call)) {

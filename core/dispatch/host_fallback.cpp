@@ -6,6 +6,7 @@
 
 #include "dispatch/determinism.hpp"
 #include "dispatch/job.hpp"
+#include "dispatch/observer.hpp"
 #include "dispatch/transfer.hpp"
 #include "runtime/log.hpp"
 
@@ -60,6 +61,9 @@ void admit_host_op(const Op& op, const DeviceState& device) {
   if (&device != &host_device().state()) {
     admit(op, device, [] { return "plugins have no kernel for it"; });
     thread_state.worst_route = Route::host;
+    if (Observer* const watching = observer()) {
+      watching->routed(Route::host, nullptr);
+    }
   }
 }
 

@@ -62,9 +62,15 @@ void handle_failure(TenonStatus status, const Job& job) {
     throw_failure(status, fmt::format("{} on {}", job.call.op.name, job.device.label));
   }
   ++declines;
-  if (logs(TENON_LOG_DEBUG)) {
-    log_line(TENON_LOG_DEBUG, fmt::format("{} declined {} in {}: {}", job.device.label,
-                                          job.call.op.name, job.dtype, take_failure(status)));
+  Observer* const watching = observer();
+  if (watching == nullptr && !logs(TENON_LOG_DEBUG)) {
+    return;
+  }
+  const std::string reason = take_failure(status);
+  log_line(TENON_LOG_DEBUG, fmt::format("{} declined {} in {}: {}", job.device.label,
+                                        job.call.op.name, job.dtype, reason));
+  if (watching != nullptr) {
+    watching->declined(reason);
   }
 }
 

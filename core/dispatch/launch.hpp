@@ -4,6 +4,7 @@
 #include <forward_list>
 
 #include "dispatch/job.hpp"
+#include "dispatch/observer.hpp"
 #include "runtime/host_services.hpp"
 
 namespace tenon::detail {
@@ -33,8 +34,7 @@ void handle_failure(TenonStatus status, const Job& job);
 uint64_t decline_count();
 void note_decline();
 
-/// Calls a kernel that takes the job's operands. False if it declines.
-[[gnu::always_inline]] inline bool launch(const TenonKernel& kernel, const Job& job) {
+[[gnu::always_inline]] inline bool launch_unobserved(const TenonKernel& kernel, const Job& job) {
   const Call& call = job.call;
   DeviceState& device = job.device;
   Launch state{device, device.current_stream(), {}};
@@ -87,6 +87,14 @@ void note_decline();
     handle_failure(status, job);
   }
   return status == TENON_OK;
+}
+
+/// Calls a kernel that takes the job's operands. False if it declines.
+[[gnu::always_inline]] inline bool launch(const TenonKernel& kernel, const Job& job) {
+  if (Observer* const watching = observer()) [[unlikely]] {
+    return watching->launch(kernel, job);
+  }
+  return launch_unobserved(kernel, job);
 }
 
 }  // namespace tenon::detail

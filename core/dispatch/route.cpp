@@ -72,6 +72,12 @@ FailedTrials& failed_trials() {
 
 void note(Route route) { thread_state.worst_route = std::max(thread_state.worst_route, route); }
 
+void tell_observer(Route route, const Job& job) {
+  if (Observer* const watching = observer()) {
+    watching->routed(route, &job);
+  }
+}
+
 /// Runs a route that is made of other calls, as long as each of them stays on the device.
 bool on_trial(Route route, bool (*run)(const Job&), const Job& job) {
   // Sizes are not in the key, so a call is never refused on the memory's word alone.
@@ -83,6 +89,7 @@ bool on_trial(Route route, bool (*run)(const Job&), const Job& job) {
     const ScopedValue trial(thread_state.must_stay_on_device, true);
     if (run(job)) {
       note(route);
+      tell_observer(route, job);
       return true;
     }
   } catch (const LeavesDevice&) {
@@ -116,6 +123,7 @@ void route(const Job& job) {
   if (run_with_warning(job, run_any_kernel)) {
     return;
   }
+  tell_observer(Route::host, job);
   if (thread_state.must_stay_on_device) {
     throw LeavesDevice();
   }

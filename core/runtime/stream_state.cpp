@@ -122,8 +122,11 @@ double EventState::seconds_until(const EventState& end) const {
   if (device.plugin.device.event_elapsed == nullptr) {
     fail("Event::elapsed_time: {} does not time its events", device.label);
   }
-  synchronize();
-  end.synchronize();
+  for (const EventState* event : {this, &end}) {
+    if (!event->is_ready()) {
+      event->synchronize();
+    }
+  }
   double seconds = 0;
   device.check(device.plugin.device.event_elapsed(device.handle, handle_, end.handle_, &seconds),
                "timing events");

@@ -22,6 +22,7 @@
 #include <tenon/nn.hpp>
 #include <tenon/operators.hpp>
 #include <tenon/optim.hpp>
+#include <tenon/profiler.hpp>
 #include <tenon/stream.hpp>
 #include <tenon/tensor.hpp>
 #include <tenon/vendor_op.hpp>
