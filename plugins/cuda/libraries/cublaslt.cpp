@@ -1,6 +1,7 @@
 // Matmul through cuBLASLt.
 #include <cublasLt.h>
 
+#include <algorithm>
 #include <map>
 #include <memory>
 #include <mutex>
@@ -17,6 +18,9 @@ namespace {
 
 /// What the library's documentation asks for on Hopper.
 constexpr uint64_t kMostWorkspace = uint64_t{32} << 20;
+/// Some algorithms number the batch by a grid's last dimension, which ends at 65,535. A power of
+/// two keeps every part as aligned as the first.
+constexpr int32_t kMostBatches = 1 << 15;
 
 struct Blas : SharedLibrary {
   Blas() : SharedLibrary("libcublasLt.so." + std::to_string(CUBLAS_VER_MAJOR)) {}
@@ -93,12 +97,15 @@ void describe_operation(const Blas& blas, const TenonCall& call, bool tf32, Plan
   set(CUBLASLT_MATMUL_DESC_TRANSB, plan.product.a.transposed ? CUBLAS_OP_T : CUBLAS_OP_N);
   if (call.op == TENON_OP_MATMUL_BIAS) {
     set(CUBLASLT_MATMUL_DESC_EPILOGUE, CUBLASLT_EPILOGUE_BIAS);
+    // The heuristic takes the bias's alignment from this address, and does not read there.
+    blas.set(blas.MatmulDescSetAttribute, plan.operation, CUBLASLT_MATMUL_DESC_BIAS_POINTER,
+             uintptr_t{Staged::kAlignment});
   }
   const auto lay_out = [&](cublasLtMatrixLayoutOpaque_t& layout, const BlasMatrix& matrix) {
     blas.check(blas.MatrixLayoutInit_internal(&layout, sizeof layout, type_of(call.dtype),
                                               matrix.rows, matrix.columns, matrix.leading));
     blas.set(blas.MatrixLayoutSetAttribute, layout, CUBLASLT_MATRIX_LAYOUT_BATCH_COUNT,
-             plan.product.batches);
+             std::min(plan.product.batches, kMostBatches));
     blas.set(blas.MatrixLayoutSetAttribute, layout, CUBLASLT_MATRIX_LAYOUT_STRIDED_BATCH_OFFSET,
              matrix.batch_stride);
   };
@@ -129,7 +136,7 @@ bool choose_algorithm(const Blas& blas, Plan& plan) {
     return false;
   }
   blas.check(status);
-  return found > 0;
+  return found > 0 && plan.choice.state == CUBLAS_STATUS_SUCCESS;
 }
 
 template <bool tf32>
@@ -155,8 +162,10 @@ TenonStatus prepare(const TenonCall& call, void** made) {
 void matmul(const TenonCall& call) {
   const Blas& blas = loaded<Blas>(*call.host);
   Plan& plan = *static_cast<Plan*>(call.plan);
-  const void* a = Staged(call, call.inputs[0], plan.product.a.strides).read();
-  const void* b = Staged(call, call.inputs[1], plan.product.b.strides).read();
+  const auto* a =
+      static_cast<const char*>(Staged(call, call.inputs[0], plan.product.a.strides).read());
+  const auto* b =
+      static_cast<const char*>(Staged(call, call.inputs[1], plan.product.b.strides).read());
   const Staged out(call, call.outputs[0], plan.product.out.strides);
   // A copy, as threads share the plan.
   cublasLtMatmulDescOpaque_t operation = plan.operation;
@@ -167,10 +176,23 @@ void matmul(const TenonCall& call) {
   }
   const size_t bytes = plan.choice.workspaceSize;
   const Factors factors(call.dtype);
-  blas.check(blas.Matmul(plan.handle, &operation, factors.one, b, &plan.b, a, &plan.a, factors.zero,
-                         out.address(), &plan.out, out.address(), &plan.out, &plan.choice.algo,
-                         bytes != 0 ? workspace_bytes(call, bytes) : nullptr, bytes,
-                         call.stream->native));
+  void* scratch = bytes != 0 ? workspace_bytes(call, bytes) : nullptr;
+  const BlasProduct& product = plan.product;
+  for (int64_t first = 0; first < product.batches; first += kMostBatches) {
+    cublasLtMatrixLayoutOpaque_t layouts[] = {plan.b, plan.a, plan.out};
+    if (const int64_t left = product.batches - first; first > 0 && left < kMostBatches) {
+      for (cublasLtMatrixLayoutOpaque_t& layout : layouts) {
+        blas.set(blas.MatrixLayoutSetAttribute, layout, CUBLASLT_MATRIX_LAYOUT_BATCH_COUNT,
+                 static_cast<int32_t>(left));
+      }
+    }
+    const int64_t step = first * element_size(call.outputs[0]);
+    void* results = static_cast<char*>(out.address()) + step * product.out.batch_stride;
+    blas.check(blas.Matmul(plan.handle, &operation, factors.one, b + step * product.b.batch_stride,
+                           &layouts[0], a + step * product.a.batch_stride, &layouts[1],
+                           factors.zero, results, &layouts[2], results, &layouts[2],
+                           &plan.choice.algo, scratch, bytes, call.stream->native));
+  }
   out.write_back();
 }
 

@@ -166,7 +166,8 @@ bool choose(Plan& plan, cudnnHandle_t handle, auto suggest, auto size_up,
     return false;
   }
   for (const Guess& guess : std::span(guesses).first(count)) {
-    if (guess.status == CUDNN_STATUS_SUCCESS && std::ranges::count(plain, guess.algo) != 0 &&
+    if (guess.status == CUDNN_STATUS_SUCCESS && guess.determinism == CUDNN_DETERMINISTIC &&
+        std::ranges::count(plain, guess.algo) != 0 &&
         size_up(handle, descriptors..., guess.algo, &plan.workspace) == CUDNN_STATUS_SUCCESS &&
         plan.workspace <= kMostWorkspace) {
       plan.algorithm = guess.algo;
