@@ -1,16 +1,25 @@
 #include "base/threads.hpp"
 
 #include <omp.h>
+#include <pthread.h>
 
 #include <algorithm>
 
 #include "base/call.hpp"
 
 namespace tenon_cpu {
+namespace {
+
+// GNU's OpenMP runtime would wait for ever for the pool's threads, which a fork does not copy.
+bool is_forked_child = false;
+[[maybe_unused]] const int fork_handler =
+    pthread_atfork(nullptr, nullptr, [] { is_forked_child = true; });
+
+}  // namespace
 
 int available_threads() {
   const int allowed = host->thread_count();
-  if (allowed <= 1 || omp_in_parallel() || omp_get_max_active_levels() == 0) {
+  if (allowed <= 1 || is_forked_child || omp_in_parallel() || omp_get_max_active_levels() == 0) {
     return 1;
   }
   return std::min(allowed, omp_get_thread_limit());

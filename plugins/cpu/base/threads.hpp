@@ -8,7 +8,8 @@ namespace tenon_cpu {
 // The least work that pays for waking a thread. One unit is adding a float to another.
 constexpr int64_t work_per_thread = 1 << 15;
 
-// How many threads the host allows: 1 inside a parallel region, ours or the program's.
+// How many threads the host allows: 1 inside a parallel region, ours or the program's, and after a
+// fork.
 int available_threads();
 
 // How many threads to share `items` among, when they take `work` together.
