@@ -1,7 +1,9 @@
 # The package `tenon`. In the build tree it is python/tenon: the extension and the generated files,
 # beside links to the sources.
 
-find_package(Python 3.12 REQUIRED COMPONENTS Interpreter Development.Module)
+cmake_minimum_required(VERSION 3.26)  # the first that knows Python's stable ABI
+
+find_package(Python 3.12 REQUIRED COMPONENTS Interpreter Development.Module Development.SABIModule)
 execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
                 OUTPUT_VARIABLE nanobind_ROOT OUTPUT_STRIP_TRAILING_WHITESPACE)
 find_package(nanobind 2.9 CONFIG REQUIRED)
@@ -11,7 +13,8 @@ set(package ${PROJECT_BINARY_DIR}/python/tenon)
 file(MAKE_DIRECTORY ${package})
 file(GLOB old_entries ${package}/*)
 foreach(entry IN LISTS old_entries)
-  if(IS_SYMLINK ${entry} AND NOT EXISTS ${entry})
+  # An extension for one version of Python would be imported in place of this build's.
+  if((IS_SYMLINK ${entry} AND NOT EXISTS ${entry}) OR entry MATCHES "/_C\\.cpython[^/]*$")
     file(REMOVE ${entry})
   endif()
 endforeach()
@@ -20,6 +23,7 @@ list(REMOVE_ITEM entries __pycache__)
 foreach(entry IN LISTS entries)
   file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/tenon/${entry} ${package}/${entry} SYMBOLIC)
 endforeach()
+file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/_tenon_site.py ${package}/../_tenon_site.py SYMBOLIC)
 
 file(GLOB generator CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/tools/codegen/*.py)
 file(GLOB declarations CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/core/ops/*.cpp bindings/*.pyi)
@@ -40,22 +44,14 @@ add_custom_target(tenon_python_api DEPENDS ${stamp})
 add_dependencies(generated_sources tenon_python_api)
 
 file(GLOB bindings CONFIGURE_DEPENDS bindings/*.cpp)
-nanobind_add_module(tenon_python NB_SUPPRESS_WARNINGS NOMINSIZE ${bindings} ${tables})
-target_compile_options(nanobind-static PRIVATE -w)
+nanobind_add_module(tenon_python STABLE_ABI NB_SUPPRESS_WARNINGS NOMINSIZE ${bindings} ${tables})
+target_compile_options(nanobind-static-abi3 PRIVATE -w)
 add_dependencies(tenon_python tenon_python_api shipped_plugins)
 target_include_directories(tenon_python PRIVATE bindings)
 target_link_libraries(tenon_python PRIVATE tenon_internal)
 target_compile_options(tenon_python PRIVATE $<$<CONFIG:Release>:-O2>)
 set_source_files_properties(${tables} PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O1>)
 set_target_properties(tenon_python PROPERTIES OUTPUT_NAME _C LIBRARY_OUTPUT_DIRECTORY ${package})
-
-if(SKBUILD)
-  set_target_properties(tenon_python PROPERTIES INSTALL_RPATH $ORIGIN/lib)
-  install(TARGETS tenon_python LIBRARY DESTINATION . COMPONENT python)
-  install(FILES ${generated_modules} DESTINATION . COMPONENT python)
-  install(TARGETS tenon_core LIBRARY DESTINATION lib COMPONENT python)
-  install(DIRECTORY ${TENON_PLUGIN_DIR} DESTINATION lib USE_SOURCE_PERMISSIONS COMPONENT python)
-endif()
 
 # A sanitized extension would need a sanitized Python.
 if(NOT TENON_BUILD_TESTS OR TENON_SANITIZE)

@@ -43,7 +43,8 @@ PyObject* named_tuple_class(const char* names) {
 }  // namespace
 
 std::string_view PythonCall::keyword(size_t i) const {
-  return nb::cast<std::string_view>(nb::handle(PyTuple_GET_ITEM(keywords, i)));
+  return nb::cast<std::string_view>(
+      nb::handle(PyTuple_GetItem(keywords, static_cast<Py_ssize_t>(i))));
 }
 
 bool Arguments::parse(const Overload& overload, const PythonCall& call, bool reads_tensors) {
@@ -109,10 +110,7 @@ bool Arguments::convert(Slot& slot, Kind kind, PyObject* object) {
     case Kind::integers:
     case Kind::reals:
       if (is_list(object)) {
-        // A copy, as converting an item can run code that changes a list.
-        const nb::object items = nb::steal(checked(PySequence_Tuple(object)));
-        const size_t size = PyTuple_GET_SIZE(items.ptr());
-        return convert_list(slot, kind, {PySequence_Fast_ITEMS(items.ptr()), size});
+        return convert_sequence(slot, kind, object);
       }
       return kind != Kind::tensors && convert_list(slot, kind, {&object, 1});
     case Kind::dtype:
@@ -174,6 +172,19 @@ bool Arguments::convert_number(Slot& slot, Kind kind, PyObject* object) {
   }
   largest_ = std::max(largest_, std::abs(number->to<double>()));
   return true;
+}
+
+bool Arguments::convert_sequence(Slot& slot, Kind kind, PyObject* sequence) {
+  // A copy, as converting an item can run code that changes a list.
+  const nb::object tuple = nb::steal(checked(PySequence_Tuple(sequence)));
+  const Py_ssize_t size = Py_SIZE(tuple.ptr());
+  PyObject* few[kMaxRank];
+  std::vector<PyObject*> many(size > std::ssize(few) ? size : 0);
+  PyObject** items = many.empty() ? few : many.data();
+  for (Py_ssize_t i = 0; i < size; ++i) {
+    items[i] = PyTuple_GetItem(tuple.ptr(), i);
+  }
+  return convert_list(slot, kind, {items, static_cast<size_t>(size)});
 }
 
 bool Arguments::convert_list(Slot& slot, Kind kind, std::span<PyObject* const> items) {
@@ -332,7 +343,7 @@ PyObject* Arguments::take_result(const Overload& overload) {
   }
   nb::object results = nb::steal(checked(PyTuple_New(std::ssize(tensor_results_))));
   for (size_t i = 0; i < tensor_results_.size(); ++i) {
-    PyTuple_SET_ITEM(results.ptr(), i, to_python(std::move(tensor_results_[i])));
+    PyTuple_SetItem(results.ptr(), i, to_python(std::move(tensor_results_[i])));
   }
   if (overload.result_names == nullptr) {
     return results.release().ptr();

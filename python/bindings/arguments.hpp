@@ -73,7 +73,7 @@ struct PythonCall {
   std::span<PyObject* const> positional;
   PyObject* keywords;  ///< a tuple of names, or null
 
-  size_t keyword_count() const { return keywords == nullptr ? 0 : PyTuple_GET_SIZE(keywords); }
+  size_t keyword_count() const { return keywords == nullptr ? 0 : Py_SIZE(keywords); }
   PyObject* keyword_value(size_t i) const { return positional.data()[positional.size() + i]; }
   std::string_view keyword(size_t i) const;
 };
@@ -151,6 +151,7 @@ class Arguments {
   bool convert(Slot& slot, Kind kind, PyObject* object);
   bool convert_number(Slot& slot, Kind kind, PyObject* object);
   bool convert_list(Slot& slot, Kind kind, std::span<PyObject* const> items);
+  bool convert_sequence(Slot& slot, Kind kind, PyObject* sequence);
   std::optional<Scalar> number_of_kind(Kind kind, PyObject* object) const;
 
   Slot slots_[kMaxParameters];

@@ -71,7 +71,7 @@ Tensor from_capsule(nb::handle capsule) {
     detail::fail("from_dlpack: this capsule is not DLPack's, or has been used: each works once");
   }
   nb::raise_type_error("from_dlpack: expected an object with __dlpack__, or a capsule, not %s",
-                       Py_TYPE(capsule.ptr())->tp_name);
+                       type_name(capsule.ptr()).c_str());
 }
 
 const Bindings bindings([](nb::module_& module) {

@@ -76,8 +76,13 @@ PyObject* call_function(PyObject* self, PyObject* const* objects, size_t count,
   return nullptr;
 }
 
+/// `types.MethodType`
+PyObject* bound_method_type;
+
 PyObject* bind(PyObject* self, PyObject* instance, PyObject* /*type*/) {
-  return instance == nullptr ? Py_NewRef(self) : PyMethod_New(self, instance);
+  return instance == nullptr
+             ? Py_NewRef(self)
+             : PyObject_CallFunctionObjArgs(bound_method_type, self, instance, nullptr);
 }
 
 PyObject* name_of(PyObject* self, void*) { return PyUnicode_FromString(function_in(self).name); }
@@ -126,12 +131,13 @@ nb::object make_type(bool binds) {
 }
 
 const Bindings bindings([](nb::module_& module) {
+  bound_method_type = nb::getattr(nb::module_::import_("types"), "MethodType").release().ptr();
   const nb::object function_type = make_type(false);
   const nb::object method_type = make_type(true);
   for (const Function& function : generated_functions()) {
     const bool is_method = function.role != Role::function;
     auto* type = reinterpret_cast<PyTypeObject*>((is_method ? method_type : function_type).ptr());
-    const nb::object object = nb::steal(checked(type->tp_alloc(type, 0)));
+    const nb::object object = nb::steal(checked(PyType_GenericAlloc(type, 0)));
     reinterpret_cast<FunctionObject*>(object.ptr())->call = call_function;
     reinterpret_cast<FunctionObject*>(object.ptr())->function = &function;
     nb::setattr(is_method ? reinterpret_cast<PyObject*>(tensor_base_type()) : module.ptr(),

@@ -1,8 +1,11 @@
 // The module `tenon._C`, and its exceptions. Their classes are in tenon/_errors.py.
+#include <nanobind/stl/filesystem.h>
+
 #include <tenon/error.hpp>
 #include <vector>
 
 #include "bindings.hpp"
+#include "runtime/discovery.hpp"
 
 namespace tenon::python {
 namespace {
@@ -96,6 +99,9 @@ NB_MODULE(_C, module) {
       raise_in_python(exception);
     }
   });
+  for (const nb::handle folder : nb::module_::import_("_tenon_site").attr("plugin_folders")()) {
+    tenon::detail::add_plugin_folder(nb::cast<std::filesystem::path>(folder));
+  }
   for (const auto add : parts()) {
     add(module);
   }

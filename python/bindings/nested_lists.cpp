@@ -45,12 +45,12 @@ class Flattened {
       add(array.attr("tolist")(), depth);
       dtype = promote_types(before.value_or(kBool), unwrap(array).dtype());
     } else if (PyFloat_Check(object)) {
-      add_number(PyFloat_AS_DOUBLE(object), get_default_dtype(), depth);
+      add_number(PyFloat_AsDouble(object), get_default_dtype(), depth);
     } else if (PySequence_Check(object) != 0 && !PyUnicode_Check(object)) {
       add_items(item, depth);
     } else {
       nb::raise_type_error("tensor: expected numbers, or sequences of them, and found %s",
-                           Py_TYPE(object)->tp_name);
+                           type_name(object).c_str());
     }
   }
 

@@ -1,10 +1,12 @@
-// Between Python's objects and Tenon's values. Everything here needs the GIL.
+// Between Python's objects and Tenon's values. Everything here needs the GIL. The bindings keep to
+// Python's limited API, so that one build serves every version from 3.12.
 #pragma once
 
 #include <Python.h>
 
 #include <exception>
 #include <optional>
+#include <string>
 #include <tenon/tensor.hpp>
 
 namespace tenon::python {
@@ -38,6 +40,9 @@ std::optional<Device> device_from(PyObject* object);
 std::optional<MemoryFormat> memory_format_from(PyObject* object);
 const Generator* generator_from(PyObject* object);
 bool is_layout(PyObject* object);
+
+/// For a message: "list", or "numpy.ndarray".
+std::string type_name(PyObject* object);
 
 /// Sets Python's error to the exception that PyTorch would raise.
 void raise_in_python(const std::exception_ptr& exception) noexcept;

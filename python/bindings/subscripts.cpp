@@ -10,15 +10,27 @@ namespace {
 
 using indexing::TensorIndex;
 
-std::optional<int64_t> slice_bound(PyObject* bound) {
-  if (bound == Py_None) {
-    return std::nullopt;
-  }
-  const Py_ssize_t clamped = PyNumber_AsSsize_t(bound, nullptr);
+int64_t clamped_index(PyObject* index) {
+  const Py_ssize_t clamped = PyNumber_AsSsize_t(index, nullptr);
   if (clamped == -1 && PyErr_Occurred() != nullptr) {
     nb::raise_python_error();
   }
   return clamped;
+}
+
+indexing::Slice slice_from(PyObject* slice) {
+  Py_ssize_t start = 0;
+  Py_ssize_t stop = 0;
+  Py_ssize_t step = 0;
+  if (PySlice_Unpack(slice, &start, &stop, &step) != 0) {
+    nb::raise_python_error();
+  }
+  if (step < 0) {
+    detail::fail<std::invalid_argument>(
+        "index: a slice's step must be positive, not {}. Use flip() to reverse.", step);
+  }
+  return {start == 0 ? std::nullopt : std::optional<int64_t>(start),
+          stop == PY_SSIZE_T_MAX ? std::nullopt : std::optional<int64_t>(stop), step};
 }
 
 bool is_sequence(PyObject* object) {
@@ -35,13 +47,7 @@ Tensor tensor_of(nb::handle sequence, std::optional<DType> dtype, Device device)
 
 TensorIndex index_from(PyObject* item, const Tensor& indexed) {
   if (PySlice_Check(item)) {
-    const auto& slice = *reinterpret_cast<PySliceObject*>(item);
-    const std::optional<int64_t> step = slice_bound(slice.step);
-    if (step && *step <= 0) {
-      detail::fail<std::invalid_argument>(
-          "index: a slice's step must be positive, not {}. Use flip() to reverse.", *step);
-    }
-    return indexing::Slice(slice_bound(slice.start), slice_bound(slice.stop), step);
+    return slice_from(item);
   }
   if (item == Py_None || item == Py_Ellipsis) {
     return item == Py_None ? TensorIndex(indexing::None) : TensorIndex(indexing::Ellipsis);
@@ -60,12 +66,12 @@ TensorIndex index_from(PyObject* item, const Tensor& indexed) {
     return values.numel() == 0 && values.is_floating_point() ? values.to(kInt64) : values;
   }
   if (!number && PyIndex_Check(item) != 0) {
-    return *slice_bound(item);
+    return clamped_index(item);
   }
   detail::fail<IndexError>(
       "index: expected integers, bools, slices, None, ..., or tensors or sequences of integers or "
       "bools, not {}",
-      Py_TYPE(item)->tp_name);
+      type_name(item));
 }
 
 struct Subscript {
@@ -104,7 +110,7 @@ void set_item(const Tensor& self, nb::handle key, nb::handle value) {
     put(tensor_of(value, self.dtype(), self.device()));
   } else {
     nb::raise_type_error("cannot assign a %s to a tensor's elements",
-                         Py_TYPE(value.ptr())->tp_name);
+                         type_name(value.ptr()).c_str());
   }
 }
 

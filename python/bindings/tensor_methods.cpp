@@ -14,7 +14,7 @@ nb::object nested_lists(IntArrayRef sizes, const std::vector<T>& values, size_t&
   }
   nb::object list = nb::steal(checked(PyList_New(sizes[0])));
   for (int64_t i = 0; i < sizes[0]; ++i) {
-    PyList_SET_ITEM(list.ptr(), i, nested_lists(sizes.slice(1), values, next).release().ptr());
+    PyList_SetItem(list.ptr(), i, nested_lists(sizes.slice(1), values, next).release().ptr());
   }
   return list;
 }

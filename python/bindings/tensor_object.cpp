@@ -14,7 +14,7 @@ PyTypeObject* tensor_class = nullptr;
 auto& live_objects = *new std::unordered_map<const detail::TensorHeader*, PyObject*>;
 
 PyObject* new_object(PyTypeObject* type, Tensor tensor) {
-  PyObject* object = checked(type->tp_alloc(type, 0));
+  PyObject* object = checked(PyType_GenericAlloc(type, 0));
   live_objects[&tensor.header()] = object;
   new (&reinterpret_cast<TensorObject*>(object)->tensor) Tensor(std::move(tensor));
   return object;
@@ -28,7 +28,7 @@ void free_object(PyObject* object) {
   }
   tensor.~Tensor();
   PyTypeObject* type = Py_TYPE(object);
-  type->tp_free(object);
+  reinterpret_cast<freefunc>(PyType_GetSlot(type, Py_tp_free))(object);
   Py_DECREF(type);
 }
 
@@ -69,7 +69,7 @@ bool is_tensor(PyObject* object) {
 
 const Tensor& unwrap(nb::handle object) {
   if (!is_tensor(object.ptr())) {
-    nb::raise_type_error("expected a Tensor, not %s", Py_TYPE(object.ptr())->tp_name);
+    nb::raise_type_error("expected a Tensor, not %s", type_name(object.ptr()).c_str());
   }
   return tensor_in(object.ptr());
 }

@@ -1,4 +1,5 @@
 // Numbers, dtypes, devices, memory formats and sizes. Their classes are in tenon/_types.py.
+#include <nanobind/stl/string.h>
 #include <nanobind/stl/string_view.h>
 
 #include <map>
@@ -31,7 +32,7 @@ std::optional<Enum> find(const std::array<PyObject*, N>& objects, PyObject* obje
 
 std::optional<Scalar> builtin_number_from(PyObject* object) {
   if (PyFloat_Check(object)) {
-    return PyFloat_AS_DOUBLE(object);
+    return PyFloat_AsDouble(object);
   }
   if (PyBool_Check(object)) {
     return object == Py_True;
@@ -117,9 +118,16 @@ PyObject* to_python(Device device) {
 PyObject* size_to_python(IntArrayRef sizes) {
   const nb::object items = nb::steal(checked(PyTuple_New(std::ssize(sizes))));
   for (size_t d = 0; d < sizes.size(); ++d) {
-    PyTuple_SET_ITEM(items.ptr(), d, checked(PyLong_FromLongLong(sizes[d])));
+    PyTuple_SetItem(items.ptr(), d, checked(PyLong_FromLongLong(sizes[d])));
   }
-  return checked(PyObject_CallOneArg(size_class, items.ptr()));
+  return checked(PyObject_CallFunctionObjArgs(size_class, items.ptr(), nullptr));
+}
+
+std::string type_name(PyObject* object) {
+  const nb::handle type = nb::handle(object).type();
+  const auto module = nb::cast<std::string>(nb::str(nb::getattr(type, "__module__", nb::none())));
+  const auto name = nb::cast<std::string>(type.attr("__name__"));
+  return module == "builtins" ? name : module + '.' + name;
 }
 
 std::optional<Scalar> number_from(PyObject* object) {
@@ -127,7 +135,8 @@ std::optional<Scalar> number_from(PyObject* object) {
     return number;
   }
   // By name, so that NumPy need not be imported.
-  if (std::string_view(Py_TYPE(object)->tp_name).starts_with("numpy.") &&
+  if (PyNumber_Check(object) != 0 && !is_tensor(object) &&
+      type_name(object).starts_with("numpy.") &&
       nb::getattr(object, "ndim", nb::none()).equal(nb::int_(0)) && nb::hasattr(object, "item")) {
     return builtin_number_from(nb::handle(object).attr("item")().ptr());
   }

@@ -3,6 +3,7 @@
 import importlib
 from typing import TYPE_CHECKING, Any
 
+import _tenon_site  # noqa: F401  # It refuses an old Python before the extension can.
 from tenon._C import are_deterministic_algorithms_enabled as are_deterministic_algorithms_enabled
 from tenon._C import can_cast as can_cast
 from tenon._C import fallback_counts as fallback_counts

@@ -56,7 +56,7 @@ def check_whitespace(file: Path, fix: bool) -> bool:
 
 def as_built(file: Path, build: Path) -> Path:
     """The package is whole only in the build folder, beside its generated files."""
-    return build / file if file.is_relative_to("python/tenon") else file
+    return build / file if file.is_relative_to("python") else file
 
 
 def checks(files: list[Path], build: Path, fix: bool) -> dict[str, Callable[[], bool]]:
