@@ -8,6 +8,7 @@ dependencies:
   - ninja=1
   - ccache=4
   - python=3.13
+  - nanobind=2
   - dlpack=1.3
   - fmt=12.1
   - spdlog=1.17

@@ -27,6 +27,9 @@ target_link_libraries(tenon_conformance
   PRIVATE GTest::gtest nlohmann_json::nlohmann_json Threads::Threads)
 set_property(SOURCE reports/report.cpp
              PROPERTY COMPILE_DEFINITIONS TENON_VERSION="${PROJECT_VERSION}")
+# GoogleTest's macros name their files, and the packages hold no path of the machine that built them.
+set_property(SOURCE runner/google_test.cpp
+             PROPERTY COMPILE_OPTIONS -fmacro-prefix-map=${PROJECT_SOURCE_DIR}/=)
 # More would lengthen the build by more than it shortens a run.
 target_compile_options(tenon_conformance PRIVATE $<$<NOT:$<CONFIG:Debug>>:-O1>)
 

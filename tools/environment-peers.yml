@@ -1,10 +1,9 @@
-# What the Python package's build, the tests and the benchmarks need besides. PyTorch is their
-# oracle and peer. ./dev adds it to .deps/build, so that both sides share one OpenMP runtime.
+# What the tests and the benchmarks need besides. PyTorch is their oracle and peer.
+# ./dev adds it to .deps/build, so that both sides share one OpenMP runtime.
 channels:
   - conda-forge
 dependencies:
   - pytorch-cpu=2.14.1
-  - nanobind=2
   - scikit-build-core
   - numpy=2
   - scipy=1
