@@ -4,6 +4,7 @@ find_package(dlpack REQUIRED)
 add_library(tenon_conformance STATIC
   cases/backend_info.cpp cases/case.cpp cases/catalog.cpp cases/fuzz.cpp cases/kernel_cases.cpp
   cases/numerics.cpp cases/op_cases.cpp cases/op_labels.cpp cases/resize.cpp cases/samples.cpp
+  cases/giants.cpp cases/siblings.cpp
   cases/scope.cpp cases/value_cases.cpp cases/variations.cpp cases/wire.cpp
   checks/checks.cpp checks/expectation.cpp checks/giant_check.cpp
   checks/guarded_memory.cpp checks/kernel_check.cpp checks/kernel_watch.cpp checks/op_check.cpp
@@ -14,10 +15,10 @@ add_library(tenon_conformance STATIC
   rules/leak_rules.cpp rules/probe.cpp rules/raw_device.cpp rules/rule.cpp rules/stall.cpp
   rules/stream_rules.cpp rules/transfer_rules.cpp
   models/models.cpp models/networks.cpp models/trace.cpp
-  reports/assessment.cpp reports/causes.cpp reports/files.cpp reports/html.cpp
-  reports/html_grid.cpp reports/json_reader.cpp reports/json_writer.cpp reports/junit.cpp
-  reports/profiles.cpp reports/publisher.cpp reports/report.cpp reports/routes.cpp
-  reports/terminal.cpp reports/waivers.cpp
+  reports/assessment.cpp reports/baseline.cpp reports/causes.cpp reports/files.cpp
+  reports/html.cpp reports/html_grid.cpp reports/json_reader.cpp reports/json_writer.cpp
+  reports/junit.cpp reports/profiles.cpp reports/publisher.cpp reports/report.cpp
+  reports/routes.cpp reports/terminal.cpp reports/waivers.cpp
   runner/child_process.cpp runner/child_roles.cpp runner/conform.cpp runner/diagnose.cpp
   runner/google_test.cpp runner/operand_files.cpp runner/planning.cpp runner/session.cpp
   runner/shared_page.cpp runner/shrink.cpp runner/text.cpp runner/worker_pool.cpp)
@@ -39,8 +40,8 @@ endif()
 
 set(fault_sources
   faults/declared_numerics.cpp faults/fault.cpp faults/layout_faults.cpp faults/mutant.cpp
-  faults/padding_faults.cpp faults/precision_faults.cpp faults/prevented_faults.cpp
-  faults/process_faults.cpp faults/report_faults.cpp
+  faults/mutant_branches.cpp faults/padding_faults.cpp faults/precision_faults.cpp
+  faults/prevented_faults.cpp faults/process_faults.cpp faults/report_faults.cpp
   faults/runtime_faults.cpp faults/size_faults.cpp
   faults/state_faults.cpp faults/tampering.cpp faults/value_faults.cpp)
 list(APPEND fault_sources
@@ -53,7 +54,7 @@ target_compile_options(faults PRIVATE $<$<NOT:$<CONFIG:Debug>>:-O1>)
 tenon_add_plugin(faulty FOLDER ${PROJECT_BINARY_DIR}/faulty_plugins LIBRARIES faults)
 
 find_package(CLI11 REQUIRED)
-add_executable(check_faults faults/check_faults.cpp faults/draw_mutant.cpp)
+add_executable(check_faults faults/check_faults.cpp faults/draw_mutant.cpp faults/trial.cpp)
 target_link_libraries(check_faults PRIVATE faults tenon_conformance CLI11::CLI11)
 target_compile_definitions(check_faults PRIVATE TENON_BINARY_DIR="${PROJECT_BINARY_DIR}")
 target_compile_options(check_faults PRIVATE -O0)
@@ -62,7 +63,9 @@ add_dependencies(check_faults tenon tenon_faulty tenon_cpu tenon_reference tenon
                  tenon_primitives tenon_queue)
 
 tenon_add_test(catalog_test SOURCES tests/catalog_test.cpp LIBRARIES tenon_conformance)
-tenon_add_test(rules_test SOURCES tests/rules_test.cpp LIBRARIES faults tenon_conformance)
+add_dependencies(catalog_test tenon_cpu tenon_reference)
+tenon_add_test(rules_test SOURCES tests/rules_test.cpp tests/trial_test.cpp faults/trial.cpp
+               LIBRARIES faults tenon_conformance)
 add_dependencies(rules_test tenon tenon_faulty tenon_cpu tenon_reference tenon_sim tenon_npu
                  tenon_bare)
 

@@ -42,8 +42,8 @@ Names names_of(Level) {
 
 Names names_of(Mode) {
   static constexpr std::string_view names[] = {
-      "forward",           "backward",  "differences", "autocast_float16",
-      "autocast_bfloat16", "inference", "tangent",     "statistics"};
+      "forward",   "backward", "differences", "autocast_float16", "autocast_bfloat16",
+      "inference", "tangent",  "statistics",  "siblings"};
   return names;
 }
 
@@ -64,14 +64,15 @@ Names names_of(Domain) {
 
 Names names_of(Spread) {
   static constexpr std::string_view names[] = {
-      "ordinary", "coarse",   "wide",     "special",   "sparse",    "large_mean",
-      "near_one", "constant", "lowest",   "highest",   "low_mean",  "tiny",
-      "masked",   "singular", "lone_nan", "ascending", "descending"};
+      "ordinary", "coarse",    "wide",       "special",     "sparse",      "large_mean", "near_one",
+      "constant", "lowest",    "highest",    "low_mean",    "tiny",        "masked",     "singular",
+      "lone_nan", "ascending", "descending", "lone_lowest", "lone_highest"};
   return names;
 }
 
 Names names_of(Outcome) {
-  static constexpr std::string_view names[] = {"passed", "failed", "skipped", "inapplicable"};
+  static constexpr std::string_view names[] = {"passed", "failed", "skipped", "inapplicable",
+                                               "barred"};
   return names;
 }
 

@@ -31,6 +31,7 @@ enum class Mode : uint8_t {
   inference,
   tangent,     ///< forward-mode differentiation
   statistics,  ///< of a generator that is the device's own
+  siblings,    ///< forward, and then calls that differ from it in one thing each
 };
 
 /// A kind of layout. The strides follow from it, the shape and the case's seed.
@@ -88,6 +89,8 @@ enum class Spread : uint8_t {
   lone_nan,   ///< ordinary, but for one NaN
   ascending,  ///< so that each line ends in its greatest element
   descending,
+  lone_lowest,  ///< ordinary, but for one -inf
+  lone_highest,
 };
 
 struct OperandSpec {
@@ -160,6 +163,8 @@ enum class Outcome : uint8_t {
   skipped,
   /// The oracle refuses the call too, or it cannot be posed. It counts as nothing.
   inapplicable,
+  /// It needs a kernel that keeps hanging, so it is still to be run.
+  barred,
 };
 
 struct Result {

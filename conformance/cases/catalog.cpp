@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <charconv>
 #include <map>
+#include <set>
 
 #include "cases/random.hpp"
 #include "models/models.hpp"
@@ -90,8 +91,12 @@ std::optional<uint64_t> fuzz_number(const Scope& scope, std::string_view name) {
 std::vector<Case> select_cases(const BackendInfo& backend, const Selection& selection) {
   check_selection(backend, selection);
   std::vector<Case> cases;
+  // A rerun may name every case that there is.
+  const std::set<std::string> names(selection.names.begin(), selection.names.end());
+  std::set<std::string> unknown = names;
   const CaseSink sink = [&](Case c) {
-    if (admits(selection.names, c.name)) {
+    if (names.empty() || names.contains(c.name)) {
+      unknown.erase(c.name);
       cases.push_back(std::move(c));
     }
   };
@@ -101,11 +106,12 @@ std::vector<Case> select_cases(const BackendInfo& backend, const Selection& sele
   }
   for (const Scope& scope : selected_scopes(backend, selection)) {
     bool wanted = selection.names.empty();
-    for (const std::string& name : selection.names) {
-      if (const std::optional<uint64_t> number = fuzz_number(scope, name)) {
+    for (auto name = names.lower_bound(scope.prefix);
+         name != names.end() && name->starts_with(scope.prefix); ++name) {
+      if (const std::optional<uint64_t> number = fuzz_number(scope, *name)) {
         sink(draw_case(scope, *number));
       } else {
-        wanted |= name.starts_with(scope.prefix);
+        wanted = true;
       }
     }
     if (wanted) {
@@ -118,11 +124,9 @@ std::vector<Case> select_cases(const BackendInfo& backend, const Selection& sele
       sink(c);
     }
   }
-  for (const std::string& name : selection.names) {
-    if (std::ranges::count(cases, name, &Case::name) == 0) {
-      fail<SetupError>("--case {}: {} has no such case. --list shows the names.", name,
-                       backend.path);
-    }
+  if (!unknown.empty()) {
+    fail<SetupError>("--case {}: {} has no such case. --list shows the names.", *unknown.begin(),
+                     backend.path);
   }
   for (const std::string& subject : selection.subjects) {
     const auto applies = [&](const Rule& rule) {

@@ -97,6 +97,19 @@ void add_transposed_tiles(Variations& cases) {
   }
 }
 
+/// A reduction along the first dimension leaves two that can be transposed.
+void add_transposed_planes(const Variations& cases) {
+  if (cases.op.family != Family::along_dim || cases.op.inputs.size() != 1 ||
+      std::ranges::count(cases.scope.layouts, Layout::transposed) == 0) {
+    return;
+  }
+  for (const Variant& sample : cases.distinct_samples()) {
+    Case c = with_given_outputs(boxy(cases.op, sample.c));
+    c.attrs[0] = "0";
+    cases.add(sample.name + "_transposed_planes", with_layout(std::move(c), Layout::transposed));
+  }
+}
+
 /// An innermost dimension of one element, whose stride may then be anything.
 void add_columns(Variations& cases) {
   const Case& sample = cases.samples[0];
@@ -171,30 +184,20 @@ void add_sizes(Variations& cases) {
   add_huge_sizes(cases);
 }
 
-/// Offsets and counts that need more than 32 bits.
-void add_giants(Variations& cases) {
-  const Op& op = cases.op;
-  if (cases.scope.shaped) {
+/// Offsets that need more than 32 bits.
+void add_far_operands(const Variations& cases) {
+  if (!cases.scope.is_main_dtype) {
     return;
   }
-  if (cases.scope.is_main_dtype) {
-    Case c = at_level(Level::full, with_given_outputs(cases.samples[0]));
-    for (auto* operands : {&c.inputs, &c.outputs}) {
-      for (size_t i = 0; i < operands->size(); ++i) {
-        if (OperandSpec& operand = (*operands)[i]; is_tensor(operand.layout)) {
-          operand.far = true;
-          cases.add(fmt::format("{}{}_far", operands == &c.inputs ? "in" : "out", i), c);
-          operand.far = false;
-        }
+  Case c = at_level(Level::full, with_given_outputs(cases.samples[0]));
+  for (auto* operands : {&c.inputs, &c.outputs}) {
+    for (size_t i = 0; i < operands->size(); ++i) {
+      if (OperandSpec& operand = (*operands)[i]; is_tensor(operand.layout)) {
+        operand.far = true;
+        cases.add(fmt::format("{}{}_far", operands == &c.inputs ? "in" : "out", i), c);
+        operand.far = false;
       }
     }
-  }
-  if (cases.dtype != kUInt8) {
-    return;
-  }
-  for (const Variant& size : giant_sizes(op, cases.samples)) {
-    const bool in_place = op.id == TENON_OP_ADD && declares(cases, TENON_KERNEL_IN_PLACE);
-    cases.add(size.name, at_level(Level::full, in_place ? in_place_on(size.c, 0) : size.c));
   }
 }
 
@@ -268,6 +271,7 @@ void generate_kernel_cases(const Scope& scope, Level level, const CaseSink& sink
   }
   add_layouts(cases, scope.layouts);
   add_transposed_tiles(cases);
+  add_transposed_planes(cases);
   add_columns(cases);
   add_values(cases);
   add_casts(cases);
@@ -280,7 +284,11 @@ void generate_kernel_cases(const Scope& scope, Level level, const CaseSink& sink
     add_scalars(cases);
   }
   add_sizes(cases);
-  add_giants(cases);
+  add_siblings(cases);
+  if (!scope.shaped) {
+    add_far_operands(cases);
+    add_giants(cases);
+  }
 }
 
 }  // namespace tenon::conformance

@@ -244,6 +244,9 @@ std::vector<Variant> short_sizes(const Op& op, const Case& sample) {
 }
 
 std::vector<Variant> long_lines(const Op& op, const Case& sample) {
+  if (sizing_of(op, sample) == Sizing::matrices && !is_batched(sample)) {
+    return resized(op, sample, {{17, 515, 18}});
+  }
   return sizing_of(op, sample) == Sizing::lines ? resized(op, sample, {{12, 67, 1}, {1, 4099, 1}})
                                                 : std::vector<Variant>();
 }
@@ -289,27 +292,6 @@ std::vector<Variant> huge_sizes(const Op& op, const Case& sample) {
     case Sizing::matrices:
       return is_batched(sample) ? resized(op, sample, {{65537, 1, 2, 1}})
                                 : resized(op, sample, {{65537, 2, 1}, {1, 2, 65537}});
-    default:
-      return {};
-  }
-}
-
-std::vector<Variant> giant_sizes(const Op& op, const std::vector<Case>& samples) {
-  constexpr int64_t kSigned = (int64_t{1} << 31) + 131;
-  constexpr int64_t kUnsigned = (int64_t{1} << 32) + 131;
-  const auto maximum =
-      std::ranges::find(samples, "max", [&](const Case& c) { return combiner_of(op, c); });
-  switch (op.id) {
-    case TENON_OP_FILL:
-      return resized(op, samples[0], {{kUnsigned}});
-    case TENON_OP_COPY:
-      return resized(op, samples[0], {{kSigned}});
-    case TENON_OP_ADD:
-      return resized(op, samples[0], {{kSigned}, {kUnsigned}});
-    case TENON_OP_REDUCE:
-      return resized(op, *maximum, {{1, kSigned, 1}});
-    case TENON_OP_ARGMAX:
-      return resized(op, samples[0], {{1, kSigned, 1}});
     default:
       return {};
   }
@@ -371,6 +353,13 @@ Case square(const Op& op, const Case& sample) {
     default:
       return sample;
   }
+}
+
+Case boxy(const Op& op, const Case& sample) {
+  const Sizing sizing = sizing_of(op, sample);
+  return sizing == Sizing::any_shape || sizing == Sizing::lines
+             ? resized(op, sample, {{4, 4, 6}})[0].c
+             : small(op, sample);
 }
 
 Case with_size_replaced(Case sample, int64_t from, int64_t to) {

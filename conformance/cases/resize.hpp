@@ -36,7 +36,7 @@ std::vector<Variant> more_sizes(const Op& op, const Case& sample);
 /// Sizes that are all tail.
 std::vector<Variant> short_sizes(const Op& op, const Case& sample);
 
-/// For an op along one dimension: lines of several blocks, whose parts must be merged.
+/// Lines of several blocks, whose parts must be merged: along a dimension, or in a matrix product.
 std::vector<Variant> long_lines(const Op& op, const Case& sample);
 
 /// Sizes that reach threaded and blocked code, and long reductions. Outside float32, some are
@@ -46,9 +46,6 @@ std::vector<Variant> large_sizes(const Op& op, const Case& sample);
 /// Sizes past the limits of a launch grid, for ops that take any number of elements.
 std::vector<Variant> huge_sizes(const Op& op, const Case& sample);
 
-/// Past 2^31 elements, for the few ops whose results can be checked from parts of their operands.
-std::vector<Variant> giant_sizes(const Op& op, const std::vector<Case>& samples);
-
 /// Any size, up to some thousands of elements.
 Case drawn_size(const Op& op, const Case& sample, Random& random);
 
@@ -57,6 +54,10 @@ Case small(const Op& op, const Case& sample);
 
 /// A size at which the inputs have one shape, and so does their transpose, if the op allows.
 Case square(const Op& op, const Case& sample);
+
+/// A size at which two dimensions can change places, and the shape can be reversed, if the op
+/// allows.
+Case boxy(const Op& op, const Case& sample);
 
 /// Changes every dimension of one size, in all operands.
 Case with_size_replaced(Case sample, int64_t from, int64_t to);

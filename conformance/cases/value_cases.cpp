@@ -29,6 +29,24 @@ void add_attribute_values(const Variations& cases, const Variant& sample) {
   }
 }
 
+/// A weight or a statistic has so few elements that chance may never make one of them infinite.
+void add_lone_infinities(const Variations& cases) {
+  const Case& sample = cases.samples[0];
+  if (cases.op.family != Family::other || !is_floating_point(cases.dtype) ||
+      std::ranges::count(spreads_for(cases.op, sample), Spread::sparse) == 0) {
+    return;
+  }
+  for (size_t i = 1; i < sample.inputs.size(); ++i) {
+    for (const Spread spread : {Spread::lone_lowest, Spread::lone_highest}) {
+      Case c = sample;
+      c.inputs[i].spread = spread;
+      if (is_tensor(c.inputs[i].layout) && is_floating_point(c.inputs[i].dtype)) {
+        cases.add(fmt::format("in{}_{}", i, name_of(spread)), std::move(c));
+      }
+    }
+  }
+}
+
 /// Short tails and long lines have code of their own, which the values of a roomy case miss.
 void add_values_at_other_sizes(const Variations& cases, const Variant& sample,
                                const std::vector<Spread>& spreads) {
@@ -45,6 +63,11 @@ void add_values_at_other_sizes(const Variations& cases, const Variant& sample,
   const std::vector<Variant> lines = long_lines(cases.op, sample.c);
   if (has(Spread::sparse) && is_floating_point(cases.dtype)) {
     add(lines, Spread::lone_nan);
+  }
+  // A vector loop may sum in fewer bits than the dtype has, or saturate.
+  if (has(Spread::wide) && cases.op.accuracy == Accuracy::accumulated &&
+      !selects(cases.op, sample.c)) {
+    add(lines, Spread::wide);
   }
   for (const Spread spread :
        {Spread::coarse, Spread::masked, Spread::ascending, Spread::descending}) {
@@ -106,6 +129,9 @@ Case with_values(const Op& op, Case sample, Spread spread) {
 
 void add_values(const Variations& cases) {
   const bool of_kernel = cases.scope.tier == Tier::kernel;
+  if (of_kernel) {
+    add_lone_infinities(cases);
+  }
   for (const Variant& sample : cases.distinct_samples()) {
     add_attribute_values(cases, sample);
     const std::vector<Spread> spreads = spreads_for(cases.op, sample.c);

@@ -52,6 +52,9 @@ void add_casts(const Variations& cases);
 void add_invalid_values(const Variations& cases);
 /// Two inputs in the same memory.
 void add_aliases(Variations& cases);
+/// In the kernel tier: calls that are nearly alike, and calls past 2^31 elements.
+void add_siblings(const Variations& cases);
+void add_giants(const Variations& cases);
 
 /// Whether the op converts this input to the dtype of an output that the caller chooses.
 bool is_converted(const Op& op, size_t input);

@@ -58,7 +58,18 @@ Shape shape_for(const DeviceState& device, const MemoryRequest& request, int64_t
   }
 }
 
+/// Skips the case if no buffer of the device is so large.
+uint64_t buffer_bytes(const DeviceState& device, DType dtype, const Shape& shape) {
+  const auto alignment = static_cast<int64_t>(device.info.alignment);
+  const uint64_t bytes = rounded_up(element_count(shape) * element_size(dtype), alignment);
+  if (bytes > device.info.max_allocation) {
+    throw Verdict{Outcome::skipped, "an operand is larger than the device's largest buffer"};
+  }
+  return bytes;
+}
+
 Tensor allocate_memory(DeviceState& device, bool own, DType dtype, const Shape& shape) {
+  buffer_bytes(device, dtype, shape);
   const Tensor memory = own ? allocate_own(device, dtype, shape) : Tensor();
   // Core's cache may hold all that there is.
   return memory.defined() ? memory : detail::allocate(device, dtype, shape);
@@ -92,11 +103,7 @@ Bytes read_storage(const Tensor& tensor, uint64_t offset, uint64_t bytes) {
 }
 
 Tensor allocate_own(DeviceState& device, DType dtype, const Shape& shape) {
-  const auto alignment = static_cast<int64_t>(device.info.alignment);
-  const uint64_t bytes = rounded_up(element_count(shape) * element_size(dtype), alignment);
-  if (bytes > device.info.max_allocation) {
-    inapplicable("an operand is larger than the device's largest buffer");
-  }
+  const uint64_t bytes = buffer_bytes(device, dtype, shape);
   TenonAllocation request{
       .struct_size = sizeof request, .bytes = bytes, .alignment = device.info.alignment};
   if (device.has_shaped_buffers()) {
@@ -119,6 +126,17 @@ Tensor allocate_own(DeviceState& device, DType dtype, const Shape& shape) {
   storage->form = device.has_shaped_buffers() ? form.get() : nullptr;
   return detail::make_tensor(std::move(storage), dtype, shape,
                              place(dtype, shape, Layout::contiguous, Random(0, "")).strides, 0);
+}
+
+void require_room(DeviceState& device, uint64_t bytes) {
+  TenonMemoryInfo memory{.struct_size = sizeof memory};
+  const auto ask = device.plugin.allocator.memory_info;
+  const bool known = ask != nullptr && ask(device.handle, &memory) == TENON_OK;
+  if (known ? memory.free_bytes < 2 * bytes : device.is_host_addressable()) {
+    throw Verdict{Outcome::skipped,
+                  known ? "the device has too little memory"
+                        : "without `memory_info`, it is unknown whether the host has the memory"};
+  }
 }
 
 Tensor upload(DeviceState& device, const HostArray& values) {
@@ -172,7 +190,7 @@ GuardedMemory::GuardedMemory(DeviceState& device, const MemoryRequest& request)
   if (request.whole && request.own) {
     allocate_whole(device, *request.whole, request.round);
   } else if (request.whole) {
-    memory_ = detail::allocate(device, dtype_, *request.whole);
+    memory_ = allocate_memory(device, false, dtype_, *request.whole);
   } else {
     guard_bytes_ = (1 + request.round) *
                    std::max<int64_t>(kGuardBytes, static_cast<int64_t>(device.info.alignment));

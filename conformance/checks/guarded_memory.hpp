@@ -23,6 +23,9 @@ Bytes read_storage(const Tensor& tensor, uint64_t offset, uint64_t bytes);
 /// A contiguous tensor in a buffer that core's cache never sees. Undefined if there is no room.
 Tensor allocate_own(DeviceState& device, DType dtype, const Shape& shape);
 
+/// Skips the case unless twice as much is free: others need memory too, on a host most of all.
+void require_room(DeviceState& device, uint64_t bytes);
+
 /// " (the poison ...)" if an element looks like what guard bands and unused memory hold, else "".
 std::string poison_note(DType dtype, const std::byte* element);
 

@@ -5,6 +5,7 @@
 #include "cases/numerics.hpp"
 #include "cases/resize.hpp"
 #include "cases/samples.hpp"
+#include "cases/siblings.hpp"
 #include "checks/checks.hpp"
 #include "checks/expectation.hpp"
 #include "checks/own_generator.hpp"
@@ -49,6 +50,10 @@ class KernelCheck {
     RawCall call(device_, kernel_, case_.dtype, attrs_.get());
     const std::vector<HostArray> first = solve(call, problem, scene);
     if (problem.wanted.code != TENON_OK) {
+      return;
+    }
+    if (case_.mode == Mode::siblings) {
+      check_siblings(call, problem, scene);
       return;
     }
     // Whatever the kernel remembers of this memory is now wrong.
@@ -169,6 +174,44 @@ class KernelCheck {
         }
       }
     }
+  }
+
+  /// Says in a failure's message what came before. A call that cannot be made tells nothing.
+  static bool following(std::string_view difference, const std::function<void()>& check) {
+    try {
+      check();
+      return true;
+    } catch (Verdict& verdict) {
+      if (verdict.outcome != Outcome::failed) {
+        return false;
+      }
+      verdict.message += fmt::format(
+          ", right after a call that differed only in {}: is something kept under half a key?",
+          difference);
+      throw;
+    }
+  }
+
+  /// Each runs between two calls of the case itself, so both orders are met.
+  void check_siblings(RawCall& call, Problem& problem, Scene& scene) const {
+    for (const Variant& sibling : siblings_of(op_, case_, kernel_.layout)) {
+      const bool ran = following(sibling.name, [&] {
+        const Problem other = pose(sibling.c);
+        const AttrValues attrs(op_, sibling.c);
+        Scene elsewhere = stage(other, 1);
+        RawCall other_call(device_, kernel_, case_.dtype, attrs.get());
+        solve(other_call, other, elsewhere);
+      });
+      if (ran) {
+        scene.reload();
+        following(sibling.name, [&] { solve(call, problem, scene); });
+      }
+    }
+    following("the values in the same buffers", [&] {
+      problem = pose(case_, 1);
+      scene.reload();
+      solve(call, problem, scene);
+    });
   }
 
   /// The case with one of its sizes changed, so that a plan which ignores that size is wrong.

@@ -11,6 +11,7 @@ namespace {
 
 thread_local KernelWatch* watch = nullptr;
 
+const TenonKernel* given_kernels;
 decltype(TenonAllocatorTable::upload) given_upload;
 decltype(TenonDeviceTable::stream_synchronize) given_synchronize;
 
@@ -28,8 +29,13 @@ const TenonKernel& restore(TenonCall& call) {
   return kernel;
 }
 
+bool admit(const TenonCall& watched) {
+  const ptrdiff_t entry = static_cast<const TenonKernel*>(watched.user_data) - given_kernels;
+  return whereabouts().admit(watched.op, {static_cast<int32_t>(entry), watched.dtype});
+}
+
 TenonStatus prepare(const TenonCall* watched, void** plan) {
-  if (!whereabouts().admit(watched->op)) {
+  if (!admit(*watched)) {
     return TENON_FAILED;
   }
   const Inside inside(kInPrepare);
@@ -42,7 +48,7 @@ TenonStatus prepare(const TenonCall* watched, void** plan) {
 }
 
 TenonStatus run(const TenonCall* watched) {
-  if (!whereabouts().admit(watched->op)) {
+  if (!admit(*watched)) {
     return TENON_FAILED;
   }
   const Inside inside(kInRun);
@@ -74,6 +80,7 @@ void watch_kernels() {
     }
     std::vector<TenonKernel>& kernels = plugin.kernels;
     auto* originals = new std::vector<TenonKernel>(kernels);
+    given_kernels = originals->data();
     for (size_t i = 0; i < kernels.size(); ++i) {
       kernels[i].user_data = &(*originals)[i];
       kernels[i].run = run;

@@ -11,6 +11,9 @@
 namespace tenon::conformance {
 namespace {
 
+/// Guards need an image of it on the host.
+constexpr uint64_t kLargestGuardedWorkspace = uint64_t{1} << 30;
+
 /// A descriptor with all that it points at, which is spoilt once the call has returned (ABI-5).
 struct Descriptor {
   Descriptor(const HostOperand& operand, const Tensor& tensor, const DeviceState& device)
@@ -145,6 +148,7 @@ Status RawCall::run(const HostOperands& operands, const Scene& scene) {
   }
   check_workspaces();
   workspaces_.clear();
+  bare_workspaces_.clear();
   return launched.code != TENON_OK ? launched : finished;
 }
 
@@ -168,7 +172,7 @@ Status RawCall::launch(std::span<const Tensor> inputs, std::span<const Tensor> o
   std::vector<const TenonTensor*> pointers;
   for (const std::span<const Tensor> tensors : {inputs, outputs}) {
     for (const Tensor& tensor : tensors) {
-      pointers.push_back(&detail::impl(tensor).descriptor);
+      pointers.push_back(tensor.defined() ? &detail::impl(tensor).descriptor : nullptr);
     }
   }
   return launch(pointers, inputs.size());
@@ -204,6 +208,17 @@ TenonStatus RawCall::provide_workspace(const TenonCall* call, uint64_t bytes, vo
                                        uint64_t* offset) {
   auto& self = *static_cast<RawCall*>(call->host_data);
   try {
+    if (bytes > kLargestGuardedWorkspace) {
+      require_room(self.device_, bytes);
+      const Tensor& bare = self.bare_workspaces_.emplace_back(
+          allocate_own(self.device_, kUInt8, {static_cast<int64_t>(bytes)}));
+      if (!bare.defined()) {
+        return detail::host_services.fail(TENON_OUT_OF_MEMORY, "no room for the workspace");
+      }
+      *buffer = detail::impl(bare).storage->buffer;
+      *offset = 0;
+      return TENON_OK;
+    }
     const Placement all{kUInt8, {static_cast<int64_t>(bytes)}, {1}};
     GuardedMemory memory(self.device_,
                          {.dtype = kUInt8, .elements = all.end(), .own = true, .flat = true});

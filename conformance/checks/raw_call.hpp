@@ -55,6 +55,7 @@ class RawCall {
   bool prepared_ = false;
   bool owns_plan_ = true;
   std::deque<std::pair<GuardedMemory, Placement>> workspaces_;
+  std::vector<Tensor> bare_workspaces_;
 };
 
 }  // namespace tenon::conformance

@@ -91,6 +91,16 @@ void Scene::spoil() {
   }
 }
 
+void Scene::reload() {
+  spoil();
+  for (size_t i = 0; i < operands_.inputs.size(); ++i) {
+    if (const HostOperand& input = operands_.inputs[i]; memories_[i]) {
+      input.placement.scatter(input.values, memories_[i]->image());
+      memories_[i]->upload();
+    }
+  }
+}
+
 void Scene::check_untouched(bool outputs_too) {
   for (size_t i = 0; i < operands_.outputs.size() && !outputs_too; ++i) {
     if (std::optional<GuardedMemory>& memory = memories_[memory_of_output(i)]) {

@@ -27,6 +27,8 @@ class Scene {
   HostOperands located_operands() const;
   /// Overwrites every operand with poison.
   void spoil();
+  /// Poisons the outputs again, and gives the inputs the values that the operands now have.
+  void reload();
 
   /// Rejects any change outside the outputs' elements, and with `outputs_too` inside them.
   void check_untouched(bool outputs_too = false);

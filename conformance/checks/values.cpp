@@ -284,6 +284,9 @@ HostArray draw_values(const OperandSpec& spec, size_t position, Random random) {
     sort_elements(values, spec.spread == Spread::ascending);
   } else if (spec.spread == Spread::lone_nan && real && values.size() > 0) {
     values.set(random.below(values.size()), kNaN);
+  } else if (spec.spread >= Spread::lone_lowest && real && values.size() > 0) {
+    values.set(random.below(values.size()),
+               extreme(spec.dtype, spec.spread == Spread::lone_highest));
   } else if (spec.spread == Spread::sparse && real && values.size() > 1) {
     // By chance alone, a small operand would mostly have none.
     const int64_t i = random.below(values.size());

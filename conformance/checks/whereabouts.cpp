@@ -77,18 +77,31 @@ static_assert(std::size(kFunctions) <= std::tuple_size_v<decltype(Whereabouts::i
 void Whereabouts::start_case() {
   std::ranges::fill(called, false);
   last_op = refused_op = 0;
+  last_kernel = KernelKey{};
 }
 
-bool Whereabouts::admit(uint32_t op) {
-  if (op < kOps) {
-    if (barred[op]) {
+bool Whereabouts::admit(uint32_t op, KernelKey kernel) {
+  for (size_t i = 0; i < barred.size() && barred[i].load().is_set(); ++i) {
+    if (barred[i].load() == kernel) {
       refused_op = op;
+      refused_dtype = kernel.dtype;
       return false;
     }
+  }
+  if (op < kOps) {
     called[op] = true;
   }
   last_op = op;
+  last_kernel = kernel;
   return true;
+}
+
+void Whereabouts::bar(KernelKey kernel) {
+  const auto place = std::ranges::find_if(
+      barred, [&](KernelKey other) { return other == kernel || !other.is_set(); });
+  if (place != barred.end()) {
+    *place = kernel;
+  }
 }
 
 std::vector<std::string> Whereabouts::kernels_called() const {

@@ -14,6 +14,15 @@ namespace tenon::conformance {
 /// The first slots of Whereabouts::inside. The tables' functions have the others.
 enum KernelFunction : uint8_t { kInRun, kInPrepare };
 
+/// An entry of the plugin's kernel table, in one dtype.
+struct alignas(8) KernelKey {
+  int32_t entry = -1;
+  uint32_t dtype = 0;
+
+  bool is_set() const { return entry >= 0; }
+  auto operator<=>(const KernelKey&) const = default;
+};
+
 struct Whereabouts {
   static constexpr size_t kOps = 256;
 
@@ -22,14 +31,18 @@ struct Whereabouts {
   /// By TENON_OP_* number: whether this case has called its kernel.
   std::array<std::atomic<bool>, kOps> called;
   std::atomic<uint32_t> last_op;
-  /// The runner sets these for kernels that keep hanging, which are then not called again.
-  std::array<std::atomic<bool>, kOps> barred;
-  /// The op whose barred kernel this case needed, or 0.
+  std::atomic<KernelKey> last_kernel;
+  /// Kernels that keep hanging, which are not called again. The first that is not set ends them.
+  std::array<std::atomic<KernelKey>, 4096> barred;
+  /// The op whose barred kernel this case needed, or 0, and that kernel's dtype.
   std::atomic<uint32_t> refused_op;
+  std::atomic<uint32_t> refused_dtype;
 
   void start_case();
-  /// Notes a call of the op's kernel. False if that is barred.
-  bool admit(uint32_t op);
+  /// Notes a call of one of the op's kernels. False if that is barred.
+  bool admit(uint32_t op, KernelKey kernel);
+  /// Only the runner calls this.
+  void bar(KernelKey kernel);
 
   bool is_in_kernel() const { return inside[kInRun] > 0 || inside[kInPrepare] > 0; }
   std::vector<std::string> kernels_called() const;

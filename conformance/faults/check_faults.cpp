@@ -1,5 +1,5 @@
 // Runs conformance on each faulty plugin, filtered to what is broken, and counts those it catches.
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <sys/wait.h>
 
 #include <CLI/CLI.hpp>
@@ -12,23 +12,14 @@
 #include <mutex>
 #include <thread>
 
-#include "dispatch/op.hpp"
 #include "faults/draw_mutant.hpp"
-#include "faults/fault.hpp"
+#include "faults/trial.hpp"
 #include "runner/text.hpp"
 
 namespace tenon::faults {
 namespace {
 
 using conformance::shell_quoted;
-
-struct Trial {
-  std::string name;
-  std::string flags;
-  std::string message;
-  std::string base;
-  Kind kind;
-};
 
 struct Ran {
   int status;
@@ -72,11 +63,10 @@ class Trials {
     std::string problem;
     if (ran.status != (must_fail ? 1 : 0)) {
       problem = must_fail ? "SURVIVED" : "FALSE ALARM";
-    } else if (must_fail && (ran.output.find("FAILED") == std::string::npos ||
-                             ran.output.find(trial.message) == std::string::npos)) {
-      problem = fmt::format("FAILED WITHOUT \"{}\"", trial.message);
+    } else if (must_fail && !trial.is_shown_by(ran.output)) {
+      problem = fmt::format("FAILED WITHOUT \"{}\"", fmt::join(trial.symptoms, "\" OR \""));
     } else if (must_fail) {
-      command = command_for("none", trial);
+      command = command_for(trial.control, trial);
       ran = run_once(command);
       problem = ran.status == 0 ? "" : "FAILS WITHOUT THE FAULT";
     }
@@ -123,13 +113,6 @@ class Trials {
   std::map<std::string, std::shared_future<Ran>> unbroken_;
 };
 
-Trial trial_of(const Mutant& mutant) {
-  return {mutant.name(),
-          fmt::format("--op {} --dtype {} --tier kernel", detail::find_op(mutant.op)->name,
-                      to_string(static_cast<DType>(mutant.dtype))),
-          "", "reference", Kind::mistake};
-}
-
 int check_faults(int argc, char** argv) {
   CLI::App app("Checks that conformance catches plugins that were broken on purpose.",
                "./dev faults");
@@ -155,8 +138,7 @@ int check_faults(int argc, char** argv) {
   std::vector<Trial> all;
   for (const Fault& fault : all_faults()) {
     if (fault.kind != Kind::fixture) {
-      all.push_back({std::string(fault.name), std::string(fault.flags), std::string(fault.message),
-                     std::string(fault.base), fault.kind});
+      all.push_back(trial_of(fault));
     }
   }
   for (int number = 0; number < random; ++number) {

@@ -68,6 +68,23 @@ void sum_in_float32(Call call, const Numbers& x, Numbers& result) {
   }
 }
 
+/// As a GPU does it: in rounds that each combine elements twice as far apart.
+void combine_as_a_tree(Call call, const Numbers& x, Numbers& result) {
+  const int64_t combiner = call.attrs[1].as.i;
+  if (combiner > TENON_COMBINE_PROD || !sdk::is_float(call.dtype)) {
+    return;
+  }
+  Numbers line = x;
+  for (size_t distance = 1; distance < line.size(); distance *= 2) {
+    for (size_t i = line.size(); i-- > distance;) {
+      const double both = combiner == TENON_COMBINE_SUM ? line[i - distance] + line[i]
+                                                        : line[i - distance] * line[i];
+      line[i] = call.dtype == TENON_FLOAT64 ? both : static_cast<float>(both);
+    }
+  }
+  std::copy(line.end() - std::ssize(result), line.end(), result.begin());
+}
+
 double fused_backwards(const Numbers& row, const Numbers& column) {
   float sum = 0;
   for (size_t i = row.size(); i-- > 0;) {
@@ -162,10 +179,19 @@ const Registration faults = {
     {.name = "different_arithmetic",
      .flags = "--dtype float32,bfloat16 --op "
               "exp,pow,tanh,erfc,reduce,scan,matmul,sigmoid,softmax,log_softmax,convolution,var,"
-              "logsumexp",
+              "logsumexp,gelu_backward,gelu_tanh_backward,silu_backward",
      .base = "primitives",
      .kind = Kind::correct,
      .install = compute_differently},
+    {.name = "tree_scans",
+     .flags = "--dtype float16,bfloat16,float32,float64 --op reduce,scan,prod,cumprod,cumsum",
+     .base = "primitives",
+     .kind = Kind::correct,
+     .install =
+         [] {
+           rewrite_lines(TENON_OP_REDUCE, combine_as_a_tree);
+           rewrite_lines(TENON_OP_SCAN, combine_as_a_tree);
+         }},
     {.name = "declared_flushing",
      .flags = "--op mul,div,lt,exp,matmul,softmax --dtype float16,float32",
      .kind = Kind::correct,

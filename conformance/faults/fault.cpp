@@ -53,11 +53,15 @@ bool install(std::string_view name) {
     mutant->install();
     return true;
   }
+  if (name == "none") {
+    wrap(kEveryOp, [](const TenonCall& call, Run right) { return right(call); });
+    return true;
+  }
   const auto found = std::ranges::find(all_faults(), name, &Fault::name);
   if (found != all_faults().end()) {
     found->install();
   }
-  return found != all_faults().end() || name == "none";
+  return found != all_faults().end();
 }
 
 }  // namespace

@@ -12,14 +12,29 @@
 namespace tenon::faults {
 namespace {
 
-constexpr std::array<std::string_view, 17> kBranches = {
-    "strided",     "transposed", "negative_stride", "zero_stride", "misaligned", "scalar",
-    "not_finite",  "tail",       "multiple",        "larger",      "single",     "longer_rows",
-    "higher_rank", "in_place",   "attribute",       "last_dim",    "inner_dim"};
+constexpr std::array<std::string_view, 27> kBranches = {
+    "strided",         "transposed",   "negative_stride", "zero_stride",
+    "misaligned",      "scalar",       "not_finite",      "tail",
+    "multiple",        "larger",       "single",          "longer_rows",
+    "higher_rank",     "in_place",     "attribute",       "last_dim",
+    "inner_dim",       "sentinel",     "only_sentinels",  "long_sum",
+    "cached_strides",  "cached_shape", "cached_batch",    "cached_attribute",
+    "cached_contents", "cached_dtype", "cache_full"};
 constexpr std::array<std::string_view, 3> kPaths = {"any", "contiguous", "general"};
-constexpr std::array<std::string_view, 9> kMistakes = {
-    "wrong_first",  "wrong_last",  "wrong_middle",  "slightly_wrong", "unwritten_last",
-    "write_before", "write_after", "changed_input", "failure"};
+constexpr std::array<std::string_view, 13> kMistakes = {"wrong_first",
+                                                        "wrong_last",
+                                                        "wrong_middle",
+                                                        "slightly_wrong",
+                                                        "unwritten_last",
+                                                        "write_before",
+                                                        "write_after",
+                                                        "changed_input",
+                                                        "failure",
+                                                        "dirty_accumulator",
+                                                        "shared_accumulator",
+                                                        "narrow_accumulator",
+                                                        "none"};
+constexpr const char* kFailure = "this branch was never written";
 
 template <class Enum>
 void read(std::istream& words, const auto& names, Enum& value) {
@@ -28,54 +43,6 @@ void read(std::istream& words, const auto& names, Enum& value) {
   const auto* found = std::ranges::find(names, word);
   value = static_cast<Enum>(found - names.begin());
   words.setstate(found == names.end() ? std::ios::failbit : std::ios::goodbit);
-}
-
-bool is_taken(const Mutant& mutant, Call call) {
-  const int64_t number = mutant.number;
-  if (mutant.branch == Branch::attribute) {
-    return call.attrs[mutant.operand].as.i == number;
-  }
-  const TenonTensor* tensor = operand(call, mutant.operand);
-  if (tensor == nullptr ||
-      (mutant.path != Path::any && all_contiguous(call) != (mutant.path == Path::contiguous))) {
-    return false;
-  }
-  const int64_t size = tenon_numel(tensor);
-  const int last = tensor->dl.ndim - 1;
-  switch (mutant.branch) {
-    case Branch::strided:
-      return !is_contiguous(tensor) && !is_scalar(tensor);
-    case Branch::transposed:
-      return last_size(tensor) > 1 && tensor->dl.strides[last] > 1 &&
-             has_stride(tensor, [](int64_t stride) { return stride == 1; });
-    case Branch::negative_stride:
-      return has_stride(tensor, [](int64_t stride) { return stride < 0; });
-    case Branch::zero_stride:
-      return has_stride(tensor, [](int64_t stride) { return stride == 0; });
-    case Branch::misaligned:
-      return is_contiguous(tensor) && tensor->dl.byte_offset % 16 != 0;
-    case Branch::scalar:
-      return is_scalar(tensor);
-    case Branch::not_finite:
-      return !std::ranges::all_of(Elements(tensor).all(),
-                                  [](double x) { return std::isfinite(x); });
-    case Branch::tail:
-      return size > number && size % number != 0;
-    case Branch::multiple:
-      return size % number == 0;
-    case Branch::larger:
-      return size > number;
-    case Branch::single:
-      return size == 1;
-    case Branch::longer_rows:
-      return last_size(tensor) > number;
-    case Branch::higher_rank:
-      return tensor->dl.ndim > number;
-    case Branch::in_place:
-      return tenon_data(tensor) == tenon_data(call.outputs[0]);
-    default:
-      return (call.attrs[0].as.i == last) == (mutant.branch == Branch::last_dim);
-  }
 }
 
 void spoil(const Elements& result, int64_t i) {
@@ -98,10 +65,82 @@ char* beside(const Elements& elements, bool after) {
          (after ? elements.element_bytes : -1);
 }
 
+/// Element i becomes its sum with element j of `other`.
+void add_to(const Elements& result, int64_t i, const Elements& other, int64_t j) {
+  if (sdk::is_float(result.tensor.dtype)) {
+    result.set(i, result.get(i) + other.get(j));
+  } else {
+    result.set_integer(i, static_cast<int64_t>(static_cast<uint64_t>(result.integer(i)) +
+                                               static_cast<uint64_t>(other.integer(j))));
+  }
+}
+
+/// A sum that is kept in 11 bits or its own 8, a float64 one in 24, an int64 in 32 and an int32 in
+/// a float. Narrower integers saturate.
+class NarrowSum {
+ public:
+  explicit NarrowSum(const Elements& result) : result_(result) {}
+
+  void add(const Elements& a, int64_t i, const Elements* b = nullptr, int64_t j = 0) {
+    const uint32_t dtype = result_.tensor.dtype;
+    if (sdk::is_float(dtype)) {
+      const int bits = dtype == TENON_FLOAT64 ? 24 : dtype == TENON_BFLOAT16 ? 8 : 11;
+      real_ = rounded_to_bits(real_ + a.get(i) * (b != nullptr ? b->get(j) : 1), bits);
+      return;
+    }
+    const auto sum = static_cast<int64_t>(
+        static_cast<uint64_t>(a.integer(i)) * (b != nullptr ? b->integer(j) : 1) + whole_);
+    const auto [lowest, highest] = range_of(result_);
+    whole_ = dtype == TENON_INT64 ? static_cast<int32_t>(sum)
+             : dtype == TENON_INT32
+                 ? static_cast<int64_t>(static_cast<float>(static_cast<int32_t>(sum)))
+                 : std::clamp(sum, lowest, highest);
+  }
+
+  void store(int64_t i) const {
+    sdk::is_float(result_.tensor.dtype) ? result_.set(i, real_) : result_.set_integer(i, whole_);
+  }
+
+ private:
+  const Elements& result_;
+  double real_ = 0;
+  int64_t whole_ = 0;
+};
+
+/// For reduce, scan and matmul.
+void sum_narrowly(Call call) {
+  const Elements x = in(call);
+  const Elements result = out(call);
+  if (call.op == TENON_OP_MATMUL) {
+    const Elements b = in(call, 1);
+    const int64_t m = x.tensor.dl.shape[x.tensor.dl.ndim - 2];
+    const int64_t k = last_size(&x.tensor);
+    const int64_t n = last_size(&b.tensor);
+    for (int64_t i = 0; i < result.size; ++i) {
+      NarrowSum sum(result);
+      for (int64_t j = 0; j < k; ++j) {
+        sum.add(x, i / n * k + j, &b, (i / n / m * k + j) * n + i % n);
+      }
+      sum.store(i);
+    }
+    return;
+  }
+  const int dim = static_cast<int>(call.attrs[0].as.i);
+  const std::vector<int64_t> starts = x.line_starts(dim);
+  const int64_t step = x.line_step(dim);
+  for (int64_t line = 0; line < std::ssize(starts); ++line) {
+    NarrowSum sum(result);
+    for (int64_t j = 0; j < x.tensor.dl.shape[dim]; ++j) {
+      sum.add(x, starts[line] + j * step);
+      sum.store(call.op == TENON_OP_SCAN ? starts[line] + j * step : line);
+    }
+  }
+}
+
 TenonStatus make_mistake(const Mutant& mutant, Call call, Run right) {
   const Elements result = out(call, mutant.output);
-  uint64_t last = 0;
-  std::memcpy(&last, result.address(result.size - 1), result.element_bytes);
+  Edited copy(call);
+  const Elements before = copy.detach(call.input_count + mutant.output);
   const TenonStatus status = right(call);
   switch (mutant.mistake) {
     case Mistake::wrong_first:
@@ -119,7 +158,8 @@ TenonStatus make_mistake(const Mutant& mutant, Call call, Run right) {
       }
       break;
     case Mistake::unwritten_last:
-      std::memcpy(result.address(result.size - 1), &last, result.element_bytes);
+      std::memcpy(result.address(result.size - 1), before.address(result.size - 1),
+                  result.element_bytes);
       break;
     case Mistake::write_before:
     case Mistake::write_after:
@@ -133,7 +173,22 @@ TenonStatus make_mistake(const Mutant& mutant, Call call, Run right) {
       }
       break;
     case Mistake::failure:
-      return host().fail(TENON_FAILED, "this branch was never written");
+      return host().fail(TENON_FAILED, kFailure);
+    case Mistake::dirty_accumulator:
+      for (int64_t i = 0; i < result.size; ++i) {
+        add_to(result, i, before, i);
+      }
+      break;
+    case Mistake::shared_accumulator:
+      for (int64_t i = 1; i < result.size; ++i) {
+        add_to(result, i, result, i - 1);
+      }
+      break;
+    case Mistake::narrow_accumulator:
+      sum_narrowly(call);
+      break;
+    case Mistake::none:
+      break;
   }
   return status;
 }
@@ -163,10 +218,24 @@ std::optional<Mutant> Mutant::parse(std::string_view name) {
   return first == "mutant" && words ? std::optional(mutant) : std::nullopt;
 }
 
+std::vector<std::string> Mutant::symptoms() const {
+  switch (mistake) {
+    case Mistake::write_before:
+    case Mistake::write_after:
+      return {"KERNEL-3: "};
+    case Mistake::changed_input:
+      // In place, the input is the output.
+      return {"KERNEL-4: ", " elements are wrong)"};
+    case Mistake::failure:
+      return {kFailure};
+    default:
+      return {" elements are wrong)"};
+  }
+}
+
 void Mutant::install() const {
   wrap(op, [mutant = *this](Call call, Run right) {
-    return call.dtype == mutant.dtype && is_taken(mutant, call) ? make_mistake(mutant, call, right)
-                                                                : right(call);
+    return mutant.is_taken_by(call) ? make_mistake(mutant, call, right) : right(call);
   });
 }
 

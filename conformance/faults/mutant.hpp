@@ -1,10 +1,13 @@
 // A fault made of parts: in one op and dtype, one branch of a kernel has one mistake.
 #pragma once
 
+#include <tenon/plugin.h>
+
 #include <cstdint>
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace tenon::faults {
 
@@ -24,10 +27,25 @@ enum class Branch : uint8_t {
   longer_rows,  ///< its last dimension is longer than `number`
   higher_rank,  ///< it has more than `number` dimensions
   in_place,
-  attribute,  ///< attribute `operand` is the integer `number`
-  last_dim,   ///< an op along one dimension works on the last
-  inner_dim,  ///< or on another
+  attribute,       ///< attribute `operand` is the integer `number`
+  last_dim,        ///< an op along one dimension works on the last
+  inner_dim,       ///< or on another
+  sentinel,        ///< it holds the Sentinel `number`
+  only_sentinels,  ///< and nothing else
+  long_sum,        ///< a sum along a dimension or in a matrix product has more than `number` terms
+  // An earlier call had the same key, and differed in what the key leaves out. If `number` is 1,
+  // only the last key is kept.
+  cached_strides,    ///< those of `operand`
+  cached_shape,      ///< the key has only the numbers of elements
+  cached_batch,      ///< the first size
+  cached_attribute,  ///< attribute `operand`
+  cached_contents,   ///< the key has the address of `operand`
+  cached_dtype,      ///< which was `number`
+  cache_full,        ///< there have been more than `number` keys
 };
+
+/// Values that a kernel might take to mean "none yet". A float's extremes are the infinities.
+enum class Sentinel : uint8_t { zero, minus_one, lowest, highest };
 
 /// Narrows a branch on sizes to the kernel's fast path, or to its general one.
 enum class Path : uint8_t { any, contiguous, general };
@@ -42,6 +60,10 @@ enum class Mistake : uint8_t {
   write_after,
   changed_input,
   failure,
+  dirty_accumulator,   ///< it starts from what the output held
+  shared_accumulator,  ///< it starts from the result before
+  narrow_accumulator,  ///< it has too few bits, or saturates
+  none,                ///< for the control
 };
 
 struct Mutant {
@@ -60,6 +82,10 @@ struct Mutant {
   std::string name() const;
   static std::optional<Mutant> parse(std::string_view name);
 
+  /// One of these is in the message of a failure that the mistake causes.
+  std::vector<std::string> symptoms() const;
+
+  bool is_taken_by(const TenonCall& call) const;
   void install() const;
 };
 

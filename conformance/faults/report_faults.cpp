@@ -1,6 +1,7 @@
 // Plugins for the tests of reports: with several faults at once, awkward text, or a Ctrl-C.
 #include <unistd.h>
 
+#include <algorithm>
 #include <csignal>
 #include <cstdio>
 #include <cstdlib>
@@ -45,6 +46,63 @@ TenonStatus mistake_long_strided_rows(Call call, Run right) {
   return right(changed);
 }
 
+/// Only once `neg` has run, so that the process that describes the plugin still ends.
+template <void (*kAtExit)()>
+void end_after_neg() {
+  wrap(TENON_OP_NEG, [](Call call, Run right) {
+    [[maybe_unused]] static const int registered = std::atexit(kAtExit);
+    return right(call);
+  });
+}
+
+void interrupt_and_hang() {
+  kill(getppid(), SIGINT);
+  for (;;) {
+    pause();
+  }
+}
+
+template <void (*kChange)(TenonDeviceInfo&)>
+void describe_otherwise() {
+  broken().device.describe = [](int32_t index, TenonDeviceInfo* info) {
+    const TenonStatus status = good().device.describe(index, info);
+    kChange(*info);
+    return status;
+  };
+}
+
+void limit_buffers(TenonDeviceInfo& info) { info.max_allocation = 1 << 20; }
+void drop_float64(TenonDeviceInfo& info) {
+  info.dtypes = TENON_DTYPES_ALL & ~TENON_DTYPE(TENON_FLOAT64);
+}
+
+void drop_neg() {
+  std::erase_if(broken().kernels,
+                [](const TenonKernel& kernel) { return kernel.op == TENON_OP_NEG; });
+}
+
+void list_abs_again() {
+  broken().kernels.push_back(
+      *std::ranges::find(good().kernels, uint32_t{TENON_OP_ABS}, &TenonKernel::op));
+}
+
+void hang_in_one_entry_and_dtype() {
+  wrap(TENON_OP_ABS, [](Call call, Run right) {
+    return call.dtype == TENON_INT8 ? hang(call, right) : right(call);
+  });
+  list_abs_again();
+}
+
+/// Fails once the process has run `abs`.
+void spoil_neg_after_abs() {
+  static bool spoilt = false;
+  wrap(TENON_OP_ABS, [](Call call, Run right) {
+    spoilt = true;
+    return right(call);
+  });
+  spoil_if(TENON_OP_NEG, [](Call) { return spoilt; });
+}
+
 void speak_markup() {
   broken().device.describe = [](int32_t index, TenonDeviceInfo* info) {
     const TenonStatus status = good().device.describe(index, info);
@@ -71,6 +129,16 @@ const Registration faults = {
     {.name = "strided_rows",
      .kind = Kind::fixture,
      .install = [] { wrap(TENON_OP_SUB, mistake_long_strided_rows); }},
+    {.name = "hang_in_int8", .kind = Kind::fixture, .install = hang_in_one_entry_and_dtype},
+    {.name = "interrupt_at_exit",
+     .kind = Kind::fixture,
+     .install = end_after_neg<interrupt_and_hang>},
+    {.name = "abort_at_exit", .kind = Kind::fixture, .install = end_after_neg<std::abort>},
+    {.name = "neg_after_abs", .kind = Kind::fixture, .install = spoil_neg_after_abs},
+    {.name = "small_buffers", .kind = Kind::fixture, .install = describe_otherwise<limit_buffers>},
+    {.name = "no_float64", .kind = Kind::fixture, .install = describe_otherwise<drop_float64>},
+    {.name = "two_entries", .kind = Kind::fixture, .install = list_abs_again},
+    {.name = "no_neg", .kind = Kind::fixture, .install = drop_neg},
     {.name = "markup", .kind = Kind::fixture, .install = speak_markup}};
 
 }  // namespace

@@ -52,6 +52,17 @@ void count_in_32_bits(Edited& call) {
   }
 }
 
+TenonStatus lose_rows_past_31_bits(Call call, Run right) {
+  return unwritten_from(INT32_MAX / last_size(call.inputs[0]) + 1, call, right);
+}
+
+void cut_indices_to_31_bits(Edited& call) {
+  const Elements index = call.detach(1);
+  for (int64_t i = 0; i < index.size; ++i) {
+    index.set_integer(i, index.integer(i) & INT32_MAX);
+  }
+}
+
 bool is_whole_tiles(Call call) {
   return last_size(call.inputs[0]) % 32 == 0 && last_size(call.outputs[0]) % 32 == 0 &&
          out(call).size % 1024 == 0;
@@ -102,6 +113,15 @@ const Registration faults = {
      .message = "size2147483779",
      .base = "cpu",
      .install = [] { edit(TENON_OP_ADD, count_in_32_bits); }},
+    {.name = "S6_row_offset_in_32_bits",
+     .flags = "--case kernel.reduce.uint8.size2091036x1027",
+     .message = "only those that are checked",
+     .base = "cpu",
+     .install = [] { wrap(TENON_OP_REDUCE, lose_rows_past_31_bits); }},
+    {.name = "S6_index_in_32_bits",
+     .flags = "--case kernel.gather.uint8.size2147483779",
+     .message = "KERNEL-1",
+     .install = [] { edit(TENON_OP_GATHER, cut_indices_to_31_bits); }},
     {.name = "S6_offset_in_32_bits",
      .flags = "--op neg --dtype float32 --level full",
      .message = "_far",

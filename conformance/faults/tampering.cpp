@@ -104,6 +104,14 @@ std::vector<int64_t> Elements::line_starts(int dim) const {
   return starts;
 }
 
+std::pair<int64_t, int64_t> range_of(const Elements& elements) {
+  if (elements.tensor.dtype == TENON_BOOL || elements.tensor.dtype == TENON_UINT8) {
+    return {0, elements.tensor.dtype == TENON_BOOL ? 1 : 255};
+  }
+  const int64_t highest = INT64_MAX >> (64 - 8 * elements.element_bytes);
+  return {-highest - 1, highest};
+}
+
 const TenonTensor* operand(Call call, size_t k) {
   return k < call.input_count ? call.inputs[k] : call.outputs[k - call.input_count];
 }

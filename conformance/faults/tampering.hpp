@@ -3,6 +3,7 @@
 
 #include <deque>
 #include <functional>
+#include <utility>
 #include <vector>
 
 #include "faults/fault.hpp"
@@ -35,6 +36,9 @@ class Elements {
 
 inline Elements in(Call call, size_t i = 0) { return Elements(call.inputs[i]); }
 inline Elements out(Call call, size_t i = 0) { return Elements(call.outputs[i]); }
+
+/// The lowest and the highest value of integers or bools.
+std::pair<int64_t, int64_t> range_of(const Elements& elements);
 
 /// The inputs, then the outputs. Null if it is absent.
 const TenonTensor* operand(Call call, size_t k);

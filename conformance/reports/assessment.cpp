@@ -15,11 +15,15 @@ ProfileVerdict judge(const Report& report, Profile profile) {
   int64_t seen = 0;
   // Such a rule applies, but nothing that the device offers can show whether it holds.
   int64_t unobserved = 0;
+  // The op tier shows whether core keeps such a call on the device.
+  int64_t declined = 0;
   for (const auto& [name, record] : report.records) {
     if (record.membership && record.membership->profile <= profile &&
-        (record.membership->required || record.failure)) {
+        record.grade != Grade::barred && (record.membership->required || record.failure)) {
       const bool hidden = record.tier == Tier::runtime && record.grade == Grade::skipped;
-      (hidden ? unobserved : counts[record.grade]) += record.count;
+      (hidden                            ? unobserved
+       : record.grade == Grade::declined ? declined
+                                         : counts[record.grade]) += record.count;
       seen += record.membership->required ? 1 : 0;
     }
   }
@@ -36,7 +40,8 @@ ProfileVerdict judge(const Report& report, Profile profile) {
         fmt::format("{} of its {} cases did not run", required->second - seen, required->second)};
   }
   return {profile, Standing::met, counts,
-          fmt::format("{} passed{}", counts[Grade::passed],
+          fmt::format("{} passed{}{}", counts[Grade::passed],
+                      declined > 0 ? fmt::format(", {} declined", declined) : "",
                       unobserved > 0 ? fmt::format(", {} could not be observed", unobserved) : "")};
 }
 
@@ -63,25 +68,6 @@ std::vector<UnusedWaiver> find_unused_waivers(const Report& report) {
   return unused;
 }
 
-Comparison compare_with(const Report& baseline, const Report& report) {
-  Comparison comparison;
-  for (const NamedRecord& named : report.records) {
-    const auto old = baseline.records.find(named.first);
-    const std::optional<Grade> before =
-        old != baseline.records.end() ? std::optional(old->second.grade) : std::nullopt;
-    const Grade now = named.second.grade;
-    const bool failed_before = before == Grade::failed || before == Grade::waived;
-    const bool left_the_device =
-        before == Grade::passed && now >= Grade::declined && now <= Grade::skipped;
-    if ((now == Grade::failed && !failed_before) || left_the_device) {
-      comparison.regressions.push_back({&named, before});
-    }
-    comparison.mended += failed_before && now == Grade::passed ? 1 : 0;
-    comparison.shared += before ? 1 : 0;
-  }
-  return comparison;
-}
-
 std::string why_partial(const Report& report) {
   const Plan& plan = report.plan;
   std::string why;
@@ -90,8 +76,9 @@ std::string why_partial(const Report& report) {
       if (report.missing() == 0) {
         return "";
       }
-      why = plan.shards > 1 ? fmt::format("This is shard {} of {}", plan.shard, plan.shards)
-                            : "GoogleTest's filter or shard chose among the cases";
+      why = report.unreached() == 0 ? "Kernels that keep hanging were not called again"
+            : plan.shards > 1       ? fmt::format("This is shard {} of {}", plan.shard, plan.shards)
+                                    : "GoogleTest's filter or shard chose among the cases";
       break;
     case Ending::budget:
       why = "The budget ran out";
@@ -103,7 +90,7 @@ std::string why_partial(const Report& report) {
       why = "The run stopped because case after case timed out";
       break;
     case Ending::parts_missing:
-      why = "The merged reports do not cover the run";
+      why = "The reports do not cover the run";
       break;
     case Ending::interrupted:
       why = "The run was interrupted";
@@ -124,11 +111,16 @@ bool checked_the_device(const Report& report) {
   });
 }
 
-}  // namespace
-
-std::string_view phrase_of(Grade grade) {
-  return grade == Grade::host ? "on the host" : name_of(grade);
+/// Whether a barred case would have failed the run by failing.
+bool may_hide_failures(const Report& report) {
+  return std::ranges::any_of(report.records, [&](const NamedRecord& named) {
+    return named.second.grade == Grade::barred &&
+           std::ranges::none_of(report.waivers,
+                                [&](const Waiver& waiver) { return waiver.matches(named.first); });
+  });
 }
+
+}  // namespace
 
 int64_t Counts::skipped() const {
   return (*this)[Grade::declined] + (*this)[Grade::host] + (*this)[Grade::skipped];
@@ -140,8 +132,8 @@ int64_t Counts::total() const {
 
 std::string Counts::shortfall() const {
   std::vector<std::string> parts;
-  for (const Grade grade :
-       {Grade::failed, Grade::waived, Grade::declined, Grade::host, Grade::skipped}) {
+  for (const Grade grade : {Grade::failed, Grade::waived, Grade::declined, Grade::host,
+                            Grade::skipped, Grade::barred}) {
     if ((*this)[grade] > 0) {
       parts.push_back(fmt::format("{} {}", (*this)[grade], phrase_of(grade)));
     }
@@ -157,17 +149,6 @@ std::span<const std::string_view> names_of(Standing) {
 std::string UnusedWaiver::describe() const {
   return fmt::format("line {}, {}: {}", waiver->line, waiver->pattern,
                      stale ? "it matches no failure" : "none of its cases ran");
-}
-
-std::string Regression::describe() const {
-  return fmt::format("{}: {}, now {}", now->first,
-                     before ? fmt::format("was {}", phrase_of(*before)) : "not in the baseline",
-                     phrase_of(now->second.grade));
-}
-
-std::string Comparison::describe() const {
-  return fmt::format("{}, {} mended, {} in common", counted(std::ssize(regressions), "regression"),
-                     mended, counted(shared, "case"));
 }
 
 Assessment::Assessment(const Report& of, const Report* baseline)
@@ -190,7 +171,8 @@ Assessment::Assessment(const Report& of, const Report* baseline)
   for (const Profile profile : kProfiles) {
     const ProfileVerdict& found = profiles.emplace_back(judge(report, profile));
     // A shard cannot decide a profile, although it can refute it.
-    const bool excused = found.standing == Standing::undecided && report.plan.shards > 1;
+    const bool excused = found.standing == Standing::undecided && report.plan.shards > 1 &&
+                         report.ending != Ending::parts_missing;
     if (report.plan.profile == profile && found.standing != Standing::met && !excused) {
       objections.push_back(
           fmt::format("The profile {} is {}", name_of(profile), name_of(found.standing)));
@@ -202,7 +184,7 @@ Assessment::Assessment(const Report& of, const Report* baseline)
       objections.push_back(counted(std::ssize(comparison->regressions), "regression"));
     }
   }
-  if (report.ending >= Ending::hangs && objections.empty()) {
+  if (objections.empty() && (report.ending >= Ending::hangs || may_hide_failures(report))) {
     objections.emplace_back("No case failed, but the run is not complete");
   }
 }

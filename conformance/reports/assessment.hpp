@@ -3,6 +3,7 @@
 
 #include <array>
 
+#include "reports/baseline.hpp"
 #include "reports/causes.hpp"
 
 namespace tenon::conformance {
@@ -39,25 +40,6 @@ struct UnusedWaiver {
   std::string describe() const;
 };
 
-struct Regression {
-  const NamedRecord* now;
-  /// Nothing if the baseline does not have the case.
-  std::optional<Grade> before;
-
-  /// "NAME: was passed, is failed"
-  std::string describe() const;
-};
-
-struct Comparison {
-  std::vector<Regression> regressions;
-  /// Cases that failed in the baseline and pass now.
-  int64_t mended = 0;
-  /// Cases that the two have in common.
-  int64_t shared = 0;
-
-  std::string describe() const;
-};
-
 /// It points into the report, which must outlive it.
 struct Assessment {
   Assessment(const Report& of, const Report* baseline);
@@ -81,8 +63,5 @@ struct Assessment {
   /// The headline, the objections, why it is partial, and for a success how far the profiles hold.
   std::string verdict() const;
 };
-
-/// "passed", "on the host"
-std::string_view phrase_of(Grade grade);
 
 }  // namespace tenon::conformance

@@ -13,7 +13,7 @@ inline constexpr std::string_view kPageStyle = R"css(
 .waived { --ink: #6e40c9; --wash: #f0e8ff; }
 .host { --ink: #7d4e00; --wash: #fff3c9; }
 .declined { --ink: #0a53a8; --wash: #e0efff; }
-.skipped { --ink: #59636e; --wash: #eaeef2; }
+.skipped, .barred { --ink: #59636e; --wash: #eaeef2; }
 @media screen and (prefers-color-scheme: dark) {
   :root { --page: #14171c; --text: #e3e7ec; --faint: #9aa4b0; --line: #333b45; --panel: #1c2128; }
   .passed { --ink: #7ee2a0; --wash: #16301f; }
@@ -21,7 +21,7 @@ inline constexpr std::string_view kPageStyle = R"css(
   .waived { --ink: #cdb0ff; --wash: #2e2348; }
   .host { --ink: #f0c674; --wash: #3a2f12; }
   .declined { --ink: #9ccaff; --wash: #152c47; }
-  .skipped { --ink: #9aa4b0; --wash: #262c34; }
+  .skipped, .barred { --ink: #9aa4b0; --wash: #262c34; }
 }
 * { box-sizing: border-box; }
 [hidden] { display: none !important; }

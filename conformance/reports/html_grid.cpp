@@ -10,7 +10,7 @@ namespace tenon::conformance {
 namespace {
 
 /// From the one that matters most, which colours a cell.
-constexpr std::array kByWeight = {Grade::failed,  Grade::waived,   Grade::host,
+constexpr std::array kByWeight = {Grade::failed,  Grade::waived,   Grade::barred, Grade::host,
                                   Grade::skipped, Grade::declined, Grade::passed};
 
 struct Cell {
@@ -49,8 +49,8 @@ Cells cells_of(const Assessment& assessment) {
     if (record.typical && record.grade == Grade::passed) {
       cell.route = std::max(cell.route.value_or(Route::native), record.route);
     }
-    if (cell.reason.empty() &&
-        (record.grade == Grade::declined || record.grade == Grade::skipped)) {
+    if (cell.reason.empty() && (record.grade == Grade::declined || record.grade == Grade::skipped ||
+                                record.grade == Grade::barred)) {
       cell.reason = record.message;
     }
   }

@@ -79,9 +79,13 @@ Failure read_failure(const Json& json) {
                   .kernels = texts(json.at("kernels"))};
   if (json.contains("diagnosis")) {
     const Json& found = json.at("diagnosis");
-    failure.diagnosis = {text(found.at("rerun")),     text(found.at("note")),
-                         lines(found.at("smallest")), texts(found.at("depends_on")),
-                         text(found.at("file")),      text(found.at("replay"))};
+    failure.diagnosis = {text(found.at("rerun")),
+                         text(found.at("note")),
+                         lines(found.at("smallest")),
+                         texts(found.at("depends_on")),
+                         text(found.at("file")),
+                         text(found.at("replay")),
+                         texts(found.value("after", Json::array()))};
   }
   return failure;
 }
@@ -127,7 +131,8 @@ Report read(const Json& json) {
                               .device = text(device.at("name")),
                               .asynchronous = device.at("asynchronous").get<bool>(),
                               .dtypes = texts(device.at("dtypes")),
-                              .declarations = texts(device.at("declarations"))},
+                              .declarations = texts(device.at("declarations")),
+                              .description_digest = printable(device.value("digest", ""))},
                 .plan = read_plan(json.at("plan")),
                 .command = text(run.at("command")),
                 .started = text(run.at("started")),

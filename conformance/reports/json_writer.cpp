@@ -51,7 +51,8 @@ Json write(const Failure& failure) {
   if (const std::optional<Diagnosis>& found = failure.diagnosis) {
     json["diagnosis"] = {{"rerun", found->rerun},       {"note", found->note},
                          {"smallest", found->smallest}, {"depends_on", found->depends_on},
-                         {"file", found->file},         {"replay", found->replay}};
+                         {"file", found->file},         {"replay", found->replay},
+                         {"after", found->after}};
   }
   return json;
 }
@@ -140,10 +141,10 @@ void add_findings(const Assessment& assessment, Json& json) {
   }
   if (assessment.comparison) {
     json["regressions"] = Json::array();
-    for (const auto& [now, before] : assessment.comparison->regressions) {
-      json["regressions"].push_back({{"case", now->first},
+    for (const auto& [name, before, now] : assessment.comparison->regressions) {
+      json["regressions"].push_back({{"case", name},
                                      {"was", before ? Json(name_of(*before)) : Json()},
-                                     {"now", name_of(now->second.grade)}});
+                                     {"now", now ? Json(name_of(*now)) : Json()}});
     }
   }
 }
@@ -169,7 +170,8 @@ std::string to_json_text(const Assessment& assessment) {
                     {"name", candidate.device},
                     {"asynchronous", candidate.asynchronous},
                     {"dtypes", candidate.dtypes},
-                    {"declarations", candidate.declarations}};
+                    {"declarations", candidate.declarations},
+                    {"digest", candidate.description_digest}};
   json["plan"] = write(report.plan);
   json["run"] = {{"command", report.command}, {"started", report.started},
                  {"seconds", report.seconds}, {"ending", name_of(report.ending)},

@@ -75,7 +75,7 @@ std::string to_junit(const Assessment& assessment) {
   const std::string totals =
       fmt::format(R"(tests="{}" failures="{}" errors="{}" skipped="{}" time="{:.3f}")",
                   counts.total() + int{unexplained}, counts[Grade::failed], int{unexplained},
-                  counts.skipped() + counts[Grade::waived], report.seconds);
+                  counts.skipped() + counts[Grade::waived] + counts[Grade::barred], report.seconds);
   return fmt::format(
       "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites name=\"tenon conform\" {0}>\n"
       "<testsuite name=\"{1}\" timestamp=\"{2}\" {0}>\n<properties>\n{3}</properties>\n{4}"

@@ -20,8 +20,7 @@ std::span<const std::string_view> names_of(Profile) {
 }
 
 std::optional<Membership> membership_of(const Case& c) {
-  // A kernel may decline a call. The op tier shows whether such calls stay on the device.
-  const bool required = c.tier != Tier::kernel && c.level != Level::full;
+  const bool required = c.level != Level::full;
   if (c.tier == Tier::runtime) {
     return Membership{Profile::runtime, required};
   }

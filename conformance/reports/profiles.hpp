@@ -18,7 +18,7 @@ std::span<const std::string_view> names_of(Profile);
 struct Membership {
   /// The first that has the case.
   Profile profile;
-  /// If not, the case may be left out or declined, and still must not fail.
+  /// If not, the case may be left out or skipped, and still must not fail.
   bool required;
 
   auto operator<=>(const Membership&) const = default;

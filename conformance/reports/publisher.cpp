@@ -92,6 +92,10 @@ int publish_stored(const std::vector<std::string>& paths, const ReportOptions& o
     }
     merge(whole, part);
   }
+  // The other shards' files may never have arrived.
+  if (whole.plan.shards > 1 && whole.unreached() > 0) {
+    whole.ending = std::max(whole.ending, Ending::parts_missing);
+  }
   publisher.apply_waivers(whole);
   print_heading(whole);
   return publisher.publish(whole);

@@ -6,7 +6,9 @@
 #include <algorithm>
 #include <fstream>
 #include <set>
+#include <sstream>
 
+#include "cases/wire.hpp"
 #include "checks/operands.hpp"
 #include "runner/text.hpp"
 
@@ -14,15 +16,26 @@ namespace tenon::conformance {
 namespace {
 
 /// FNV-1a.
-std::string digest_of(const std::string& path) {
-  std::ifstream file(path, std::ios::binary);
+std::string digest_of(std::istream&& bytes) {
   uint64_t hash = 0xcbf29ce484222325;
-  for (char block[65536]; file.read(block, sizeof block).gcount() > 0;) {
-    for (const char *byte = block, *end = block + file.gcount(); byte != end; ++byte) {
+  for (char block[65536]; bytes.read(block, sizeof block).gcount() > 0;) {
+    for (const char *byte = block, *end = block + bytes.gcount(); byte != end; ++byte) {
       hash = (hash ^ static_cast<uint8_t>(*byte)) * 0x100000001b3;
     }
   }
   return fmt::format("{:016x}", hash);
+}
+
+/// One build can describe itself in several ways: by its settings, or the driver that it finds.
+std::string description_digest(BackendInfo backend) {
+  backend.devices = {backend.device()};
+  backend.selected = 0;
+  backend.path.clear();
+  return digest_of(std::istringstream(serialise(backend)));
+}
+
+std::string listed(const std::vector<std::string>& items) {
+  return fmt::format("[{}]", fmt::join(items, ", "));
 }
 
 Grade grade_of(const Case& c, const Result& result) {
@@ -33,6 +46,8 @@ Grade grade_of(const Case& c, const Result& result) {
       return Grade::failed;
     case Outcome::inapplicable:
       return Grade::inapplicable;
+    case Outcome::barred:
+      return Grade::barred;
     case Outcome::skipped:
       break;
   }
@@ -59,7 +74,7 @@ bool alike(const auto& a, const auto& b) {
 
 std::span<const std::string_view> names_of(Grade) {
   static constexpr std::array<std::string_view, kGradeCount> names = {
-      "passed", "failed", "waived", "declined", "host", "skipped", "inapplicable"};
+      "passed", "failed", "waived", "declined", "host", "skipped", "barred", "inapplicable"};
   return names;
 }
 
@@ -67,6 +82,10 @@ std::span<const std::string_view> names_of(Ending) {
   static constexpr std::string_view names[] = {
       "finished", "budget", "first_failure", "hangs", "parts_missing", "interrupted", "checkpoint"};
   return names;
+}
+
+std::string_view phrase_of(Grade grade) {
+  return grade == Grade::host ? "on the host" : name_of(grade);
 }
 
 bool Plan::is_filtered() const {
@@ -90,15 +109,24 @@ const Record& Report::add(const std::string& name, Record record) {
   if (!is_new && plan.fuzz > 0 && !record.failure) {
     old.count += record.count;
     old.checked_device |= record.checked_device;
-  } else if (!old.failure && record.grade != Grade::passed) {
+  } else if (old.grade == Grade::barred ||
+             (!old.failure && record.grade != Grade::passed && record.grade != Grade::barred)) {
     old = std::move(record);
   }
   return old;
 }
 
-int64_t Report::missing() const {
+int64_t Report::unreached() const {
   const auto done = static_cast<int64_t>(records.size() - records.count(kExitRecord));
   return std::max<int64_t>(planned - done, 0);
+}
+
+int64_t Report::missing() const {
+  int64_t barred = 0;
+  for (const auto& [name, record] : records) {
+    barred += record.grade == Grade::barred ? record.count : 0;
+  }
+  return unreached() + barred;
 }
 
 void Report::set_waivers(std::vector<Waiver> list) {
@@ -112,12 +140,13 @@ Report start_report(const BackendInfo& backend, const Plan& plan) {
   Candidate candidate{.plugin = backend.name,
                       .version = backend.version,
                       .path = printable(backend.path),
-                      .digest = digest_of(backend.path),
+                      .digest = digest_of(std::ifstream(backend.path, std::ios::binary)),
                       .abi = fmt::format("{}.{}", TENON_ABI_MAJOR, backend.abi_minor),
                       .index = backend.selected,
                       .device = backend.device().name,
                       .asynchronous = backend.asynchronous,
-                      .declarations = declarations(backend, backend.selected)};
+                      .declarations = declarations(backend, backend.selected),
+                      .description_digest = description_digest(backend)};
   for (const DType dtype : kAllDTypes) {
     if (detail::contains(backend.device().dtypes, dtype)) {
       candidate.dtypes.emplace_back(to_string(dtype));
@@ -161,6 +190,10 @@ std::optional<std::string> mismatch(const Report& a, const Report& b) {
       {"plugins", a.candidate.plugin, b.candidate.plugin},
       {"builds of the plugin", a.candidate.digest, b.candidate.digest},
       {"devices", a.candidate.device, b.candidate.device},
+      {"dtypes", listed(a.candidate.dtypes), listed(b.candidate.dtypes)},
+      {"declarations", listed(a.candidate.declarations), listed(b.candidate.declarations)},
+      {"kernel tables or limits of the device", a.candidate.description_digest,
+       b.candidate.description_digest},
       {"levels", std::string(name_of(first.level)), std::string(name_of(second.level))},
       {"seeds", std::to_string(first.seed), std::to_string(second.seed)}};
   for (const auto& [what, one, other] : facts) {
@@ -196,7 +229,7 @@ void merge(Report& whole, const Report& part) {
   whole.started = std::min(whole.started, part.started);
   whole.seconds += part.seconds;
   whole.plan.shard = whole.plan.shards = 1;
-  whole.ending = whole.missing() == 0 ? Ending::finished : Ending::parts_missing;
+  whole.ending = whole.unreached() == 0 ? Ending::finished : Ending::parts_missing;
 }
 
 }  // namespace tenon::conformance

@@ -21,9 +21,10 @@ enum class Grade : uint8_t {
   declined,  ///< by a kernel that was called directly
   host,      ///< right, but it fell back to the host
   skipped,
+  barred,  ///< it did not run, as it needs a kernel that keeps hanging
   inapplicable,
 };
-inline constexpr size_t kGradeCount = 7;
+inline constexpr size_t kGradeCount = 8;
 
 /// Why a run ended. A later one is worse.
 enum class Ending : uint8_t {
@@ -39,6 +40,9 @@ enum class Ending : uint8_t {
 std::span<const std::string_view> names_of(Grade);
 std::span<const std::string_view> names_of(Ending);
 
+/// "passed", "on the host"
+std::string_view phrase_of(Grade grade);
+
 /// What more runs of a failed case have shown.
 struct Diagnosis {
   /// A command that runs the case again.
@@ -52,6 +56,8 @@ struct Diagnosis {
   /// The file with the smallest case's operands, and the command that makes the call from it.
   std::string file;
   std::string replay;
+  /// If it passes alone: the cases after which it fails, in order.
+  std::vector<std::string> after;
 };
 
 struct Failure {
@@ -113,6 +119,8 @@ struct Candidate {
   bool asynchronous = false;
   std::vector<std::string> dtypes;
   std::vector<std::string> declarations;
+  /// Of all that the plugin says of this device and of its kernels.
+  std::string description_digest;
 
   bool is_emulated() const;
   /// "acme:0 (Acme X1)"
@@ -141,9 +149,11 @@ struct Report {
   /// By the name of the case.
   std::map<std::string, Record> records;
 
-  /// If the name has a record already, a failure outweighs all else.
+  /// If the name has a record already, a failure outweighs all else, and all else a bar.
   const Record& add(const std::string& name, Record record);
   /// How many planned cases have no record.
+  int64_t unreached() const;
+  /// Those, and the barred ones.
   int64_t missing() const;
   void set_waivers(std::vector<Waiver> list);
 };

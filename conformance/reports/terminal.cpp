@@ -45,9 +45,12 @@ void print_counts(const Assessment& assessment) {
 void print_exceptions(const Assessment& assessment) {
   std::map<std::string, int64_t> skips;
   std::map<std::string, int64_t> waived;
+  std::map<std::string, int64_t> barred;
   for (const auto& [name, record] : assessment.report.records) {
     if (record.grade == Grade::waived) {
       ++waived[record.waiver];
+    } else if (record.grade == Grade::barred) {
+      barred[record.message] += record.count;
     } else if (record.grade >= Grade::declined && record.grade <= Grade::skipped) {
       skips[(record.grade == Grade::declined ? record.subject + ": " : "") + record.message] +=
           record.count;
@@ -60,6 +63,9 @@ void print_exceptions(const Assessment& assessment) {
   }
   if (reasons.size() > kShownSkipReasons) {
     fmt::print("Others were skipped for {} more reasons\n", reasons.size() - kShownSkipReasons);
+  }
+  for (const auto& [reason, count] : barred) {
+    fmt::print("Barred {}: {}\n", count, reason);
   }
   for (const auto& [reason, count] : waived) {
     fmt::print("Waived {}: {}\n", count, reason);
@@ -136,9 +142,12 @@ void print_findings(const Assessment& assessment) {
     fmt::print("{:<12}{}: {}\n", name_of(found.profile), name_of(found.standing), found.detail);
   }
   const Counts& counts = assessment.counts;
-  fmt::print("\n{}\n{} passed, {} failed, {} skipped{}\n", assessment.verdict(),
-             counts[Grade::passed], counts[Grade::failed], counts.skipped(),
-             counts[Grade::waived] > 0 ? fmt::format(", {} waived", counts[Grade::waived]) : "");
+  const auto if_any = [&](Grade grade) {
+    return counts[grade] > 0 ? fmt::format(", {} {}", counts[grade], name_of(grade)) : "";
+  };
+  fmt::print("\n{}\n{} passed, {} failed, {} skipped{}{}\n", assessment.verdict(),
+             counts[Grade::passed], counts[Grade::failed], counts.skipped(), if_any(Grade::waived),
+             if_any(Grade::barred));
   std::fflush(stdout);
 }
 

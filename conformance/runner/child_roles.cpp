@@ -72,8 +72,9 @@ Result run_watched(const Case& c) {
   whereabouts().start_case();
   Result result = run_case(c);
   if (const uint32_t op = whereabouts().refused_op; op != 0) {
-    return {.outcome = Outcome::skipped,
-            .message = fmt::format("it needs the kernel of {}, which keeps hanging",
+    return {.outcome = Outcome::barred,
+            .message = fmt::format("it needs the {} kernel of {}, which keeps hanging",
+                                   static_cast<DType>(whereabouts().refused_dtype.load()),
                                    detail::find_op(op)->name)};
   }
   if (result.outcome == Outcome::failed) {

@@ -57,11 +57,8 @@ void export_cases(Cases cases, const ConformOptions& options) {
              printable(options.export_to), std::ssize(cases) - written);
 }
 
-/// Takes the plan from a stored report if the options say so, and gives the one to go on with.
+/// The report that --resume goes on with, whose plan the options then have.
 std::optional<Report> load_earlier_run(ConformOptions& options) {
-  if (!options.rerun_failed.empty()) {
-    options.plan = plan_of_failures(options.rerun_failed);
-  }
   if (options.resume.empty()) {
     return std::nullopt;
   }
@@ -103,6 +100,11 @@ int conform(ConformOptions options) {
   }
 
   const BackendInfo backend = require_selected(Seconds(options.timeout));
+  if (!options.rerun_failed.empty()) {
+    const Rerun rerun = plan_of_failures(backend, options.rerun_failed);
+    options.plan = rerun.plan;
+    options.jobs = rerun.in_one_worker ? 1 : options.jobs;
+  }
   Report report = start_report(backend, options.plan);
   std::vector<Case> cases =
       options.plan.fuzz > 0 ? std::vector<Case>() : plan_cases(backend, report);

@@ -127,6 +127,9 @@ void Diagnostician::blame_history(const Case& c, Cases earlier, Diagnosis& found
     return;
   }
   earlier = fewest_of(std::move(earlier), c);
+  for (const Case* before : earlier) {
+    found.after.push_back(before->name);
+  }
   earlier.push_back(&c);
   found.note =
       "It passes alone, so it depends on earlier cases: look for a stale plan (KERNEL-8), other "

@@ -1,7 +1,9 @@
 #include "runner/planning.hpp"
 
 #include <algorithm>
+#include <set>
 
+#include "reports/causes.hpp"
 #include "reports/formats.hpp"
 #include "runtime/fail.hpp"
 
@@ -51,6 +53,33 @@ std::vector<Case> select_for(const BackendInfo& backend, const Plan& plan) {
   return cases;
 }
 
+/// Adds each failure that passes alone, after the cases that bring it back. Only one failure of a
+/// cause is diagnosed, so this gives the subjects whose cases the others may need.
+std::set<std::string> add_chains(const Report& report, std::vector<std::string>& names) {
+  std::set<std::string> suspects;
+  for (const Cause& cause : group_failures(report)) {
+    const auto& [name, first] = *cause.failures.front();
+    const std::optional<Diagnosis>& found = first.failure->diagnosis;
+    if (!found || found->after.empty()) {
+      continue;
+    }
+    names.insert(names.end(), found->after.begin(), found->after.end());
+    names.push_back(name);
+    if (cause.failures.size() == 1) {
+      continue;
+    }
+    for (const NamedRecord* named : cause.failures) {
+      suspects.insert(named->second.subject);
+    }
+    for (const std::string& before : found->after) {
+      if (const auto record = report.records.find(before); record != report.records.end()) {
+        suspects.insert(record->second.subject);
+      }
+    }
+  }
+  return suspects;
+}
+
 }  // namespace
 
 std::vector<Case> plan_cases(const BackendInfo& backend, Report& report) {
@@ -76,18 +105,33 @@ std::vector<Case> plan_cases(const BackendInfo& backend, Report& report) {
   return share;
 }
 
-Plan plan_of_failures(const std::string& path) {
-  const Report old = read_report(path);
-  Plan plan{.selection = {.seed = old.plan.selection.seed, .level = old.plan.selection.level}};
-  for (const auto& [name, record] : old.records) {
-    if (record.grade == Grade::failed && name != kExitRecord) {
-      plan.selection.names.push_back(name);
+Rerun plan_of_failures(const BackendInfo& backend, const std::string& path) {
+  Report old = read_report(path);
+  if (const auto exit = old.records.find(kExitRecord);
+      exit != old.records.end() && exit->second.grade == Grade::failed) {
+    fmt::print(stderr, "tenon: any case may have made a worker's exit fail, so all run again\n");
+    return {old.plan};
+  }
+  Rerun rerun{{.selection = {.seed = old.plan.selection.seed, .level = old.plan.selection.level}}};
+  std::vector<std::string>& names = rerun.plan.selection.names;
+  if (const std::set<std::string> suspects = add_chains(old, names); !suspects.empty()) {
+    for (const Case& c : old.plan.fuzz > 0 ? std::vector<Case>() : plan_cases(backend, old)) {
+      if (suspects.contains(c.subject) && old.records.contains(c.name)) {
+        names.push_back(c.name);
+      }
     }
   }
-  if (plan.selection.names.empty()) {
+  rerun.in_one_worker = !names.empty();
+  for (const auto& [name, record] : old.records) {
+    // Drawn cases have names only if they failed.
+    if (record.grade == Grade::failed || (record.grade == Grade::barred && old.plan.fuzz == 0)) {
+      names.push_back(name);
+    }
+  }
+  if (names.empty()) {
     fail<SetupError>("--rerun-failed {}: no case failed in that run", path);
   }
-  return plan;
+  return rerun;
 }
 
 }  // namespace tenon::conformance

@@ -1,6 +1,7 @@
 #include "runner/session.hpp"
 
 #include <algorithm>
+#include <ranges>
 
 #include "runner/diagnose.hpp"
 #include "runtime/fail.hpp"
@@ -26,8 +27,18 @@ Session::Session(const ConformOptions& options, const Publisher& publisher, Repo
   report_.ending = Ending::checkpoint;
 }
 
+void Session::count_timeouts(const Answer& answer) {
+  if (answer.timed_out) {
+    // Bars limit what one kernel costs, so it counts once for all its dtypes.
+    timeouts_in_a_row_ += answer.hung.is_set() && answer.hung.entry == last_hung_.entry ? 0 : 1;
+    last_hung_ = answer.hung;
+  } else if (answer.outcome != Outcome::barred) {
+    timeouts_in_a_row_ = 0;
+  }
+}
+
 bool Session::note(const Case& c, const Answer& answer) {
-  timeouts_in_a_row_ = answer.timed_out ? timeouts_in_a_row_ + 1 : 0;
+  count_timeouts(answer);
   Record record = make_record(c, answer);
   std::string name = c.name;
   if (report_.plan.fuzz > 0) {
@@ -92,6 +103,9 @@ void Session::run_batch(const Cases& cases, Progress& progress) {
     // After an interrupt, whoever read standard error may be gone.
     if (!stopped_) {
       progress.count(failed);
+    }
+    // One that had every case would pass for a run whose workers were seen to exit.
+    if (!stopped_ && next + 1 != cases.end()) {
       checkpoint_if_due();
     }
   }
@@ -101,7 +115,7 @@ void Session::run(const Cases& cases) {
   Cases left;
   for (const Case* c : cases) {
     const auto old = resumes_ ? report_.records.find(c->name) : report_.records.end();
-    if (old == report_.records.end()) {
+    if (old == report_.records.end() || old->second.grade == Grade::barred) {
       left.push_back(c);
     } else if (const std::shared_ptr<Failure>& failure = old->second.failure) {
       // The earlier run may have ended before it diagnosed this.
@@ -144,6 +158,19 @@ void Session::end_workers() {
                               .message = std::move(*message),
                               .failure = std::make_shared<Failure>(Failure{.fatal = true})});
   }
+  // Such a worker might have hung or crashed. One of its cases is left for a run that resumes,
+  // whose worker then has to exit.
+  for (const Cases& history : pool_.take_unseen_exits()) {
+    stopped_ = Ending::interrupted;
+    for (const Case* c : history | std::views::reverse) {
+      const auto found = report_.records.find(c->name);
+      if (found != report_.records.end() && !found->second.failure &&
+          found->second.grade != Grade::barred) {
+        report_.records.erase(found);
+        break;
+      }
+    }
+  }
 }
 
 void Session::diagnose() {
@@ -166,7 +193,8 @@ void Session::diagnose() {
 void Session::finish() {
   // With the workers gone, a device that takes one process at a time can be opened again.
   end_workers();
-  const bool cut_short = stopped_ && (report_.plan.fuzz > 0 || report_.missing() > 0);
+  const bool cut_short = stopped_ == Ending::interrupted ||
+                         (stopped_ && (report_.plan.fuzz > 0 || report_.unreached() > 0));
   report_.ending = cut_short ? *stopped_ : Ending::finished;
   update_time();
   diagnose();

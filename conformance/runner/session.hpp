@@ -14,7 +14,7 @@ class Session {
   /// All three must outlive it.
   Session(const ConformOptions& options, const Publisher& publisher, Report& report);
 
-  /// Passes over those that the report had a record for at the start. The cases must outlive this.
+  /// Passes over those that had run before it was resumed. The cases must outlive this.
   void run(const Cases& cases);
   void fuzz(const Fuzzer& fuzzer);
 
@@ -24,6 +24,7 @@ class Session {
  private:
   /// Returns whether the case is a failure that no waiver matches.
   bool note(const Case& c, const Answer& answer);
+  void count_timeouts(const Answer& answer);
   std::optional<Ending> reason_to_stop(bool failed) const;
   void run_batch(const Cases& cases, Progress& progress);
   void end_workers();
@@ -41,6 +42,7 @@ class Session {
   Clock::time_point next_checkpoint_;
   std::optional<Ending> stopped_;
   int timeouts_in_a_row_ = 0;
+  KernelKey last_hung_;
   /// By name.
   std::map<std::string, std::pair<const Case*, Answer>> failures_;
   /// The batches of drawn cases that `failures_` points into.

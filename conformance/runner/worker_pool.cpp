@@ -42,9 +42,9 @@ bool WorkerPool::runs_a_giant() const {
 }
 
 void WorkerPool::bar_hung_kernels(const Worker& worker) const {
-  for (const auto& [op, count] : hangs_) {
+  for (const auto& [kernel, count] : hangs_) {
     if (worker.process && count >= kHangsBeforeBar) {
-      worker.process->whereabouts().barred[op] = true;
+      worker.process->whereabouts().bar(kernel);
     }
   }
 }
@@ -113,13 +113,15 @@ void WorkerPool::time_out(Worker& worker) {
   const Case& c = *worker.cases.front();
   const Whereabouts& where = worker.process->whereabouts();
   // Of the many kernels that a call through core queues, the last need not be the one that hangs.
-  const uint32_t op = where.is_in_kernel() || c.tier == Tier::kernel ? where.last_op.load() : 0;
-  if (op != 0 && op < Whereabouts::kOps) {
-    ++hangs_[op];
+  const KernelKey hung =
+      where.is_in_kernel() || c.tier == Tier::kernel ? where.last_kernel.load() : KernelKey{};
+  if (hung.is_set()) {
+    ++hangs_[hung];
   }
   abandon(worker, {.message = fmt::format("{} of {:g} s: the worker was {}", kTimeoutMessage,
                                           timeout_of(c).count(), where.describe()),
                    .timed_out = true});
+  done_.at(&c).hung = hung;
   for (const Worker& other : workers_) {
     bar_hung_kernels(other);
   }
@@ -143,7 +145,9 @@ void WorkerPool::abandon(Worker& worker, Result result) {
 void WorkerPool::retire(Worker& worker) {
   if (worker.process && worker.cases.empty()) {
     const std::optional<std::string> failure = worker.process->finish(timeout_);
-    if (failure && !was_interrupted()) {
+    if (failure && was_interrupted()) {
+      unseen_exits_.push_back(*worker.history);
+    } else if (failure) {
       exit_failure_ = fmt::format("after its last case, a worker {}", *failure);
     }
   }

@@ -5,6 +5,7 @@
 #include <map>
 #include <memory>
 #include <unordered_map>
+#include <utility>
 
 #include "cases/case.hpp"
 #include "runner/child_roles.hpp"
@@ -26,6 +27,8 @@ struct History {
 
 struct Answer : Result {
   History before;
+  /// The kernel that a time-out is held against, if one is.
+  KernelKey hung;
 };
 
 class WorkerPool {
@@ -46,6 +49,9 @@ class WorkerPool {
   /// Drops the cases that are left, and lets the workers exit. Says what went wrong if one did not
   /// do so cleanly. Later cases get new workers.
   std::optional<std::string> finish();
+
+  /// What each worker had run whose exit an interrupt did not wait for.
+  std::vector<Cases> take_unseen_exits() { return std::exchange(unseen_exits_, {}); }
 
  private:
   struct Worker {
@@ -74,9 +80,9 @@ class WorkerPool {
   std::vector<Worker> workers_;
   std::deque<const Case*> waiting_;
   std::unordered_map<const Case*, Answer> done_;
-  /// By TENON_OP_* number.
-  std::map<uint32_t, int> hangs_;
+  std::map<KernelKey, int> hangs_;
   std::optional<std::string> exit_failure_;
+  std::vector<Cases> unseen_exits_;
 };
 
 }  // namespace tenon::conformance

@@ -3,10 +3,15 @@
 #include <gtest/gtest.h>
 
 #include <algorithm>
+#include <cstdlib>
 #include <map>
 #include <set>
 
+#include "cases/resize.hpp"
 #include "cases/wire.hpp"
+#include "checks/checks.hpp"
+#include "checks/verdict.hpp"
+#include "runtime/discovery.hpp"
 
 namespace tenon::conformance {
 namespace {
@@ -68,6 +73,45 @@ TEST(Levels, SmokeMeetsEveryEntryInEveryDtypeAndLayoutWithinItsLimits) {
 TEST(Levels, OnlyFullGoesPastThirtyOneBits) {
   EXPECT_EQ(std::ranges::count_if(cases_at(Level::standard, {"add"}), &Case::is_giant), 0);
   EXPECT_EQ(std::ranges::count_if(cases_at(Level::full, {"add"}), &Case::is_giant), 2);
+}
+
+TEST(Levels, FullGoesPastThemInTheNarrowestDtypeThatAnEntryHas) {
+  BackendInfo backend = complete_backend();
+  backend.devices[0].dtypes = TENON_DTYPE(TENON_FLOAT32) | TENON_DTYPE(TENON_FLOAT64);
+  std::vector<Case> cases = select_cases(backend, {.subjects = {"lt"}, .level = Level::full});
+  std::erase_if(cases, [](const Case& c) { return !c.is_giant(); });
+  ASSERT_EQ(cases.size(), 1U);
+  EXPECT_EQ(cases[0].dtype, kFloat32);
+}
+
+/// At their real size they take gigabytes, and minutes on this plugin.
+TEST(Giants, PassOnTheReferenceWithFewerRows) {
+  setenv("TENON_BACKEND", "reference", 1);
+  const std::vector<TenonKernel>& kernels = detail::selected_backend().plugin.kernels;
+  BackendInfo backend = complete_backend();
+  backend.kernels.clear();
+  for (const TenonKernel& kernel : kernels) {
+    backend.kernels.push_back(
+        {kernel.op, kernel.dtypes, kernel.layout, kernel.flags, kernel.max_rank});
+  }
+  int giants = 0;
+  for (Case c : select_cases(backend, {.tiers = {Tier::kernel}, .level = Level::full})) {
+    if (!c.is_giant()) {
+      continue;
+    }
+    ++giants;
+    const Shape shape = (c.inputs.empty() ? c.outputs : c.inputs)[0].shape;
+    const int64_t rows = shape.size() == 1 ? 201 : 11;
+    for (OperandSpec& input : c.inputs) {
+      input.limit = input.limit == shape[0] ? rows : input.limit;
+    }
+    try {
+      check_giant(op_labelled(c.subject), with_size_replaced(c, shape[0], rows));
+    } catch (const Verdict& verdict) {
+      ADD_FAILURE() << c.name << ": " << verdict.message;
+    }
+  }
+  EXPECT_EQ(giants, 24);
 }
 
 TEST(Order, EveryOpHasACaseBeforeAnyHasTwo) {

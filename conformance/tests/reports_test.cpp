@@ -96,6 +96,28 @@ TEST_F(Reports, ABaselineListsWhatNoLongerPasses) {
   EXPECT_THAT(fallen.out, HasSubstr("op.exp.float32.sample0: was passed, now on the host"));
 }
 
+TEST_F(Reports, ABaselineListsWhatWentWithAKernelOrADtypeButNotWhatAFilterLeftOut) {
+  const std::string command = " tenon conform --level smoke --tier kernel --op neg,exp";
+  here(faulty("none") + command + " --json good.json");
+  const Ran no_neg = here(faulty("no_neg") + command + " --baseline good.json");
+  EXPECT_EQ(no_neg.status, 1);
+  EXPECT_THAT(no_neg.out, HasSubstr("kernel.neg.bfloat16.smoke: was passed, now gone")) << no_neg;
+  EXPECT_THAT(here(faulty("no_float64") + command + " --shard 1/2 --baseline good.json").out,
+              HasSubstr("2 regressions"));
+  for (const char* filter : {" --dtype int8", " --shard 1/2"}) {
+    const Ran some = here(faulty("none") + command + filter + " --baseline good.json");
+    EXPECT_EQ(some.status, 0) << some;
+    EXPECT_THAT(some.out, HasSubstr("that had passed did not run"));
+  }
+}
+
+TEST_F(Reports, ACaseThatNoBufferCanHoldIsSkippedAndKeepsItsProfileFromBeingMet) {
+  const Ran ran = here(faulty("small_buffers") + " tenon conform --op neg --dtype float32");
+  EXPECT_EQ(ran.failed, 0) << ran;
+  EXPECT_THAT(ran.out, HasSubstr("an operand is larger than the device's largest buffer"));
+  EXPECT_THAT(ran.out, ContainsRegex("inference   not met: [0-9]+ skipped"));
+}
+
 TEST_F(Reports, OneOfVersion1StillOpens) {
   const Ran ran = here("tenon report " + kStored + " --json r.json");
   EXPECT_EQ(ran.status, 1);

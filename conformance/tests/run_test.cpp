@@ -20,18 +20,63 @@ TEST_F(Running, APluginThatSegfaultsInOneKernelAndHangsInAnotherYieldsAFullRepor
   EXPECT_THAT(ran.out, ContainsRegex("killed by SIGSEGV [^\n]* in the plugin's `run` of neg"))
       << ran;
   EXPECT_THAT(ran.out, HasSubstr("time-out of 3 s: the worker was in the plugin's `run` of abs"));
-  EXPECT_THAT(ran.out, HasSubstr("cases failed, with 2 causes.\n"));
+  EXPECT_THAT(ran.out, HasSubstr("cases failed, with 2 causes."));
   EXPECT_GE(ran.passed, exp.passed);
-  EXPECT_EQ(ran.passed + ran.failed + ran.skipped, good.passed);
+  EXPECT_EQ(ran.passed + ran.failed + ran.barred, good.passed);
+  EXPECT_THAT(file("r.json"), HasSubstr(R"("ending": "finished")"));
+}
+
+TEST_F(Running, AKernelThatKeepsHangingIsBarredInThatEntryAndDtypeUntilTheNextRun) {
+  const std::string command = " tenon conform --op abs --dtype int8,int16 --tier kernel";
+  const Ran good = here(faulty("none") + command);
+  write("w.txt", "kernel.abs.int8.s*  the first ones hang\n");
+  const Ran ran = here(faulty("hang_in_int8") + command +
+                       " --timeout 3 --shrink 0 -j 3 --waivers w.txt --json r.json");
+  EXPECT_THAT(ran.out, HasSubstr("it needs the int8 kernel of abs, which keeps hanging")) << ran;
+  const Ran in_int8 = here(faulty("none") + " tenon conform --op abs --dtype int8 --tier kernel");
+  // The second entry passes in both dtypes, and the first in int16.
+  EXPECT_EQ(ran.passed, 2 * good.passed - in_int8.passed);
+
+  write("w.txt", "kernel.abs.int8.*  all hang\n");
+  const Ran waived = here("tenon report r.json --waivers w.txt");
+  EXPECT_THAT(waived.out, HasSubstr("PASS (partial). Kernels that keep hanging were not called"));
+  // Whichever cases hung are waived now, and the barred ones are not.
+  std::string hung;
+  std::istringstream lines(here("tenon report r.json --waivers w.txt --junit r.xml >/dev/null; "
+                                "grep -F 'message=\"waived' r.xml | cut -d '\"' -f 2,4")
+                               .out);
+  for (std::string line; std::getline(lines, line);) {
+    hung += line.replace(line.find('"'), 1, ".") + "  it hangs\n";
+  }
+  write("w.txt", hung);
+  const Ran hidden = here("tenon report r.json --waivers w.txt");
+  EXPECT_EQ(hidden.failed, 0);
+  EXPECT_THAT(hidden.out, HasSubstr("FAIL (partial). No case failed, but the run is not complete"));
+
+  write("w.txt", "");
+  here("tenon report r.json --waivers w.txt --json r.json");
+  EXPECT_EQ(here(faulty("two_entries") + " tenon conform --rerun-failed r.json").passed,
+            in_int8.passed);
+  const Ran rest = here(faulty("two_entries") + " tenon conform --resume r.json --shrink 0");
+  EXPECT_EQ(rest.passed + rest.failed, 2 * good.passed) << rest;
   EXPECT_THAT(file("r.json"), HasSubstr(R"("partial": false)"));
 }
 
-TEST_F(Running, AKernelThatKeepsHangingIsNotCalledAgain) {
-  const Ran ran =
-      here(faulty("segfault_and_hang") +
-           " tenon conform --op abs --dtype int8 --tier kernel --timeout 3 --shrink 0 -j 3");
-  EXPECT_LE(ran.failed, 5) << ran;
-  EXPECT_THAT(ran.out, HasSubstr("it needs the kernel of abs, which keeps hanging"));
+TEST_F(Running, ALargeCaseGetsTheTimeOutAgainForEachMillionElements) {
+  const Ran ran = here(faulty("segfault_and_hang") +
+                       " tenon conform --timeout 2 --shrink 0 -j 2 --case "
+                       "kernel.abs.float32.sample0_size1048579");
+  EXPECT_THAT(ran.out, HasSubstr("time-out of 4 s")) << ran;
+}
+
+TEST_F(Running, CtrlCWhileAWorkerHangsInItsExitIsNoPassEvenAfterAResume) {
+  const std::string command = kFloats + " --op neg -j 1 --json r.json";
+  const Ran cut = here(faulty("interrupt_at_exit") + command);
+  EXPECT_EQ(cut.status, 1) << cut;
+  EXPECT_THAT(cut.out, HasSubstr("FAIL (partial)"));
+  EXPECT_EQ(here("tenon report r.json r.json").status, 1);
+  const Ran rest = here(faulty("abort_at_exit") + " tenon conform --resume r.json");
+  EXPECT_THAT(rest.out, HasSubstr("FAILED runtime.exit.status")) << rest;
 }
 
 TEST_F(Running, CrashesInOneFunctionOfTheTablesAreOneCause) {
@@ -85,10 +130,53 @@ TEST_F(Running, AMergeFailsIfAShardIsMissingOrOfAnotherRun) {
   const Ran twice = here("tenon report 1.json 1.json");
   EXPECT_EQ(twice.status, 1);
   EXPECT_THAT(twice.out, HasSubstr("do not cover the run"));
+  EXPECT_EQ(here("tenon report 1.json").status, 1);
   here(command + " --shard 2/2 --seed 5 --json 2.json");
   const Ran mixed = here("tenon report 1.json 2.json");
   EXPECT_EQ(mixed.status, 2);
   EXPECT_THAT(mixed.err, HasSubstr("different seeds: 0 and 5"));
+}
+
+TEST_F(Running, OneShardDoesNotPassAProfilesGate) {
+  EXPECT_EQ(here("tenon conform --profile runtime --shard 1/9 --json 1.json").status, 0);
+  const Ran ran = here("tenon report 1.json");
+  EXPECT_EQ(ran.status, 1);
+  EXPECT_THAT(ran.out, HasSubstr("The profile runtime is undecided"));
+}
+
+TEST_F(Running, NeitherAMergeNorAResumeTakesADeviceThatDescribesItselfOtherwise) {
+  const std::string command = kFloats + " --op exp --shard ";
+  here(faulty("none") + command + "1/2 --json 1.json");
+  for (const auto& [fault, difference] :
+       {std::pair("no_float64", "dtypes"), std::pair("declared_flushing", "declarations"),
+        std::pair("small_buffers", "kernel tables or limits"),
+        std::pair("no_neg", "kernel tables")}) {
+    here(faulty(fault) + command + "2/2 --json 2.json");
+    for (const Ran& ran : {here("tenon report 1.json 2.json"),
+                           here(faulty(fault) + " tenon conform --resume 1.json")}) {
+      EXPECT_EQ(ran.status, 2) << fault;
+      EXPECT_THAT(ran.err, HasSubstr(std::string("different ") + difference));
+    }
+  }
+}
+
+TEST_F(Running, AFailureRunsAgainAfterTheCasesThatItNeeds) {
+  const Ran first = here(faulty("neg_after_abs") +
+                         " tenon conform -j 1 --shrink 600 --json r.json --case "
+                         "kernel.exp.float32.smoke,kernel.abs.float32.smoke,"
+                         "kernel.neg.float32.smoke,kernel.neg.int8.smoke");
+  ASSERT_EQ(first.failed, 2) << first;
+  const Ran again = here(faulty("neg_after_abs") + " tenon conform --rerun-failed r.json -j 4");
+  EXPECT_EQ(again.failed, 2) << again;
+  EXPECT_EQ(again.passed, 1);
+}
+
+TEST_F(Running, AFailedExitRunsAgain) {
+  const Ran first = here(faulty("abort_at_exit") + kFloats + " --op neg --json r.json");
+  ASSERT_EQ(first.failed, 1) << first;
+  EXPECT_THAT(here(faulty("abort_at_exit") + " tenon conform --rerun-failed r.json").out,
+              HasSubstr("FAILED runtime.exit.status"));
+  EXPECT_EQ(here(faulty("none") + " tenon conform --rerun-failed r.json").status, 0);
 }
 
 TEST_F(Running, OnlyWhatFailedRunsAgain) {

@@ -42,6 +42,7 @@ struct Ran {
   int passed = -1;
   int failed = -1;
   int skipped = -1;
+  int barred = 0;
 };
 
 inline std::ostream& operator<<(std::ostream& stream, const Ran& ran) {
@@ -63,6 +64,9 @@ inline Ran shell(const std::string& command) {
   // NOLINTNEXTLINE(bugprone-unchecked-string-to-number-conversion): another line leaves defaults
   std::sscanf(last.c_str(), "%d passed, %d failed, %d skipped", &ran.passed, &ran.failed,
               &ran.skipped);
+  if (last.ends_with(" barred\n")) {
+    ran.barred = std::stoi(last.substr(last.rfind(',') + 1));
+  }
   return ran;
 }
 

@@ -116,7 +116,7 @@ std::vector<Expectation> expect_as_given(const JudgedCall& call, std::span<const
     const Bound bound = result_bound(call, dtype);
     const double norm =
         accuracy == Accuracy::normwise
-            ? std::max({largest(wide[i]), largest(magnitudes[i]), largest_term(call)})
+            ? std::max({largest(wide[i]), largest(magnitudes[i]), std::min(largest_term(call), largest_input(call))})
             : 0;
     for (int64_t j = 0, size = wide[i].size(); j < size; ++j) {
       const double scale = std::max(

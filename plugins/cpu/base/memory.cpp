@@ -4,8 +4,10 @@
 #include <sys/sysinfo.h>
 
 #include <algorithm>
+#include <cstdio>
 #include <cstdlib>
 #include <cstring>
+#include <string_view>
 
 #include "base/call.hpp"
 #include "base/threads.hpp"
@@ -15,21 +17,41 @@ namespace {
 
 constexpr uint64_t huge_page = 2 << 20;
 
+uint64_t total_bytes(const struct sysinfo& system) {
+  return uint64_t{system.mem_unit} * (system.totalram + system.totalswap);
+}
+
+/// Unlike the free memory, it counts the file cache, which soon fills a machine. 0 if unknown.
+uint64_t available_bytes() {
+  uint64_t kibibytes = 0;
+  if (FILE* file = std::fopen("/proc/meminfo", "re")) {
+    constexpr std::string_view label = "MemAvailable:";
+    for (char line[128]; kibibytes == 0 && std::fgets(line, sizeof line, file) != nullptr;) {
+      if (std::string_view(line).starts_with(label)) {
+        kibibytes = std::strtoull(line + label.size(), nullptr, 10);
+      }
+    }
+    std::fclose(file);
+  }
+  return kibibytes << 10;
+}
+
 TenonStatus memory_info(TenonDevice*, TenonMemoryInfo* info) {
   struct sysinfo system;
   if (sysinfo(&system) != 0) {
     return host->fail(TENON_FAILED, "the system does not report its memory");
   }
-  info->total_bytes = uint64_t{system.mem_unit} * (system.totalram + system.totalswap);
-  info->free_bytes = uint64_t{system.mem_unit} * (system.freeram + system.freeswap);
+  const uint64_t unit = system.mem_unit;
+  info->total_bytes = total_bytes(system);
+  info->free_bytes = std::max(available_bytes(), unit * system.freeram) + unit * system.freeswap;
   return TENON_OK;
 }
 
-TenonStatus allocate(TenonDevice* device, const TenonAllocation* request, void** buffer) {
+TenonStatus allocate(TenonDevice*, const TenonAllocation* request, void** buffer) {
   const bool huge = request->bytes >= huge_page;
   // With overcommit such a request would succeed, and kill the process when it is touched.
-  TenonMemoryInfo info{sizeof info};
-  if (huge && memory_info(device, &info) == TENON_OK && request->bytes > info.total_bytes) {
+  struct sysinfo system;
+  if (huge && sysinfo(&system) == 0 && request->bytes > total_bytes(system)) {
     return host->fail(TENON_OUT_OF_MEMORY, "the request is larger than the machine's memory");
   }
   const uint64_t alignment = std::max<uint64_t>(request->alignment, huge ? huge_page : 64);
