@@ -31,6 +31,17 @@ void print_devices(const BackendInfo& backend, std::optional<int> selected) {
       fmt::print("    declares {}\n", fmt::join(declared, "; "));
     }
   }
+  for (const OptionDescription& option : backend.options) {
+    fmt::print("  option {}={}{}: {}\n    {}\n", option.name, option.value,
+               option.value != option.default_value ? fmt::format(" (default {})", option.default_value) : "",
+               option.expected, option.help);
+  }
+  for (const VendorOpDescription& op : backend.vendor_ops) {
+    fmt::print("  op {}\n", op.signature);
+  }
+  if (!backend.disabled_kernels.empty()) {
+    fmt::print("  {}\n", describe_disabled(backend.disabled_kernels));
+  }
 }
 
 void list_backends(double timeout) {

@@ -26,6 +26,9 @@ inline constexpr const char* kEnvironmentHelp = R"(Environment:
   TENON_BACKEND: NAME, NAME:INDEX or the path of a plugin. The default is cpu.
   TENON_PLUGIN_PATH: more folders that hold libtenon_NAME.so, separated by colons.
   TENON_FALLBACK: with `error`, an op that would run on the host fails.
+  TENON_OPTIONS: NAME=VALUE,... for the backend. `tenon backends` lists each plugin's.
+  TENON_DISABLE_KERNELS: kernels to switch off, such as add,exp:float32,@10-20.
+  TENON_VALIDATE: with 1, both sides of every call of a plugin are checked.
 
 Exit status: 0 for success, 1 for a failed check, 2 for a wrong call or set-up.)";
 

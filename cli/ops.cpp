@@ -5,6 +5,7 @@
 #include "cases/catalog.hpp"
 #include "command.hpp"
 #include "options.hpp"
+#include "own_ops.hpp"
 #include "reports/routes.hpp"
 #include "runner/child_roles.hpp"
 #include "runner/text.hpp"
@@ -87,6 +88,7 @@ bool list_ops(double timeout) {
   fmt::print("\n{} has kernels for {} primitives and {} fused ops.\n", backend.name,
              kernel_count(backend, detail::OpKind::primitive),
              kernel_count(backend, detail::OpKind::fused));
+  print_own_ops(backend);
   if (!causes.empty()) {
     fmt::print("\n{}`tenon conform --op NAME` says more.\n", causes);
   }

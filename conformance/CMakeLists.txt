@@ -73,6 +73,8 @@ get_target_property(dlpack_include_dir dlpack::dlpack INTERFACE_INCLUDE_DIRECTOR
 tenon_add_test(conformance_test SOURCES tests/backends_pass_test.cpp tests/faults_test.cpp)
 target_compile_definitions(conformance_test PRIVATE DLPACK_INCLUDE_DIR="${dlpack_include_dir}")
 add_dependencies(conformance_test tenon tenon_faulty tenon_sim tenon_npu test_plugins)
+tenon_add_test(layers_test SOURCES tests/layers_test.cpp)
+add_dependencies(layers_test tenon tenon_faulty tenon_sim tenon_npu test_plugins)
 tenon_add_test(runner_test SOURCES tests/reports_test.cpp tests/run_test.cpp)
 add_dependencies(runner_test tenon tenon_faulty test_plugins)
 if(TENON_BUILD_PYTHON)

@@ -4,7 +4,7 @@ find_package(nlohmann_json 3 REQUIRED)
 find_package(Python3 3.10 REQUIRED COMPONENTS Interpreter)
 
 # The subsystems, lowest first. Each includes only those before it.
-set(subsystems runtime tensor dispatch numerics ops autograd amp optim nn io observe)
+set(subsystems runtime tensor dispatch validation numerics ops autograd amp optim nn io observe)
 foreach(subsystem IN LISTS subsystems)
   file(GLOB ${subsystem}_sources CONFIGURE_DEPENDS ${subsystem}/*.cpp)
   list(FILTER ${subsystem}_sources EXCLUDE REGEX "_test\\.cpp$")
@@ -89,5 +89,5 @@ endforeach()
 foreach(subsystem ops autograd amp optim nn io)
   add_test(NAME ${subsystem}_test_on_sim COMMAND ${subsystem}_test --gtest_brief=1)
   set_tests_properties(${subsystem}_test_on_sim PROPERTIES ENVIRONMENT
-    "TENON_BACKEND=sim;TENON_SIM_DELAY=1;TENON_FALLBACK=error;TENON_PLUGIN_PATH=${TENON_TEST_PLUGIN_DIR}")
+    "TENON_BACKEND=sim;TENON_OPTIONS=sim.delay=1;TENON_FALLBACK=error;TENON_PLUGIN_PATH=${TENON_TEST_PLUGIN_DIR}")
 endforeach()

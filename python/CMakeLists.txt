@@ -62,7 +62,7 @@ function(add_pytest name)
   add_test(NAME ${name} COMMAND Python::Interpreter -m pytest -q ${ARGN}
            WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}/tests)
   set_tests_properties(${name} PROPERTIES ENVIRONMENT
-    "TENON_SIM_DELAY=1;PYTHONPATH=${PROJECT_BINARY_DIR}/python;TENON_PLUGIN_PATH=${TENON_TEST_PLUGIN_DIR}")
+    "TENON_OPTIONS=sim.delay=1;PYTHONPATH=${PROJECT_BINARY_DIR}/python;TENON_PLUGIN_PATH=${TENON_TEST_PLUGIN_DIR}")
 endfunction()
 
 add_pytest(python_test . --ignore parity)

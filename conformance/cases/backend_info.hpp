@@ -25,6 +25,23 @@ struct KernelDescription {
   uint32_t max_rank = 0;
 };
 
+struct OptionDescription {
+  std::string name;
+  std::string value;
+  std::string default_value;
+  std::string expected;
+  std::string help;
+};
+
+struct VendorOpDescription {
+  uint32_t op = 0;
+  std::string signature;
+  std::string doc;
+  TenonDTypes dtypes = 0;
+  /// The name of its backward op, if it has one.
+  std::string backward;
+};
+
 struct BackendInfo {
   /// Why it cannot be used, naming the file. The other fields then mean nothing.
   std::string error;
@@ -46,10 +63,19 @@ struct BackendInfo {
   bool has_plans = false;
   bool borrows_host_memory = false;
 
+  std::vector<OptionDescription> options;
+  std::vector<VendorOpDescription> vendor_ops;
+  /// What TENON_DISABLE_KERNELS took out of `kernels`.
+  std::vector<std::string> disabled_kernels;
+  bool validated = false;
+
   const DeviceDescription& device() const { return devices[selected]; }
 };
 
 /// Where a device and its kernels depart from <tenon/ops.h> by their own word: a phrase for each.
 std::vector<std::string> declarations(const BackendInfo& backend, int device);
+
+/// "TENON_DISABLE_KERNELS switches off add@4, exp:float32@19", or nothing if the list is empty.
+std::string describe_disabled(const std::vector<std::string>& disabled_kernels);
 
 }  // namespace tenon::conformance

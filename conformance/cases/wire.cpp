@@ -47,10 +47,12 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Result, outcome, route, message, operands, ch
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(DeviceDescription, name, dtypes, max_allocation,
                                    host_addressable, shaped, numerics)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(KernelDescription, op, dtypes, layout, flags, max_rank)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(OptionDescription, name, value, default_value, expected, help)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(VendorOpDescription, op, signature, doc, dtypes, backward)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(BackendInfo, error, path, name, version, abi_minor, devices,
                                    selected, kernels, asynchronous, has_close, has_callbacks,
                                    has_event_elapsed, has_peer_copies, has_pinned, has_plans,
-                                   borrows_host_memory)
+                                   borrows_host_memory, options, vendor_ops, disabled_kernels, validated)
 
 template <class T>
 std::string serialise(const T& value) {

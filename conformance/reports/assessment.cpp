@@ -68,7 +68,7 @@ std::vector<UnusedWaiver> find_unused_waivers(const Report& report) {
   return unused;
 }
 
-std::string why_partial(const Report& report) {
+std::string why_cases_are_missing(const Report& report) {
   const Plan& plan = report.plan;
   std::string why;
   switch (report.ending) {
@@ -102,6 +102,15 @@ std::string why_partial(const Report& report) {
   return plan.fuzz > 0 ? why
                        : fmt::format("{}: {} of {} cases ran", why,
                                      report.planned - report.missing(), report.planned);
+}
+
+std::string why_partial(const Report& report) {
+  std::string why = why_cases_are_missing(report);
+  if (const auto off = std::ssize(report.candidate.disabled_kernels); off > 0) {
+    why += fmt::format("{}TENON_DISABLE_KERNELS switched off {}", why.empty() ? "" : ". ",
+                       counted(off, "kernel"));
+  }
+  return why;
 }
 
 bool checked_the_device(const Report& report) {

@@ -76,6 +76,9 @@ std::string facts(const Assessment& assessment) {
        fmt::format("{}, {}synchronous", candidate.device, candidate.asynchronous ? "a" : "")},
       {"Dtypes", fmt::to_string(fmt::join(candidate.dtypes, ", "))},
       {"Declares", fmt::to_string(fmt::join(candidate.declarations, "; "))},
+      {"Options", fmt::to_string(fmt::join(candidate.options, ", "))},
+      {"Switched off", fmt::to_string(fmt::join(candidate.disabled_kernels, ", "))},
+      {"Validation", candidate.validated ? "on" : ""},
       {"Cases", fmt::format("{}, seed {}",
                             plan.fuzz > 0 ? "drawn at random"
                                           : fmt::format("level {}", name_of(plan.selection.level)),

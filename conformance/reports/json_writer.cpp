@@ -165,7 +165,7 @@ std::string to_json_text(const Assessment& assessment) {
                     {"version", candidate.version},
                     {"abi", candidate.abi},
                     {"path", candidate.path},
-                    {"digest", candidate.digest}};
+                    {"digest", candidate.digest}, {"options", candidate.options}, {"disabled_kernels", candidate.disabled_kernels}, {"validated", candidate.validated}};
   json["device"] = {{"index", candidate.index},
                     {"name", candidate.device},
                     {"asynchronous", candidate.asynchronous},

@@ -41,6 +41,9 @@ std::string properties(const Assessment& assessment) {
       {"plugin_version", candidate.version},
       {"device", candidate.device},
       {"declarations", fmt::to_string(fmt::join(candidate.declarations, "; "))},
+      {"options", fmt::to_string(fmt::join(candidate.options, ","))},
+      {"disabled_kernels", fmt::to_string(fmt::join(candidate.disabled_kernels, ","))},
+      {"validated", candidate.validated ? "true" : "false"},
       {"tenon_version", report.tenon_version},
       {"level", std::string(name_of(report.plan.selection.level))},
       {"seed", std::to_string(report.plan.selection.seed)}};

@@ -121,6 +121,11 @@ struct Candidate {
   std::vector<std::string> declarations;
   /// Of all that the plugin says of this device and of its kernels.
   std::string description_digest;
+  /// NAME=VALUE, for all that the plugin has.
+  std::vector<std::string> options;
+  std::vector<std::string> disabled_kernels;
+  /// Whether TENON_VALIDATE was on.
+  bool validated = false;
 
   bool is_emulated() const;
   /// "acme:0 (Acme X1)"

@@ -118,6 +118,15 @@ void print_heading(const Report& report) {
   if (!candidate.declarations.empty()) {
     fmt::print("It declares {}\n", fmt::join(candidate.declarations, "; "));
   }
+  if (!candidate.options.empty()) {
+    fmt::print("Its options are {}\n", fmt::join(candidate.options, ", "));
+  }
+  if (!candidate.disabled_kernels.empty()) {
+    fmt::print("{}\n", describe_disabled(candidate.disabled_kernels));
+  }
+  if (candidate.validated) {
+    fmt::print("TENON_VALIDATE is on\n");
+  }
   if (plan.fuzz > 0) {
     fmt::print("Drawing cases for {:g} s from --seed {}\n", plan.fuzz, plan.selection.seed);
   } else {

@@ -10,9 +10,11 @@
 #include "cases/wire.hpp"
 #include "checks/checks.hpp"
 #include "checks/oracle.hpp"
+#include "dispatch/declared_op.hpp"
 #include "runner/operand_files.hpp"
 #include "runner/shared_page.hpp"
 #include "runner/text.hpp"
+#include "runtime/plugin_options.hpp"
 #include "runtime/settings.hpp"
 
 namespace tenon::conformance {
@@ -47,6 +49,16 @@ BackendInfo describe(const detail::Plugin& plugin, int selected) {
     info.kernels.push_back(
         {kernel.op, kernel.dtypes, kernel.layout, kernel.flags, kernel.max_rank});
   }
+  for (const detail::OptionInfo& option : plugin.options->list()) {
+    info.options.push_back({option.name, printable(option.value), printable(option.default_value),
+                            printable(option.expected), printable(option.help)});
+  }
+  for (const auto& op : plugin.vendor_ops) {
+    info.vendor_ops.push_back({op->id, op->written_signature, printable(op->doc), op->dtypes,
+                               std::string(op->backward.op != nullptr ? op->backward.op->name : "")});
+  }
+  info.disabled_kernels = plugin.disabled_kernels;
+  info.validated = detail::settings().validation != detail::Validation::off;
   return info;
 }
 

@@ -68,11 +68,11 @@ TEST_P(BothTiers, PassAndSkipOnlyWhatCannotBeSeen) {
 INSTANTIATE_TEST_SUITE_P(
     Backends, BothTiers,
     ::testing::Values(std::tuple("TENON_BACKEND=cpu", 0), std::tuple("TENON_BACKEND=reference", 0),
-                      std::tuple("TENON_BACKEND=sim:1 TENON_SIM_DELAY=1 TENON_SIM_MEMORY=64M", 1),
+                      std::tuple("TENON_BACKEND=sim:1 TENON_OPTIONS=delay=1,memory=64M", 1),
                       std::tuple("TENON_BACKEND=npu", 2)));
 
 TEST(Rules, ALargeDeviceIsNotFilledToMakeItRunOut) {
-  const Ran ran = shell("TENON_BACKEND=sim TENON_SIM_MEMORY=80G tenon conform --op ALLOC-3");
+  const Ran ran = shell("TENON_BACKEND=sim TENON_OPTIONS=sim.memory=80G tenon conform --op ALLOC-3");
   EXPECT_EQ(ran.status, 0) << ran;
   EXPECT_EQ(ran.skipped, 1);
   EXPECT_THAT(ran.out, HasSubstr("too much to fill"));

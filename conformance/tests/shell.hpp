@@ -53,7 +53,8 @@ inline std::ostream& operator<<(std::ostream& stream, const Ran& ran) {
 inline Ran shell(const std::string& command) {
   const TemporaryFolder folder;
   const std::string script =
-      "unset TENON_BACKEND TENON_FALLBACK TENON_LOG TENON_PLUGIN_PATH GTEST_TOTAL_SHARDS "
+      "unset TENON_OPTIONS TENON_DISABLE_KERNELS TENON_VALIDATE "
+      "TENON_BACKEND TENON_FALLBACK TENON_LOG TENON_PLUGIN_PATH GTEST_TOTAL_SHARDS "
       "GTEST_SHARD_INDEX GTEST_FILTER GTEST_OUTPUT; ulimit -c 0; export TMPDIR=" +
       in_quotes(folder.path) + "; PATH=" + in_quotes(kBuild + "/bin:$PATH") + "; (" + command +
       ") >" + in_quotes(folder.path + "/out") + " 2>" + in_quotes(folder.path + "/err");

@@ -4,11 +4,14 @@
 #include <set>
 #include <tenon/fallback.hpp>
 
+#include "dispatch/declared_op.hpp"
 #include "dispatch/determinism.hpp"
 #include "dispatch/job.hpp"
 #include "dispatch/observer.hpp"
 #include "dispatch/transfer.hpp"
+#include "runtime/host_services.hpp"
 #include "runtime/log.hpp"
+#include "runtime/plugin.hpp"
 
 namespace tenon {
 namespace detail {
@@ -33,9 +36,10 @@ std::string why(const Job& job) {
         job.device.plugin.name, op.name, job.dtype);
   }
   const bool has_kernel = !job.device.kernels(op.id, job.dtype).empty();
-  return fmt::format("{} has no {} kernel for {}{}{}", job.device.plugin.name, op.name, job.dtype,
+  return fmt::format("{} has no {} kernel for {}{}{}{}", job.device.plugin.name, op.name, job.dtype,
                      has_kernel ? " that takes this call" : "",
-                     op.kind == OpKind::fused ? ", nor the primitives to decompose it" : "");
+                     op.kind == OpKind::fused ? ", nor the primitives to decompose it" : "",
+ job.device.source.disabled_kernels.empty() ? "" : " (TENON_DISABLE_KERNELS is set)");
 }
 
 /// Counts a call that leaves its device, unless the policy forbids it.
@@ -65,6 +69,11 @@ void admit_host_op(const Op& op, const DeviceState& device) {
       watching->routed(Route::host, nullptr);
     }
   }
+}
+
+void refuse_vendor_op(const Job& job) {
+  const std::string reason = take_message(TENON_DECLINED);
+  fail("{}: {}{}{}", job.call.op.name, why(job), reason.empty() ? "" : ": ", reason);
 }
 
 void run_on_host(const Job& job) {

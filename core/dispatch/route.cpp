@@ -4,6 +4,7 @@
 #include <tenon/fallback.hpp>
 #include <unordered_set>
 
+#include "dispatch/declared_op.hpp"
 #include "dispatch/determinism.hpp"
 #include "dispatch/dispatch.hpp"
 #include "dispatch/launch.hpp"
@@ -121,6 +122,15 @@ void route(const Job& job) {
     return run_native(same) || on_trial(Route::adapted, run_adapted, same);
   };
   if (run_with_warning(job, run_any_kernel)) {
+    return;
+  }
+  if (call.op.kind == OpKind::vendor) {
+    // The host lacks the op, but can still make the copies that its kernel needs.
+    if (!run_adapted(job)) {
+      refuse_vendor_op(job);
+    }
+    tell_observer(Route::adapted, job);
+    note(Route::adapted);
     return;
   }
   tell_observer(Route::host, job);

@@ -7,6 +7,7 @@
 #include <ranges>
 #include <set>
 
+#include "runtime/backend_lists.hpp"
 #include "runtime/fail.hpp"
 #include "runtime/settings.hpp"
 #include "runtime/shared_object.hpp"
@@ -41,30 +42,6 @@ std::set<std::string> plugin_names_in(const fs::path& folder) {
     }
   }
   return names;
-}
-
-const Plugin& find_plugin(std::string_view name) {
-  if (name.find('/') != std::string_view::npos) {
-    return load_plugin(fs::path(name));
-  }
-  if (name.ends_with(kSuffix)) {
-    fail<SetupError>("a path needs a slash: write ./{}", name);
-  }
-  std::set<std::string> others;
-  for (const PluginFile& file : find_plugin_files()) {
-    if (file.name == name) {
-      return load_plugin(file);
-    }
-    others.insert(file.name);
-  }
-  if (const Plugin* loaded_by_path = loaded_plugin(name)) {
-    return *loaded_by_path;
-  }
-  const std::vector<fs::path> folders = plugin_folders();
-  fail<SetupError>(
-      "no {}{}{} in {}. Found: {}. Add its folder to TENON_PLUGIN_PATH.", kPrefix, name, kSuffix,
-      fmt::to_string(fmt::join(folders | std::views::transform(&fs::path::native), ", ")),
-      others.empty() ? "none" : fmt::to_string(fmt::join(others, ", ")));
 }
 
 }  // namespace
@@ -124,6 +101,30 @@ const Plugin& load_plugin(const PluginFile& file) {
   return plugin;
 }
 
+const Plugin& find_plugin(std::string_view name) {
+  if (name.find('/') != std::string_view::npos) {
+    return load_plugin(fs::path(name));
+  }
+  if (name.ends_with(kSuffix)) {
+    fail<SetupError>("a path needs a slash: write ./{}", name);
+  }
+  std::set<std::string> others;
+  for (const PluginFile& file : find_plugin_files()) {
+    if (file.name == name) {
+      return load_plugin(file);
+    }
+    others.insert(file.name);
+  }
+  if (const Plugin* loaded_by_path = loaded_plugin(name)) {
+    return *loaded_by_path;
+  }
+  const std::vector<fs::path> folders = plugin_folders();
+  fail<SetupError>(
+      "no {}{}{} in {}. Found: {}. Add its folder to TENON_PLUGIN_PATH.", kPrefix, name, kSuffix,
+      fmt::to_string(fmt::join(folders | std::views::transform(&fs::path::native), ", ")),
+      others.empty() ? "none" : fmt::to_string(fmt::join(others, ", ")));
+}
+
 Backend find_backend(std::string_view text) {
   std::string_view name = text;
   int index = 0;
@@ -138,6 +139,7 @@ Backend find_backend(std::string_view text) {
     index = *parsed;
   }
   const Plugin& plugin = find_plugin(name);
+  check_listed_plugins();
   if (const int count = plugin.device_count(); index >= count) {
     fail<SetupError>("{}: there is no device {}: it has {}", plugin.path.string(), index, count);
   }

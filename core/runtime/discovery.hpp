@@ -29,6 +29,9 @@ std::vector<PluginFile> find_plugin_files();
 /// Loads the file, and checks that the plugin in it has the file's name.
 const Plugin& load_plugin(const PluginFile& file);
 
+/// Loads what a name or a path stands for, and leaves its devices alone. Throws SetupError.
+const Plugin& find_plugin(std::string_view name);
+
 struct Backend {
   const Plugin& plugin;
   int index;  ///< of one of its devices; 0 unless `has_index`

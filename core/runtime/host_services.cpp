@@ -60,11 +60,15 @@ const TenonHost host_services = {
     .thread_count = get_num_threads,
 };
 
-std::string take_failure(TenonStatus status) {
+std::string take_message(TenonStatus status) {
   Failure& failure = last_failure;
-  const bool explained =
-      std::exchange(failure.status, TENON_OK) == status && failure.message[0] != '\0';
-  return explained ? failure.message : meaning_of(status);
+  return std::exchange(failure.status, TENON_OK) == status && status != TENON_OK ? failure.message
+                                                                                 : "";
+}
+
+std::string take_failure(TenonStatus status) {
+  std::string message = take_message(status);
+  return message.empty() ? meaning_of(status) : message;
 }
 
 void throw_failure(TenonStatus status, std::string_view what) {

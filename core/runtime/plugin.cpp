@@ -1,8 +1,8 @@
 #include "runtime/plugin.hpp"
 
 #include <algorithm>
+#include <array>
 #include <bit>
-#include <cstring>
 #include <list>
 #include <mutex>
 #include <optional>
@@ -10,8 +10,10 @@
 #include "runtime/fail.hpp"
 #include "runtime/host_services.hpp"
 #include "runtime/log.hpp"
+#include "runtime/plugin_options.hpp"
 #include "runtime/settings.hpp"
 #include "runtime/shared_object.hpp"
+#include "runtime/tables.hpp"
 
 namespace tenon::detail {
 namespace {
@@ -21,26 +23,11 @@ constexpr uint64_t kMaxAlignment = uint64_t{1} << 21;
 constexpr uint32_t kKnownDeviceFlags = 2 * TENON_DEVICE_SHAPED_BUFFERS - 1;
 constexpr uint32_t kKnownKernelFlags = 2 * TENON_KERNEL_REDUCED_PRECISION - 1;
 
+constinit std::array<void (*)(Plugin&), static_cast<size_t>(LoadStage::validate) + 1> load_steps{};
+
 /// Whether this host can keep all that the entry asks of it (ABI-2).
 bool is_understood(const TenonKernel& kernel) {
   return kernel.layout <= TENON_LAYOUT_WHOLE && (kernel.flags & ~kKnownKernelFlags) == 0;
-}
-
-/// Copies as much of a table as both sides know, and leaves the rest zero (ABI-1).
-/// `required_bytes` is where its last required field ends.
-template <class Table>
-Table read_table(const Table* table, std::string_view what, size_t required_bytes) {
-  if (table == nullptr) {
-    fail("it gave no {}", what);
-  }
-  if (table->struct_size < required_bytes) {
-    fail("its {} is too short: struct_size is {}, and the required fields end at {} (ABI-1)", what,
-         table->struct_size, required_bytes);
-  }
-  Table copy{};
-  // Whole words only: half of a pointer is worse than none.
-  std::memcpy(&copy, table, std::min<size_t>(table->struct_size / 8 * 8, sizeof copy));
-  return copy;
 }
 
 struct Function {
@@ -177,6 +164,10 @@ Plugin read_plugin(const std::filesystem::path& path) {
   }
   log_line(TENON_LOG_INFO, fmt::format("loaded {} from {}, with {} kernel entries", plugin.name,
                                        path.string(), plugin.kernels.size()));
+  load_options(plugin);
+  for (const auto apply : load_steps) {
+    apply(plugin);
+  }
   return plugin;
 }
 
@@ -197,6 +188,10 @@ Attempts& attempts() {
 }
 
 }  // namespace
+
+LoadStep::LoadStep(LoadStage stage, void (*apply)(Plugin&)) {
+  load_steps[static_cast<size_t>(stage)] = apply;
+}
 
 bool is_plugin_name(std::string_view name) {
   return !name.empty() && name[0] >= 'a' && name[0] <= 'z' &&
@@ -239,6 +234,7 @@ const Plugin* loaded_plugin(std::string_view name) {
 }
 
 int Plugin::device_count() const {
+  options->freeze();
   int32_t count = 0;
   if (const TenonStatus status = device.count(&count); status != TENON_OK) {
     fail<SetupError>("{}: it has no devices: {}", path.string(), take_failure(status));
@@ -247,6 +243,7 @@ int Plugin::device_count() const {
 }
 
 TenonDeviceInfo Plugin::describe(int index) const {
+  options->freeze();
   TenonDeviceInfo info{.struct_size = sizeof info};
   if (const TenonStatus status = device.describe(index, &info); status != TENON_OK) {
     fail<SetupError>("{}: cannot describe device {}: {}", path.string(), index,

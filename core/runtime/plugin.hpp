@@ -24,7 +24,6 @@ struct Plugin {
   /// In the plugin's order. Zero limits are replaced by what they mean.
   std::vector<TenonKernel> kernels;
   std::vector<const TenonExtension*> extensions;
-  /// Null if it declares none.
   std::shared_ptr<PluginOptions> options;
   std::vector<std::shared_ptr<const DeclaredOp>> vendor_ops;
   /// What TENON_DISABLE_KERNELS took out of `kernels`, as in "add@4" or "exp:float32@19".

@@ -114,8 +114,8 @@ TEST_F(Npu, MultipliesMatricesWithFewerBitsOnlyIfTheProgramAllows) {
 TEST(NpuOption, MakesEveryFactorBFloat16OrIsRefusedByName) {
   GTEST_FLAG_SET(death_test_style, "threadsafe");
   const auto print_product = [](const char* factors) {
-    setenv("TENON_NPU_FACTORS", factors, 1);
     try {
+      set_backend_option("npu", "factors", factors);
       const Tensor x = full({1, 1}, 257.0 / 256 + 3.0 / 512, Device("npu"));
       std::cerr << matmul(x, ones_like(x)).item<double>() * 128 << " parts";
     } catch (const SetupError& error) {
@@ -124,7 +124,7 @@ TEST(NpuOption, MakesEveryFactorBFloat16OrIsRefusedByName) {
     std::_Exit(0);
   };
   EXPECT_EXIT(print_product("bfloat16"), testing::ExitedWithCode(0), "^129 parts");
-  EXPECT_EXIT(print_product("int4"), testing::ExitedWithCode(0), "FACTORS=int4: expected");
+  EXPECT_EXIT(print_product("int4"), testing::ExitedWithCode(0), "npu.factors=int4: expected");
 }
 
 TEST_F(Npu, ATrainingStepPreparesNothingAfterWarmUp) {

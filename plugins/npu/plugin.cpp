@@ -1,4 +1,6 @@
 // npu: a simulated tensor chip. Its tables, each entry a few lines over tiles.hpp and queue.hpp.
+#include <tenon/extensions/options.h>
+
 #include <cstdio>
 
 #include "counters.h"
@@ -17,20 +19,17 @@ constexpr uint64_t kMemory = uint64_t{8} << 30;
 // ---- The device, its streams and events. It has neither callbacks nor a clock.
 
 /// Many chips have multipliers for nothing wider than bfloat16.
-int factor_digits() {
-  const char* variable = std::getenv("TENON_NPU_FACTORS");
-  const std::string value = variable != nullptr && *variable != '\0' ? variable : "float32";
-  if (value != "float32" && value != "bfloat16") {
-    throw Failure(TENON_FAILED, "TENON_NPU_FACTORS=" + value + ": expected float32 or bfloat16");
-  }
-  return value == "float32" ? 24 : 8;
-}
+int64_t has_bfloat16_factors;
+constexpr TenonOption kOptions[] = {
+    {TENON_OPTION("factors", TENON_OPTION_CHOICE, "float32",
+                  "What the multipliers of matmul and convolution take"),
+     .number = &has_bfloat16_factors, .choices = "float32|bfloat16"},
+};
+constexpr TenonOptionTable kOptionTable = {TENON_OPTION_TABLE(kOptions)};
 
-void count(int32_t* devices) {
-  // Failing here makes `tenon backends` show why.
-  factor_digits();
-  *devices = 1;
-}
+int factor_digits() { return has_bfloat16_factors != 0 ? 8 : 24; }
+
+void count(int32_t* devices) { *devices = 1; }
 
 void describe(int32_t, TenonDeviceInfo* info) {
   std::snprintf(info->name, sizeof info->name, "Simulated NPU");
@@ -179,7 +178,7 @@ constexpr NpuCounters kCounters = {
     .launches = [] { return launches.load(); },
 };
 
-constexpr const TenonExtension* kExtensions[] = {&kCounters.header, nullptr};
+constexpr const TenonExtension* kExtensions[] = {&kCounters.header, &kOptionTable.header, nullptr};
 
 }  // namespace
 }  // namespace tenon::npu

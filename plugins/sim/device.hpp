@@ -9,8 +9,7 @@
 
 struct TenonDevice {
   const int32_t index;
-  const tenon::sim::Options options;
-  tenon::sim::Memory memory{options.memory};
+  tenon::sim::Memory memory{static_cast<uint64_t>(tenon::sim::options.memory)};
   std::atomic<uint64_t> streams_created = 0;
 };
 

@@ -4,6 +4,7 @@
 #include "device.hpp"
 #include "simulation/compute.hpp"
 #include "stream.hpp"
+#include "swiglu.hpp"
 
 namespace tenon::sim {
 namespace {
@@ -188,6 +189,9 @@ constexpr TenonKernel kKernels[] = {
     // Like a BLAS: transposed operands as they are, at addresses that suit its wide loads.
     {TENON_KERNEL(TENON_OP_MATMUL, numbers, run<simulation::matmul>), .layout = TENON_LAYOUT_DENSE,
      .max_rank = 3, .alignment = 16},
+
+    {TENON_KERNEL(kSwiglu, floats, run<swiglu>)},
+    {TENON_KERNEL(kSwigluBackward, floats, run<swiglu_backward>)},
 };
 
 }  // namespace

@@ -41,7 +41,7 @@ void* Memory::allocate(uint64_t bytes) {
   const std::scoped_lock lock(mutex_);
   if (bytes > total_ - used_) {
     throw Failure(TENON_OUT_OF_MEMORY,
-                  "the device's memory is full; TENON_SIM_MEMORY sets its size");
+                  "the device's memory is full; the option sim.memory sets its size");
   }
   const auto buffer = std::make_shared<Buffer>(bytes);
   buffers_.emplace(buffer->handle_, buffer);

@@ -1,20 +1,17 @@
 #pragma once
 
-#include <cstdint>
-#include <optional>
+#include <tenon/extensions/options.h>
 
 namespace tenon::sim {
 
+/// The host fills these in before it counts the devices.
 struct Options {
-  /// TENON_SIM_MEMORY: the bytes that each device has.
-  uint64_t memory = uint64_t{4} << 30;
-  /// TENON_SIM_DELAY: the seed of the streams' delays. Without one there are none.
-  std::optional<uint64_t> delay_seed;
-  /// TENON_SIM_UNCACHED: a buffer for each tensor, so that an overrun or a late use leaves it.
-  bool uncached = false;
-
-  /// Throws, naming the variable, if a value makes no sense.
-  static Options from_environment();
+  int64_t memory;
+  int64_t delay;
+  int64_t uncached;
 };
+
+extern Options options;
+extern const TenonOptionTable option_table;
 
 }  // namespace tenon::sim

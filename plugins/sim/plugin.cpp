@@ -4,6 +4,7 @@
 
 #include "device.hpp"
 #include "stream.hpp"
+#include "swiglu.hpp"
 
 namespace tenon::sim {
 namespace {
@@ -12,27 +13,23 @@ using sdk::guarded;
 
 // ---- Devices, streams and events
 
-void count(int32_t* devices) {
-  // Failing here makes `tenon backends` show why.
-  Options::from_environment();
-  *devices = 2;
-}
+void count(int32_t* devices) { *devices = 2; }
 
 void describe(int32_t index, TenonDeviceInfo* info) {
   std::snprintf(info->name, sizeof info->name, "Simulated GPU %d", index);
-  info->flags = Options::from_environment().uncached ? TENON_DEVICE_UNCACHED : 0;
+  info->flags = options.uncached != 0 ? TENON_DEVICE_UNCACHED : 0;
   info->alignment = kAlignment;
   info->max_allocation = uint64_t{2} << 30;
 }
 
 void open(int32_t index, TenonDevice** device) {
-  *device = new TenonDevice{index, Options::from_environment()};
+  *device = new TenonDevice{index};
 }
 
 void stream_create(TenonDevice* device, TenonStream** stream) {
-  std::optional<uint64_t> seed = device->options.delay_seed;
-  if (seed) {
-    *seed ^= (2 * device->streams_created++ + device->index) << 32;
+  std::optional<uint64_t> seed;
+  if (options.delay != 0) {
+    seed = options.delay ^ (2 * device->streams_created++ + device->index) << 32;
   }
   *stream = new TenonStream(seed);
 }
@@ -147,6 +144,8 @@ constexpr TenonAllocatorTable kAllocatorTable = {
     .release_pinned = release_pinned,
 };
 
+constexpr const TenonExtension* kExtensions[] = {&option_table.header, &vendor_op_table.header, nullptr};
+
 }  // namespace
 }  // namespace tenon::sim
 
@@ -160,6 +159,7 @@ TenonStatus tenon_plugin_init(const TenonHost* host, const TenonPlugin** plugin)
       .allocator = &kAllocatorTable,
       .kernels = kernels().data(),
       .version = TENON_SIM_VERSION,
+      .extensions = kExtensions,
   };
   tenon::sdk::host = host;
   *plugin = &tables;

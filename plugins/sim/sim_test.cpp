@@ -23,8 +23,8 @@ constexpr int64_t kMebibyte = 1 << 20;
 class Sim : public testing::Test {
  protected:
   static void SetUpTestSuite() {
-    setenv("TENON_SIM_MEMORY", "64M", 1);
-    setenv("TENON_SIM_DELAY", "1", 1);
+    set_backend_option("sim", "memory", "64M");
+    set_backend_option("sim", "delay", "1");
     set_fallback_policy(FallbackPolicy::error);
   }
 
@@ -82,6 +82,7 @@ TEST_F(Sim, ScatterAddsInAChangingOrderUnlessTheProgramAsksForDeterminism) {
 /// process prints the plugin's last message.
 template <class Body>
 [[noreturn]] void without_core(Body body) {
+  backend_options("sim");  // The host that loads it stores the defaults.
   const TenonStatus status = body(raw::load("lib/tenon/libtenon_sim.so"));
   std::cerr << raw::message << '\n';
   std::_Exit(status);
@@ -145,28 +146,6 @@ TEST_F(BareSim, ReportsABufferThatWasReleasedBeforeItsWorkRan) {
   };
   EXPECT_EXIT(without_core(too_early), testing::ExitedWithCode(TENON_FAILED),
               "upload: a buffer was released before");
-}
-
-TEST_F(BareSim, NamesAnOptionThatMakesNoSense) {
-  const std::pair<std::string, std::string> settings[] = {
-      {"TENON_SIM_MEMORY", "0"},
-      {"TENON_SIM_MEMORY", "M"},
-      {"TENON_SIM_MEMORY", "64MB"},
-      {"TENON_SIM_MEMORY", "-1"},
-      {"TENON_SIM_MEMORY", "1025G"},
-      {"TENON_SIM_DELAY", "yes"},
-      {"TENON_SIM_DELAY", "1K"},
-      {"TENON_SIM_UNCACHED", "2"},
-      {"TENON_SIM_DELAY", "99999999999999999999"}};
-  for (const auto& setting : settings) {
-    const auto count = [&](const TenonPlugin& plugin) {
-      setenv(setting.first.c_str(), setting.second.c_str(), 1);
-      int32_t devices = 0;
-      return plugin.device->count(&devices);
-    };
-    EXPECT_EXIT(without_core(count), testing::ExitedWithCode(TENON_FAILED),
-                setting.first + "=" + setting.second + ": expected");
-  }
 }
 
 }  // namespace

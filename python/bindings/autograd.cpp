@@ -13,25 +13,13 @@
 #include <tenon/gradcheck.hpp>
 
 #include "bindings.hpp"
+#include "held.hpp"
 
 namespace tenon::python {
 namespace {
 
 using Tensors = std::vector<Tensor>;
 using WithoutGil = nb::call_guard<nb::gil_scoped_release>;
-
-/// A Python function that can be copied and dropped without the GIL.
-std::shared_ptr<nb::callable> held(nb::callable function) {
-  return {new nb::callable(std::move(function)), [](nb::callable* dropped) {
-            if (!nb::is_alive()) {
-              dropped->release();
-              delete dropped;
-              return;
-            }
-            const nb::gil_scoped_acquire gil;
-            delete dropped;
-          }};
-}
 
 /// One tensor, or any iterable or dictionary of them.
 Tensors inputs_from(nb::handle inputs) {

@@ -29,6 +29,7 @@ from tenon._errors import *
 from tenon._functions import *
 from tenon._limits import *
 from tenon._modes import *
+from tenon._options import *
 from tenon._printing import *
 from tenon._random import *
 from tenon._statistics import *
@@ -47,6 +48,7 @@ _SUBMODULES = {
     "io",
     "linalg",
     "nn",
+    "ops",
     "optim",
     "signal",
     "special",
@@ -60,6 +62,7 @@ if TYPE_CHECKING:
     from tenon import io as io
     from tenon import linalg as linalg
     from tenon import nn as nn
+    from tenon import ops as ops
     from tenon import optim as optim
     from tenon import signal as signal
     from tenon import special as special

@@ -19,7 +19,7 @@ PROMPT = "The capital of France is"
 
 
 def run(script, *arguments, backend="cpu", succeeds=True):
-    settings = {"TENON_BACKEND": backend, "TENON_FALLBACK": "error", "TENON_SIM_DELAY": "1"}
+    settings = {"TENON_BACKEND": backend, "TENON_FALLBACK": "error", "TENON_OPTIONS": "sim.delay=1"}
     command = [sys.executable, "-B", SAMPLES / script, *map(str, arguments)]
     done = subprocess.run(command, env=os.environ | settings, capture_output=True, text=True)
     assert (done.returncode == 0) == succeeds, done.stderr

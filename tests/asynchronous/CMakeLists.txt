@@ -8,5 +8,5 @@ if(TENON_BUILD_TESTS)
   endif()
   add_dependencies(asynchronous_test tenon_reference tenon_sim tenon_npu)
   set_tests_properties(asynchronous_test PROPERTIES LABELS threads
-    ENVIRONMENT "TENON_SIM_DELAY=1;TENON_SIM_MEMORY=256M;TENON_NUM_THREADS=1")
+    ENVIRONMENT "TENON_OPTIONS=sim.delay=1,sim.memory=256M;TENON_NUM_THREADS=1")
 endif()

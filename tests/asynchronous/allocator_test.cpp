@@ -64,7 +64,7 @@ TEST(Allocator, TrimmingTheCacheNeitherWaitsNorReleasesWhatIsQueued) {
 
 TEST(Allocator, OutOfMemoryNamesTheRequestAndTheFiguresAndASmallerOneSucceeds) {
   const Device device("sim:1");
-  ASSERT_EQ(device.memory_info()->total_bytes, 256 * kMiB) << "set TENON_SIM_MEMORY=256M";
+  ASSERT_EQ(device.memory_info()->total_bytes, 256 * kMiB) << "set TENON_OPTIONS=sim.memory=256M";
   bytes(120 * kMiB, device);
   EXPECT_GE(device.memory_stats().reserved_bytes, 120 * kMiB);
   const Tensor held = bytes(200 * kMiB, device);

@@ -13,7 +13,7 @@
 namespace tenon::optim {
 
 /// Declares an option: `name(value)` sets it and can be chained, and `name()` reads it.
-#define TENON_OPTION(Type, name, initial)                  \
+#define TENON_SETTING(Type, name, initial)                  \
  public:                                                   \
   auto& name(Type value) {                                 \
     name##_ = value;                                       \
@@ -38,12 +38,12 @@ class OptimizerOptions {
 };
 
 class SGDOptions : public OptimizerOptions {
-  TENON_OPTION(double, lr, 1e-3);
-  TENON_OPTION(double, momentum, 0);
-  TENON_OPTION(double, dampening, 0);
-  TENON_OPTION(double, weight_decay, 0);
-  TENON_OPTION(bool, nesterov, false);
-  TENON_OPTION(bool, maximize, false);
+  TENON_SETTING(double, lr, 1e-3);
+  TENON_SETTING(double, momentum, 0);
+  TENON_SETTING(double, dampening, 0);
+  TENON_SETTING(double, weight_decay, 0);
+  TENON_SETTING(bool, nesterov, false);
+  TENON_SETTING(bool, maximize, false);
 
  public:
   SGDOptions(double rate = 1e-3) : lr_(rate) {}
@@ -58,11 +58,11 @@ class SGDOptions : public OptimizerOptions {
 /// With `kDecoupled`, weight decay shrinks the parameter and stays out of the moments.
 template <bool kDecoupled>
 class BasicAdamOptions : public OptimizerOptions {
-  TENON_OPTION(double, lr, 1e-3);
-  TENON_OPTION(double, eps, 1e-8);
-  TENON_OPTION(double, weight_decay, kDecoupled ? 1e-2 : 0);
-  TENON_OPTION(bool, amsgrad, false);
-  TENON_OPTION(bool, maximize, false);
+  TENON_SETTING(double, lr, 1e-3);
+  TENON_SETTING(double, eps, 1e-8);
+  TENON_SETTING(double, weight_decay, kDecoupled ? 1e-2 : 0);
+  TENON_SETTING(bool, amsgrad, false);
+  TENON_SETTING(bool, maximize, false);
   std::tuple<double, double> betas_{0.9, 0.999};
 
  public:
@@ -85,7 +85,7 @@ using AdamWOptions = BasicAdamOptions<true>;
 extern template class BasicAdamOptions<false>;
 extern template class BasicAdamOptions<true>;
 
-#undef TENON_OPTION
+#undef TENON_SETTING
 
 /// What an optimizer keeps for one parameter, under PyTorch's names. `step` is a float32 tensor of
 /// no dimensions on the host. The others have the parameter's shape, dtype and device.

@@ -1,0 +1,244 @@
+#include "dispatch/declared_op.hpp"
+
+#include <fmt/ranges.h>
+
+#include <list>
+
+#include "runtime/host_services.hpp"
+#include "runtime/tables.hpp"
+
+namespace tenon::detail {
+namespace {
+
+constexpr uint32_t kKnownFlags = 2 * TENON_VENDOR_OP_ZERO_IF_EMPTY - 1;
+
+TenonShape shape_of(IntArrayRef sizes) {
+  TenonShape shape{.rank = std::ssize(sizes)};
+  std::ranges::copy(sizes, shape.sizes);
+  return shape;
+}
+
+void ask_plugin(const DeclaredOp& op, const Call& call, Inferred& result) {
+  std::array<TenonShape, kMaxInputs + kMaxOutputs> shapes;
+  std::array<const TenonShape*, kMaxInputs> inputs{};
+  std::array<TenonShape*, kMaxOutputs> outputs{};
+  for (size_t i = 0; i < call.inputs.size(); ++i) {
+    if (call.in(i).defined()) {
+      inputs[i] = &(shapes[i] = shape_of(call.in(i).sizes()));
+    }
+  }
+  for (size_t i = 0; i < call.outputs.size(); ++i) {
+    outputs[i] = &(shapes[kMaxInputs + i] = shape_of(result.shapes[i]));
+  }
+  const TenonShapeCall question{.struct_size = sizeof question,
+                                .op = op.id,
+                                .dtype = static_cast<uint32_t>(result.dtype),
+                                .input_count = static_cast<uint32_t>(call.inputs.size()),
+                                .output_count = static_cast<uint32_t>(call.outputs.size()),
+                                .attr_count = static_cast<uint32_t>(call.attrs.size()),
+                                .inputs = inputs.data(),
+                                .outputs = outputs.data(),
+                                .attrs = reinterpret_cast<const TenonAttr*>(call.attrs.data()),
+                                .host = &host_services,
+                                .user_data = op.declared.user_data};
+  if (const TenonStatus status = op.declared.shape(&question); status != TENON_OK) {
+    throw_failure(status, op.name);
+  }
+  for (size_t i = 0; i < call.outputs.size(); ++i) {
+    const auto& [rank, sizes] = *outputs[i];
+    if (rank < 0 || rank > TENON_MAX_RANK) {
+      fail("{}: the plugin's shape rule gave {} a rank of {}", op.name, op.outputs[i].name, rank);
+    }
+    const IntArrayRef shape(sizes, rank);
+    if (op.family == Family::elementwise
+            ? shape != result.shapes[i]
+            : std::ranges::any_of(shape, [](int64_t size) { return size < 0; })) {
+      fail("{}: the plugin's shape rule gave {} the impossible shape {}", op.name,
+           op.outputs[i].name, shape);
+    }
+    result.shapes[i] = shape;
+  }
+}
+
+/// No kernel sees an empty operand, so the host has to know the result of a call that has one.
+void check_empty_operands(const DeclaredOp& op, const Call& call, const Inferred& result) {
+  const auto shapes = std::span(result.shapes).first(call.outputs.size());
+  const auto is_empty = [](IntArrayRef shape) { return std::ranges::count(shape, 0) != 0; };
+  if (std::ranges::all_of(shapes, is_empty)) {
+    return;
+  }
+  for (size_t i = 0; i < call.inputs.size(); ++i) {
+    if (call.in(i).defined() && call.in(i).numel() == 0) {
+      if ((op.declared.flags & TENON_VENDOR_OP_ZERO_IF_EMPTY) == 0) {
+        fail("{}: {} has no elements, and the plugin does not say what the result then is", op.name,
+             op.inputs[i].name);
+      }
+      return;
+    }
+  }
+  if (std::ranges::any_of(shapes, is_empty)) {
+    fail("{}: only some of the outputs would have elements, which no kernel can be given", op.name);
+  }
+}
+
+void infer_shapes(const Call& call, Inferred& result) {
+  const auto& op = static_cast<const DeclaredOp&>(call.op);
+  if (op.family != Family::elementwise) {
+    const auto first = std::ranges::find_if(call.inputs, [](TensorRef x) { return x->defined(); });
+    std::ranges::fill(result.shapes, Dims((*first)->sizes()));
+  }
+  if (op.declared.shape != nullptr) {
+    ask_plugin(op, call, result);
+  }
+  check_empty_operands(op, call, result);
+}
+
+/// Op points into its signature, which therefore has to exist before it.
+std::string_view kept(std::string signature) {
+  static auto* const all = new std::list<std::string>;
+  return all->emplace_back(std::move(signature));
+}
+
+OpDefinition definition_of(const Plugin& plugin, const TenonVendorOp& entry,
+                           const VendorSignature& parsed) {
+  const bool elementwise = (entry.flags & TENON_VENDOR_OP_ELEMENTWISE) != 0;
+  return {.signature = kept(fmt::format("{}.{}{}", plugin.name, parsed.name, parsed.parameters)),
+          .id = entry.op,
+          .doc = entry.doc != nullptr ? entry.doc : "",
+          .family = elementwise ? Family::elementwise : Family::other,
+          .dtypes = entry.dtypes & dtypes::all,
+          // VendorOp records it, as a custom function.
+          .recorded = false,
+          .shape = infer_shapes};
+}
+
+std::shared_ptr<DeclaredOp> read_op(const Plugin& plugin, const TenonVendorOp& entry) {
+  if (entry.op < TENON_FIRST_VENDOR_OP) {
+    fail("its number is {}, and vendors' start at {}", entry.op, TENON_FIRST_VENDOR_OP);
+  }
+  if ((entry.dtypes & dtypes::all) == 0) {
+    fail("it lacks `dtypes`, which is required");
+  }
+  if ((entry.flags & ~kKnownFlags) != 0) {
+    fail("it has the flags {:#x}, which this Tenon does not know", entry.flags & ~kKnownFlags);
+  }
+  auto op = std::make_shared<DeclaredOp>(plugin, entry, VendorSignature(entry.signature));
+  if (std::ranges::all_of(op->inputs, [](auto x) { return x.optional || x.wide || x.dtype; })) {
+    fail("it needs an input that has the dtype T and is not optional (VENDOR-1)");
+  }
+  if (op->family == Family::elementwise &&
+      std::ranges::any_of(op->inputs, [](auto x) { return x.optional || x.wide; })) {
+    fail("it is elementwise, so no input can be optional or `wide`");
+  }
+  for (const auto& earlier : plugin.vendor_ops) {
+    if (earlier->id == op->id || earlier->name == op->name) {
+      fail("it has the number or the name of {}", earlier->name);
+    }
+  }
+  return op;
+}
+
+BackwardPlan plan_backward(const DeclaredOp& forward, const DeclaredOp& backward) {
+  std::vector<std::string> values;
+  std::vector<std::string> gradients;
+  std::vector<std::string> attrs;
+  for (const TensorParameter& input : forward.inputs) {
+    values.emplace_back(input.name);
+    gradients.push_back(fmt::format("grad_{}", input.name));
+  }
+  for (const char* prefix : {"", "grad_"}) {
+    for (const TensorParameter& output : forward.outputs) {
+      values.push_back(fmt::format("{}{}", prefix, output.name));
+    }
+  }
+  for (const AttrParameter& attr : forward.attrs) {
+    attrs.push_back(fmt::format("{}: {}", attr.name, attr.type));
+  }
+  const auto position = [&](const std::vector<std::string>& names, std::string_view name) {
+    const auto found = std::ranges::find(names, name);
+    if (found == names.end()) {
+      fail("its backward op {} has `{}`, which is none of [{}] (VENDOR-3)", backward.name, name,
+           fmt::to_string(fmt::join(names, ", ")));
+    }
+    return static_cast<size_t>(found - names.begin());
+  };
+
+  BackwardPlan plan{&backward};
+  for (const TensorParameter& input : backward.inputs) {
+    const size_t source = plan.inputs.emplace_back(position(values, input.name));
+    if (source < forward.inputs.size() && forward.inputs[source].optional && !input.optional) {
+      fail("{} is optional, but its backward op {} requires it", input.name, backward.name);
+    }
+  }
+  for (const AttrParameter& attr : backward.attrs) {
+    plan.attrs.push_back(position(attrs, fmt::format("{}: {}", attr.name, attr.type)));
+  }
+  for (const TensorParameter& output : backward.outputs) {
+    plan.outputs.push_back(position(gradients, output.name));
+  }
+  return plan;
+}
+
+const LoadStep step(LoadStage::declare_ops, declare_vendor_ops);
+
+}  // namespace
+
+DeclaredOp::DeclaredOp(const Plugin& plugin, const TenonVendorOp& entry,
+                       const VendorSignature& parsed)
+    : Op(definition_of(plugin, entry, parsed)),
+      declared(entry),
+      plugin_name(plugin.name),
+      written_signature(fmt::format("{}{}", name, parsed.parameters_with_defaults)),
+      defaults(parsed.defaults) {}
+
+std::shared_ptr<const VendorOp::Backward> DeclaredOp::registered_backward() const {
+  const std::scoped_lock lock(mutex_);
+  return registered_;
+}
+
+void DeclaredOp::register_backward(VendorOp::Backward function) const {
+  // The one that it replaces is destroyed after the lock is released.
+  auto other = function ? std::make_shared<const VendorOp::Backward>(std::move(function)) : nullptr;
+  const std::scoped_lock lock(mutex_);
+  registered_.swap(other);
+}
+
+void declare_vendor_ops(Plugin& plugin) {
+  const TenonVendorOpTable table = read_extension<TenonVendorOpTable>(plugin, TENON_VENDOR_OPS_NAME)
+                                       .value_or(TenonVendorOpTable{});
+  const std::vector<TenonVendorOp> entries = read_entries(
+      table.ops, table.op_count, table.op_stride, "vendor op", offsetof(TenonVendorOp, doc));
+  const auto for_each_entry = [&](const auto& read) {
+    for (size_t i = 0; i < entries.size(); ++i) {
+      if (entries[i].signature == nullptr) {
+        fail("its vendor op {} lacks `signature`, which is required", i);
+      }
+      try {
+        read(entries[i], i);
+      } catch (const Error& error) {
+        fail("its vendor op \"{}\": {}", entries[i].signature, error.what());
+      }
+    }
+  };
+  std::vector<DeclaredOp*> ops;
+  for_each_entry([&](const TenonVendorOp& entry, size_t) {
+    const std::shared_ptr<DeclaredOp> op = read_op(plugin, entry);
+    ops.push_back(op.get());
+    plugin.vendor_ops.push_back(op);
+  });
+  for_each_entry([&](const TenonVendorOp& entry, size_t i) {
+    const auto backward = std::ranges::find(ops, entry.backward, &Op::id);
+    if (backward != ops.end()) {
+      ops[i]->backward = plan_backward(*ops[i], **backward);
+    } else if (entry.backward != 0) {
+      fail("its `backward` is {}, which is not in the table", entry.backward);
+    }
+  });
+}
+
+const Op* find_op(const Plugin& plugin, uint32_t id) {
+  const auto found = std::ranges::find(plugin.vendor_ops, id, &Op::id);
+  return found != plugin.vendor_ops.end() ? found->get() : find_op(id);
+}
+
+}  // namespace tenon::detail
