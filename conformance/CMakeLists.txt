@@ -21,6 +21,7 @@ add_library(tenon_conformance STATIC
   reports/routes.cpp reports/terminal.cpp reports/waivers.cpp
   runner/child_process.cpp runner/child_roles.cpp runner/conform.cpp runner/diagnose.cpp
   runner/google_test.cpp runner/operand_files.cpp runner/planning.cpp runner/session.cpp
+  runner/recorded_case.cpp
   runner/shared_page.cpp runner/shrink.cpp runner/text.cpp runner/worker_pool.cpp)
 target_include_directories(tenon_conformance PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(tenon_conformance

@@ -3,6 +3,7 @@
 
 #include <array>
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <span>
 #include <string>
@@ -115,6 +116,8 @@ struct OperandSpec {
   bool far = false;
 };
 
+struct HostOperands;
+
 struct Case {
   /// "op.add.float32.transposed": stable, and safe in a shell and in a GoogleTest filter.
   std::string name;
@@ -143,6 +146,8 @@ struct Case {
   Level level = Level::standard;
   /// Cases with lower numbers tell more for their cost.
   int priority = 0;
+  /// Operands that a program had, in place of drawn ones. They do not travel to a worker.
+  std::shared_ptr<const HostOperands> recorded;
 
   /// Whether `subject` is an op's label.
   bool is_of_op() const { return tier == Tier::kernel || tier == Tier::op; }

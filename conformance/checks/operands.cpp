@@ -94,6 +94,9 @@ std::string describe_planted(const Op& op, const Case& c, size_t i) {
 }  // namespace
 
 std::vector<HostOperand> make_inputs(const Op& op, const Case& c, int64_t alignment, int round) {
+  if (c.recorded) {
+    return c.recorded->inputs;
+  }
   std::vector<HostOperand> inputs;
   for (size_t i = 0; i < c.inputs.size(); ++i) {
     inputs.push_back(make_input(input_name(op, i), c.inputs[i], c, i, alignment, round));
@@ -133,6 +136,9 @@ std::vector<HostOperand> make_tangents(const Case& c, const std::vector<HostOper
 std::vector<HostOperand> make_outputs(const Op& op, const Case& c,
                                       const std::vector<HostOperand>& inputs,
                                       const std::vector<HostArray>& results, int64_t alignment) {
+  if (c.recorded) {
+    return c.recorded->outputs;
+  }
   std::vector<HostOperand> outputs;
   for (size_t i = 0; i < c.outputs.size(); ++i) {
     const OperandSpec& spec = c.outputs[i];

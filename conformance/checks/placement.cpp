@@ -9,28 +9,6 @@ namespace {
 
 using detail::Dims;
 
-/// Calls `visit(index in row-major order, position in memory, count)` for runs of elements.
-template <class Visit>
-void for_each_run(const Placement& placement, Visit visit) {
-  const Shape& shape = placement.shape;
-  const int64_t count = element_count(shape);
-  const bool rows = !shape.empty() && placement.strides.back() == 1;
-  const int64_t run = rows ? shape.back() : 1;
-  Shape index(shape.size() - (rows ? 1 : 0));
-  int64_t position = placement.offset;
-  for (int64_t i = 0; i < count; i += run) {
-    visit(i, position, run);
-    for (size_t d = index.size(); d-- > 0;) {
-      position += placement.strides[d];
-      if (++index[d] < shape[d]) {
-        break;
-      }
-      position -= shape[d] * placement.strides[d];
-      index[d] = 0;
-    }
-  }
-}
-
 /// Outermost first.
 Dims order_for(Layout layout, size_t rank, Random& random) {
   Dims order = detail::first_dims(rank);
@@ -65,26 +43,6 @@ int64_t lowest(const Placement& placement) {
 }
 
 }  // namespace
-
-int64_t Placement::end() const {
-  return offset + (element_count(shape) == 0 ? 0 : detail::reach(shape, strides).high + 1);
-}
-
-void Placement::scatter(const HostArray& values, std::byte* memory) const {
-  const int64_t size = element_size(dtype);
-  for_each_run(*this, [&](int64_t i, int64_t position, int64_t count) {
-    std::memcpy(memory + position * size, values.address(i), count * size);
-  });
-}
-
-HostArray Placement::gather(const std::byte* memory) const {
-  HostArray values(dtype, shape);
-  const int64_t size = element_size(dtype);
-  for_each_run(*this, [&](int64_t i, int64_t position, int64_t count) {
-    std::memcpy(values.address(i), memory + position * size, count * size);
-  });
-  return values;
-}
 
 Placement place(DType dtype, const Shape& shape, Layout layout, Random random, int64_t alignment) {
   const size_t rank = shape.size();
@@ -127,11 +85,6 @@ Placement place_over(const Placement& input, const Shape& shape, Layout layout) 
     output.offset = -lowest(output);
   }
   return output;
-}
-
-std::string describe(const Placement& placement) {
-  return fmt::format("{} {} strides {} offset {}", placement.dtype, to_string(placement.shape),
-                     to_string(placement.strides), placement.offset);
 }
 
 }  // namespace tenon::conformance

@@ -1,6 +1,7 @@
 #include "runner/operand_files.hpp"
 
 #include <algorithm>
+#include <tenon/determinism.hpp>
 
 #include "cases/numerics.hpp"
 #include "cases/wire.hpp"
@@ -10,6 +11,7 @@
 #include "checks/verdict.hpp"
 #include "io/header.hpp"
 #include "reports/files.hpp"
+#include "runner/recorded_case.hpp"
 #include "runner/text.hpp"
 #include "runtime/discovery.hpp"
 
@@ -144,12 +146,21 @@ void add_results(const Op& op, const Case& c, int64_t alignment, HostOperands& o
 Case read_case(const std::string& path) {
   io::Metadata metadata;
   try {
-    metadata = io::detail::read_header(io::detail::InputFile(path)).metadata;
+    const io::detail::InputFile file(path);
+    const io::detail::Header header = io::detail::read_header(file);
+    if (is_recorded(header)) {
+      return recorded_case(file, header);
+    }
+    metadata = header.metadata;
   } catch (const std::filesystem::filesystem_error& error) {
     fail<SetupError>("cannot read {}: {}", path, error.code().message());
+  } catch (const io::FormatError&) {
+    throw;
+  } catch (const Error& error) {
+    fail<SetupError>("cannot replay {}: {}", path, error.what());
   }
   if (!metadata.contains(kCaseKey)) {
-    fail<SetupError>("cannot replay {}: `tenon conform` did not write it", path);
+    fail<SetupError>("cannot replay {}: `tenon conform` did not write it, nor did TENON_COMPARE", path);
   }
   try {
     return deserialise<Case>(metadata.at(kCaseKey));
@@ -204,6 +215,9 @@ int replay(const std::string& path) {
                                  !detail::contains(plugin.kernels[c.entry].dtypes, c.dtype))) {
     fail<SetupError>("cannot replay {}: entry {} of {} is no kernel for {} in {}", path, c.entry,
                      plugin.path.string(), op.name, c.dtype);
+  }
+  if (c.recorded && c.reduced_entry) {
+    set_float32_matmul_precision("high");
   }
   // The call may crash, so what it is comes first.
   fmt::print("Replaying {}\n{}", printable(c.name), indented(printable_lines(describe(op, c))));

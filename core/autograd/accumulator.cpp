@@ -16,18 +16,19 @@ void Accumulator::add(Tensor gradient) {
     return;
   }
   const bool records = is_on(kAutogradLayer);
-  const std::scoped_lock lock(mutex_);
-  if (total_.defined() && records) {
-    total_ = total_ + gradient;
-  } else if (total_.defined()) {
-    total_ += gradient;
+  const std::scoped_lock lock(adding_);
+  const Tensor sum = total();
+  if (sum.defined() && records) {
+    set_total(sum + gradient);
+  } else if (sum.defined()) {
+    sum.add_(gradient);
   } else if (!records && !gradient.requires_grad() && !gradient.is_inference() &&
              same_strides(gradient.sizes(), gradient.strides(), strides_) &&
              take_sole_ownership(gradient)) {
-    total_ = std::move(gradient);
+    set_total(std::move(gradient));
   } else {
     // Someone else can see this memory, and later passes add to the total in place.
-    total_ = allocate(*output_.device, output_.dtype, output_.shape, strides_).copy_(gradient);
+    set_total(allocate(*output_.device, output_.dtype, output_.shape, strides_).copy_(gradient));
   }
 }
 

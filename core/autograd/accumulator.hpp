@@ -25,6 +25,8 @@ class Accumulator final : public Node {
  private:
   OutputInfo output_;
   Dims strides_;
+  /// Held through the ops of `add`, and so not by `total`, which a callback on them may call.
+  std::mutex adding_;
   std::mutex mutex_;
   Tensor total_;
 };

@@ -4,6 +4,7 @@
 #include <tenon/functions.hpp>
 
 #include "tensor/overlap.hpp"
+#include "dispatch/observer.hpp"
 
 namespace tenon::detail {
 namespace {
@@ -75,6 +76,7 @@ void refresh(const Tensor& view) {
   }
   if (stale.base.requires_grad()) {
     const ScopedValue recording(thread_state.layers, kAutogradLayer);
+    const ScopedValue under_lock(is_unobserved, true);
     const Tensor fresh = stale.base.as_strided(view.sizes(), view.strides(), stale.offset);
     set_node(stale, gradient_edge(fresh));
   }

@@ -10,6 +10,7 @@ namespace tenon::detail {
 
 std::array<LayerFunction, kLayerCount> layer_functions;
 constinit std::atomic<Observer*> installed_observer = nullptr;
+constinit thread_local bool is_unobserved = false;
 
 namespace {
 

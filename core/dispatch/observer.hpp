@@ -33,6 +33,10 @@ extern constinit std::atomic<Observer*> installed_observer;
 
 inline Observer* observer() { return installed_observer.load(std::memory_order_acquire); }
 
+/// While it is set, the observer passes this thread's calls on unseen. Core sets it around ops that
+/// run under a lock which a callback might need.
+extern constinit thread_local bool is_unobserved;
+
 void execute_unobserved(const Call& call);
 
 }  // namespace tenon::detail

@@ -4,6 +4,7 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 import _tenon_site  # noqa: F401  # It refuses an old Python before the extension can.
+from tenon import _forking as _forking
 from tenon._C import are_deterministic_algorithms_enabled as are_deterministic_algorithms_enabled
 from tenon._C import can_cast as can_cast
 from tenon._C import fallback_counts as fallback_counts
@@ -50,6 +51,7 @@ _SUBMODULES = {
     "nn",
     "ops",
     "optim",
+    "profiler",
     "signal",
     "special",
     "utils",
@@ -64,6 +66,7 @@ if TYPE_CHECKING:
     from tenon import nn as nn
     from tenon import ops as ops
     from tenon import optim as optim
+    from tenon import profiler as profiler
     from tenon import signal as signal
     from tenon import special as special
     from tenon import utils as utils

@@ -1,0 +1,14 @@
+// A call that TENON_COMPARE saved from a program, as a case of the op tier.
+#pragma once
+
+#include "cases/case.hpp"
+#include "io/header.hpp"
+
+namespace tenon::conformance {
+
+bool is_recorded(const io::detail::Header& header);
+
+/// For the selected backend, with what that declares now. Throws Error if the file is damaged.
+Case recorded_case(const io::detail::InputFile& file, const io::detail::Header& header);
+
+}  // namespace tenon::conformance
