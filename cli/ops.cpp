@@ -4,6 +4,8 @@
 
 #include "cases/catalog.hpp"
 #include "command.hpp"
+#include "describe/description.hpp"
+#include "kernel_dtypes.hpp"
 #include "options.hpp"
 #include "own_ops.hpp"
 #include "reports/routes.hpp"
@@ -28,58 +30,61 @@ std::string route_summary(const Routes::DTypesByRoute& dtypes) {
   return fmt::to_string(fmt::join(parts, "; "));
 }
 
-bool has_kernel(const BackendInfo& backend, const Op& op) {
-  return std::ranges::any_of(backend.kernels, [&](const KernelDescription& kernel) {
-    return kernel.op == op.id && (kernel.dtypes & op.dtypes & backend.device().dtypes) != 0;
-  });
-}
 
 std::string kernel_count(const BackendInfo& backend, detail::OpKind kind) {
   int all = 0;
   int present = 0;
   for (const LabelledOp& op : labelled_ops()) {
     all += op.op.kind == kind ? 1 : 0;
-    present += op.op.kind == kind && has_kernel(backend, op.op) ? 1 : 0;
+    present += op.op.kind == kind && kernel_dtypes(backend, op.op) != 0 ? 1 : 0;
   }
   return fmt::format("{} of {}", present, all);
 }
 
-/// Returns whether every sample gave the right result.
-bool list_ops(double timeout) {
-  const BackendInfo backend = require_selected(Seconds(timeout));
-  std::vector<Case> cases = select_cases(backend, {.tiers = {Tier::op}});
-  std::erase_if(cases, [](const Case& c) { return !c.typical; });
-  // The question is where ops would run, even if the user forbids the host.
-  setenv("TENON_FALLBACK", "allow", 1);
-  WorkerPool pool(0, Seconds(timeout));
-  for (const Case& c : cases) {
-    pool.submit(c);
-  }
+/// What the ops' plain samples showed.
+struct Survey {
   Routes routes;
   std::map<std::string, TenonDTypes> failing;
   std::string causes;
+};
+
+/// Of all ops, if `subjects` names none.
+Survey survey(const BackendInfo& backend, std::vector<std::string> subjects, Seconds timeout) {
+  std::vector<Case> cases =
+      select_cases(backend, {.subjects = std::move(subjects), .tiers = {Tier::op}});
+  std::erase_if(cases, [](const Case& c) { return !c.typical; });
+  // The question is where ops would run, even if the user forbids the host.
+  setenv("TENON_FALLBACK", "allow", 1);
+  WorkerPool pool(0, timeout);
+  for (const Case& c : cases) {
+    pool.submit(c);
+  }
+  Survey found;
   for (const Case& c : cases) {
     if (const Result result = *pool.wait_for(c); result.outcome == Outcome::failed) {
-      if (!failing.contains(c.subject)) {
-        causes += fmt::format("FAILED {}: {}\n", c.name, result.message);
+      if (!found.failing.contains(c.subject)) {
+        found.causes += fmt::format("FAILED {}: {}\n", c.name, result.message);
       }
-      failing[c.subject] |= detail::set_of(c.dtype);
+      found.failing[c.subject] |= detail::set_of(c.dtype);
     } else {
-      routes.note(make_record(c, result));
+      found.routes.note(make_record(c, result));
     }
   }
   if (const std::optional<std::string> failure = pool.finish()) {
-    causes += fmt::format("FAILED at exit: {}\n", *failure);
+    found.causes += fmt::format("FAILED at exit: {}\n", *failure);
   }
+  return found;
+}
 
+void print_all(const BackendInfo& backend, const Survey& found) {
   constexpr std::string_view kRow = "{:<30} {:<10} {:<17} {}\n";
   fmt::print(kRow, "Op", "Kind", "Dtypes",
              fmt::format("Route on {}:{}", backend.name, backend.selected));
   for (const LabelledOp& op : labelled_ops()) {
-    std::string route = route_summary(routes.of(op.label));
-    if (failing.contains(op.label)) {
-      route +=
-          fmt::format("{}FAILS in {}", route.empty() ? "" : "; ", dtype_summary(failing[op.label]));
+    std::string route = route_summary(found.routes.of(op.label));
+    if (found.failing.contains(op.label)) {
+      route += fmt::format("{}FAILS in {}", route.empty() ? "" : "; ",
+                           dtype_summary(found.failing.at(op.label)));
     } else if (route.empty()) {
       route = op.op.samples.empty() ? "no sample to run" : "no dtype on this device";
     }
@@ -89,18 +94,88 @@ bool list_ops(double timeout) {
              kernel_count(backend, detail::OpKind::primitive),
              kernel_count(backend, detail::OpKind::fused));
   print_own_ops(backend);
-  if (!causes.empty()) {
-    fmt::print("\n{}`tenon conform --op NAME` says more.\n", causes);
+}
+
+std::vector<std::string> primitives() {
+  std::vector<std::string> labels;
+  for (const LabelledOp& op : labelled_ops()) {
+    if (op.op.kind == detail::OpKind::primitive) {
+      labels.push_back(op.label);
+    }
   }
-  return causes.empty();
+  return labels;
+}
+
+void print_missing(const BackendInfo& backend, const Survey& found) {
+  std::string rows;
+  int missing = 0;
+  for (const std::string& label : primitives()) {
+    const TenonDTypes on_host = found.routes.of(label)[static_cast<size_t>(Route::host)];
+    if (on_host != 0) {
+      const TenonDTypes declined = on_host & kernel_dtypes(backend, op_labelled(label));
+      rows += fmt::format(
+          "{:<13} {}{}\n", label, dtype_summary(on_host),
+          declined != 0 ? fmt::format(" (despite its kernel in {})",
+                                      dtype_summary(declined))
+                        : "");
+      ++missing;
+    }
+  }
+  if (missing == 0) {
+    fmt::print("No primitive runs on the host, in any dtype of {}:{}.\n", backend.name,
+               backend.selected);
+    return;
+  }
+  fmt::print(
+      "{:<13} Dtypes that run on the host\n{}\n{} of {} primitives still need a kernel on {}:{}. "
+      "`tenon ops --describe OP` starts one.\n",
+      "Primitive", rows, missing, primitives().size(), backend.name, backend.selected);
+}
+
+struct OpsOptions {
+  double timeout = kDefaultTimeout;
+  bool missing = false;
+  std::string described;
+  std::string language = "cpp";
+};
+
+int list_ops(const OpsOptions& options) {
+  const Seconds timeout(options.timeout);
+  const BackendInfo backend = require_selected(timeout);
+  const Survey found =
+      survey(backend, options.missing ? primitives() : std::vector<std::string>(), timeout);
+  (options.missing ? print_missing : print_all)(backend, found);
+  if (!found.causes.empty()) {
+    fmt::print("\n{}`tenon conform --op NAME` says more.\n", found.causes);
+  }
+  return found.causes.empty() ? 0 : 1;
 }
 
 const Command ops_command("ops", [](CLI::App& command) -> Action {
-  const auto timeout = std::make_shared<double>(kDefaultTimeout);
-  command.description("List the ops and their routes on the selected backend");
-  add_seconds(command, "--timeout", *timeout,
+  const auto options = std::make_shared<OpsOptions>();
+  command.description("List the ops and their routes on the selected backend, or describe one");
+  CLI::Option* missing = command.add_flag("--missing", options->missing,
+                                          "Only the primitives that still run on the host");
+  CLI::Option* describe =
+      command
+          .add_option("--describe", options->described,
+                      "Print its contract, a kernel to fill in, and the command that checks it")
+          ->option_text("OP")
+          ->excludes(missing);
+  command.add_option("--lang", options->language, "That kernel's language (default: cpp)")
+      ->check(CLI::IsMember({"c", "cpp"}))
+      ->option_text("c|cpp")
+      ->needs(describe);
+  add_seconds(command, "--timeout", options->timeout,
               "Give up on a sample that takes longer (default: 60)");
-  return [=] { return list_ops(*timeout) ? 0 : 1; };
+  return [=] {
+    if (describe->count() == 0) {
+      return list_ops(*options);
+    }
+    const Language language = options->language == "c" ? Language::c : Language::cpp;
+    fmt::print("{}", describe_op(options->described, language));
+    return 0;
+  };
 });
 
 }  // namespace

@@ -74,6 +74,7 @@ function(add_generated_file_test file program argument)
 endfunction()
 add_generated_file_test(sdk_include/tenon/ops.h $<TARGET_FILE:describe_ops> header)
 add_generated_file_test(docs/ops.md $<TARGET_FILE:describe_ops> reference)
+add_generated_file_test(docs/abi.md ${Python3_EXECUTABLE} tools/codegen/generate_abi.py)
 add_generated_file_test(docs/functions.md ${Python3_EXECUTABLE} tools/codegen/generate_reference.py)
 
 foreach(subsystem IN LISTS subsystems)

@@ -1,0 +1,13 @@
+// What `tenon ops --describe` prints.
+#pragma once
+
+#include <string>
+
+#include "new/project.hpp"
+
+namespace tenon::cli {
+
+/// Loads no plugin but the oracle, which it makes the selected backend. Throws SetupError.
+std::string describe_op(const std::string& name, Language language);
+
+}  // namespace tenon::cli

@@ -1,0 +1,7 @@
+#pragma once
+
+#include <tenon/plugin.h>
+
+#include <span>
+
+std::span<const TenonKernel> kernel_table();
