@@ -57,6 +57,13 @@ tenon_add_gpu_plugin(hip FOUND ${TENON_HIPCC} NEEDS "hipcc, from ROCm 5.2 or lat
   -DCMAKE_CXX_COMPILER:FILEPATH=${TENON_HIPCC}
   -DTENON_HIP_ARCHITECTURES:STRING=${TENON_HIP_ARCHITECTURES})
 
+include(${PROJECT_SOURCE_DIR}/plugins/level_zero/spirv.cmake)
+tenon_add_gpu_plugin(level_zero FOUND ${LEVEL_ZERO_FOUND} NEEDS "${LEVEL_ZERO_NEEDS}" SETTINGS
+  -DCMAKE_CXX_COMPILER:FILEPATH=${CMAKE_CXX_COMPILER}
+  -DTENON_LEVEL_ZERO_HEADERS:PATH=${TENON_LEVEL_ZERO_HEADERS}
+  -DTENON_LLVM_SPIRV:FILEPATH=${TENON_LLVM_SPIRV}
+  -DTENON_SPIRV_CLANG:FILEPATH=${TENON_SPIRV_CLANG})
+
 # What the CUDA plugin tells cuBLASLt and cuDNN is worked out without them.
 set(libraries ${PROJECT_SOURCE_DIR}/plugins/cuda/libraries)
 tenon_add_test(cuda_descriptions_test LIBRARIES Tenon::sdk

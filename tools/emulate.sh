@@ -1,9 +1,24 @@
 # shellcheck shell=bash
-# `./dev emulate`. Sourced by ./dev, which defines $deps, $build and the functions used here.
+# `./dev emulate`. Sourced by ./dev, which defines $root, $deps, $pocl, $build and the functions used here.
 #
-# The target emulated_BACKEND makes $build/emulated/libtenon_BACKEND.so.
+# The target emulated_BACKEND makes what is needed in $build/emulated.
 
-: "${deps:?}" "${build:?}"
+: "${root:?}" "${deps:?}" "${pocl:?}" "${build:?}"
+
+# PoCL is large, and of no use without the translator that makes the Level Zero plugin's SPIR-V.
+set_up_pocl() {
+  local file=$root/tools/environment-pocl.yml
+  if [[ $(compgen -c llvm-spirv-) ]] && ! is_current "$pocl" "$file"; then
+    locked update_environment "$pocl" "$file"
+  fi
+}
+
+set_up_level_zero() {
+  set_up
+  set_up_pocl
+  build_targets tenon tenon_cpu tenon_reference emulated_level_zero >&2
+  export TENON_BACKEND=$build/lib/tenon/libtenon_level_zero.so
+}
 
 # set_up_thread_emulator BACKEND ASAN ORDER, for cuda and hip.
 set_up_thread_emulator() {
@@ -18,7 +33,7 @@ set_up_thread_emulator() {
 }
 
 emulate_command() {
-  local backend=${1-} index='' asan='' order=forward argument arguments=()
+  local backend=${1-} index='' asan='' order=forward argument arguments=() wrapper=()
   if [[ $backend == *:* ]]; then
     index=:${backend#*:}
     backend=${backend%%:*}
@@ -32,8 +47,13 @@ emulate_command() {
   done
   case $backend in
     cuda | hip) set_up_thread_emulator "$backend" "$asan" "$order" ;;
-    *) wrong_call "emulate needs a backend: cuda or hip" ;;
+    level_zero)
+      [[ ! $asan && $order == forward ]] || wrong_call "--asan and --reversed are for cuda and hip"
+      set_up_level_zero
+      wrapper=("$build/emulated/on_pocl")
+      ;;
+    *) wrong_call "emulate needs a backend: cuda, hip or level_zero" ;;
   esac
   TENON_BACKEND=$TENON_BACKEND$index TENON_FALLBACK=error \
-    exec "$build/bin/tenon" conform "${arguments[@]}"
+    exec "${wrapper[@]}" "$build/bin/tenon" conform "${arguments[@]}"
 }

@@ -11,7 +11,7 @@ import tidy
 
 ROOT = Path(__file__).resolve().parents[2]
 C_SOURCES = (".c", ".cpp", ".cu")
-C_HEADERS = (".h", ".hpp")
+C_HEADERS = (".h", ".hpp", ".cl")  # and what else is formatted, but not analysed by itself
 
 
 def run(command: list[str], files: list[Path]) -> bool:
