@@ -5,6 +5,7 @@ project(Tenon VERSION 0.1.0 LANGUAGES C CXX
 option(TENON_BUILD_TESTS "Build the unit tests" ${PROJECT_IS_TOP_LEVEL})
 option(TENON_BUILD_BENCHMARKS "Build the benchmarks, which need libtorch" OFF)
 option(TENON_BUILD_PYTHON "Build the Python package, which needs nanobind" OFF)
+option(TENON_UNITY_BUILD "Compile the files of a folder several at a time" ON)
 option(TENON_WERROR "Treat warnings as errors" OFF)
 set(TENON_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
 

@@ -45,6 +45,23 @@ add_custom_target(shipped_plugins)
 # All that must exist before a source file can be parsed, as the linters do without building.
 add_custom_target(generated_sources)
 
+# tenon_unite(TARGET) compiles the target's sources up to ten at a time. Most of a file's cost is in
+# the templates that it shares with its neighbours, so this is about three times faster. Files of
+# one folder then need different names even in their anonymous namespaces.
+function(tenon_unite target)
+  set_target_properties(${target} PROPERTIES
+    UNITY_BUILD ${TENON_UNITY_BUILD} UNITY_BUILD_MODE GROUP)
+  get_target_property(sources ${target} SOURCES)
+  foreach(source IN LISTS sources)
+    cmake_path(GET source PARENT_PATH folder)
+    cmake_path(GET folder FILENAME name)
+    list(LENGTH in_${name} earlier)
+    list(APPEND in_${name} ${source})
+    math(EXPR batch "${earlier} / 10")
+    set_property(SOURCE ${source} PROPERTY UNITY_GROUP ${name}${batch})
+  endforeach()
+endfunction()
+
 # tenon_skip_targets(REASON TARGET...) stands in for targets that cannot be built here. Building
 # everything says so, asking for one fails, and its property SKIPPED holds the reason.
 function(tenon_skip_targets reason)
@@ -72,6 +89,7 @@ function(tenon_add_test name)
   target_link_libraries(${name} PRIVATE test_main ${arg_LIBRARIES})
   target_compile_definitions(${name} PRIVATE
     TENON_BINARY_DIR="${PROJECT_BINARY_DIR}" TENON_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
+  tenon_unite(${name})
   # Optimising a test costs more time than it saves.
   target_compile_options(${name} PRIVATE -O0)
   set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/bin)

@@ -23,6 +23,7 @@ add_library(tenon_conformance STATIC
   runner/google_test.cpp runner/operand_files.cpp runner/planning.cpp runner/session.cpp
   runner/recorded_case.cpp
   runner/shared_page.cpp runner/shrink.cpp runner/text.cpp runner/worker_pool.cpp)
+tenon_unite(tenon_conformance)
 target_include_directories(tenon_conformance PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(tenon_conformance
   PUBLIC tenon_internal
@@ -49,6 +50,7 @@ list(APPEND fault_sources
   faults/event_faults.cpp faults/leak_faults.cpp faults/memory_faults.cpp faults/model_faults.cpp
   faults/stream_faults.cpp faults/transfer_faults.cpp)
 add_library(faults OBJECT ${fault_sources})
+tenon_unite(faults)
 target_include_directories(faults PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(faults PUBLIC Tenon::sdk ${CMAKE_DL_LIBS})
 target_compile_options(faults PRIVATE $<$<NOT:$<CONFIG:Debug>>:-O1>)

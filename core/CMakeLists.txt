@@ -8,7 +8,6 @@ set(subsystems runtime tensor dispatch validation numerics ops autograd amp opti
 foreach(subsystem IN LISTS subsystems)
   file(GLOB ${subsystem}_sources CONFIGURE_DEPENDS ${subsystem}/*.cpp)
   list(FILTER ${subsystem}_sources EXCLUDE REGEX "_test\\.cpp$")
-  list(APPEND sources ${${subsystem}_sources})
 endforeach()
 
 # The generator leaves unchanged files alone, so the stamp is what marks it as done.
@@ -30,28 +29,34 @@ add_custom_command(
 add_custom_target(tenon_api DEPENDS ${stamp})
 add_dependencies(generated_sources tenon_api)
 
-add_library(tenon_core SHARED ${sources} ${forms})
+add_library(tenon_core SHARED)
 add_library(Tenon::core ALIAS tenon_core)
-add_dependencies(tenon_core tenon_api)
-set_target_properties(tenon_core PROPERTIES
-  OUTPUT_NAME tenon EXPORT_NAME core VISIBILITY_INLINES_HIDDEN ON)
+set_target_properties(tenon_core PROPERTIES OUTPUT_NAME tenon EXPORT_NAME core)
 target_compile_features(tenon_core PUBLIC cxx_std_20)
-target_include_directories(tenon_core
-  PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>
-         $<BUILD_INTERFACE:${PROJECT_BINARY_DIR}/include>
-  PRIVATE ${CMAKE_CURRENT_SOURCE_DIR} ${PROJECT_BINARY_DIR}/generated)
-target_link_libraries(tenon_core
-  PUBLIC Tenon::sdk
-  PRIVATE fmt::fmt nlohmann_json::nlohmann_json spdlog::spdlog Threads::Threads ${CMAKE_DL_LIBS})
+set(public_includes ${CMAKE_CURRENT_SOURCE_DIR}/include ${PROJECT_BINARY_DIR}/include)
+target_include_directories(tenon_core PUBLIC "$<BUILD_INTERFACE:${public_includes}>")
+target_link_libraries(tenon_core PUBLIC Tenon::sdk)
 # Calls within the library are direct, and it stays loaded, as its exit handlers must.
-target_compile_options(tenon_core PRIVATE -fno-semantic-interposition $<$<CONFIG:Release>:-O2>)
 target_link_options(tenon_core PRIVATE LINKER:-Bsymbolic-functions LINKER:-z,nodelete)
 
-if(TENON_SANITIZE)
-  # These only call other ops, and optimising them with instrumentation takes minutes.
-  set_source_files_properties(${ops_sources} ${optim_sources} ${nn_sources} ${io_sources} ${forms}
-                              PROPERTIES COMPILE_OPTIONS -O0)
-endif()
+list(APPEND ops_sources ${forms})
+foreach(subsystem IN LISTS subsystems)
+  set(part core_${subsystem})
+  add_library(${part} OBJECT ${${subsystem}_sources})
+  tenon_unite(${part})
+  add_dependencies(${part} tenon_api)
+  set_target_properties(${part} PROPERTIES VISIBILITY_INLINES_HIDDEN ON)
+  target_include_directories(${part} PRIVATE
+    ${public_includes} ${CMAKE_CURRENT_SOURCE_DIR} ${PROJECT_BINARY_DIR}/generated)
+  target_link_libraries(${part} PRIVATE
+    Tenon::sdk fmt::fmt nlohmann_json::nlohmann_json spdlog::spdlog Threads::Threads ${CMAKE_DL_LIBS})
+  target_compile_options(${part} PRIVATE -fno-semantic-interposition $<$<CONFIG:Release>:-O2>)
+  if(TENON_SANITIZE AND subsystem MATCHES "^(ops|optim|nn|io)$")
+    # These only call other ops, and optimising them with instrumentation takes minutes.
+    target_compile_options(${part} PRIVATE -O0)
+  endif()
+  target_link_libraries(tenon_core PRIVATE ${part})
+endforeach()
 
 # For code in this repository that needs more than the public API.
 add_library(tenon_internal INTERFACE)

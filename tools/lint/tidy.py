@@ -1,6 +1,6 @@
-"""Runs clang-tidy with the build's own flags, and remembers each file's findings.
+"""Runs clang-tidy with the build's own flags, and remembers the findings.
 
-A result stands while the file, all that it includes, its flags and the checks are the same. Paths
+Files that the build compiles together are read together. A result stands while a file, all that it includes, its flags and the checks are the same. Paths
 are recorded relative to the checkout, so clones share results.
 """
 
@@ -64,26 +64,39 @@ def compile_flags(build: Path) -> dict[Path, list[str]]:
     return flags
 
 
-def run_clang_tidy(file: Path, flags: list[str]) -> tuple[str, list[Path]]:
+def members_of(unit: Path) -> tuple[Path, ...]:
+    """The source files of a translation unit: itself, unless CMake made it to unite several."""
+    if unit.parent.name != "Unity":
+        return (unit,)
+    return tuple(map(Path, re.findall(r'^#include "(.+)"$', unit.read_text(), re.MULTILINE)))
+
+
+def run_clang_tidy(root: Path, files: tuple[Path, ...], flags: list[str]) -> tuple[str, list[Path]]:
     """Returns the findings, and the files that they depend on: none if parsing failed."""
     with tempfile.TemporaryDirectory() as folder:
         rule = Path(folder) / "rule"
-        command = ["clang-tidy", "--quiet", f"--extra-arg=-Wp,-MD,{rule}", str(file), "--", *flags]
+        file = files[0]
+        if len(files) > 1:
+            # Only under this name does the analyzer look into the files that a unit includes.
+            file = Path(folder) / "UnifiedSource.cpp"
+            file.write_text("".join(f'#include "{name}"  // NOLINT\n' for name in files))
+        command = ["clang-tidy", "--quiet", f"--config-file={root / '.clang-tidy'}"]
+        command += [f"--extra-arg=-Wp,-MD,{rule}", str(file), "--", *flags]
         result = subprocess.run(command, capture_output=True, text=True, check=False)
         if result.returncode != 0 and not result.stdout:
             return f"{file}:1:1: error: clang-tidy failed\n{result.stderr}", []
         if "clang-diagnostic-error" in result.stdout:
             return result.stdout, []
         names = rule.read_text().partition(":")[2].replace("\\\n", " ").split()
-        return result.stdout, [Path(name) for name in names]
+        return result.stdout, [Path(name) for name in names if not name.startswith(folder)]
 
 
-def findings(root: Path, flags: dict[Path, list[str]], file: Path) -> str:
+def findings(root: Path, files: tuple[Path, ...], flags: list[str]) -> str:
     def relative(text: str) -> str:
         return text.replace(f"{root}/", "").replace(str(root), ".")
 
-    settings = [version(), digest(root / ".clang-tidy"), digest(Path(__file__)), *flags[file]]
-    key = hashlib.sha256(relative("\n".join([str(file), *settings])).encode()).hexdigest()
+    settings = [version(), digest(root / ".clang-tidy"), digest(Path(__file__)), *flags]
+    key = hashlib.sha256(relative("\n".join([*map(str, files), *settings])).encode()).hexdigest()
     record = CACHE / f"{key}.json"
     try:
         known = json.loads(record.read_text())
@@ -92,7 +105,7 @@ def findings(root: Path, flags: dict[Path, list[str]], file: Path) -> str:
     except (OSError, ValueError):
         pass
 
-    text, inputs = run_clang_tidy(file, flags[file])
+    text, inputs = run_clang_tidy(root, files, flags)
     # A file that was edited during this run may differ from what clang read.
     if inputs and all(path.stat().st_mtime < STARTED for path in inputs):
         digests = {relative(str(path)): digest(path) for path in inputs}
@@ -103,13 +116,17 @@ def findings(root: Path, flags: dict[Path, list[str]], file: Path) -> str:
 
 def check(root: Path, build: Path, sources: list[Path]) -> bool:
     """Prints the findings in `sources` and in their headers, each once. True if there are none."""
-    flags = compile_flags(build)
-    if unbuilt := [str(file) for file in sources if root / file not in flags]:
+    wanted = {root / file for file in sources}
+    units: dict[tuple[Path, ...], list[str]] = {}
+    for unit, flags in compile_flags(build).items():
+        if files := tuple(file for file in members_of(unit) if file in wanted):
+            units[files] = flags
+            wanted.difference_update(files)
+    if unbuilt := sorted(str(file.relative_to(root)) for file in wanted):
         print(f"not part of this build, so not checked: {' '.join(unbuilt)}", flush=True)
-    built = [root / file for file in sources if root / file in flags]
     seen: set[str] = set()
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
-        for text in pool.map(partial(findings, root, flags), built):
+        for text in pool.map(partial(findings, root), units, units.values()):
             for finding in filter(None, FINDING.split(text)):
                 if (headline := finding.partition("\n")[0]) not in seen:
                     seen.add(headline)
