@@ -33,7 +33,9 @@ void print_devices(const BackendInfo& backend, std::optional<int> selected) {
   }
   for (const OptionDescription& option : backend.options) {
     fmt::print("  option {}={}{}: {}\n    {}\n", option.name, option.value,
-               option.value != option.default_value ? fmt::format(" (default {})", option.default_value) : "",
+               option.value != option.default_value
+                   ? fmt::format(" (default {})", option.default_value)
+                   : "",
                option.expected, option.help);
   }
   for (const VendorOpDescription& op : backend.vendor_ops) {

@@ -21,9 +21,7 @@ void add_list(CLI::App& command, const std::string& flag, std::vector<std::strin
 
 CLI::Option* add_text(CLI::App& command, const std::string& flag, std::string& text,
                       const std::string& kind, const std::string& help) {
-  return command.add_option(flag, text, help)
-      ->check(refuse_empty)
-      ->option_text(kind);
+  return command.add_option(flag, text, help)->check(refuse_empty)->option_text(kind);
 }
 
 const Command bench_command("bench", [](CLI::App& command) -> Action {

@@ -25,7 +25,8 @@ const Command conform_command("conform", [](CLI::App& command) -> Action {
   const auto saved = std::make_shared<std::string>();
   const std::vector<CLI::Option*> others = command.get_options();
   CLI::Option* const replays =
-      command.add_option("--replay", *saved, "Run only the case that TENON_COMPARE or a failure saved")
+      command
+          .add_option("--replay", *saved, "Run only the case that TENON_COMPARE or a failure saved")
           ->option_text("FILE");
   command.footer(std::string("GoogleTest's flags work too: --gtest_filter='kernel.add.*', "
                              "--gtest_output=xml:FILE, and its sharding variables.\n\n") +
@@ -34,8 +35,9 @@ const Command conform_command("conform", [](CLI::App& command) -> Action {
   return [=, &command] {
     ignore_observers();
     if (*replays) {
-      if (command.remaining_size() > 0 ||
-          std::ranges::any_of(others, [](const CLI::Option* other) { return other->count() > 0; })) {
+      if (command.remaining_size() > 0 || std::ranges::any_of(others, [](const CLI::Option* other) {
+            return other->count() > 0;
+          })) {
         throw CLI::ValidationError("--replay takes no other option");
       }
       return replay(*saved);
@@ -66,9 +68,9 @@ const Command replay_command("replay", [](CLI::App& command) -> Action {
       ->required()
       ->option_text(" ");
   return [=] {
- ignore_observers();
- return replay(*file);
- };
+    ignore_observers();
+    return replay(*file);
+  };
 });
 
 }  // namespace

@@ -30,7 +30,6 @@ std::string route_summary(const Routes::DTypesByRoute& dtypes) {
   return fmt::to_string(fmt::join(parts, "; "));
 }
 
-
 std::string kernel_count(const BackendInfo& backend, detail::OpKind kind) {
   int all = 0;
   int present = 0;
@@ -115,9 +114,7 @@ void print_missing(const BackendInfo& backend, const Survey& found) {
       const TenonDTypes declined = on_host & kernel_dtypes(backend, op_labelled(label));
       rows += fmt::format(
           "{:<13} {}{}\n", label, dtype_summary(on_host),
-          declined != 0 ? fmt::format(" (despite its kernel in {})",
-                                      dtype_summary(declined))
-                        : "");
+          declined != 0 ? fmt::format(" (despite its kernel in {})", dtype_summary(declined)) : "");
       ++missing;
     }
   }

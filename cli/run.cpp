@@ -60,7 +60,8 @@ int run_to_end(std::vector<std::string> words) {
   posix_spawnattr_setsigmask(&attributes, &inherited);
   posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK);
   pid_t child = 0;
-  const int error = posix_spawnp(&child, arguments[0], nullptr, &attributes, arguments.data(), environ);
+  const int error =
+      posix_spawnp(&child, arguments[0], nullptr, &attributes, arguments.data(), environ);
   posix_spawnattr_destroy(&attributes);
   if (error != 0) {
     fail<SetupError>("cannot run {}: {}", words[0], std::generic_category().message(error));

@@ -60,7 +60,8 @@ std::string why(const LedgerRow& row) {
   if (row.cause == Cause::declined) {
     return "its kernel declined: " + detail;
   }
-  return (row.cause == Cause::no_kernel ? "no kernel has the dtype" : "no kernel takes these operands") +
+  return (row.cause == Cause::no_kernel ? "no kernel has the dtype"
+                                        : "no kernel takes these operands") +
          (detail.empty() ? "" : ", and the route on the device needs " + detail);
 }
 
@@ -102,8 +103,9 @@ std::string ranking(const Totals& totals, const RankingOptions& options) {
                                  : std::pair(row.nanoseconds, row.bytes);
   });
   const auto share = [&](int64_t time) {
-    return fmt::format("{:.1f}%", 100 * static_cast<double>(time) /
-                                      static_cast<double>(std::max<int64_t>(totals.nanoseconds, 1)));
+    return fmt::format("{:.1f}%",
+                       100 * static_cast<double>(time) /
+                           static_cast<double>(std::max<int64_t>(totals.nanoseconds, 1)));
   };
   constexpr std::string_view kRow = "{:>3}  {:<36} {:<10} {:>8} {:>9} {:>6} {:>10}\n";
   std::string text = fmt::format("Other routes than native took {} of that, in {}.\n\n",
@@ -119,14 +121,16 @@ std::string ranking(const Totals& totals, const RankingOptions& options) {
     text += fmt::format("       why:   {}\n       write: {}\n", why(row), entry_for(row));
   }
   if (shown < rows.size()) {
-    text += fmt::format("     and {} more, which --top {} shows\n", rows.size() - shown, rows.size());
+    text +=
+        fmt::format("     and {} more, which --top {} shows\n", rows.size() - shown, rows.size());
   }
   // A vendor's own op, whose name has a dot, is not among those described.
   const auto first = std::ranges::find_if(
       rows, [](const LedgerRow& row) { return text_of(row.op).find('.') == std::string::npos; });
   if (first != rows.end()) {
-    text += fmt::format("\n`tenon ops --describe {}` gives that op's contract, and a kernel to start from.\n",
-                        text_of(first->op));
+    text += fmt::format(
+        "\n`tenon ops --describe {}` gives that op's contract, and a kernel to start from.\n",
+        text_of(first->op));
   }
   return text;
 }
@@ -145,12 +149,14 @@ std::string rank_kernels(const std::string& folder, const RankingOptions& option
                 "\ntenon run: no op with kernels was seen. The program must use Tenon, and keep {} "
                 "in its environment.\n",
                 kLedgerVariable)
-          : fmt::format("\ntenon run: {} of ops took {}, in {} {}.\n{}", counted(totals.calls, "call"),
+          : fmt::format("\ntenon run: {} of ops took {}, in {} {}.\n{}",
+                        counted(totals.calls, "call"),
                         show_time(static_cast<double>(totals.nanoseconds)), totals.processes,
                         totals.processes == 1 ? "process" : "processes", ranking(totals, options));
   if (totals.untimed_calls > 0) {
     text += fmt::format(
-        "For {} on an asynchronous device, the time is the host's: the plugin has no event_elapsed, "
+        "For {} on an asynchronous device, the time is the host's: the plugin has no "
+        "event_elapsed, "
         "or the process did not wait for them.\n",
         counted(totals.untimed_calls, "call"));
   }

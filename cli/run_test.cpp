@@ -22,15 +22,16 @@ TEST_F(Run, DiesOfTheProgramsSignalAfterReportingAndLeavesNoFolder) {
 
 TEST_F(Run, HandsItsOwnSignalToTheProgramAndWaitsForIt) {
   write("program", "trap 'exit 9' TERM; echo > ready; while :; do sleep 0.01; done");
-  const Ran ran = here("mkfifo ready; tenon run -- sh program & read line < ready; kill $!; wait $!");
+  const Ran ran =
+      here("mkfifo ready; tenon run -- sh program & read line < ready; kill $!; wait $!");
   EXPECT_EQ(ran.status, 9);
 }
 
 TEST_F(Run, RefusesWhatItCannotStart) {
-  for (const auto& [words, cause] : {std::pair("", "expected `tenon run"),
-                                     std::pair("--tpo 3 -- true", "not --tpo"),
-                                     std::pair("--by speed -- true", "speed"),
-                                     std::pair("-- ./absent", "cannot run ./absent")}) {
+  for (const auto& [words, cause] :
+       {std::pair("", "expected `tenon run"), std::pair("--tpo 3 -- true", "not --tpo"),
+        std::pair("--by speed -- true", "speed"),
+        std::pair("-- ./absent", "cannot run ./absent")}) {
     const Ran ran = here(std::string("tenon run ") + words);
     EXPECT_EQ(ran.status, 2) << words;
     EXPECT_THAT(ran.err, HasSubstr(cause));

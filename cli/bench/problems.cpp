@@ -13,8 +13,8 @@ namespace {
 using namespace conformance;
 
 struct Sizes {
-  int64_t rows, columns;          // of activations
-  int64_t side;                   // of square matrices
+  int64_t rows, columns;           // of activations
+  int64_t side;                    // of square matrices
   int64_t images, channels, edge;  // of square images
   int64_t sequences, heads, length, depth;
   int64_t tokens, classes;
@@ -92,18 +92,17 @@ const std::vector<Pattern>& patterns() {
 std::string bracketed(const Shape& shape) { return fmt::format("[{}]", fmt::join(shape, ",")); }
 
 std::string filled_in(const std::string& call, const Sizes& s) {
-  return fmt::format(
-      fmt::runtime(call), fmt::arg("rows", s.rows), fmt::arg("columns", s.columns),
-      fmt::arg("elements", s.rows * s.columns), fmt::arg("side", s.side),
-      fmt::arg("channels", s.channels), fmt::arg("tokens", s.tokens),
-      fmt::arg("classes", s.classes), fmt::arg("x", bracketed({s.rows, s.columns})),
-      fmt::arg("square", bracketed({s.side, s.side})),
-      fmt::arg("image", bracketed({s.images, s.channels, s.edge, s.edge})),
-      fmt::arg("pooled", bracketed({s.images, s.channels, s.edge / 2, s.edge / 2})),
-      fmt::arg("filter", bracketed({s.channels, s.channels, 3, 3})),
-      fmt::arg("q", bracketed({s.sequences, s.heads, s.length, s.depth})),
-      fmt::arg("lse", bracketed({s.sequences, s.heads, s.length, 1})),
-      fmt::arg("logits", bracketed({s.tokens, s.classes})));
+  return fmt::format(fmt::runtime(call), fmt::arg("rows", s.rows), fmt::arg("columns", s.columns),
+                     fmt::arg("elements", s.rows * s.columns), fmt::arg("side", s.side),
+                     fmt::arg("channels", s.channels), fmt::arg("tokens", s.tokens),
+                     fmt::arg("classes", s.classes), fmt::arg("x", bracketed({s.rows, s.columns})),
+                     fmt::arg("square", bracketed({s.side, s.side})),
+                     fmt::arg("image", bracketed({s.images, s.channels, s.edge, s.edge})),
+                     fmt::arg("pooled", bracketed({s.images, s.channels, s.edge / 2, s.edge / 2})),
+                     fmt::arg("filter", bracketed({s.channels, s.channels, 3, 3})),
+                     fmt::arg("q", bracketed({s.sequences, s.heads, s.length, s.depth})),
+                     fmt::arg("lse", bracketed({s.sequences, s.heads, s.length, 1})),
+                     fmt::arg("logits", bracketed({s.tokens, s.classes})));
 }
 
 int64_t multiply_adds(Work work, const Sizes& s) {

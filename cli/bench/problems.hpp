@@ -9,7 +9,6 @@
 
 #include "cases/op_labels.hpp"
 
-
 namespace tenon::cli {
 
 /// What a launch costs; what fits a processor's cache; a layer of a real model.

@@ -190,7 +190,8 @@ int bench(const BenchOptions& options) {
 
   const auto own =
       start(detail::environment("TENON_BACKEND").value_or("cpu"), "TENON_BACKEND=", options);
-  const auto other = options.against.empty() ? nullptr : start(options.against, "--against ", options);
+  const auto other =
+      options.against.empty() ? nullptr : start(options.against, "--against ", options);
   Results results{.own = own->identity()};
   if (other || !options.baseline.empty()) {
     results.other = other ? other->identity() : baseline.own;
@@ -218,7 +219,8 @@ int bench(const BenchOptions& options) {
     write_whole_file(options.json, to_json(results));
   }
   const bool fast_enough = !options.max_slowdown || holds_its_speed(results, *options.max_slowdown);
-  const bool all_timed = std::ranges::all_of(results.rows, [](const Row& row) { return !!row.own; });
+  const bool all_timed =
+      std::ranges::all_of(results.rows, [](const Row& row) { return !!row.own; });
   return fast_enough && all_timed ? 0 : 1;
 }
 

@@ -92,9 +92,9 @@ std::string table_summary(const Results& results) {
   std::string text = fmt::format("\n{} timed: {} native, {} checked against cpu. {} failed.\n",
                                  timed, kernels, checked, std::ssize(results.rows) - timed);
   if (compared > 0) {
-    text += fmt::format("Speed-up of {}, as a geometric mean: {}x.\n",
-                        counted(compared, "native row"),
-                        figure(std::exp(logarithms / static_cast<double>(compared))));
+    text +=
+        fmt::format("Speed-up of {}, as a geometric mean: {}x.\n", counted(compared, "native row"),
+                    figure(std::exp(logarithms / static_cast<double>(compared))));
   }
   return text;
 }

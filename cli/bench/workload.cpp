@@ -28,8 +28,8 @@ HostArray repeating_values(OperandSpec spec, size_t position) {
 
 /// Indices that were drawn would lie outside their windows, and so cost the kernel nothing.
 HostArray indices_of_max_pool(const Case& backward, detail::Attrs attrs) {
-  const Tensor x = upload(host_device().state(),
-                          repeating_values({.shape = backward.outputs[0].shape}, 1));
+  const Tensor x =
+      upload(host_device().state(), repeating_values({.shape = backward.outputs[0].shape}, 1));
   return download(detail::call_for_all(*detail::find_op(TENON_OP_MAX_POOL), {x}, attrs)[1]);
 }
 
@@ -98,8 +98,8 @@ int64_t Workload::bytes() const {
 
 bool Workload::check() const {
   const uint32_t numerics = device_.state().info.numerics;
-  if (device_ == host_device() || (problem_.op->id == TENON_OP_RANDOM_BITS &&
-                                   (numerics & TENON_NUMERICS_OWN_GENERATOR) != 0)) {
+  if (device_ == host_device() ||
+      (problem_.op->id == TENON_OP_RANDOM_BITS && (numerics & TENON_NUMERICS_OWN_GENERATOR) != 0)) {
     return false;
   }
   Workload yardstick(problem_, host_device());

@@ -77,9 +77,10 @@ std::string kernels_used(const Op& op, std::string_view lead) {
       }
     }
     if (names) {
-      return paragraph(fmt::format(
-          "{} In {}, its samples use {}.", lead, to_string(dtype),
-          names->empty() ? "no kernel" : fmt::format("the kernels of {}", fmt::join(*names, ", "))));
+      return paragraph(
+          fmt::format("{} In {}, its samples use {}.", lead, to_string(dtype),
+                      names->empty() ? "no kernel"
+                                     : fmt::format("the kernels of {}", fmt::join(*names, ", "))));
     }
   }
   return paragraph(fmt::format("{} It has no sample that would show which kernels it uses.", lead));
@@ -87,11 +88,11 @@ std::string kernels_used(const Op& op, std::string_view lead) {
 
 std::string facts_of(const Op& op) {
   constexpr const char* kAccuracy[] = {
-      "exact", "correctly rounded", "a few units in the last place",
-      "that of a sum in any order", "relative to the largest values involved"};
-  std::string facts = fmt::format("T: {}. Floating-point accuracy: {} (numerics.md).",
-                                  dtype_summary(op.dtypes),
-                                  kAccuracy[static_cast<size_t>(op.accuracy)]);
+      "exact", "correctly rounded", "a few units in the last place", "that of a sum in any order",
+      "relative to the largest values involved"};
+  std::string facts =
+      fmt::format("T: {}. Floating-point accuracy: {} (numerics.md).", dtype_summary(op.dtypes),
+                  kAccuracy[static_cast<size_t>(op.accuracy)]);
   if (op.signature.find("wide") != std::string_view::npos) {
     facts += " `wide` is float32 if T is a 16-bit float, and otherwise T.";
   }

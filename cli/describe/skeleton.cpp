@@ -151,15 +151,16 @@ Lines geometry(const Op& op, Language language) {
   const std::string count = c ? "tenon_numel(call->outputs[0])" : fmt::format("{}.numel()", out);
   switch (op.family) {
     case Family::along_dim:
-      return {fmt::format("const int64_t length = {};", size(0, "dim")),
-              "int64_t outer = 1;",
-              "int64_t inner = 1;",
-              fmt::format("for (int d = 0; d < {}; ++d) {{", rank(0)),
-              fmt::format("  outer *= d < dim ? {} : 1;", size(0, "d")),
-              fmt::format("  inner *= d > dim ? {} : 1;", size(0, "d")),
-              "}",
-              comment(fmt::format("Element j of the line (o, i) is {}[(o * length + j) * inner + i].",
-                                  op.inputs[0].name))};
+      return {
+          fmt::format("const int64_t length = {};", size(0, "dim")),
+          "int64_t outer = 1;",
+          "int64_t inner = 1;",
+          fmt::format("for (int d = 0; d < {}; ++d) {{", rank(0)),
+          fmt::format("  outer *= d < dim ? {} : 1;", size(0, "d")),
+          fmt::format("  inner *= d > dim ? {} : 1;", size(0, "d")),
+          "}",
+          comment(fmt::format("Element j of the line (o, i) is {}[(o * length + j) * inner + i].",
+                              op.inputs[0].name))};
     case Family::matrix:
       return {fmt::format("const int64_t m = {};", size(0, "-2")),
               fmt::format("const int64_t k = {};", size(0, "-1")),
@@ -201,16 +202,18 @@ std::string kernel_skeleton(const Op& op, Language language) {
     for (const TensorParameter& input : op.inputs) {
       parameters.push_back(fmt::format("auto {}", input.name));
     }
-    opening = fmt::format(
-        "sdk::elementwise<{}>(args, []({}) -> {}", dtype_set(op.dtypes), fmt::join(parameters, ", "),
-        op.outputs[0].dtype ? "bool" : fmt::format("decltype({})", op.inputs[0].name));
+    opening =
+        fmt::format("sdk::elementwise<{}>(args, []({}) -> {}", dtype_set(op.dtypes),
+                    fmt::join(parameters, ", "),
+                    op.outputs[0].dtype ? "bool" : fmt::format("decltype({})", op.inputs[0].name));
     body = {"// Return the result. 16-bit floats arrive as float."};
   } else {
     opening =
         fmt::format("sdk::dispatch_among<{}>(args.dtype(), [&]<class T>(T)", dtype_set(op.dtypes));
     body = cpp_declarations(op);
     std::ranges::copy(geometry(op, language), std::back_inserter(body));
-    body.emplace_back("// Compute with sdk::widen(element), and store with sdk::convert<T>(value).");
+    body.emplace_back(
+        "// Compute with sdk::widen(element), and store with sdk::convert<T>(value).");
   }
   body.push_back("throw sdk::Failure" + failure);
   return fmt::format("void {}_kernel(const sdk::Arguments& args) {{\n  {} {{\n{}  }});\n}}\n",

@@ -12,7 +12,9 @@ BENCH = f"TENON_BACKEND={TICKING} tenon bench --time 1e-9"
 
 def rows_of(shell, command, status=0):
     shell(f"{command} --json rows.json", status)
-    return {row["name"]: row for row in json.loads((shell.folder / "rows.json").read_text())["rows"]}
+    return {
+        row["name"]: row for row in json.loads((shell.folder / "rows.json").read_text())["rows"]
+    }
 
 
 def write_baseline(shell, change):
@@ -53,7 +55,9 @@ def test_a_stream_is_held_back_if_the_plugin_has_callbacks(shell):
 
 def test_fallback_is_never_shown_as_a_kernel(shell):
     rows = rows_of(shell, f"TENON_FALLBACK=error {BENCH} --size tiny --op copy,exp")
-    assert {name: (row["timing"]["route"], row["timing"]["clock"]) for name, row in rows.items()} == {
+    assert {
+        name: (row["timing"]["route"], row["timing"]["clock"]) for name, row in rows.items()
+    } == {
         "copy.float32.tiny": ("allocator", "wall"),
         "copy.float32.tiny.transposed": ("host", "wall"),
         "exp.float32.tiny": ("host", "wall"),
@@ -107,7 +111,7 @@ def test_only_a_slowdown_beyond_the_limit_and_the_noise_fails(shell):
 
 
 def test_a_kernel_that_is_gone_is_a_regression(shell):
-    shell(f"{BENCH} --op exp --size tiny --json before.json; sed -i 's/\"host\"/\"native\"/' *.json")
+    shell(f'{BENCH} --op exp --size tiny --json before.json; sed -i \'s/"host"/"native"/\' *.json')
     text = shell(f"{BENCH} --size tiny --baseline before.json --max-slowdown 1e9", status=1)
     assert "REGRESSED exp.float32.tiny: its route was native, and is host" in text
 

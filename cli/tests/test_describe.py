@@ -29,9 +29,13 @@ def build(shell, language, skeletons):
         text,
         flags=re.S | re.M,
     )
-    text = re.sub(r" +\{TENON_KERNEL.*New entries go here[^\n]*", lambda _: entries, text, flags=re.S)
+    text = re.sub(
+        r" +\{TENON_KERNEL.*New entries go here[^\n]*", lambda _: entries, text, flags=re.S
+    )
     source.write_text(text)
-    flags = "-Werror -Wshadow -Wno-unused-variable -Wno-unused-but-set-variable -Wno-unused-function"
+    flags = (
+        "-Werror -Wshadow -Wno-unused-variable -Wno-unused-but-set-variable -Wno-unused-function"
+    )
     shell(f"cd acme; CFLAGS='{flags}' CXXFLAGS='{flags}' cmake -B build -DCMAKE_BUILD_TYPE=None")
     shell("cmake --build acme/build -j")
     shell.environment["TENON_BACKEND"] = str(shell.folder / "acme/build/libtenon_acme.so")
@@ -78,10 +82,14 @@ def test_filled_in_skeletons_conform(shell):
     for op, body in bodies.items():
         kernel, entry = skeleton(shell, op, "cpp")
         # These two index by Array alone, which takes any strides.
-        strided = entry.replace("CONTIGUOUS", "STRIDED") if op in ("where", "matmul_bias") else entry
+        strided = (
+            entry.replace("CONTIGUOUS", "STRIDED") if op in ("where", "matmul_bias") else entry
+        )
         skeletons.append((re.sub(r"throw sdk::Failure.*", body, kernel), strided))
     build(shell, "cpp", skeletons)
-    assert " 0 failed" in shell(f"tenon conform --tier kernel --level smoke --op {','.join(bodies)}")
+    assert " 0 failed" in shell(
+        f"tenon conform --tier kernel --level smoke --op {','.join(bodies)}"
+    )
 
 
 def words(text):

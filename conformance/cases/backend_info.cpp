@@ -41,9 +41,9 @@ std::vector<std::string> declarations(const BackendInfo& backend, int device) {
 }
 
 std::string describe_disabled(const std::vector<std::string>& disabled_kernels) {
-  return disabled_kernels.empty()
-             ? ""
-             : fmt::format("TENON_DISABLE_KERNELS switches off {}", fmt::join(disabled_kernels, ", "));
+  return disabled_kernels.empty() ? ""
+                                  : fmt::format("TENON_DISABLE_KERNELS switches off {}",
+                                                fmt::join(disabled_kernels, ", "));
 }
 
 }  // namespace tenon::conformance

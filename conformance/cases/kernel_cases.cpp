@@ -156,7 +156,7 @@ void add_huge_sizes(const Variations& cases) {
   }
 }
 
-void add_sizes(Variations& cases) {
+void add_kernel_sizes(Variations& cases) {
   const Op& op = cases.op;
   const auto add_both = [&](const std::string& name, const Case& c) {
     cases.add(name, c);
@@ -283,7 +283,7 @@ void generate_kernel_cases(const Scope& scope, Level level, const CaseSink& sink
   if (declares(cases, TENON_KERNEL_SCALARS) && cases.op.family == Family::elementwise) {
     add_scalars(cases);
   }
-  add_sizes(cases);
+  add_kernel_sizes(cases);
   add_siblings(cases);
   if (!scope.shaped) {
     add_far_operands(cases);

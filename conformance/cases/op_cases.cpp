@@ -58,7 +58,7 @@ void add_overlaps(Variations& cases) {
   }
 }
 
-void add_sizes(Variations& cases) {
+void add_op_sizes(Variations& cases) {
   const Op& op = cases.op;
   const std::vector<Variant> samples = cases.distinct_samples();
   for (const Variant& sample : std::span(samples).first(op.has_kernels() ? samples.size() : 1)) {
@@ -189,7 +189,7 @@ void generate_op_cases(const Scope& scope, Level level, const CaseSink& sink) {
   }
   add_layouts(cases);
   add_overlaps(cases);
-  add_sizes(cases);
+  add_op_sizes(cases);
   add_unlike_operands(cases);
   add_values(cases);
   add_casts(cases);

@@ -40,8 +40,8 @@ const TenonKernel& entry_of(const Case& c) {
 
 bool has_planted_value(const Case& c) {
   // A program's own operands may hold anything.
-  return c.recorded || std::ranges::any_of(c.inputs,
-                             [](const OperandSpec& in) { return in.planted.has_value(); });
+  return c.recorded || std::ranges::any_of(
+                           c.inputs, [](const OperandSpec& in) { return in.planted.has_value(); });
 }
 
 Result run_case(const Case& c) {

@@ -9,15 +9,15 @@
 namespace tenon::conformance {
 namespace {
 
-thread_local KernelWatch* watch = nullptr;
+thread_local KernelWatch* active_watch = nullptr;
 
 const TenonKernel* given_kernels;
 decltype(TenonAllocatorTable::upload) given_upload;
 decltype(TenonDeviceTable::stream_synchronize) given_synchronize;
 
 TenonStatus noted(TenonStatus status) {
-  if (watch != nullptr && status == TENON_DOES_NOT_FIT) {
-    watch->met_unfit_value = true;
+  if (active_watch != nullptr && status == TENON_DOES_NOT_FIT) {
+    active_watch->met_unfit_value = true;
   }
   return status;
 }
@@ -41,8 +41,8 @@ TenonStatus prepare(const TenonCall* watched, void** plan) {
   const Inside inside(kInPrepare);
   TenonCall call = *watched;
   const TenonStatus status = restore(call).prepare(&call, plan);
-  if (watch != nullptr && call.op == watch->op && status == TENON_DECLINED) {
-    watch->own_declined = true;
+  if (active_watch != nullptr && call.op == active_watch->op && status == TENON_DECLINED) {
+    active_watch->own_declined = true;
   }
   return status;
 }
@@ -54,11 +54,11 @@ TenonStatus run(const TenonCall* watched) {
   const Inside inside(kInRun);
   TenonCall call = *watched;
   const TenonStatus status = noted(restore(call).run(&call));
-  if (watch != nullptr) {
-    watch->any_ran |= status != TENON_DECLINED;
-    watch->inexact |= inexact_in(*detail::find_op(call.op), static_cast<DType>(call.dtype));
-    if (call.op == watch->op) {
-      (status == TENON_DECLINED ? watch->own_declined : watch->own_ran) = true;
+  if (active_watch != nullptr) {
+    active_watch->any_ran |= status != TENON_DECLINED;
+    active_watch->inexact |= inexact_in(*detail::find_op(call.op), static_cast<DType>(call.dtype));
+    if (call.op == active_watch->op) {
+      (status == TENON_DECLINED ? active_watch->own_declined : active_watch->own_ran) = true;
     }
   }
   return status;
@@ -90,8 +90,8 @@ void watch_kernels() {
   }();
 }
 
-KernelWatch::KernelWatch(uint32_t watched_op) : op(watched_op) { watch = this; }
+KernelWatch::KernelWatch(uint32_t watched_op) : op(watched_op) { active_watch = this; }
 
-KernelWatch::~KernelWatch() { watch = nullptr; }
+KernelWatch::~KernelWatch() { active_watch = nullptr; }
 
 }  // namespace tenon::conformance

@@ -175,7 +175,7 @@ TenonStatus upload_without_complaint(TenonDevice* device, TenonStream* stream, v
   return TENON_OK;
 }
 
-const Registration faults = {
+const Registration declared_numerics = {
     {.name = "different_arithmetic",
      .flags = "--dtype float32,bfloat16 --op "
               "exp,pow,tanh,erfc,reduce,scan,matmul,sigmoid,softmax,log_softmax,convolution,var,"

@@ -18,7 +18,7 @@ void note_recordings() {
   };
 }
 
-const Registration faults = {
+const Registration event_faults = {
     {.name = "R4_early_event",
      .flags = "--case runtime.EVENT_1.each_recording",
      .message = "EVENT-1: recording 1 is ready",

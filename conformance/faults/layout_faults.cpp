@@ -70,7 +70,7 @@ bool shares_memory(Call call, size_t first, size_t second) {
   return tenon_data(operand(call, first)) == tenon_data(operand(call, second));
 }
 
-const Registration faults = {
+const Registration layout_faults = {
     {.name = "L1_input_as_dense",
      .flags = "--op neg --dtype float32",
      .message = "KERNEL-1",

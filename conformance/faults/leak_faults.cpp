@@ -13,7 +13,7 @@ void lose(size_t bytes) {
   lost.push_back(std::malloc(bytes));
 }
 
-const Registration faults = {
+const Registration leak_faults = {
     {.name = "R8_release_does_nothing",
      .flags = "--case runtime.ALLOC_4.buffers",
      .message = "more bytes of the device's memory",

@@ -27,7 +27,7 @@ void copy_from_the_start() {
   };
 }
 
-const Registration faults = {
+const Registration memory_faults = {
     {.name = "small_buffers_share_a_block",
      .flags = "--case runtime.ALLOC_1.disjoint",
      .message = "after writes to other buffers",

@@ -49,7 +49,7 @@ void overflow_command_buffer() {
   };
 }
 
-const Registration faults = {
+const Registration model_faults = {
     {.name = "packed_weights_outlive_a_step",
      .flags = "--op mlp",
      .message = "step 2: linear1 is the first tensor to differ",

@@ -118,7 +118,7 @@ TenonStatus write_one_row_too_many(Call call, Run right) {
   return right(call);
 }
 
-const Registration faults = {
+const Registration padding_faults = {
     {.name = "padded_rows",
      .flags = "--op fill --dtype float32 --tier kernel",
      .kind = Kind::correct,

@@ -79,7 +79,7 @@ void flush_the_input(Edited& call) {
 
 double single(double x) { return static_cast<float>(x); }
 
-const Registration faults = {
+const Registration precision_faults = {
     {.name = "P1_sum_in_bfloat16",
      .flags = "--op reduce --dtype bfloat16",
      .message = "KERNEL-1",

@@ -54,7 +54,7 @@ bool has_another_shape(Call call, const TenonTensor& tensor) {
                      tensor.dl.shape + tensor.dl.ndim);
 }
 
-const Registration faults = {
+const Registration prevented_faults = {
     {.name = "L9_output_over_an_input",
      .flags = "--tier op --op add,matmul --dtype float32",
      .kind = Kind::prevented,

@@ -42,7 +42,7 @@ TenonStatus decline(Call /*call*/, Run /*right*/) {
   return host().fail(TENON_DECLINED, "not today");
 }
 
-const Registration faults = {
+const Registration process_faults = {
     {.name = "crash",
      .flags = "--op neg --dtype float32",
      .message = "killed by SIGABRT",

@@ -20,7 +20,7 @@ TenonStatus segfault(Call /*call*/, Run /*right*/) {
   return std::raise(SIGSEGV);
 }
 
-TenonStatus hang(Call /*call*/, Run /*right*/) {
+TenonStatus never_return(Call /*call*/, Run /*right*/) {
   for (;;) {
     pause();
   }
@@ -30,7 +30,7 @@ TenonStatus hang(Call /*call*/, Run /*right*/) {
 TenonStatus interrupt(Call call, Run right) {
   kill(getppid(), SIGINT);
   std::raise(SIGINT);
-  return hang(call, right);
+  return never_return(call, right);
 }
 
 /// Right only if the second input's rows are contiguous, or hold fewer than 6 elements.
@@ -88,7 +88,7 @@ void list_abs_again() {
 
 void hang_in_one_entry_and_dtype() {
   wrap(TENON_OP_ABS, [](Call call, Run right) {
-    return call.dtype == TENON_INT8 ? hang(call, right) : right(call);
+    return call.dtype == TENON_INT8 ? never_return(call, right) : right(call);
   });
   list_abs_again();
 }
@@ -114,13 +114,13 @@ void speak_markup() {
   wrap(TENON_OP_ABS, [](Call, Run) { return host().fail(TENON_DECLINED, kMarkup); });
 }
 
-const Registration faults = {
+const Registration report_faults = {
     {.name = "segfault_and_hang",
      .kind = Kind::fixture,
      .install =
          [] {
            wrap(TENON_OP_NEG, segfault);
-           wrap(TENON_OP_ABS, hang);
+           wrap(TENON_OP_ABS, never_return);
          }},
     {.name = "abort_in_download",
      .kind = Kind::fixture,

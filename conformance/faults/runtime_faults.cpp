@@ -27,7 +27,7 @@ void unload_on_close() {
   });
 }
 
-const Registration faults = {
+const Registration runtime_faults = {
     {.name = "free_memory_in_the_name",
      .flags = "--case runtime.DEVICE_1.same_answers",
      .message = "`describe` gave another answer once the device was in use",

@@ -73,7 +73,7 @@ int64_t long_dimensions(const TenonTensor* tensor) {
                        [](int64_t size) { return size > 1; });
 }
 
-const Registration faults = {
+const Registration size_faults = {
     {.name = "S4_skipped_tail",
      .flags = "--op add --dtype float32",
      .message = "was not written",

@@ -152,7 +152,7 @@ TenonStatus use_scratch_in_the_plan(Call call, Run right) {
   return wrong_if(plan_of(call).scratch != call.outputs[0], call, right);
 }
 
-const Registration faults = {
+const Registration state_faults = {
     {.name = "M1_bias_is_ignored",
      .flags = "--op matmul_bias --dtype float32",
      .message = "KERNEL-1",

@@ -10,7 +10,7 @@
 namespace tenon::faults {
 namespace {
 
-const Registration faults = {
+const Registration stream_faults = {
     {.name = "R1_blocking_copy",
      .flags = "--case runtime.STREAM_1.pageable",
      .message = "in a download to ordinary memory",

@@ -7,7 +7,7 @@
 namespace tenon::faults {
 namespace {
 
-const Registration faults = {
+const Registration transfer_faults = {
     {.name = "peer_offsets_swapped",
      .flags = "--case runtime.ALLOC_8.bytes",
      .message = "after a copy of 1 bytes from offset 7",

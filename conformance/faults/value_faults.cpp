@@ -132,7 +132,7 @@ TenonStatus take_a_root_for_a_half(Call call, Run right) {
   return TENON_OK;
 }
 
-const Registration faults = {
+const Registration value_faults = {
     {.name = "V1_relu_loses_nan",
      .flags = "--op relu --dtype float32",
      .message = "nan",

@@ -120,28 +120,29 @@ Report read(const Json& json) {
   const Json& plugin = json.at("plugin");
   const Json& device = json.at("device");
   const Json& run = json.at("run");
-  Report report{.tenon_version = text(json.at("tenon_version")),
-                .profile_version = small_count_in(json.at("profile_version")),
-                .candidate = {.plugin = text(plugin.at("name")),
-                              .version = text(plugin.at("version")),
-                              .path = text(plugin.at("path")),
-                              .digest = text(plugin.at("digest")),
-                              .abi = text(plugin.at("abi")),
-                              .index = small_count_in(device.at("index")),
-                              .device = text(device.at("name")),
-                              .asynchronous = device.at("asynchronous").get<bool>(),
-                              .dtypes = texts(device.at("dtypes")),
-                              .declarations = texts(device.at("declarations")),
-                              .description_digest = printable(device.value("digest", "")),
- .options = texts(plugin.value("options", Json::array())),
- .disabled_kernels = texts(plugin.value("disabled_kernels", Json::array())),
- .validated = plugin.value("validated", false)},
-                .plan = read_plan(json.at("plan")),
-                .command = text(run.at("command")),
-                .started = text(run.at("started")),
-                .seconds = run.at("seconds").get<double>(),
-                .ending = named<Ending>(text(run.at("ending"))),
-                .planned = count_in(run.at("planned"))};
+  Report report{
+      .tenon_version = text(json.at("tenon_version")),
+      .profile_version = small_count_in(json.at("profile_version")),
+      .candidate = {.plugin = text(plugin.at("name")),
+                    .version = text(plugin.at("version")),
+                    .path = text(plugin.at("path")),
+                    .digest = text(plugin.at("digest")),
+                    .abi = text(plugin.at("abi")),
+                    .index = small_count_in(device.at("index")),
+                    .device = text(device.at("name")),
+                    .asynchronous = device.at("asynchronous").get<bool>(),
+                    .dtypes = texts(device.at("dtypes")),
+                    .declarations = texts(device.at("declarations")),
+                    .description_digest = printable(device.value("digest", "")),
+                    .options = texts(plugin.value("options", Json::array())),
+                    .disabled_kernels = texts(plugin.value("disabled_kernels", Json::array())),
+                    .validated = plugin.value("validated", false)},
+      .plan = read_plan(json.at("plan")),
+      .command = text(run.at("command")),
+      .started = text(run.at("started")),
+      .seconds = run.at("seconds").get<double>(),
+      .ending = named<Ending>(text(run.at("ending"))),
+      .planned = count_in(run.at("planned"))};
   for (const Profile profile : kProfiles) {
     const Json& required = json.at("profiles").at(std::string(name_of(profile))).at("required");
     if (!required.is_null()) {

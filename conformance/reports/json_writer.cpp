@@ -8,7 +8,7 @@
 namespace tenon::conformance {
 namespace {
 
-using Json = nlohmann::ordered_json;
+using OrderedJson = nlohmann::ordered_json;
 using Strings = std::vector<std::string>;
 
 template <class Enum>
@@ -20,15 +20,15 @@ Strings names(const std::vector<Enum>& values) {
   return all;
 }
 
-Json write(const Counts& counts) {
-  Json json = Json::object();
+OrderedJson write(const Counts& counts) {
+  OrderedJson json = OrderedJson::object();
   for (size_t grade = 0; grade < kGradeCount; ++grade) {
     json[std::string(names_of(Grade{})[grade])] = counts.by_grade[grade];
   }
   return json;
 }
 
-Json write(const Plan& plan) {
+OrderedJson write(const Plan& plan) {
   const Selection& selection = plan.selection;
   return {{"level", name_of(selection.level)},
           {"seed", selection.seed},
@@ -36,18 +36,18 @@ Json write(const Plan& plan) {
           {"dtypes", names(selection.dtypes)},
           {"tiers", names(selection.tiers)},
           {"cases", selection.names},
-          {"profile", plan.profile ? Json(name_of(*plan.profile)) : Json()},
+          {"profile", plan.profile ? OrderedJson(name_of(*plan.profile)) : OrderedJson()},
           {"shard", plan.shard},
           {"shards", plan.shards},
           {"fuzz_seconds", plan.fuzz}};
 }
 
-Json write(const Failure& failure) {
-  Json json = {{"operands", failure.operands},
-               {"elements", failure.elements},
-               {"fatal", failure.fatal},
-               {"intermittent", failure.intermittent},
-               {"kernels", failure.kernels}};
+OrderedJson write(const Failure& failure) {
+  OrderedJson json = {{"operands", failure.operands},
+                      {"elements", failure.elements},
+                      {"fatal", failure.fatal},
+                      {"intermittent", failure.intermittent},
+                      {"kernels", failure.kernels}};
   if (const std::optional<Diagnosis>& found = failure.diagnosis) {
     json["diagnosis"] = {{"rerun", found->rerun},       {"note", found->note},
                          {"smallest", found->smallest}, {"depends_on", found->depends_on},
@@ -58,8 +58,8 @@ Json write(const Failure& failure) {
 }
 
 /// Leaves out what is as in a Record{}.
-Json write(const Record& record) {
-  Json json = Json::object();
+OrderedJson write(const Record& record) {
+  OrderedJson json = OrderedJson::object();
   json["tier"] = name_of(record.tier);
   json["op"] = record.subject;
   json["dtype"] = record.dtype;
@@ -85,8 +85,8 @@ Json write(const Record& record) {
   return json;
 }
 
-std::string dumped(const Json& json, int indent = -1) {
-  return json.dump(indent, ' ', false, Json::error_handler_t::replace);
+std::string dumped(const OrderedJson& json, int indent = -1) {
+  return json.dump(indent, ' ', false, OrderedJson::error_handler_t::replace);
 }
 
 bool fares_alike(const Record& a, const Record& b) {
@@ -110,7 +110,7 @@ std::string case_rows(const Report& report) {
           .second.push_back(next->first.substr(prefix.size()));
     }
     for (const auto& [record, endings] : rows) {
-      Json row = write(*record);
+      OrderedJson row = write(*record);
       row["prefix"] = prefix;
       row["names"] = endings;
       lines.push_back("\n    " + dumped(row));
@@ -120,13 +120,13 @@ std::string case_rows(const Report& report) {
 }
 
 /// What follows from the rest, and so is never read.
-void add_findings(const Assessment& assessment, Json& json) {
+void add_findings(const Assessment& assessment, OrderedJson& json) {
   json["counts"] = write(assessment.counts);
-  json["tiers"] = Json::object();
+  json["tiers"] = OrderedJson::object();
   for (const auto& [tier, counts] : assessment.tiers) {
     json["tiers"][std::string(name_of(tier))] = write(counts);
   }
-  json["causes"] = Json::array();
+  json["causes"] = OrderedJson::array();
   for (const Cause& cause : assessment.causes) {
     Strings cases;
     for (const NamedRecord* named : cause.failures) {
@@ -134,17 +134,18 @@ void add_findings(const Assessment& assessment, Json& json) {
     }
     json["causes"].push_back({{"op", cause.subject}, {"symptom", cause.symptom}, {"cases", cases}});
   }
-  json["unused_waivers"] = Json::array();
+  json["unused_waivers"] = OrderedJson::array();
   for (const auto& [waiver, stale] : assessment.unused_waivers) {
     json["unused_waivers"].push_back(
         {{"pattern", waiver->pattern}, {"line", waiver->line}, {"stale", stale}});
   }
   if (assessment.comparison) {
-    json["regressions"] = Json::array();
+    json["regressions"] = OrderedJson::array();
     for (const auto& [name, before, now] : assessment.comparison->regressions) {
-      json["regressions"].push_back({{"case", name},
-                                     {"was", before ? Json(name_of(*before)) : Json()},
-                                     {"now", now ? Json(name_of(*now)) : Json()}});
+      json["regressions"].push_back(
+          {{"case", name},
+           {"was", before ? OrderedJson(name_of(*before)) : OrderedJson()},
+           {"now", now ? OrderedJson(name_of(*now)) : OrderedJson()}});
     }
   }
 }
@@ -154,9 +155,9 @@ void add_findings(const Assessment& assessment, Json& json) {
 std::string to_json_text(const Assessment& assessment) {
   const Report& report = assessment.report;
   const Candidate& candidate = report.candidate;
-  Json json = {{"format", kReportFormat},
-               {"version", kReportVersion},
-               {"tenon_version", report.tenon_version}};
+  OrderedJson json = {{"format", kReportFormat},
+                      {"version", kReportVersion},
+                      {"tenon_version", report.tenon_version}};
   json["verdict"] = {{"success", assessment.is_success()},
                      {"partial", !assessment.partial.empty()},
                      {"emulated", candidate.is_emulated()},
@@ -165,7 +166,10 @@ std::string to_json_text(const Assessment& assessment) {
                     {"version", candidate.version},
                     {"abi", candidate.abi},
                     {"path", candidate.path},
-                    {"digest", candidate.digest}, {"options", candidate.options}, {"disabled_kernels", candidate.disabled_kernels}, {"validated", candidate.validated}};
+                    {"digest", candidate.digest},
+                    {"options", candidate.options},
+                    {"disabled_kernels", candidate.disabled_kernels},
+                    {"validated", candidate.validated}};
   json["device"] = {{"index", candidate.index},
                     {"name", candidate.device},
                     {"asynchronous", candidate.asynchronous},
@@ -182,10 +186,11 @@ std::string to_json_text(const Assessment& assessment) {
     json["profiles"][std::string(name_of(found.profile))] = {
         {"standing", name_of(found.standing)},
         {"detail", found.detail},
-        {"required", required != report.required.end() ? Json(required->second) : Json()},
+        {"required",
+         required != report.required.end() ? OrderedJson(required->second) : OrderedJson()},
         {"counts", write(found.counts)}};
   }
-  json["waivers"] = Json::array();
+  json["waivers"] = OrderedJson::array();
   for (const Waiver& waiver : report.waivers) {
     json["waivers"].push_back(
         {{"pattern", waiver.pattern}, {"reason", waiver.reason}, {"line", waiver.line}});

@@ -66,10 +66,6 @@ void waive(const std::vector<Waiver>& waivers, const std::string& name, Record& 
   }
 }
 
-std::string listed(const std::vector<std::string>& items) {
-  return items.empty() ? "none" : fmt::to_string(fmt::join(items, ","));
-}
-
 bool alike(const auto& a, const auto& b) {
   return std::set(a.begin(), a.end()) == std::set(b.begin(), b.end());
 }
@@ -151,7 +147,8 @@ Report start_report(const BackendInfo& backend, const Plan& plan) {
                       .asynchronous = backend.asynchronous,
                       .declarations = declarations(backend, backend.selected),
                       .description_digest = description_digest(backend),
- .disabled_kernels = backend.disabled_kernels, .validated = backend.validated};
+                      .disabled_kernels = backend.disabled_kernels,
+                      .validated = backend.validated};
   for (const OptionDescription& option : backend.options) {
     candidate.options.push_back(option.name + '=' + option.value);
   }
@@ -198,8 +195,10 @@ std::optional<std::string> mismatch(const Report& a, const Report& b) {
       {"plugins", a.candidate.plugin, b.candidate.plugin},
       {"builds of the plugin", a.candidate.digest, b.candidate.digest},
       {"options", listed(a.candidate.options), listed(b.candidate.options)},
-      {"sets of kernels switched off", listed(a.candidate.disabled_kernels), listed(b.candidate.disabled_kernels)},
-      {"settings of TENON_VALIDATE", a.candidate.validated ? "on" : "off", b.candidate.validated ? "on" : "off"},
+      {"sets of kernels switched off", listed(a.candidate.disabled_kernels),
+       listed(b.candidate.disabled_kernels)},
+      {"settings of TENON_VALIDATE", a.candidate.validated ? "on" : "off",
+       b.candidate.validated ? "on" : "off"},
       {"devices", a.candidate.device, b.candidate.device},
       {"dtypes", listed(a.candidate.dtypes), listed(b.candidate.dtypes)},
       {"declarations", listed(a.candidate.declarations), listed(b.candidate.declarations)},

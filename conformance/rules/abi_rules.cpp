@@ -230,7 +230,7 @@ void exit_with_live_tensors(RawDevice& /*device*/) {
 
 void exit_and_close(RawDevice& /*device*/) { queue_work(); }
 
-constexpr Rule kRules[] = {
+constexpr Rule kAbiRules[] = {
     {"ABI-1", "longer_structs", longer_structs},
     {"ABI-2", "struct_ends", struct_ends},
     {"ABI-3", "causes", causes},
@@ -243,6 +243,6 @@ constexpr Rule kRules[] = {
 
 }  // namespace
 
-std::span<const Rule> abi_rules() { return kRules; }
+std::span<const Rule> abi_rules() { return kAbiRules; }
 
 }  // namespace tenon::conformance

@@ -205,7 +205,7 @@ void borrowed(RawDevice& device) {
 bool is_addressable(const BackendInfo& backend) { return backend.device().host_addressable; }
 bool borrows(const BackendInfo& backend) { return backend.borrows_host_memory; }
 
-constexpr Rule kRules[] = {
+constexpr Rule kAllocatorRules[] = {
     {"ALLOC-5", "upload", uploads},
     {"ALLOC-5", "download", downloads},
     {"ALLOC-5", "copy", copies},
@@ -220,6 +220,6 @@ constexpr Rule kRules[] = {
 
 }  // namespace
 
-std::span<const Rule> allocator_rules() { return kRules; }
+std::span<const Rule> allocator_rules() { return kAllocatorRules; }
 
 }  // namespace tenon::conformance

@@ -86,7 +86,7 @@ void reopen(RawDevice& closed) {
 bool has_close(const BackendInfo& backend) { return backend.has_close; }
 bool has_two(const BackendInfo& backend) { return backend.devices.size() > 1; }
 
-constexpr Rule kRules[] = {
+constexpr Rule kDeviceRules[] = {
     {"DEVICE-2", "other_thread", other_thread, nullptr, Level::standard},
     {"DEVICE-2", "two_devices", two_devices, has_two, Level::standard},
     {"DEVICE-1", "same_answers", same_answers, nullptr, Level::smoke, Process::fresh},
@@ -95,6 +95,6 @@ constexpr Rule kRules[] = {
 
 }  // namespace
 
-std::span<const Rule> device_rules() { return kRules; }
+std::span<const Rule> device_rules() { return kDeviceRules; }
 
 }  // namespace tenon::conformance

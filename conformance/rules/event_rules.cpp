@@ -111,7 +111,7 @@ void stream_waits(RawDevice& device) {
 
 bool has_elapsed(const BackendInfo& backend) { return backend.has_event_elapsed; }
 
-constexpr Rule kRules[] = {
+constexpr Rule kEventRules[] = {
     {"EVENT-1", "never_recorded", never_recorded, has_streams},
     {"EVENT-1", "each_recording", each_recording, has_streams},
     {"EVENT-1", "latest_recording", latest_recording, has_callbacks},
@@ -124,6 +124,6 @@ constexpr Rule kRules[] = {
 
 }  // namespace
 
-std::span<const Rule> event_rules() { return kRules; }
+std::span<const Rule> event_rules() { return kEventRules; }
 
 }  // namespace tenon::conformance

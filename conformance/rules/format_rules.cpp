@@ -52,7 +52,7 @@ void for_each_array(RawDevice& device, const auto& check) {
   }
 }
 
-void uploads(RawDevice& device) {
+void formatted_uploads(RawDevice& device) {
   for_each_array(device, [&](TenonStream* stream, Array& array, int64_t first, int64_t count) {
     write(device, stream, array, first, count);
     device.expect_contents(stream, array.buffer, array.held.bytes,
@@ -61,7 +61,7 @@ void uploads(RawDevice& device) {
   });
 }
 
-void downloads(RawDevice& device) {
+void formatted_downloads(RawDevice& device) {
   for_each_array(device, [&](TenonStream* stream, Array& array, int64_t first, int64_t count) {
     const int64_t size = element_size(array.held.dtype);
     const ByteView got = device.fetch(stream, array.buffer, first * size, count * size);
@@ -72,7 +72,7 @@ void downloads(RawDevice& device) {
   });
 }
 
-void copies(RawDevice& device) {
+void formatted_copies(RawDevice& device) {
   for_each_array(device, [&](TenonStream* stream, Array& source, int64_t first, int64_t count) {
     const DType dtype = source.held.dtype;
     const int64_t size = element_size(dtype);
@@ -122,15 +122,15 @@ bool is_narrowed(const BackendInfo& backend) {
   return is_shaped(backend) && (backend.device().numerics & TENON_NUMERICS_NARROW_INT64) != 0;
 }
 
-constexpr Rule kRules[] = {
-    {"ALLOC-7", "upload", uploads, is_shaped},
-    {"ALLOC-7", "download", downloads, is_shaped},
-    {"ALLOC-7", "copy", copies, is_shaped},
+constexpr Rule kFormatRules[] = {
+    {"ALLOC-7", "upload", formatted_uploads, is_shaped},
+    {"ALLOC-7", "download", formatted_downloads, is_shaped},
+    {"ALLOC-7", "copy", formatted_copies, is_shaped},
     {"ALLOC-7", "does_not_fit", narrowed, is_narrowed},
 };
 
 }  // namespace
 
-std::span<const Rule> format_rules() { return kRules; }
+std::span<const Rule> format_rules() { return kFormatRules; }
 
 }  // namespace tenon::conformance

@@ -176,7 +176,7 @@ bool queues_kernels(const BackendInfo& backend) {
   return has_streams(backend) && has_kernels(backend);
 }
 
-constexpr Rule kRules[] = {
+constexpr Rule kLaunchRules[] = {
     {"STREAM-1", "kernels", stalled_kernels<Trial::order>, queues_kernels, Level::standard},
     {"ABI-5", "call", stalled_kernels<Trial::spoilt_call>, queues_kernels, Level::standard},
     {"STREAM-1", "second_stream", stalled_kernels<Trial::second_stream>, queues_kernels,
@@ -189,6 +189,6 @@ constexpr Rule kRules[] = {
 
 }  // namespace
 
-std::span<const Rule> launch_rules() { return kRules; }
+std::span<const Rule> launch_rules() { return kLaunchRules; }
 
 }  // namespace tenon::conformance

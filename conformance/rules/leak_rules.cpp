@@ -93,7 +93,7 @@ void events(RawDevice& device) {
   });
 }
 
-void copies(RawDevice& device) {
+void copies_leave_nothing(RawDevice& device) {
   TenonStream* stream = device.stream();
   void* first = device.allocate(4096);
   void* second = device.allocate(4096);
@@ -142,18 +142,18 @@ void plans(RawDevice& device) {
 
 bool has_plans(const BackendInfo& backend) { return backend.has_plans; }
 
-constexpr Rule kRules[] = {
+constexpr Rule kLeakRules[] = {
     {"ALLOC-4", "buffers", buffers, nullptr, Level::standard},
     {"ALLOC-4", "pinned", pinned, has_pinned, Level::standard},
     {"ALLOC-4", "streams", streams, has_streams, Level::standard},
     {"ALLOC-4", "events", events, has_streams, Level::standard},
-    {"ALLOC-4", "copies", copies, nullptr, Level::standard},
+    {"ALLOC-4", "copies", copies_leave_nothing, nullptr, Level::standard},
     {"ALLOC-4", "kernels", kernels, has_kernels, Level::standard},
     {"KERNEL-8", "plans_released", plans, has_plans, Level::standard},
 };
 
 }  // namespace
 
-std::span<const Rule> leak_rules() { return kRules; }
+std::span<const Rule> leak_rules() { return kLeakRules; }
 
 }  // namespace tenon::conformance

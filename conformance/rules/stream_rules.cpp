@@ -126,7 +126,7 @@ void callback_holds_back(RawDevice& device) {
   }
 }
 
-constexpr Rule kRules[] = {
+constexpr Rule kStreamRules[] = {
     {"STREAM-4", "runs_once", callback_runs_once, has_callbacks},
     {"STREAM-4", "holds_back", callback_holds_back, has_streams},
     {"STREAM-2", "synchronize_waits", synchronize_waits, has_streams},
@@ -137,6 +137,6 @@ constexpr Rule kRules[] = {
 
 }  // namespace
 
-std::span<const Rule> stream_rules() { return kRules; }
+std::span<const Rule> stream_rules() { return kStreamRules; }
 
 }  // namespace tenon::conformance

@@ -7,11 +7,12 @@
 namespace tenon::conformance {
 namespace {
 
-constexpr uint64_t kBytes = StalledWork::kBytes;
+constexpr uint64_t kTransferBytes = StalledWork::kTransferBytes;
 
 /// A device with a stream and a buffer.
 struct End {
-  explicit End(RawDevice& on) : device(on), stream(on.stream()), buffer(on.allocate(kBytes)) {}
+  explicit End(RawDevice& on)
+      : device(on), stream(on.stream()), buffer(on.allocate(kTransferBytes)) {}
 
   RawDevice& device;
   TenonStream* stream;
@@ -36,7 +37,7 @@ void both_ways(RawDevice& device) {
   const End ends[] = {End(device), End(*peer)};
   for (int from = 0; from < 2; ++from) {
     try {
-      copy_to_peer(ends[from], 0, ends[1 - from], 0, kBytes);
+      copy_to_peer(ends[from], 0, ends[1 - from], 0, kTransferBytes);
       ends[from].device.synchronize(ends[from].stream);
       check(ends[from], ends[1 - from]);
     } catch (Verdict& verdict) {
@@ -53,12 +54,12 @@ void both_ways(RawDevice& device) {
 }
 
 void peer_bytes(const End& from, const End& to) {
-  const ByteView source = from.device.scribble(from.stream, from.buffer, 0, kBytes);
-  const ByteView old = to.device.scribble(to.stream, to.buffer, 0, kBytes);
+  const ByteView source = from.device.scribble(from.stream, from.buffer, 0, kTransferBytes);
+  const ByteView old = to.device.scribble(to.stream, to.buffer, 0, kTransferBytes);
   Bytes expected(old.begin(), old.end());
   to.device.synchronize(to.stream);
   constexpr uint64_t kCopies[][3] = {
-      {7, 3, 1}, {64, 129, 1001}, {1, 0, kBytes - 1}, {0, 0, kBytes}};
+      {7, 3, 1}, {64, 129, 1001}, {1, 0, kTransferBytes - 1}, {0, 0, kTransferBytes}};
   for (const auto& [source_offset, target_offset, bytes] : kCopies) {
     copy_to_peer(from, source_offset, to, target_offset, bytes);
     from.device.synchronize(from.stream);
@@ -72,8 +73,8 @@ void peer_bytes(const End& from, const End& to) {
 void peer_in_order(const End& from, const End& to) {
   const StalledWork work(from.device, from.stream, from.buffer);
   work.stall.release_soon();
-  copy_to_peer(from, 0, to, 0, kBytes);
-  from.device.scribble(from.stream, from.buffer, 0, kBytes);
+  copy_to_peer(from, 0, to, 0, kTransferBytes);
+  from.device.scribble(from.stream, from.buffer, 0, kTransferBytes);
   from.device.synchronize(from.stream);
   to.device.expect_contents(to.stream, to.buffer, work.sent,
                             "in a copy queued between two uploads");
@@ -82,14 +83,14 @@ void peer_in_order(const End& from, const End& to) {
 /// The copy must not land before the peer's own upload.
 void peer_events(const End& from, const End& to) {
   TenonEvent* written = to.device.event();
-  const ByteView source = from.device.scribble(from.stream, from.buffer, 0, kBytes);
+  const ByteView source = from.device.scribble(from.stream, from.buffer, 0, kTransferBytes);
   from.device.synchronize(from.stream);
   const StalledWork work(to.device, to.stream, to.buffer);
   to.device.record(written, to.stream);
   from.device.wait(from.stream, written);
   work.stall.expect_no_wait("`stream_wait_event`");
   work.stall.release_soon();
-  copy_to_peer(from, 0, to, 0, kBytes);
+  copy_to_peer(from, 0, to, 0, kTransferBytes);
   from.device.synchronize(from.stream);
   to.device.expect_contents(to.stream, to.buffer, source,
                             "in a copy that waited for the peer's event");
@@ -113,17 +114,17 @@ void pinned_is_ordinary(RawDevice& device) {
 
 /// A download into the middle of pinned memory, then an upload of what that will have written.
 void relay_through(RawDevice& device, std::span<std::byte> pinned) {
-  const std::span<std::byte> relay = pinned.subspan(3, kBytes);
+  const std::span<std::byte> relay = pinned.subspan(3, kTransferBytes);
   const End source(device);
-  void* target = device.allocate(kBytes);
-  const ByteView sent = device.scribble(source.stream, source.buffer, 0, kBytes);
+  void* target = device.allocate(kTransferBytes);
+  const ByteView sent = device.scribble(source.stream, source.buffer, 0, kTransferBytes);
   device.synchronize(source.stream);
   std::ranges::fill(relay, std::byte{0});
   Stall& stall = device.stall(source.stream);
   device.download(source.stream, relay, source.buffer, 0);
   device.upload(source.stream, target, 0, relay);
   stall.expect_no_wait("queueing a copy with pinned memory");
-  if (stall.is_holding() && !std::ranges::equal(relay, Bytes(kBytes))) {
+  if (stall.is_holding() && !std::ranges::equal(relay, Bytes(kTransferBytes))) {
     reject("a download wrote to pinned memory before its turn");
   }
   stall.release_soon();
@@ -131,10 +132,10 @@ void relay_through(RawDevice& device, std::span<std::byte> pinned) {
                          "after an upload of pinned memory that an earlier download was to fill");
 }
 
-void pinned_in_turn(RawDevice& device) { relay_through(device, device.pinned(2 * kBytes)); }
+void pinned_in_turn(RawDevice& device) { relay_through(device, device.pinned(2 * kTransferBytes)); }
 
 void pinned_everywhere(RawDevice& device) {
-  relay_through(*device.open_another(), device.pinned(2 * kBytes));
+  relay_through(*device.open_another(), device.pinned(2 * kTransferBytes));
 }
 
 bool has_peers(const BackendInfo& backend) {
@@ -147,7 +148,7 @@ bool pins_for_several(const BackendInfo& backend) {
   return has_pinned(backend) && backend.devices.size() > 1;
 }
 
-constexpr Rule kRules[] = {
+constexpr Rule kTransferRules[] = {
     {"ALLOC-8", "bytes", both_ways<peer_bytes>, has_peers},
     {"ALLOC-8", "in_order", both_ways<peer_in_order>, queues_to_peers},
     {"ALLOC-8", "events", both_ways<peer_events>, queues_to_peers},
@@ -158,6 +159,6 @@ constexpr Rule kRules[] = {
 
 }  // namespace
 
-std::span<const Rule> transfer_rules() { return kRules; }
+std::span<const Rule> transfer_rules() { return kTransferRules; }
 
 }  // namespace tenon::conformance

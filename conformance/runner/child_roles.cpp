@@ -54,8 +54,9 @@ BackendInfo describe(const detail::Plugin& plugin, int selected) {
                             printable(option.expected), printable(option.help)});
   }
   for (const auto& op : plugin.vendor_ops) {
-    info.vendor_ops.push_back({op->id, op->written_signature, printable(op->doc), op->dtypes,
-                               std::string(op->backward.op != nullptr ? op->backward.op->name : "")});
+    info.vendor_ops.push_back(
+        {op->id, op->written_signature, printable(op->doc), op->dtypes,
+         std::string(op->backward.op != nullptr ? op->backward.op->name : "")});
   }
   info.disabled_kernels = plugin.disabled_kernels;
   info.validated = detail::settings().validation != detail::Validation::off;

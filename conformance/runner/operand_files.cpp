@@ -160,7 +160,8 @@ Case read_case(const std::string& path) {
     fail<SetupError>("cannot replay {}: {}", path, error.what());
   }
   if (!metadata.contains(kCaseKey)) {
-    fail<SetupError>("cannot replay {}: `tenon conform` did not write it, nor did TENON_COMPARE", path);
+    fail<SetupError>("cannot replay {}: `tenon conform` did not write it, nor did TENON_COMPARE",
+                     path);
   }
   try {
     return deserialise<Case>(metadata.at(kCaseKey));

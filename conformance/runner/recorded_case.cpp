@@ -54,7 +54,8 @@ class Reader {
       fail("{} is a number, but has dimensions", key);
     }
     for (size_t d = 0; d < placement.shape.size(); ++d) {
-      if (placement.shape[d] < 1 || std::abs(placement.strides[d]) > kFarthest / placement.shape[d]) {
+      if (placement.shape[d] < 1 ||
+          std::abs(placement.strides[d]) > kFarthest / placement.shape[d]) {
         fail("{} is empty, or its strides are too large", key);
       }
     }
@@ -141,7 +142,8 @@ Case recorded_case(const io::detail::InputFile& file, const io::detail::Header& 
     }
   }
   for (const detail::TensorParameter& parameter : op.outputs) {
-    HostOperand& output = operands->outputs.emplace_back(reader.operand("output", parameter.name, "actual"));
+    HostOperand& output =
+        operands->outputs.emplace_back(reader.operand("output", parameter.name, "actual"));
     if (output.layout == Layout::in_place) {
       const std::string& shares = reader.text(fmt::format("output.{}.shares", parameter.name));
       const auto input = std::ranges::find_if(operands->inputs, [&](const HostOperand& one) {

@@ -43,7 +43,8 @@ TEST(Conformance, PassesOnAnAsynchronousDeviceWithoutFloat64) {
 
 TEST(Conformance, PassesOnTheSimulatedGpu) {
   expect_success(
-      shell("TENON_BACKEND=sim TENON_OPTIONS=sim.delay=1 TENON_FALLBACK=error tenon conform" + kSomeDTypes),
+      shell("TENON_BACKEND=sim TENON_OPTIONS=sim.delay=1 TENON_FALLBACK=error tenon conform" +
+            kSomeDTypes),
       20000);
 }
 

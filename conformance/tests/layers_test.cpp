@@ -25,9 +25,10 @@ TEST(Validation, NamesTheRuleThatAFaultyPluginBreaks) {
       {"R4_early_event", "sim", "EVENT_1.each_recording", "EVENT-1 in `event_query`"},
       {"event_starts_unsignalled", "sim", "EVENT_1.never_recorded", "EVENT-1 in `event_query`"}};
   for (const auto& [fault, base, rule, broken] : faults) {
-    const Ran ran = shell(faulty(fault, "lib/tenon/libtenon_" + base + ".so") + " TENON_VALIDATE=1" +
-                          kConform + "--case runtime." + rule);
-    EXPECT_THAT(ran.out + ran.err, ContainsRegex("TENON_VALIDATE: [a-z]+ plugin[ a-z]* broke " + broken))
+    const Ran ran = shell(faulty(fault, "lib/tenon/libtenon_" + base + ".so") +
+                          " TENON_VALIDATE=1" + kConform + "--case runtime." + rule);
+    EXPECT_THAT(ran.out + ran.err,
+                ContainsRegex("TENON_VALIDATE: [a-z]+ plugin[ a-z]* broke " + broken))
         << fault;
   }
 }
@@ -51,8 +52,9 @@ TEST_P(NoFalseAlarm, InAShareOfTheOpsOrInTheModels) {
 }
 
 std::string switched_off(const std::string& list) {
-  return line_after(shell("TENON_BACKEND=sim TENON_DISABLE_KERNELS='" + list + "' tenon backends").out,
-                    "TENON_DISABLE_KERNELS switches off ");
+  return line_after(
+      shell("TENON_BACKEND=sim TENON_DISABLE_KERNELS='" + list + "' tenon backends").out,
+      "TENON_DISABLE_KERNELS switches off ");
 }
 
 TEST(DisabledKernels, AreChosenByOpDTypeEntryOrPatternFromLeftToRight) {
@@ -70,8 +72,9 @@ TEST(DisabledKernels, LeaveTheirCallsToOtherRoutesAndSoHideAFault) {
                               "--tier op --level smoke --dtype float32 --op round,floor";
   EXPECT_EQ(shell("TENON_DISABLE_KERNELS=round:float64 " + command).status, 1);
   EXPECT_EQ(shell("TENON_DISABLE_KERNELS=round:float32 " + command).status, 0);
-  EXPECT_THAT(shell("TENON_DISABLE_KERNELS=add TENON_FALLBACK=error TENON_BACKEND=sim" + kOneCase).out,
-              HasSubstr("no add kernel for float32 (TENON_DISABLE_KERNELS is set)"));
+  EXPECT_THAT(
+      shell("TENON_DISABLE_KERNELS=add TENON_FALLBACK=error TENON_BACKEND=sim" + kOneCase).out,
+      HasSubstr("no add kernel for float32 (TENON_DISABLE_KERNELS is set)"));
 }
 
 TEST(Variables, ThatNameNothingOrMakeNoSenseAreErrors) {
@@ -92,15 +95,17 @@ TEST(Variables, ThatNameNothingOrMakeNoSenseAreErrors) {
   for (const auto& [variable, cause] : cases) {
     const Ran ran = shell("TENON_BACKEND=sim " + variable + " tenon ops");
     EXPECT_EQ(ran.status, 2) << variable;
-    EXPECT_THAT(ran.err, AllOf(HasSubstr(variable.substr(0, variable.find('='))), HasSubstr(cause)));
+    EXPECT_THAT(ran.err,
+                AllOf(HasSubstr(variable.substr(0, variable.find('='))), HasSubstr(cause)));
   }
 }
 
 TEST(Listings, ShowOptionsOwnOpsAndWhatIsSwitchedOff) {
   const std::string sim = "TENON_BACKEND=" + in_quotes(kBuild + "/lib/tenon/libtenon_sim.so:1");
-  EXPECT_THAT(shell(sim + " TENON_OPTIONS=memory=1M,npu.factors=bfloat16 tenon backends").out,
-              AllOf(HasSubstr("option memory=1M (default 4G): a size"), HasSubstr("option delay=0: "),
-                    HasSubstr("option factors=bfloat16 (default float32): one of")));
+  EXPECT_THAT(
+      shell(sim + " TENON_OPTIONS=memory=1M,npu.factors=bfloat16 tenon backends").out,
+      AllOf(HasSubstr("option memory=1M (default 4G): a size"), HasSubstr("option delay=0: "),
+            HasSubstr("option factors=bfloat16 (default float32): one of")));
   EXPECT_THAT(shell(fixture("own_ops") + " TENON_DISABLE_KERNELS=pick tenon ops").out,
               AllOf(HasSubstr("own_ops.product(a, b; scale: float = 1) -> out\n  kernels for "
                               "float32; its backward op is own_ops.product_backward"),

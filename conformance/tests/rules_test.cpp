@@ -72,7 +72,8 @@ INSTANTIATE_TEST_SUITE_P(
                       std::tuple("TENON_BACKEND=npu", 2)));
 
 TEST(Rules, ALargeDeviceIsNotFilledToMakeItRunOut) {
-  const Ran ran = shell("TENON_BACKEND=sim TENON_OPTIONS=sim.memory=80G tenon conform --op ALLOC-3");
+  const Ran ran =
+      shell("TENON_BACKEND=sim TENON_OPTIONS=sim.memory=80G tenon conform --op ALLOC-3");
   EXPECT_EQ(ran.status, 0) << ran;
   EXPECT_EQ(ran.skipped, 1);
   EXPECT_THAT(ran.out, HasSubstr("too much to fill"));

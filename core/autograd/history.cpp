@@ -3,8 +3,8 @@
 #include <mutex>
 #include <tenon/functions.hpp>
 
-#include "tensor/overlap.hpp"
 #include "dispatch/observer.hpp"
+#include "tensor/overlap.hpp"
 
 namespace tenon::detail {
 namespace {

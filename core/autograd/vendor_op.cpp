@@ -112,9 +112,10 @@ Tensors call_backward_op(const DeclaredOp& op, const autograd::AutogradContext& 
   const BackwardPlan& plan = op.backward;
   for (size_t i = 0; i < op.inputs.size(); ++i) {
     if (context.needs_input_grad(i) && std::ranges::count(plan.outputs, i) == 0) {
-      fail("{} has no derivative by {}. The plugin can name a backward op that gives grad_{}, or "
-           "the program can call register_backward.",
-           op.name, op.inputs[i].name, op.inputs[i].name);
+      fail(
+          "{} has no derivative by {}. The plugin can name a backward op that gives grad_{}, or "
+          "the program can call register_backward.",
+          op.name, op.inputs[i].name, op.inputs[i].name);
     }
   }
   Tensors inputs;

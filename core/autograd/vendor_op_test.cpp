@@ -49,9 +49,9 @@ TEST(Swiglu, PassesGradcheckWithItsBackwardOpAndTwiceWithARegisteredFormula) {
     const double beta = std::get<double>(call.attributes[0]);
     const Tensors h = call.inputs[0].chunk(2, -1);
     const Tensor gate = sigmoid(h[0] * beta);
-    return Tensors{cat({grads[0] * (h[1] * gate + call.outputs[0] * beta * (1 - gate)),
-                        grads[0] * h[0] * gate},
-                       -1)};
+    return Tensors{cat(
+        {grads[0] * (h[1] * gate + call.outputs[0] * beta * (1 - gate)), grads[0] * h[0] * gate},
+        -1)};
   });
   EXPECT_TRUE(autograd::gradcheck(function, x));
   EXPECT_TRUE(autograd::gradgradcheck(function, x));

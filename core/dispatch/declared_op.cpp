@@ -179,7 +179,7 @@ BackwardPlan plan_backward(const DeclaredOp& forward, const DeclaredOp& backward
   return plan;
 }
 
-const LoadStep step(LoadStage::declare_ops, declare_vendor_ops);
+const LoadStep declaring_ops(LoadStage::declare_ops, declare_vendor_ops);
 
 }  // namespace
 

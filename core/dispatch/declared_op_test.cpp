@@ -27,7 +27,8 @@ class Declaration : public ::testing::Test {
 
 TEST_F(Declaration, TakesAnySpacingAndEveryKindOfParameter) {
   ops[0].signature =
-      " f ( x,i ?:int64,s:wide;n:int=-3,l:ints=[ 1,-2 ],e:ints=[],b:bool=true,r:float=1e-5)->y,z:bool";
+      " f ( x,i ?:int64,s:wide;n:int=-3,l:ints=[ 1,-2 "
+      "],e:ints=[],b:bool=true,r:float=1e-5)->y,z:bool";
   EXPECT_EQ(read(),
             "acme.f(x, i?: int64, s: wide; n: int = -3, l: ints = [1, -2], e: ints = [], b: bool = "
             "true, r: float = 1e-05) -> y, z: bool");
@@ -64,7 +65,8 @@ TEST_F(Declaration, WithABadFieldNamesTheOpAndTheField) {
       {[](TenonVendorOp& op) { op.op = kFirst + 1; }, "the number or the name of acme.f"},
       {[](TenonVendorOp& op) { op.dtypes = 0; }, "lacks `dtypes`"},
       {[](TenonVendorOp& op) { op.flags = 8; }, "the flags 0x8"},
-      {[](TenonVendorOp& op) { op.flags = TENON_VENDOR_OP_ELEMENTWISE; }, "no input can be optional"},
+      {[](TenonVendorOp& op) { op.flags = TENON_VENDOR_OP_ELEMENTWISE; },
+       "no input can be optional"},
       {[](TenonVendorOp& op) { op.backward = 7; }, "`backward` is 7, which is not in the table"},
       {[](TenonVendorOp& op) { op.struct_size = 8; }, "vendor op 0 is too short"}};
   for (const auto& [spoil, cause] : cases) {

@@ -128,7 +128,7 @@ void disable_kernels(Plugin& plugin) {
                                        fmt::join(plugin.disabled_kernels, ",")));
 }
 
-const LoadStep step(LoadStage::disable_kernels, disable_kernels);
+const LoadStep disabling_kernels(LoadStage::disable_kernels, disable_kernels);
 
 }  // namespace
 }  // namespace tenon::detail

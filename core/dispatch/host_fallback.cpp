@@ -36,10 +36,11 @@ std::string why(const Job& job) {
         job.device.plugin.name, op.name, job.dtype);
   }
   const bool has_kernel = !job.device.kernels(op.id, job.dtype).empty();
-  return fmt::format("{} has no {} kernel for {}{}{}{}", job.device.plugin.name, op.name, job.dtype,
-                     has_kernel ? " that takes this call" : "",
-                     op.kind == OpKind::fused ? ", nor the primitives to decompose it" : "",
- job.device.source.disabled_kernels.empty() ? "" : " (TENON_DISABLE_KERNELS is set)");
+  return fmt::format(
+      "{} has no {} kernel for {}{}{}{}", job.device.plugin.name, op.name, job.dtype,
+      has_kernel ? " that takes this call" : "",
+      op.kind == OpKind::fused ? ", nor the primitives to decompose it" : "",
+      job.device.source.disabled_kernels.empty() ? "" : " (TENON_DISABLE_KERNELS is set)");
 }
 
 /// Counts a call that leaves its device, unless the policy forbids it.

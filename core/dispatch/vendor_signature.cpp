@@ -145,8 +145,9 @@ VendorSignature::VendorSignature(std::string_view text) {
     with_defaults.push_back(attributes.emplace_back(fmt::format("{}: {}", attribute, type)));
     defaults.emplace_back();
     if (reader.takes("=")) {
-      with_defaults.back() += std::visit([](const auto& value) { return fmt::format(" = {}", value); },
-                                         defaults.back().emplace(read_default(reader, type)));
+      with_defaults.back() +=
+          std::visit([](const auto& value) { return fmt::format(" = {}", value); },
+                     defaults.back().emplace(read_default(reader, type)));
     }
   }
   reader.take(")");

@@ -114,10 +114,10 @@ std::vector<Expectation> expect_as_given(const JudgedCall& call, std::span<const
     }
     expected.values = follows_steps ? own[i] : wide[i];
     const Bound bound = result_bound(call, dtype);
-    const double norm =
-        accuracy == Accuracy::normwise
-            ? std::max({largest(wide[i]), largest(magnitudes[i]), std::min(largest_term(call), largest_input(call))})
-            : 0;
+    const double norm = accuracy == Accuracy::normwise
+                            ? std::max({largest(wide[i]), largest(magnitudes[i]),
+                                        std::min(largest_term(call), largest_input(call))})
+                            : 0;
     for (int64_t j = 0, size = wide[i].size(); j < size; ++j) {
       const double scale = std::max(
           {norm, finite_magnitude(wide[i].real(j)), finite_magnitude(magnitudes[i].real(j))});

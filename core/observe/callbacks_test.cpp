@@ -27,9 +27,10 @@ struct Added {
 struct Log {
   Callback callback() {
     return {.on_begin = [this](const Record& r) { lines.push_back('(' + std::string(r.name)); },
-            .on_end = [this](const Record& r) {
-              lines.push_back(std::string(r.name) + (r.failed ? '!' : ')'));
-            }};
+            .on_end =
+                [this](const Record& r) {
+                  lines.push_back(std::string(r.name) + (r.failed ? '!' : ')'));
+                }};
   }
 
   std::vector<std::string> lines;
@@ -45,7 +46,7 @@ TEST(Callbacks, DispatchHasNoObserverOnceTheLastIsRemoved) {
   x + x;
   added.handle.remove();
   added.handle.remove();
-  x * x;
+  x* x;
   EXPECT_THAT(log.lines, ElementsAre("(add", "add)"));
   EXPECT_EQ(detail::observer(), nullptr);
 }
@@ -53,9 +54,8 @@ TEST(Callbacks, DispatchHasNoObserverOnceTheLastIsRemoved) {
 TEST(Callbacks, GetInputsAndOutputsOnlyIfTheyAsk) {
   const Tensor x = matrix();
   std::vector<size_t> counts;
-  const Added plain({.on_end = [&](const Record& r) {
-    counts.push_back(r.inputs.size() + r.outputs.size());
-  }});
+  const Added plain(
+      {.on_end = [&](const Record& r) { counts.push_back(r.inputs.size() + r.outputs.size()); }});
   std::vector<Argument> inputs;
   Tensor output;
   const Added asking({.on_end =
@@ -78,8 +78,9 @@ TEST(Callbacks, GetInputsAndOutputsOnlyIfTheyAsk) {
 
 TEST(Callbacks, MayKeepAnInputWhoseMemoryWasOnlyLent) {
   Tensor kept;
-  const Added added({.on_begin = [&](const Record& r) { kept = std::get<Tensor>(r.inputs[0].value); },
-                     .needs_inputs = true});
+  const Added added(
+      {.on_begin = [&](const Record& r) { kept = std::get<Tensor>(r.inputs[0].value); },
+       .needs_inputs = true});
   std::vector<double> given = {1, 2};
   tensor(given, kFloat32);
   added.handle.remove();
@@ -148,8 +149,8 @@ TEST(Callbacks, OneThatIsRemovedDuringAnOpHearsItsEndAndIsThenFreed) {
   const Tensor x = ones({2});
   HookHandle handle;
   auto ends = std::make_shared<int>(0);
-  handle = add_global_callback(
-      {.on_begin = [&](const Record&) { handle.remove(); }, .on_end = [ends](const Record&) { ++*ends; }});
+  handle = add_global_callback({.on_begin = [&](const Record&) { handle.remove(); },
+                                .on_end = [ends](const Record&) { ++*ends; }});
   x + x;
   x + x;
   EXPECT_EQ(*ends, 1);
@@ -160,9 +161,10 @@ TEST(Callbacks, OneThatIsAddedDuringAnOpHearsNoEndWithoutABegin) {
   const Tensor x = ones({2});
   Log log;
   std::optional<Added> late;
-  const Added first({.on_begin = [&](const Record&) { late ? *late : late.emplace(log.callback()); }});
+  const Added first(
+      {.on_begin = [&](const Record&) { late ? *late : late.emplace(log.callback()); }});
   x + x;
-  x * x;
+  x* x;
   EXPECT_THAT(log.lines, ElementsAre("(mul", "mul)"));
 }
 
@@ -208,7 +210,7 @@ TEST(Callbacks, AGlobalOneReachesEarlierAndLaterThreadsAndAThreadsOwnDoesNot) {
     x + x;
     step.arrive_and_wait();
     step.arrive_and_wait();
-    x * x;
+    x* x;
   });
   step.arrive_and_wait();
   Log everywhere;
@@ -245,8 +247,8 @@ TEST(Callbacks, BeginsAndEndsPairUpWhileOthersAreAddedAndRemoved) {
     };
     const std::array workers = {std::jthread(work), std::jthread(work)};
     while (begins < 2000) {
-      const Added added({.on_begin = [&](const Record&) { ++begins; },
-                         .on_end = [&](const Record&) { ++ends; }});
+      const Added added(
+          {.on_begin = [&](const Record&) { ++begins; }, .on_end = [&](const Record&) { ++ends; }});
       x + x;
     }
   }

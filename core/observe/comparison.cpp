@@ -121,7 +121,8 @@ std::string Comparison::save(const Snapshot& snapshot, const TenonKernel& kernel
                              const Opinion& opinion) {
   const Op& op = snapshot.job.call.op;
   const DType dtype = snapshot.job.dtype;
-  const fs::path path = folder_ / fmt::format("compare.{}.{}.{}.safetensors", op.name, dtype, getpid());
+  const fs::path path =
+      folder_ / fmt::format("compare.{}.{}.{}.safetensors", op.name, dtype, getpid());
   if (op.kind == OpKind::vendor) {
     return "not saved: conformance has no oracle for a vendor's op";
   }
@@ -139,8 +140,9 @@ std::string Comparison::save(const Snapshot& snapshot, const TenonKernel& kernel
 
 void Comparison::print_summary() {
   const std::scoped_lock lock(mutex_);
-  std::string text = fmt::format("tenon: compare: {} kernel calls agreed with {}, and {} differed.\n",
-                                 agreed_, other_.label, differed_);
+  std::string text =
+      fmt::format("tenon: compare: {} kernel calls agreed with {}, and {} differed.\n", agreed_,
+                  other_.label, differed_);
   if (differed_ > 0) {
     text += fmt::format("  The first: {}.\n", first_difference_);
   }

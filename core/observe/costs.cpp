@@ -25,7 +25,8 @@ struct Frame {
   int64_t host_time = 0;
   MarkRef start;
   MarkRef stop;
-  /// Set unless it is native: the kernel that it wants, and the bytes that it moved for want of one.
+  /// Set unless it is native: the kernel that it wants, and the bytes that it moved for want of
+  /// one.
   std::optional<LedgerRow> wish;
   /// What its pieces wrote.
   int64_t pieces_bytes = 0;
@@ -90,7 +91,8 @@ LedgerRow wish_of(const Activity& activity, const Job& job, const Frame& frame) 
   }
   std::ranges::for_each(call.outputs, [&](const Tensor* output) { consider(*output); });
   if (row.cause == Cause::operands && call.op.id == TENON_OP_COPY &&
-      std::ranges::none_of(kernels, [&](auto* kernel) { return (row.dtypes & ~kernel->dtypes) == 0; })) {
+      std::ranges::none_of(kernels,
+                           [&](auto* kernel) { return (row.dtypes & ~kernel->dtypes) == 0; })) {
     row.cause = Cause::no_kernel;
   }
   return row;
@@ -133,9 +135,9 @@ class Costs final : public Listener {
     Frame* const outer = innermost = frame->outer;
     if (activity.failed) {
       if (outer != nullptr && frame->wish && activity.route == Route::host) {
-        outer->lacks = !frame->lacks.empty()
-                           ? frame->lacks
-                           : fmt::format("{} in {}", activity.name, dtype_names(frame->wish->dtypes));
+        outer->lacks = !frame->lacks.empty() ? frame->lacks
+                                             : fmt::format("{} in {}", activity.name,
+                                                           dtype_names(frame->wish->dtypes));
       }
     } else if (outer == nullptr) {
       end_outermost(activity, frame);

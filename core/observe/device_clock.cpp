@@ -66,8 +66,8 @@ MarkRef DeviceClock::add(const StreamState& stream, std::function<void(const Mar
     }
     const int64_t now = host_now();
     lane.spare.back()->record(stream);
-    lane.pending.push_back(
-        {std::make_shared<Mark>(Mark{&stream}), std::move(lane.spare.back()), now, std::move(then)});
+    lane.pending.push_back({std::make_shared<Mark>(Mark{&stream}), std::move(lane.spare.back()),
+                            now, std::move(then)});
   } catch (const Error& error) {
     give_up(lane, error);
     return nullptr;

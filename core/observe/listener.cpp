@@ -1,4 +1,5 @@
-// The list of listeners. Each thread works from a copy, so that one which is not drawn takes no lock.
+// The list of listeners. Each thread works from a copy, so that one which is not drawn takes no
+// lock.
 #include "observe/listener.hpp"
 
 #include <pthread.h>

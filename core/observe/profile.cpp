@@ -102,7 +102,8 @@ void Profile::end_op(const Activity& activity, const Begun& begun) {
     });
   }
   const std::string event =
-      slice(name, "op", activity.thread, begun.time, now, arguments_of(activity)) + flow("flow_out");
+      slice(name, "op", activity.thread, begun.time, now, arguments_of(activity)) +
+      flow("flow_out");
   lock.lock();
   file_.add(event);
   if (outermost) {
@@ -164,9 +165,9 @@ void Profile::finish() {
     write_range(id, range, false, R"("unfinished":true)");
   }
   const bool written = file_.commit();
-  const std::string text = fmt::format("tenon: profile: {} {:?}\n{}",
-                                       written ? "the trace is in" : "could not write",
-                                       file_.path().string(), summary_.text());
+  const std::string text =
+      fmt::format("tenon: profile: {} {:?}\n{}", written ? "the trace is in" : "could not write",
+                  file_.path().string(), summary_.text());
   std::fputs(text.c_str(), stderr);
 }
 

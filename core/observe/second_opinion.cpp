@@ -47,9 +47,10 @@ std::vector<HostArray> repeat(const Job& job, DeviceState& other, Form form, con
   Operands operands(call);
   for (size_t i = 0; i < call.inputs.size(); ++i) {
     if (call.in(i).defined()) {
-      const Tensor input =
-          form == Form::own ? placed(other, *values[i]) : placed(other, in_form(*values[i], form, wide));
-      operands.replace_input(i, is_number(call.in(i)) ? expanded(input, call.out().sizes()) : input);
+      const Tensor input = form == Form::own ? placed(other, *values[i])
+                                             : placed(other, in_form(*values[i], form, wide));
+      operands.replace_input(i,
+                             is_number(call.in(i)) ? expanded(input, call.out().sizes()) : input);
     }
   }
   for (size_t i = 0; i < call.outputs.size(); ++i) {
@@ -115,7 +116,8 @@ std::string_view why_open(const Snapshot& snapshot, const JudgedCall& call,
     return "any update may win in a nondeterministic kernel";
   }
   const bool pads_or_masks = multiplies_factors(op) && !is_matrix_product(op);
-  const bool other_flushes = (of_other & TENON_NUMERICS_FLUSHES_SUBNORMALS) != 0 && !call.only_moves();
+  const bool other_flushes =
+      (of_other & TENON_NUMERICS_FLUSHES_SUBNORMALS) != 0 && !call.only_moves();
   for (size_t i = 0; i < call.inputs.size(); ++i) {
     const HostArray& input = *call.inputs[i];
     if (pads_or_masks && op.inputs[i].name != "mask" && op.inputs[i].name != "lse" &&
@@ -129,9 +131,11 @@ std::string_view why_open(const Snapshot& snapshot, const JudgedCall& call,
     }
   }
   const auto is_wide = [](const HostArray& output) {
-    return any_element(output, set_of(kInt64), [](double x) { return x < INT32_MIN || x > INT32_MAX; });
+    return any_element(output, set_of(kInt64),
+                       [](double x) { return x < INT32_MIN || x > INT32_MAX; });
   };
-  if ((of_other & TENON_NUMERICS_NARROW_INT64) != 0 && std::ranges::any_of(snapshot.outputs, is_wide)) {
+  if ((of_other & TENON_NUMERICS_NARROW_INT64) != 0 &&
+      std::ranges::any_of(snapshot.outputs, is_wide)) {
     return "a result does not fit the other backend's int64";
   }
   return "";
@@ -155,11 +159,12 @@ std::string difference(const JudgedCall& call, const Expectation& expected, cons
       ++wrong;
     }
   }
-  return wrong == 0 ? ""
-                    : fmt::format("KERNEL-1: {} at {} is {}, {} ({} of {} elements are wrong)",
-                                  expected.name, IntArrayRef(index_of(first, got.shape)),
-                                  got.show(first), describe_expected(call.op, call.inputs, expected, first),
-                                  wrong, got.size());
+  return wrong == 0
+             ? ""
+             : fmt::format("KERNEL-1: {} at {} is {}, {} ({} of {} elements are wrong)",
+                           expected.name, IntArrayRef(index_of(first, got.shape)), got.show(first),
+                           describe_expected(call.op, call.inputs, expected, first), wrong,
+                           got.size());
 }
 
 }  // namespace

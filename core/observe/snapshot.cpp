@@ -19,8 +19,8 @@ Placement placement_of(const Tensor& tensor) {
 Placement aligned_alike(const Tensor& tensor) {
   Placement placement = placement_of(tensor);
   const TensorImpl& operand = impl(tensor);
-  const int64_t unit =
-      std::max<int64_t>(static_cast<int64_t>(operand.device->info.alignment) / tensor.element_size(), 1);
+  const int64_t unit = std::max<int64_t>(
+      static_cast<int64_t>(operand.device->info.alignment) / tensor.element_size(), 1);
   placement.offset += (operand.offset - placement.offset) % unit;
   return placement;
 }

@@ -57,11 +57,14 @@ std::string scaled(double value, double step, std::array<std::string_view, 4> un
 
 }  // namespace
 
-std::string show_time(double nanoseconds) { return scaled(nanoseconds, 1000, {"ns", "us", "ms", "s"}); }
+std::string show_time(double nanoseconds) {
+  return scaled(nanoseconds, 1000, {"ns", "us", "ms", "s"});
+}
 
 std::string show_bytes(double bytes) { return scaled(bytes, 1024, {"B", "KiB", "MiB", "GiB"}); }
 
-Summary::Totals& Summary::of_op(std::string_view name, DeviceState& device, std::string_view route) {
+Summary::Totals& Summary::of_op(std::string_view name, DeviceState& device,
+                                std::string_view route) {
   return ops_[{name, &device, route}];
 }
 

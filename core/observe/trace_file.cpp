@@ -66,7 +66,8 @@ TraceFile::TraceFile(const std::string& path) : process_(getpid()) {
 
 bool TraceFile::claim(const fs::path& path) {
   const fs::path partial = path.string() + ".part";
-  const int file = open(partial.c_str(), O_WRONLY | O_CREAT | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK, 0666);
+  const int file =
+      open(partial.c_str(), O_WRONLY | O_CREAT | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK, 0666);
   if (file < 0) {
     throw std::system_error(errno, std::generic_category());
   }
@@ -119,8 +120,9 @@ void TraceFile::flush() {
 
 void TraceFile::abandon() {
   const std::string cause = std::generic_category().message(errno);
-  log_line(TENON_LOG_ERROR, fmt::format("TENON_PROFILE: cannot write {}: {}. There will be no trace.",
-                                        path_.string(), cause));
+  log_line(TENON_LOG_ERROR,
+           fmt::format("TENON_PROFILE: cannot write {}: {}. There will be no trace.",
+                       path_.string(), cause));
   unlink(partial_.c_str());
   close(std::exchange(file_, -1));
 }

@@ -171,11 +171,10 @@ void PluginOptions::set(std::string_view name, std::string_view value) {
   const auto name_of = [](const Option& option) { return std::string_view(option.declared.name); };
   const auto found = std::ranges::find(options_, name, name_of);
   if (found == options_.end()) {
-    fail<SetupError>(
-        "{} has no option \"{}\". It has {}.", plugin_, name,
-        options_.empty()
-            ? "none"
-            : fmt::to_string(fmt::join(options_ | std::views::transform(name_of), ", ")));
+    fail<SetupError>("{} has no option \"{}\". It has {}.", plugin_, name,
+                     options_.empty() ? "none"
+                                      : fmt::to_string(fmt::join(
+                                            options_ | std::views::transform(name_of), ", ")));
   }
   store(*found, value);
 }

@@ -41,18 +41,17 @@ TEST_F(Options, StartAtTheirDefaultsAndTakeValuesOfTheirKinds) {
 
 TEST_F(Options, RefuseABadValueAndKeepTheOldOne) {
   PluginOptions options = read();
-  const std::array<std::string, 3> cases[] = {
-      {"lanes", "34", "a whole number from -2 to 32"},
-      {"lanes", "", "a whole number"},
-      {"lanes", "1K", "a whole number"},
-      {"lanes", "99999999999999999999", "a whole number"},
-      {"lanes", "7", "an even number"},
-      {"memory", "M", "a size"},
-      {"memory", "64MB", "a size"},
-      {"memory", "-1", "a size"},
-      {"memory", "9000000T", "a size"},
-      {"fast", "2", "0 or 1"},
-      {"mode", "a|b", "one of a, b, c"}};
+  const std::array<std::string, 3> cases[] = {{"lanes", "34", "a whole number from -2 to 32"},
+                                              {"lanes", "", "a whole number"},
+                                              {"lanes", "1K", "a whole number"},
+                                              {"lanes", "99999999999999999999", "a whole number"},
+                                              {"lanes", "7", "an even number"},
+                                              {"memory", "M", "a size"},
+                                              {"memory", "64MB", "a size"},
+                                              {"memory", "-1", "a size"},
+                                              {"memory", "9000000T", "a size"},
+                                              {"fast", "2", "0 or 1"},
+                                              {"mode", "a|b", "one of a, b, c"}};
   for (const auto& c : cases) {
     EXPECT_THAT([&] { options.set(c[0], c[1]); },
                 throws<SetupError>("acme." + c[0] + "=" + c[1] + ": expected " + c[2]));

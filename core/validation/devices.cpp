@@ -97,7 +97,8 @@ Status open(Ledger& ledger, int32_t index, TenonDevice** device) {
   Status status = ask(ledger.plugin, [&] { return ledger.plugin.device.open(index, device); });
   if (status.ok()) {
     lock.lock();
-    ledger.devices.emplace(*device, DeviceRecord{*device, info}).first->second.indices.insert(index);
+    ledger.devices.emplace(*device, DeviceRecord{*device, info})
+        .first->second.indices.insert(index);
   }
   return status;
 }

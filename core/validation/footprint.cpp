@@ -122,10 +122,10 @@ bool has_no_gaps(const TenonTensor& tensor) {
 }
 
 bool are_identical(const TenonTensor& a, const TenonTensor& b, bool handles_are_addresses) {
-  bool same = (handles_are_addresses
-                   ? tenon_data(&a) == tenon_data(&b)
-                   : a.dl.data == b.dl.data && a.dl.byte_offset == b.dl.byte_offset) &&
-              a.dtype == b.dtype && a.dl.ndim == b.dl.ndim;
+  bool same =
+      (handles_are_addresses ? tenon_data(&a) == tenon_data(&b)
+                             : a.dl.data == b.dl.data && a.dl.byte_offset == b.dl.byte_offset) &&
+      a.dtype == b.dtype && a.dl.ndim == b.dl.ndim;
   for (int32_t d = 0; same && d < a.dl.ndim; ++d) {
     same = a.dl.shape[d] == b.dl.shape[d] &&
            (a.dl.shape[d] == 1 || a.dl.strides[d] == b.dl.strides[d]);

@@ -60,8 +60,13 @@ class Host : public ::testing::Test {
   TenonAllocation request(DType dtype = kFloat32) const {
     static constexpr int64_t kSize = 64;
     const bool shaped = (info.flags & TENON_DEVICE_SHAPED_BUFFERS) != 0;
-    return {sizeof(TenonAllocation), 0, 256, info.alignment, shaped ? uint32_t(dtype) : 0,
-            shaped ? 1U : 0, shaped ? &kSize : nullptr};
+    return {sizeof(TenonAllocation),
+            0,
+            256,
+            info.alignment,
+            shaped ? uint32_t(dtype) : 0,
+            shaped ? 1U : 0,
+            shaped ? &kSize : nullptr};
   }
   void* allocate(DType dtype = kFloat32) {
     const TenonAllocation wanted = request(dtype);
@@ -83,7 +88,8 @@ class Host : public ::testing::Test {
   /// A good call of `op` with two inputs and an output, all [2, 2], for a test to spoil.
   struct Launch {
     void* address(size_t operand) { return tensors[operand].dl.data; }
-    void lay_out(size_t operand, const Shape& shape, const Shape& strides, bool contiguous = false) {
+    void lay_out(size_t operand, const Shape& shape, const Shape& strides,
+                 bool contiguous = false) {
       tensors[operand].dl.ndim = static_cast<int32_t>(shape.size());
       tensors[operand].dl.shape = (shapes[operand] = shape).data();
       tensors[operand].dl.strides = (steps[operand] = strides).data();

@@ -94,9 +94,11 @@ KernelCall::Workspace KernelCall::host_workspace() {
     const std::scoped_lock lock(ledger.mutex);
     const auto memory = ledger.buffer(call.device, *buffer, "a workspace");
     if (*offset % device->info.alignment != 0 ||
-        (memory && (*offset > memory->usable_bytes() || bytes > memory->usable_bytes() - *offset))) {
-      host_broke(kContract, "a workspace of {} bytes at offset {} is misaligned, or leaves its buffer",
-                 bytes, *offset);
+        (memory &&
+         (*offset > memory->usable_bytes() || bytes > memory->usable_bytes() - *offset))) {
+      host_broke(kContract,
+                 "a workspace of {} bytes at offset {} is misaligned, or leaves its buffer", bytes,
+                 *offset);
     }
     used.push_back(memory);
     return Status();
@@ -137,7 +139,8 @@ Status KernelCall::complete(const std::function<Status()>& launch) const {
     return finished.ok() ? launched : finished;
   }
   if (launched.code == TENON_DECLINED) {
-    plugin_broke("KERNEL-6", "it declined, but had queued work, which failed: {}", finished.message);
+    plugin_broke("KERNEL-6", "it declined, but had queued work, which failed: {}",
+                 finished.message);
   }
   // Any other failure may be that of a copy from another thread.
   if (finished.code == TENON_BAD_INDEX || finished.code == TENON_DIVISION_BY_ZERO) {
@@ -160,8 +163,9 @@ std::string KernelCall::describe() const {
     const TenonAttr& attr = call.attrs[i];
     if (attr.kind != TENON_ATTR_NONE) {
       attrs += fmt::format("{}{}={}", attrs.empty() ? "; " : ", ", op.attrs[i].name,
-                           attr.kind == TENON_ATTR_INT     ? fmt::to_string(attr.as.i)
-                           : attr.kind == TENON_ATTR_FLOAT ? fmt::to_string(attr.as.f)
+                           attr.kind == TENON_ATTR_INT ? fmt::to_string(attr.as.i)
+                           : attr.kind == TENON_ATTR_FLOAT
+                               ? fmt::to_string(attr.as.f)
                                : to_string(IntArrayRef(attr.as.ints, attr.count)));
     }
   }

@@ -134,7 +134,8 @@ Status allocate(Ledger& ledger, TenonDevice* device, const TenonAllocation* requ
   const uint64_t alignment = owner.info.alignment;
   const uint64_t bytes = request->bytes;
   if (request->alignment != alignment) {
-    host_broke(kContract, "the alignment is {}, and the device's {}", request->alignment, alignment);
+    host_broke(kContract, "the alignment is {}, and the device's {}", request->alignment,
+               alignment);
   }
   if (bytes == 0 || bytes % alignment != 0 || bytes > owner.info.max_allocation) {
     host_broke(kContract, "{} bytes are not a multiple of {}, above 0 and at most {}", bytes,
@@ -157,7 +158,8 @@ Status allocate(Ledger& ledger, TenonDevice* device, const TenonAllocation* requ
   lock.lock();
   if (is_address ? find_overlapping(owner.buffers, *buffer, bytes) != nullptr
                  : owner.buffers.contains(*buffer)) {
-    plugin_broke("ALLOC-1", "the buffer {} shares memory with one that is alive", fmt::ptr(*buffer));
+    plugin_broke("ALLOC-1", "the buffer {} shares memory with one that is alive",
+                 fmt::ptr(*buffer));
   }
   owner.buffers.emplace(*buffer, std::make_shared<MemoryRecord>(record));
   return status;
@@ -264,7 +266,8 @@ Status allocate_pinned(Ledger& ledger, TenonDevice* device, uint64_t bytes, void
   if (find_overlapping(ledger.pinned, *address, bytes) != nullptr) {
     plugin_broke("ALLOC-1", "{} shares pinned memory that is alive", fmt::ptr(*address));
   }
-  ledger.pinned.emplace(*address, std::make_shared<MemoryRecord>(MemoryRecord{{}, bytes, {}, device}));
+  ledger.pinned.emplace(*address,
+                        std::make_shared<MemoryRecord>(MemoryRecord{{}, bytes, {}, device}));
   return status;
 }
 

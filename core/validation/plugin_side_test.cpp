@@ -20,10 +20,12 @@ Fault fault;
 const Plugin* good = nullptr;
 
 TenonStatus right(Call call) {
-  return std::ranges::find_if(good->kernels, [&](const TenonKernel& kernel) {
-           return kernel.op == call.op && kernel.user_data == call.user_data &&
-                  (kernel.dtypes & TENON_DTYPE(call.dtype)) != 0;
-         })->run(&call);
+  return std::ranges::find_if(good->kernels,
+                              [&](const TenonKernel& kernel) {
+                                return kernel.op == call.op && kernel.user_data == call.user_data &&
+                                       (kernel.dtypes & TENON_DTYPE(call.dtype)) != 0;
+                              })
+      ->run(&call);
 }
 
 /// Queues a write of 7 to the float that is `index` elements from the operand's first.

@@ -52,7 +52,7 @@ void check_attrs(const Op& op, const TenonCall& call, Phase phase) {
       host_broke(kContract, "{} has a count of {}, or no array", name, attr.count);
     }
     const bool is_dim = i == 0 && op.family == Family::along_dim;
-    const int64_t limit = is_dim             ? call.outputs[0]->dl.ndim
+    const int64_t limit = is_dim               ? call.outputs[0]->dl.ndim
                           : type == "bool"     ? 2
                           : type == "combiner" ? std::ssize(kCombinerNames)
                                                : 0;
@@ -79,7 +79,8 @@ void check_type_and_shape(const KernelEntry& entry, const TenonCall& call, const
   }
   const auto most = std::min<int64_t>(entry.kernel.max_rank, TENON_MAX_RANK);
   if (x.dl.ndim < 1 || x.dl.ndim > most) {
-    host_broke(kContract, "{} has {} dimensions, and the entry takes 1 to {}", name, x.dl.ndim, most);
+    host_broke(kContract, "{} has {} dimensions, and the entry takes 1 to {}", name, x.dl.ndim,
+               most);
   }
   if (x.dl.shape == nullptr || x.dl.strides == nullptr) {
     host_broke(kContract, "{} has no shape or no strides", name);
@@ -93,8 +94,9 @@ void check_layout(const TenonKernel& kernel, const TenonTensor& x, const MemoryR
                   std::string_view name) {
   const bool contiguous = is_row_major(x);
   if (contiguous != ((x.flags & TENON_TENSOR_CONTIGUOUS) != 0)) {
-    host_broke(kContract, "TENON_TENSOR_CONTIGUOUS of {} disagrees with its shape {} and strides {}",
-               name, shape_of(x), strides_of(x));
+    host_broke(kContract,
+               "TENON_TENSOR_CONTIGUOUS of {} disagrees with its shape {} and strides {}", name,
+               shape_of(x), strides_of(x));
   }
   const bool whole = contiguous && x.dl.byte_offset == 0 && memory != nullptr && memory->form &&
                      shape_of(x) == memory->form->shape;
@@ -153,8 +155,8 @@ void check_overlap(const KernelEntry& entry, const DeviceRecord& device, const T
   const bool addresses = device.has(TENON_DEVICE_HOST_ADDRESSABLE);
   const auto meet = [&](const TenonTensor& a, const TenonTensor& b) {
     return (addresses || a.dl.data == b.dl.data) &&
-           share_bytes(a, b,
-                       reinterpret_cast<intptr_t>(b.dl.data) - reinterpret_cast<intptr_t>(a.dl.data));
+           share_bytes(
+               a, b, reinterpret_cast<intptr_t>(b.dl.data) - reinterpret_cast<intptr_t>(a.dl.data));
   };
   for (size_t o = 0; o < call.output_count; ++o) {
     const TenonTensor& output = *call.outputs[o];

@@ -88,9 +88,10 @@ Rehearsal::Rehearsal(const KernelCall& launch) : launch_(launch) {
       return are_identical(output.tensor, *call.inputs[i],
                            launch.device->has(TENON_DEVICE_HOST_ADDRESSABLE));
     });
-    Operand& holder = same != outputs_.end()
-                          ? *same
-                          : inputs_.emplace_back(operand(*call.inputs[i], launch.entry.op.inputs[i]));
+    Operand& holder =
+        same != outputs_.end()
+            ? *same
+            : inputs_.emplace_back(operand(*call.inputs[i], launch.entry.op.inputs[i]));
     holder.before = holder.read(launch);
   }
 }
@@ -114,8 +115,8 @@ Status Rehearsal::perform(unsigned char poison) {
     stand_in.write(start);
     outputs.push_back(&stand_in.tensor);
     const auto is_output = [&](const TenonTensor* input) {
-      return input != nullptr &&
-             are_identical(output.tensor, *input, launch_.device->has(TENON_DEVICE_HOST_ADDRESSABLE));
+      return input != nullptr && are_identical(output.tensor, *input,
+                                               launch_.device->has(TENON_DEVICE_HOST_ADDRESSABLE));
     };
     std::ranges::replace_if(inputs, is_output, &stand_in.tensor);
   }
@@ -154,8 +155,8 @@ Status Rehearsal::perform(unsigned char poison) {
     check_workspace(stand_ins[outputs_.size() + i], workspace_sizes[i]);
   }
   for (const Operand& input : inputs_) {
-    if (const auto offset = input.before ? input.difference(*input.before, input.read(launch_))
-                                         : std::nullopt) {
+    if (const auto offset =
+            input.before ? input.difference(*input.before, input.read(launch_)) : std::nullopt) {
       plugin_broke("KERNEL-4", "it changed the input {}", input.element_at(*offset));
     }
   }
@@ -201,8 +202,8 @@ Status Rehearsal::run() {
   const auto keeps_poison = [](const Operand& output) {
     const int64_t bytes = element_bytes(output.tensor);
     return !output.before && find_element(output.runs, bytes, [&](int64_t offset) {
-             return is_filled(output.result.at(offset), bytes, kPoison);
-           });
+      return is_filled(output.result.at(offset), bytes, kPoison);
+    });
   };
   if (!status.ok() || std::ranges::none_of(outputs_, keeps_poison)) {
     return status;
@@ -221,8 +222,9 @@ Status Rehearsal::run() {
 
 void Rehearsal::compare_with_outputs() const {
   for (const Operand& output : outputs_) {
-    if (const auto offset =
-            is_deterministic() ? output.difference(output.result, output.read(launch_)) : std::nullopt) {
+    if (const auto offset = is_deterministic()
+                                ? output.difference(output.result, output.read(launch_))
+                                : std::nullopt) {
       plugin_broke("KERNEL-5",
                    "{} differs between two runs of the call, or depends on what the output held "
                    "(KERNEL-2) or on where it is",

@@ -115,7 +115,8 @@ void StandIn::write(const Image& image) const {
 }
 
 Image StandIn::read() const {
-  Image image = Image::read(launch_, tensor.dl.data, {window_.begin + shift_, window_.end + shift_});
+  Image image =
+      Image::read(launch_, tensor.dl.data, {window_.begin + shift_, window_.end + shift_});
   image.range = window_;
   return image;
 }

@@ -177,7 +177,8 @@ Status stream_callback(Ledger& ledger, TenonDevice* device, TenonStream* stream,
   if (!status.ok()) {
     take_callback(number);
     ledger.callbacks.erase(number);
-  } else if (const auto waiting = ledger.callbacks.find(number); waiting != ledger.callbacks.end()) {
+  } else if (const auto waiting = ledger.callbacks.find(number);
+             waiting != ledger.callbacks.end()) {
     waiting->second = ledger.note_queued(record.get(), {});
   }
   return status;
@@ -245,7 +246,8 @@ Status event_elapsed(Ledger& ledger, TenonDevice* device, TenonEvent* start, Ten
     const std::scoped_lock lock(ledger.mutex);
     const EventRecord& record = *ledger.event(device, event);
     if (!record.recorded || !ledger.finished.includes(record.awaited)) {
-      host_broke(kContract, "an event {}", record.recorded ? "may not be ready" : "was not recorded");
+      host_broke(kContract, "an event {}",
+                 record.recorded ? "may not be ready" : "was not recorded");
     }
   }
   Status status = ask(ledger.plugin, [&] {

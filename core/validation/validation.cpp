@@ -41,7 +41,8 @@ struct Entrance<kCheck> {
   static void wrap(Function& function, size_t slot, const char* function_name,
                    std::index_sequence<kSlot...>) {
     name = function_name;
-    function = function != nullptr ? std::array<Function, kSlots>{from_slot<kSlot>...}[slot] : nullptr;
+    function =
+        function != nullptr ? std::array<Function, kSlots>{from_slot<kSlot>...}[slot] : nullptr;
   }
 
   static inline std::atomic<const char*> name;
@@ -62,7 +63,7 @@ void install_validation(Plugin& plugin, Validation level) {
   }
   Ledger& ledger = *(ledgers[slot] = new Ledger(plugin, level));
 
-#define TENON_WRAP(table, function)                                             \
+#define TENON_WRAP(table, function)                                            \
   Entrance<validation::function>::wrap(plugin.table.function, slot, #function, \
                                        std::make_index_sequence<kSlots>())
   TENON_WRAP(device, count);

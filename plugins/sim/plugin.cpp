@@ -22,9 +22,7 @@ void describe(int32_t index, TenonDeviceInfo* info) {
   info->max_allocation = uint64_t{2} << 30;
 }
 
-void open(int32_t index, TenonDevice** device) {
-  *device = new TenonDevice{index};
-}
+void open(int32_t index, TenonDevice** device) { *device = new TenonDevice{index}; }
 
 void stream_create(TenonDevice* device, TenonStream** stream) {
   std::optional<uint64_t> seed;
@@ -144,7 +142,8 @@ constexpr TenonAllocatorTable kAllocatorTable = {
     .release_pinned = release_pinned,
 };
 
-constexpr const TenonExtension* kExtensions[] = {&option_table.header, &vendor_op_table.header, nullptr};
+constexpr const TenonExtension* kExtensions[] = {&option_table.header, &vendor_op_table.header,
+                                                 nullptr};
 
 }  // namespace
 }  // namespace tenon::sim

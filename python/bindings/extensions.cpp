@@ -29,7 +29,8 @@ auto operands_of(std::span<const detail::TensorParameter> parameters) {
 
 auto attributes_of(const VendorOp& self) {
   const detail::DeclaredOp& op = self.declaration();
-  std::vector<std::tuple<std::string_view, std::string_view, std::optional<VendorOp::Attribute>>> all;
+  std::vector<std::tuple<std::string_view, std::string_view, std::optional<VendorOp::Attribute>>>
+      all;
   all.reserve(op.attrs.size());
   for (size_t i = 0; i < op.attrs.size(); ++i) {
     all.emplace_back(op.attrs[i].name, op.attrs[i].type, op.defaults[i]);

@@ -45,7 +45,8 @@ void stop_callbacks() {
 
 nb::str text_of(std::string_view text) {
   // NOLINTNEXTLINE(bugprone-suspicious-stringview-data-usage): its size goes with it
-  return nb::steal<nb::str>(checked(PyUnicode_DecodeUTF8(text.data(), std::ssize(text), "replace")));
+  return nb::steal<nb::str>(
+      checked(PyUnicode_DecodeUTF8(text.data(), std::ssize(text), "replace")));
 }
 
 nb::object value_of(const profiler::Argument& argument) {
@@ -74,8 +75,9 @@ void call_with_fields(const nb::callable& function, const Record& record) {
   for (const Tensor& output : record.outputs) {
     outputs.append(wrap(output));
   }
-  function(text_of(record.name), kScopes[static_cast<size_t>(record.scope)], record.id, record.depth,
-           record.device ? nb::cast(*record.device) : nb::none(), inputs, nb::tuple(outputs),
+  function(text_of(record.name), kScopes[static_cast<size_t>(record.scope)], record.id,
+           record.depth, record.device ? nb::cast(*record.device) : nb::none(), inputs,
+           nb::tuple(outputs),
            record.route.empty() ? nb::none() : nb::object(text_of(record.route)), record.failed);
 }
 
@@ -84,13 +86,14 @@ std::function<void(const Record&)> from_python(std::optional<nb::callable> given
   if (!given) {
     return {};
   }
-  const std::shared_ptr<nb::callable> function(
-      new nb::callable(std::move(*given)), [](nb::callable* dropped) {
-        in_python([&] { dropped->reset(); });
-        dropped->release();
-        delete dropped;
-      });
-  return [function](const Record& record) { in_python([&] { call_with_fields(*function, record); }); };
+  const std::shared_ptr<nb::callable> function(new nb::callable(std::move(*given)),
+                                               [](nb::callable* dropped) {
+                                                 in_python([&] { dropped->reset(); });
+                                                 dropped->release();
+                                                 delete dropped;
+                                               });
+  return
+      [function](const Record& record) { in_python([&] { call_with_fields(*function, record); }); };
 }
 
 HookHandle add_callback(std::optional<nb::callable> on_begin, std::optional<nb::callable> on_end,

@@ -15,6 +15,6 @@ def backend_options(backend: str | os.PathLike[str]) -> dict[str, str]:
 def set_backend_option(
     backend: str | os.PathLike[str], name: str, value: str | int | os.PathLike[str]
 ) -> None:
-    """Raises SetupError for an unknown name, a bad value, or a change after a device's first use."""
+    """Raises SetupError for an unknown name, a bad value, or a change once a device is in use."""
     text = str(int(value)) if isinstance(value, int) else os.fspath(value)
     _C._set_backend_option(os.fspath(backend), name, text)

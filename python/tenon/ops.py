@@ -67,7 +67,9 @@ class VendorOp:
         given = dict(zip(self._names, args, strict=False))
         for name in kwargs:
             if name in given or name not in self._names:
-                raise self._refuse(f"{name} is {'given twice' if name in given else 'no parameter'}")
+                raise self._refuse(
+                    f"{name} is {'given twice' if name in given else 'no parameter'}"
+                )
         given = self._defaults | given | kwargs
         for name in self._names:
             if name not in given:

@@ -87,7 +87,9 @@ def test_a_registered_backward_gives_higher_orders_until_it_is_undone():
     def backward(call, grad):
         a, b = call.x.chunk(2, -1)
         gate = (call.beta * a).sigmoid()
-        return tenon.cat([grad * (b * gate + call.out * call.beta * (1 - gate)), grad * a * gate], -1)
+        return tenon.cat(
+            [grad * (b * gate + call.out * call.beta * (1 - gate)), grad * a * gate], -1
+        )
 
     try:
         assert tenon.autograd.gradcheck(lambda x: swiglu(x, beta=0.5), x)

@@ -1,7 +1,8 @@
 """Runs clang-tidy with the build's own flags, and remembers the findings.
 
-Files that the build compiles together are read together. A result stands while a file, all that it includes, its flags and the checks are the same. Paths
-are recorded relative to the checkout, so clones share results.
+Files that the build compiles together are read together. A result stands while a file, all that it
+includes, its flags and the checks are the same. Paths are recorded relative to the checkout, so
+clones share results.
 """
 
 import hashlib

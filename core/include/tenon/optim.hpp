@@ -13,7 +13,7 @@
 namespace tenon::optim {
 
 /// Declares an option: `name(value)` sets it and can be chained, and `name()` reads it.
-#define TENON_SETTING(Type, name, initial)                  \
+#define TENON_SETTING(Type, name, initial)                 \
  public:                                                   \
   auto& name(Type value) {                                 \
     name##_ = value;                                       \

@@ -71,8 +71,8 @@ typedef struct TenonOptionTable {
   .struct_size = sizeof(TenonOption), .kind = (option_kind), .name = (option_name), \
   .default_value = (default_text), .help = (help_text)
 /* `array` is an array, not a pointer. */
-#define TENON_OPTION_TABLE(array)                                                           \
-  .header = {sizeof(TenonOptionTable), TENON_OPTIONS_VERSION, TENON_OPTIONS_NAME},          \
+#define TENON_OPTION_TABLE(array)                                                            \
+  .header = {sizeof(TenonOptionTable), TENON_OPTIONS_VERSION, TENON_OPTIONS_NAME},           \
   .option_stride = sizeof(TenonOption), .option_count = sizeof(array) / sizeof(TenonOption), \
   .options = (array)
 

@@ -65,8 +65,9 @@ static const TenonAllocatorTable allocator_table = {
 
 TenonStatus tenon_plugin_init(const TenonHost* services, const TenonPlugin** plugin) {
   static TenonPlugin tables = {
-      TENON_PLUGIN_HEADER,     .name = "@NAME@",              .version = PLUGIN_VERSION,
-      .device = &device_table, .allocator = &allocator_table, .kernels = kernels,
+      TENON_PLUGIN_HEADER,           .name = "@NAME@",
+      .version = PLUGIN_VERSION,     .device = &device_table,
+      .allocator = &allocator_table, .kernels = kernels,
   };
   tables.kernel_count = kernel_count;
   host = services;

@@ -71,12 +71,9 @@ constexpr TenonAllocatorTable kAllocator = {
 
 TenonStatus tenon_plugin_init(const TenonHost* host, const TenonPlugin** plugin) {
   static const TenonPlugin tables = {
-      TENON_PLUGIN_HEADER,
-      .kernel_count = static_cast<uint32_t>(kernel_table().size()),
-      .name = "@NAME@",
-      .device = &kDevice,
-      .allocator = &kAllocator,
-      .kernels = kernel_table().data(),
+      TENON_PLUGIN_HEADER,       .kernel_count = static_cast<uint32_t>(kernel_table().size()),
+      .name = "@NAME@",          .device = &kDevice,
+      .allocator = &kAllocator,  .kernels = kernel_table().data(),
       .version = PLUGIN_VERSION,
   };
   tenon::sdk::host = host;
