@@ -7,7 +7,7 @@
 namespace tenon::conformance {
 namespace {
 
-constexpr uint64_t kTransferBytes = StalledWork::kTransferBytes;
+constexpr uint64_t kTransferBytes = StalledWork::kBytes;
 
 /// A device with a stream and a buffer.
 struct End {

@@ -1,4 +1,4 @@
-// Programs on good plugins whose `add` has a fault. conformance/tests/validation_test.cpp has the
+// Programs on good plugins whose `add` has a fault. conformance/tests/layers_test.cpp has the
 // faulty device and allocator tables.
 #include <thread>
 
@@ -35,7 +35,7 @@ TenonStatus write(Call call, const TenonTensor* tensor, int64_t index) {
                                 tensor->dl.byte_offset + 4 * index, &kValue, 4);
 }
 
-Device validated(const std::string& name, Validation level = Validation::all) {
+Device run_validated(const std::string& name, Validation level = Validation::all) {
   static auto* const all = new std::map<std::pair<std::string, Validation>, Plugin>;
   good = &find_plugin(name);
   fault = right;
@@ -59,7 +59,7 @@ auto blames_plugin(const std::string& rule, const std::string& cause) {
 /// Memory that the host can touch, memory that it cannot, and memory in tiles.
 class AnyMemory : public ::testing::TestWithParam<const char*> {
  protected:
-  const Device device = validated(GetParam());
+  const Device device = run_validated(GetParam());
   const Tensor x = tensor({1.0F, 2.0F, 3.0F}, device);
   const Tensor y = x * 10;
   const std::function<void()> add = [this] { x + y; };
@@ -145,7 +145,7 @@ TEST_P(AnyMemory, AWorkspaceMayNotBeOverrunNorAskedForOnAnotherThread) {
 
 TEST(StrayWrite, IsNamedBeforeItHarmsATensor) {
   for (const char* name : {"reference", "sim"}) {
-    const Tensor all = zeros({5}, validated(name));
+    const Tensor all = zeros({5}, run_validated(name));
     const Tensor x = ones({3}, all.device());
     for (const auto& [index, place] : {std::pair(3, "out[3], which is after the output"),
                                        std::pair(-1, "out[-1], which is before the output")}) {
@@ -160,7 +160,7 @@ TEST(StrayWrite, IsNamedBeforeItHarmsATensor) {
 }
 
 TEST(StrayWrite, IntoAGapIsNamed) {
-  const Tensor all = zeros({6}, validated("reference"));
+  const Tensor all = zeros({6}, run_validated("reference"));
   fault = [](Call call) {
     right(call);
     return write(call, call.outputs[0], 3);
@@ -170,12 +170,12 @@ TEST(StrayWrite, IntoAGapIsNamed) {
 
 TEST(Validation, AKernelsFailureComesFromItsOpAndACopysFromTheNextSynchronisation) {
   for (const Validation level : {Validation::all, Validation::calls}) {
-    const Device sim = validated("sim", level);
+    const Device sim = run_validated("sim", level);
     const Tensor index = tensor({7}, dtype(kInt64).device(sim));
     EXPECT_THAT([&] { ones({3}, sim).gather(0, index); }, throws<IndexError>("gather on sim:0"));
     EXPECT_NO_THROW(sim.synchronize());
   }
-  const Device npu = validated("npu");
+  const Device npu = run_validated("npu");
   const Tensor wide = empty({1}, dtype(kInt64).device(npu));
   const int64_t value = int64_t{1} << 40;
   DeviceState& state = npu.state();
@@ -187,7 +187,7 @@ TEST(Validation, AKernelsFailureComesFromItsOpAndACopysFromTheNextSynchronisatio
 }
 
 TEST(Validation, OfCallsAloneRunsEachKernelOnce) {
-  const Tensor x = ones({3}, validated("sim", Validation::calls));
+  const Tensor x = ones({3}, run_validated("sim", Validation::calls));
   int runs = 0;
   fault = [&](Call call) { return ++runs == 1 ? right(call) : TENON_FAILED; };
   EXPECT_EQ(values(x + x), Values({2, 2, 2}));
@@ -196,7 +196,7 @@ TEST(Validation, OfCallsAloneRunsEachKernelOnce) {
 
 TEST(Validation, ThreadsThatWriteSideBySideRaiseNoAlarm) {
   for (const char* name : {"reference", "sim"}) {
-    const Tensor all = zeros({3, 5}, validated(name));
+    const Tensor all = zeros({3, 5}, run_validated(name));
     std::vector<std::jthread> threads;
     threads.reserve(3);
     for (int row = 0; row < 3; ++row) {
@@ -213,7 +213,7 @@ TEST(Validation, ThreadsThatWriteSideBySideRaiseNoAlarm) {
 }
 
 TEST(Validation, SaysOnceForEachOpWhenACallIsTooLargeToRehearse) {
-  const Tensor large = empty({(257 << 20) + 1}, dtype(kUInt8).device(validated("reference")));
+  const Tensor large = empty({(257 << 20) + 1}, dtype(kUInt8).device(run_validated("reference")));
   const Tensor ends = large.slice(0, 0, large.numel(), 257 << 20);
   ::testing::internal::CaptureStderr();
   ends.fill_(1);
