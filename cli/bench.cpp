@@ -8,8 +8,6 @@
 namespace tenon::cli {
 namespace {
 
-std::string refuse_empty(const std::string& text) { return text.empty() ? "it is empty" : ""; }
-
 void add_list(CLI::App& command, const std::string& flag, std::vector<std::string>& chosen,
               const std::string& help, std::span<const std::string_view> names = {}) {
   CLI::Option* option = command.add_option(flag, chosen, help)->delimiter(',');

@@ -28,9 +28,6 @@ CLI::Option* as_list(CLI::Option* option) {
       "NAME,...");
 }
 
-/// An unset variable of the shell must not pass for an option that was left out.
-std::string refuse_empty(const std::string& text) { return text.empty() ? "it is empty" : ""; }
-
 CLI::Option* add_path(CLI::App& command, const std::string& flag, std::string& path,
                       const std::string& kind, const std::string& help) {
   return command.add_option(flag, path, help)->check(refuse_empty)->option_text(kind);

@@ -7,6 +7,11 @@
 
 namespace tenon::cli {
 
+/// An unset variable of the shell must not pass for an option that was left out.
+inline std::string refuse_empty(const std::string& text) {
+  return text.empty() ? "it is empty" : "";
+}
+
 CLI::Option* add_seconds(CLI::App& command, const std::string& flag, double& seconds,
                          const std::string& help);
 

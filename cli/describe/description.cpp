@@ -135,6 +135,9 @@ std::string describe(const LabelledOp& labelled, Language language) {
 std::string describe_op(const std::string& name, Language language) {
   const std::vector<const LabelledOp*> ops = ops_named(name, "--describe");
   setenv("TENON_BACKEND", "reference", 1);
+  // They were meant for the backend that was selected.
+  unsetenv("TENON_OPTIONS");
+  unsetenv("TENON_DISABLE_KERNELS");
   watch_kernels();
   std::vector<std::string> parts;
   for (const LabelledOp* op : ops) {

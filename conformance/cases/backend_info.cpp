@@ -29,7 +29,7 @@ std::vector<std::string> declarations(const BackendInfo& backend, int device) {
     std::set<std::string_view> names;
     for (const KernelDescription& kernel : backend.kernels) {
       const detail::Op* op = detail::find_op(kernel.op);
-      if (op != nullptr && (kernel.flags & flag) != 0) {
+      if (op != nullptr && kernel.dtypes != 0 && (kernel.flags & flag) != 0) {
         names.insert(op->name);
       }
     }

@@ -29,6 +29,7 @@ detail::JudgedCall judged_call(const Op& op, const Case& c, const HostOperands& 
           .line_dim = along_dim ? line_dim(c) : 0,
           .numerics = c.numerics,
           .reduced_entry = c.reduced_entry,
+          .from_program = c.recorded != nullptr,
           .is_derivative = c.is_derivative(),
           .autocast = c.autocast()};
 }
@@ -84,7 +85,7 @@ std::vector<Expectation> expect_results(const Op& op, const Case& c, const HostO
   std::vector<Expectation> all = detail::expect_results(call, dtypes, evaluate);
   for (Expectation& expected : all) {
     // The rule binds kernels. Without one, core may copy bools as bytes.
-    expected.canonical_bools = c.tier == Tier::kernel;
+    expected.canonical_bools = c.tier == Tier::kernel || c.recorded != nullptr;
   }
   return all;
 }

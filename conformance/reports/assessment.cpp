@@ -110,6 +110,9 @@ std::string why_partial(const Report& report) {
     why += fmt::format("{}TENON_DISABLE_KERNELS switched off {}", why.empty() ? "" : ". ",
                        counted(off, "kernel"));
   }
+  if (report.candidate.validated) {
+    why += fmt::format("{}TENON_VALIDATE hides faults of order", why.empty() ? "" : ". ");
+  }
   return why;
 }
 

@@ -1,6 +1,7 @@
 // The runtime tier: the numbered rules of <tenon/plugin.h>, on the plugin's own tables.
 #pragma once
 
+#include <algorithm>
 #include <span>
 #include <string>
 #include <vector>
@@ -45,7 +46,9 @@ const std::vector<Rule>& all_rules();
 
 inline bool has_streams(const BackendInfo& backend) { return backend.asynchronous; }
 inline bool has_callbacks(const BackendInfo& backend) { return backend.has_callbacks; }
-inline bool has_kernels(const BackendInfo& backend) { return !backend.kernels.empty(); }
+inline bool has_kernels(const BackendInfo& backend) {
+  return std::ranges::any_of(backend.kernels, &KernelDescription::dtypes);
+}
 inline bool has_pinned(const BackendInfo& backend) { return backend.has_pinned; }
 
 /// "runtime.ALLOC_5.upload"

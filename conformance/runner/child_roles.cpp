@@ -45,7 +45,7 @@ BackendInfo describe(const detail::Plugin& plugin, int selected) {
         index == selected && (device.flags & TENON_DEVICE_BORROWS_HOST_MEMORY) != 0;
   }
   for (const TenonKernel& kernel : plugin.kernels) {
-    info.has_plans |= kernel.prepare != nullptr;
+    info.has_plans |= kernel.prepare != nullptr && kernel.dtypes != 0;
     info.kernels.push_back(
         {kernel.op, kernel.dtypes, kernel.layout, kernel.flags, kernel.max_rank});
   }

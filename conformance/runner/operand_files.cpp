@@ -149,6 +149,7 @@ Case read_case(const std::string& path) {
     const io::detail::InputFile file(path);
     const io::detail::Header header = io::detail::read_header(file);
     if (is_recorded(header)) {
+      choose_entries_as_recorded(file, header);
       return recorded_case(file, header);
     }
     metadata = header.metadata;
@@ -217,11 +218,9 @@ int replay(const std::string& path) {
     fail<SetupError>("cannot replay {}: entry {} of {} is no kernel for {} in {}", path, c.entry,
                      plugin.path.string(), op.name, c.dtype);
   }
-  if (c.recorded && c.reduced_entry) {
-    set_float32_matmul_precision("high");
-  }
   // The call may crash, so what it is comes first.
-  fmt::print("Replaying {}\n{}", printable(c.name), indented(printable_lines(describe(op, c))));
+  fmt::print("Replaying {} on {}\n{}", printable(c.name), plugin.name,
+             indented(printable_lines(describe(op, c))));
   std::fflush(stdout);
   const Result result = run_case(c);
   fmt::print("{}{}{}\n{}", name_of(result.outcome), result.message.empty() ? "" : ": ",

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <sstream>
+#include <tenon/tenon.hpp>
 
 #include "cases/samples.hpp"
 #include "cases/variations.hpp"
@@ -123,6 +124,13 @@ void settle_dtype(const Op& op, HostOperands& operands) {
 
 bool is_recorded(const io::detail::Header& header) {
   return header.metadata.contains(detail::kRecordedKey);
+}
+
+void choose_entries_as_recorded(const io::detail::InputFile& file,
+                                const io::detail::Header& header) {
+  const Reader reader(file, header);
+  set_float32_matmul_precision(reader.text("reduced_precision") == "1" ? "high" : "highest");
+  use_deterministic_algorithms(reader.text("deterministic") == "1");
 }
 
 Case recorded_case(const io::detail::InputFile& file, const io::detail::Header& header) {

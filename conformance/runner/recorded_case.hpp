@@ -11,4 +11,8 @@ bool is_recorded(const io::detail::Header& header);
 /// For the selected backend, with what that declares now. Throws Error if the file is damaged.
 Case recorded_case(const io::detail::InputFile& file, const io::detail::Header& header);
 
+/// Makes the settings that lead core to the kernel entry which took that call.
+void choose_entries_as_recorded(const io::detail::InputFile& file,
+                                const io::detail::Header& header);
+
 }  // namespace tenon::conformance

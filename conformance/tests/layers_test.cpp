@@ -38,15 +38,16 @@ class NoFalseAlarm : public ::testing::TestWithParam<const char*> {};
 INSTANTIATE_TEST_SUITE_P(On, NoFalseAlarm, ::testing::Values("cpu", "sim", "npu"),
                          [](const auto& test) { return test.param; });
 
-TEST_P(NoFalseAlarm, InAShareOfTheOpsOrInTheModels) {
+TEST_P(NoFalseAlarm, InTheRulesTheModelsOrAShareOfTheOps) {
   const std::string start = std::string("TENON_VALIDATE=1 TENON_BACKEND=") + GetParam();
   for (const std::string& command :
        {start + " GTEST_TOTAL_SHARDS=199 GTEST_SHARD_INDEX=0" + kConform + "--tier kernel,op",
+        start + kConform + "--tier runtime",
         start + kConform + "--tier model --dtype float32 --level smoke"}) {
     const Ran ran = shell(command);
     EXPECT_EQ(ran.status, 0) << ran;
     EXPECT_GT(ran.passed, 0) << ran;
-    EXPECT_THAT(ran.out, HasSubstr("TENON_VALIDATE is on"));
+    EXPECT_THAT(ran.out, AllOf(HasSubstr("TENON_VALIDATE is on"), HasSubstr("PASS (partial)")));
     EXPECT_THAT(ran.out + ran.err, Not(HasSubstr(" broke ")));
   }
 }
@@ -65,6 +66,14 @@ TEST(DisabledKernels, AreChosenByOpDTypeEntryOrPatternFromLeftToRight) {
   EXPECT_EQ(switched_off("@4-6,-sub"), "add@4, mul@6");
   EXPECT_EQ(switched_off("erf*"), "erf@30, erfc@31");
   EXPECT_EQ(switched_off("-@1-99"), "copy@0");
+}
+
+TEST(DisabledKernels, KeepTheNamesOfTheOtherEntriesCases) {
+  const Ran ran = shell(
+      "TENON_BACKEND=sim TENON_DISABLE_KERNELS=@37 tenon conform --op scatter --tier kernel "
+      "--list");
+  EXPECT_THAT(ran.out,
+              AllOf(HasSubstr("kernel.scatter_entry2."), Not(HasSubstr("kernel.scatter."))));
 }
 
 TEST(DisabledKernels, LeaveTheirCallsToOtherRoutesAndSoHideAFault) {

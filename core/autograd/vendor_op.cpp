@@ -28,7 +28,7 @@ const DeclaredOp& find_vendor_op(std::string_view name) {
   std::vector<std::string_view> others;
   for (const VendorOp& op : vendor_ops(name.substr(0, dot))) {
     if (op.name() == name) {
-      return op.declaration();
+      return DeclaredOp::of(op);
     }
     others.push_back(op.name());
   }
@@ -128,7 +128,7 @@ Tensors call_backward_op(const DeclaredOp& op, const autograd::AutogradContext& 
   }
   Tensors gradients(op.inputs.size());
   if (plan.op != nullptr) {
-    const Tensors results = VendorOp(*plan.op).call(std::move(inputs), std::move(attrs));
+    const Tensors results = plan.op->handle().call(std::move(inputs), std::move(attrs));
     for (size_t i = 0; i < results.size(); ++i) {
       gradients[plan.outputs[i]] = results[i];
     }
@@ -197,7 +197,7 @@ void VendorOp::register_backward(Backward backward) const {
 std::vector<VendorOp> vendor_ops(std::string_view backend) {
   std::vector<VendorOp> ops;
   for (const auto& op : find_plugin(backend).vendor_ops) {
-    ops.emplace_back(*op);
+    ops.push_back(op->handle());
   }
   return ops;
 }

@@ -69,6 +69,12 @@ TEST_F(OwnOps, AnElementwiseOneBroadcastsPromotesAndWidens) {
   EXPECT_EQ(values(half), Values({1, 4}));
 }
 
+TEST_F(OwnOps, AnElementwiseOnesShapeRuleIsAskedOnThePlainestCallToo) {
+  const Tensor x = on_device({1, 2});
+  EXPECT_THAT([&] { product({x, x}, {0}); },
+              ::testing::ThrowsMessage<Error>(::testing::HasSubstr("scale must not be 0")));
+}
+
 TEST_F(OwnOps, GradientsFollowTheBackwardOpsNamesAndAreSummedOverBroadcasts) {
   const Tensor a = on_device({1, 2}).view({2, 1}).requires_grad_();
   const Tensor b = on_device({1, 10, 100}).requires_grad_();

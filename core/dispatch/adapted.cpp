@@ -128,6 +128,7 @@ bool run_widened(const Job& job, DType wider) {
   const Call& call = job.call;
   const Op& op = call.op;
   if (op.id == TENON_OP_COPY || op.id == TENON_OP_RANDOM_BITS ||
+      (op.kind == OpKind::vendor && !contains(op.dtypes, wider)) ||
       job.device.kernels(op.id, wider).empty()) {
     return false;
   }

@@ -5,6 +5,7 @@
 #include <list>
 
 #include "runtime/host_services.hpp"
+#include "runtime/log.hpp"
 #include "runtime/tables.hpp"
 
 namespace tenon::detail {
@@ -109,7 +110,7 @@ OpDefinition definition_of(const Plugin& plugin, const TenonVendorOp& entry,
           .dtypes = entry.dtypes & dtypes::all,
           // VendorOp records it, as a custom function.
           .recorded = false,
-          .shape = infer_shapes};
+          .shape = elementwise && entry.shape == nullptr ? nullptr : infer_shapes};
 }
 
 std::shared_ptr<DeclaredOp> read_op(const Plugin& plugin, const TenonVendorOp& entry) {
@@ -204,36 +205,45 @@ void DeclaredOp::register_backward(VendorOp::Backward function) const {
 }
 
 void declare_vendor_ops(Plugin& plugin) {
-  const TenonVendorOpTable table = read_extension<TenonVendorOpTable>(plugin, TENON_VENDOR_OPS_NAME)
-                                       .value_or(TenonVendorOpTable{});
+  const TenonVendorOpTable table =
+      read_extension<TenonVendorOpTable>(plugin, TENON_VENDOR_OPS_NAME,
+                                         offsetof(TenonVendorOpTable, ops) + sizeof(void*))
+          .value_or(TenonVendorOpTable{});
   const std::vector<TenonVendorOp> entries = read_entries(
       table.ops, table.op_count, table.op_stride, "vendor op", offsetof(TenonVendorOp, doc));
-  const auto for_each_entry = [&](const auto& read) {
-    for (size_t i = 0; i < entries.size(); ++i) {
-      if (entries[i].signature == nullptr) {
-        fail("its vendor op {} lacks `signature`, which is required", i);
+  // A later ABI may have flags, dtypes and attributes that this one lacks (ABI-2).
+  const auto unless_newer = [&](const TenonVendorOp& entry, const auto& read) {
+    try {
+      read();
+    } catch (const Error& error) {
+      const std::string why = fmt::format("vendor op \"{}\": {}", entry.signature, error.what());
+      if (plugin.abi_minor <= TENON_ABI_MINOR) {
+        fail("its {}", why);
       }
-      try {
-        read(entries[i], i);
-      } catch (const Error& error) {
-        fail("its vendor op \"{}\": {}", entries[i].signature, error.what());
-      }
+      log_line(TENON_LOG_INFO, fmt::format("passing over {}'s {}", plugin.name, why));
     }
   };
   std::vector<DeclaredOp*> ops;
-  for_each_entry([&](const TenonVendorOp& entry, size_t) {
-    const std::shared_ptr<DeclaredOp> op = read_op(plugin, entry);
-    ops.push_back(op.get());
-    plugin.vendor_ops.push_back(op);
-  });
-  for_each_entry([&](const TenonVendorOp& entry, size_t i) {
-    const auto backward = std::ranges::find(ops, entry.backward, &Op::id);
-    if (backward != ops.end()) {
-      ops[i]->backward = plan_backward(*ops[i], **backward);
-    } else if (entry.backward != 0) {
-      fail("its `backward` is {}, which is not in the table", entry.backward);
+  for (size_t i = 0; i < entries.size(); ++i) {
+    if (entries[i].signature == nullptr) {
+      fail("its vendor op {} lacks `signature`, which is required", i);
     }
-  });
+    unless_newer(entries[i], [&] {
+      const std::shared_ptr<DeclaredOp> op = read_op(plugin, entries[i]);
+      ops.push_back(op.get());
+      plugin.vendor_ops.push_back(op);
+    });
+  }
+  for (DeclaredOp* op : ops) {
+    unless_newer(op->declared, [&] {
+      const auto backward = std::ranges::find(ops, op->declared.backward, &Op::id);
+      if (backward != ops.end()) {
+        op->backward = plan_backward(*op, **backward);
+      } else if (op->declared.backward != 0) {
+        fail("its `backward` is {}, which is not in the table", op->declared.backward);
+      }
+    });
+  }
 }
 
 const Op* find_op(const Plugin& plugin, uint32_t id) {

@@ -28,6 +28,9 @@ class DeclaredOp : public Op {
  public:
   DeclaredOp(const Plugin& plugin, const TenonVendorOp& entry, const VendorSignature& parsed);
 
+  VendorOp handle() const { return VendorOp(*this); }
+  static const DeclaredOp& of(const VendorOp& handle) { return *handle.op_; }
+
   /// What the program has registered, or null.
   std::shared_ptr<const VendorOp::Backward> registered_backward() const;
   void register_backward(VendorOp::Backward function) const;

@@ -77,6 +77,16 @@ TEST_F(Declaration, WithABadFieldNamesTheOpAndTheField) {
   }
 }
 
+TEST_F(Declaration, FromANewerAbiIsPassedOverIfItIsNotUnderstood) {
+  ops[0].backward = kFirst + 1;
+  ops[1].flags = 8;
+  Plugin plugin{.name = "acme", .extensions = {&table.header}};
+  plugin.abi_minor = TENON_ABI_MINOR + 1;
+  declare_vendor_ops(plugin);
+  ASSERT_EQ(plugin.vendor_ops.size(), 1U);
+  EXPECT_EQ(plugin.vendor_ops[0]->backward.op, nullptr);
+}
+
 TEST_F(Declaration, OfABackwardOpMustUseTheForwardOpsNames) {
   ops[0].backward = kFirst + 1;
   EXPECT_EQ(read(), "acme.f(x, w?; n: int) -> out");

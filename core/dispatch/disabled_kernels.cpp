@@ -80,6 +80,7 @@ std::string what_there_is(const Plugin& plugin, const std::vector<Entry>& entrie
                       : fmt::format("It has {}.", fmt::join(near, " and "));
 }
 
+/// An entry that is left without dtypes keeps its place, as the names of cases count entries.
 void switch_off(Plugin& plugin, const std::vector<Entry>& entries) {
   for (const Entry& entry : entries) {
     TenonDTypes& kept = plugin.kernels[entry.index].dtypes;
@@ -95,7 +96,6 @@ void switch_off(Plugin& plugin, const std::vector<Entry>& entries) {
       }
     }
   }
-  std::erase_if(plugin.kernels, [](const TenonKernel& kernel) { return kernel.dtypes == 0; });
 }
 
 void disable_kernels(Plugin& plugin) {

@@ -21,7 +21,7 @@ bool is_plain(const TensorParameter& parameter) { return !parameter.dtype && !pa
 /// having done nothing, for any other. It decides nothing that the general path would not.
 bool try_uniform(const Call& call) {
   const Op& op = call.op;
-  if (op.needs_output || call.outputs.size() != 1 || !call.in(0).defined()) {
+  if (op.needs_output || op.shape != nullptr || call.outputs.size() != 1 || !call.in(0).defined()) {
     return false;
   }
   const TensorImpl& first = impl(call.in(0));

@@ -72,6 +72,8 @@ void handle_failure(TenonStatus status, const Job& job) {
   if (watching != nullptr) {
     watching->declined(reason);
   }
+  // The error of an op with no other route gives it too.
+  host_services.fail(status, reason.c_str());
 }
 
 uint64_t decline_count() { return declines; }

@@ -66,7 +66,11 @@ Bound bound_for(const JudgedCall& call, Accuracy accuracy, DType dtype, double l
                       : accuracy == Accuracy::approximated ? 8
                                                            : 16;
   // A tree multiplies equal factors by squaring, which repeats one rounding in every pair.
-  const double growth = std::max(4 * std::sqrt(length), call.combiner == "prod" ? length : 0);
+  const double squaring = call.combiner == "prod" ? length : 0;
+  // A loop over equal terms rounds each the same way. A longer sum has to be made in blocks.
+  const double drift =
+      call.from_program && accuracy == Accuracy::accumulated ? std::min(length, 8192.0) / 2 : 0;
+  const double growth = std::max({4 * std::sqrt(length), squaring, drift});
   Bound bound{(base + growth) * format_of(working).roundoff(), (4 + length) * underflow(working)};
   if (steps) {
     bound.relative += 8 * format_of(*steps).roundoff();

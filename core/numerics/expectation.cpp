@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <ranges>
 
 #include "numerics/bounds.hpp"
 
@@ -28,12 +29,42 @@ double largest_input(const JudgedCall& call) {
   return result;
 }
 
-/// An elementwise gradient is `grad` times a sum of terms that grow with the other input.
+/// The largest magnitude among the maxima of the lines along `dim`.
+double largest_line_maximum(const HostArray& values, size_t dim) {
+  int64_t inner = 1;
+  for (size_t d = dim + 1; d < values.shape.size(); ++d) {
+    inner *= values.shape[d];
+  }
+  const int64_t length = values.shape[dim];
+  std::vector<double> maxima(values.size() / length, -HUGE_VAL);
+  for (int64_t i = 0, size = values.size(); i < size; ++i) {
+    double& maximum = maxima[i / (length * inner) * inner + i % inner];
+    maximum = std::max(maximum, values.real(i));
+  }
+  return std::ranges::max(maxima | std::views::transform(finite_magnitude));
+}
+
+/// How large the terms of a normwise op can be.
 double largest_term(const JudgedCall& call) {
-  const bool is_gradient = call.op.has_kernels() && call.op.family == Family::elementwise &&
-                           call.op.inputs[0].name == "grad";
-  return std::max(largest_input(call),
-                  is_gradient ? largest(*call.inputs[0]) * largest(*call.inputs[1]) : 0);
+  const Op& op = call.op;
+  if (!op.has_kernels() || call.inputs.empty()) {
+    return largest_input(call);
+  }
+  const HostArray& first = *call.inputs[0];
+  // What lies far below its line's maximum, such as a mask of -1e9, adds nothing.
+  if (op.id == TENON_OP_SOFTMAX && !first.shape.empty() && first.size() > 0) {
+    return std::max(1.0, largest_line_maximum(first, call.line_dim));
+  }
+  if (op.inputs[0].name != "grad") {
+    return largest_input(call);
+  }
+  // A gradient is `grad` times terms that grow with the other inputs.
+  double others = 1;
+  for (const HostArray* input : call.inputs | std::views::drop(1)) {
+    others = std::max(others, largest(*input));
+  }
+  const double product = largest(first) * others;
+  return op.family == Family::elementwise ? product : std::min(product, largest_input(call));
 }
 
 /// Whether a float is right, given that `value` is what the device gave.
@@ -114,10 +145,10 @@ std::vector<Expectation> expect_as_given(const JudgedCall& call, std::span<const
     }
     expected.values = follows_steps ? own[i] : wide[i];
     const Bound bound = result_bound(call, dtype);
-    const double norm = accuracy == Accuracy::normwise
-                            ? std::max({largest(wide[i]), largest(magnitudes[i]),
-                                        std::min(largest_term(call), largest_input(call))})
-                            : 0;
+    const double norm =
+        accuracy == Accuracy::normwise
+            ? std::max({largest(wide[i]), largest(magnitudes[i]), largest_term(call)})
+            : 0;
     for (int64_t j = 0, size = wide[i].size(); j < size; ++j) {
       const double scale = std::max(
           {norm, finite_magnitude(wide[i].real(j)), finite_magnitude(magnitudes[i].real(j))});

@@ -24,6 +24,8 @@ struct JudgedCall {
   uint32_t numerics = 0;
   /// Whether its kernel has TENON_KERNEL_REDUCED_PRECISION.
   bool reduced_entry = false;
+  /// Whether the values are a program's, and so not drawn independently of each other.
+  bool from_program = false;
   bool is_derivative = false;
   std::optional<DType> autocast;
 

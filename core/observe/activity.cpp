@@ -1,6 +1,8 @@
 // The observer of dispatch: it turns calls into activities.
 #include "observe/activity.hpp"
 
+#include <pthread.h>
+
 #include <cxxabi.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -269,6 +271,11 @@ void count_reasons_to_observe(int change) {
   const std::scoped_lock lock(mutex);
   reasons += change;
   installed_observer.store(reasons > 0 ? &watcher : nullptr, std::memory_order_release);
+}
+
+void guard_ranges_against_forks() {
+  const auto unlock = [] { open_ranges().mutex.unlock(); };
+  pthread_atfork([] { open_ranges().mutex.lock(); }, unlock, unlock);
 }
 
 void forget_thread_numbers() { known_thread_number = 0; }

@@ -44,6 +44,8 @@ class Range {
 /// The names of this thread's open ranges, and then of its ops in progress, outermost first.
 std::vector<std::string> enclosing_names();
 
+void guard_ranges_against_forks();
+
 /// In the child of a fork.
 void forget_thread_numbers();
 

@@ -10,6 +10,7 @@
 #include "dispatch/launch.hpp"
 #include "observe/activity.hpp"
 #include "observe/second_opinion.hpp"
+#include "runtime/plugin.hpp"
 #include "runtime/settings.hpp"
 
 namespace tenon::detail {
@@ -135,7 +136,11 @@ std::string Comparison::save(const Snapshot& snapshot, const TenonKernel& kernel
     return fmt::format("not saved: {}. Name another folder in TENON_COMPARE_DIR.", error.what());
   }
   saved_.emplace(&op, dtype);
-  return "replay: tenon conform --replay " + shell_word(path);
+  const DeviceState& device = snapshot.job.device;
+  const std::optional<std::string> options = environment("TENON_OPTIONS");
+  return fmt::format("replay: TENON_BACKEND={}{} tenon conform --replay {}",
+                     shell_word(fmt::format("{}:{}", device.source.path.string(), device.index)),
+                     options ? " TENON_OPTIONS=" + shell_word(*options) : "", shell_word(path));
 }
 
 void Comparison::print_summary() {

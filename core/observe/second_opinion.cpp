@@ -83,7 +83,8 @@ JudgedCall judged_call(const Snapshot& snapshot, const TenonKernel& kernel, uint
       .line_dim = op.family == Family::along_dim ? static_cast<size_t>(job.call.integer(0)) : 0,
       .numerics = numerics_in(job.device, op, job.dtype) | of_other,
       .reduced_entry = (kernel.flags & TENON_KERNEL_REDUCED_PRECISION) != 0 &&
-                       (inexact_in(op, job.dtype) & TENON_NUMERICS_REDUCED_PRECISION) != 0};
+                       (inexact_in(op, job.dtype) & TENON_NUMERICS_REDUCED_PRECISION) != 0,
+      .from_program = true};
   for (const HostArray& input : snapshot.inputs) {
     judged.inputs.push_back(&input);
   }
@@ -167,6 +168,18 @@ std::string difference(const JudgedCall& call, const Expectation& expected, cons
                            got.size());
 }
 
+/// Whether all zeros would pass for a result that is not.
+bool hides_its_values(const Expectation& expected) {
+  if (expected.bounds.empty()) {
+    return false;
+  }
+  const auto exceeds = [&](double limit) {
+    return any_element(expected.values, dtypes::floating,
+                       [&](double x) { return std::abs(x) > limit; });
+  };
+  return exceeds(0) && !exceeds(std::ranges::min(expected.bounds));
+}
+
 }  // namespace
 
 Opinion second_opinion(const Snapshot& snapshot, const TenonKernel& kernel, DeviceState& other) {
@@ -210,6 +223,9 @@ Opinion second_opinion(const Snapshot& snapshot, const TenonKernel& kernel, Devi
     expected.canonical_bools = true;
     opinion.text = difference(call, expected, snapshot.outputs[i],
                               (of_other & TENON_NUMERICS_FLUSHES_SUBNORMALS) != 0);
+  }
+  if (opinion.text.empty() && std::ranges::all_of(opinion.expected, hides_its_values)) {
+    return {none, "its inputs are so much larger than its results that any would pass"};
   }
   opinion.kind = opinion.text.empty() ? agrees : differs;
   return opinion;

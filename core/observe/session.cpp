@@ -72,6 +72,7 @@ void restart_in_child();
 Session* current = [] {
   count_reasons_to_observe(1);
   guard_listeners_against_forks();
+  guard_ranges_against_forks();
   pthread_atfork(nullptr, nullptr, restart_in_child);
   return new Session;
 }();

@@ -136,6 +136,7 @@ void Snapshot::save(const std::string& path, const TenonKernel& kernel,
       {"op", std::string(op.name)},
       {"dtype", std::string(to_string(job.dtype))},
       {"mode", "forward"},
+      {"deterministic", (kernel.flags & TENON_KERNEL_NONDETERMINISTIC) == 0 ? "1" : "0"},
       {"reduced_precision", (kernel.flags & TENON_KERNEL_REDUCED_PRECISION) != 0 ? "1" : "0"}};
   io::Tensors tensors;
   const auto place = [&](const std::string& name, const Tensor& operand) {

@@ -28,15 +28,6 @@ std::vector<ListItem> items_of(const char* variable) {
   return items;
 }
 
-/// TENON_BACKEND, without a device's number.
-std::string selected_plugin() {
-  const std::string text = environment("TENON_BACKEND").value_or("cpu");
-  const size_t colon = text.rfind(':');
-  return text.substr(0, text.find('/', colon) == std::string::npos ? colon : std::string::npos);
-}
-
-bool is_path(std::string_view name) { return name.find('/') != std::string_view::npos; }
-
 bool is_selected(const Plugin& plugin) {
   const std::string name = selected_plugin();
   std::error_code missing;

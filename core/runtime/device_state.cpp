@@ -175,8 +175,13 @@ void DeviceState::empty_cache() {
 
 std::optional<MemoryInfo> DeviceState::memory_info() const {
   TenonMemoryInfo figures{.struct_size = sizeof figures};
-  if (plugin.allocator.memory_info == nullptr ||
-      plugin.allocator.memory_info(handle, &figures) != TENON_OK) {
+  if (plugin.allocator.memory_info == nullptr) {
+    return std::nullopt;
+  }
+  if (const TenonStatus status = plugin.allocator.memory_info(handle, &figures);
+      status != TENON_OK) {
+    log_line(status == TENON_DECLINED ? TENON_LOG_DEBUG : TENON_LOG_WARNING,
+             fmt::format("memory_info on {}: {}", label, take_failure(status)));
     return std::nullopt;
   }
   return MemoryInfo{static_cast<int64_t>(figures.free_bytes),

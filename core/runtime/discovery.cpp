@@ -44,6 +44,13 @@ std::set<std::string> plugin_names_in(const fs::path& folder) {
   return names;
 }
 
+/// Null too if it cannot be loaded, which whoever uses the default device is told.
+const Plugin* selected_by_path() try {
+  return is_path(selected_plugin()) ? &load_plugin(fs::path(selected_plugin())) : nullptr;
+} catch (const SetupError&) {
+  return nullptr;
+}
+
 }  // namespace
 
 std::vector<fs::path> plugin_folders() {
@@ -101,12 +108,26 @@ const Plugin& load_plugin(const PluginFile& file) {
   return plugin;
 }
 
+std::string selected_plugin() {
+  const std::string text = environment("TENON_BACKEND").value_or("cpu");
+  const size_t colon = text.rfind(':');
+  return text.substr(0, text.find('/', colon) == std::string::npos ? colon : std::string::npos);
+}
+
+bool is_path(std::string_view name) { return name.find('/') != std::string_view::npos; }
+
 const Plugin& find_plugin(std::string_view name) {
-  if (name.find('/') != std::string_view::npos) {
+  if (is_path(name)) {
     return load_plugin(fs::path(name));
   }
   if (name.ends_with(kSuffix)) {
     fail<SetupError>("a path needs a slash: write ./{}", name);
+  }
+  // The build that TENON_BACKEND names hides an installed one. Nothing hides the host or the
+  // oracle.
+  if (const Plugin* selected = name != "cpu" && name != "reference" ? selected_by_path() : nullptr;
+      selected != nullptr && selected->name == name) {
+    return *selected;
   }
   std::set<std::string> others;
   for (const PluginFile& file : find_plugin_files()) {

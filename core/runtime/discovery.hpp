@@ -29,6 +29,10 @@ std::vector<PluginFile> find_plugin_files();
 /// Loads the file, and checks that the plugin in it has the file's name.
 const Plugin& load_plugin(const PluginFile& file);
 
+/// TENON_BACKEND, without a device's number.
+std::string selected_plugin();
+bool is_path(std::string_view name);
+
 /// Loads what a name or a path stands for, and leaves its devices alone. Throws SetupError.
 const Plugin& find_plugin(std::string_view name);
 

@@ -110,10 +110,15 @@ const char* flaw_of(const TenonOption& option) {
 
 PluginOptions::PluginOptions(const Plugin& plugin) : plugin_(plugin.name) {
   const TenonOptionTable table =
-      read_extension<TenonOptionTable>(plugin, TENON_OPTIONS_NAME).value_or(TenonOptionTable{});
+      read_extension<TenonOptionTable>(plugin, TENON_OPTIONS_NAME,
+                                       offsetof(TenonOptionTable, options) + sizeof(void*))
+          .value_or(TenonOptionTable{});
   for (const TenonOption& option :
        read_entries(table.options, table.option_count, table.option_stride, "option",
                     offsetof(TenonOption, text))) {
+    if (option.kind > TENON_OPTION_CHOICE && plugin.abi_minor > TENON_ABI_MINOR) {
+      continue;
+    }
     if (option.name == nullptr || !is_plugin_name(option.name)) {
       fail("its option {} needs a name of lower-case letters, digits and _, with a letter first",
            options_.size());

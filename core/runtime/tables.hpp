@@ -30,9 +30,10 @@ Table read_table(const Table* table, std::string_view what, size_t required_byte
   return copy;
 }
 
-/// The plugin's extension table of this name, all of whose first version is required.
+/// The plugin's extension table of this name. `required_bytes` is where its version 1 ends.
 template <class Table>
-std::optional<Table> read_extension(const Plugin& plugin, std::string_view name) {
+std::optional<Table> read_extension(const Plugin& plugin, std::string_view name,
+                                    size_t required_bytes) {
   std::optional<Table> found;
   for (const TenonExtension* header : plugin.extensions) {
     if (header->name != name) {
@@ -42,7 +43,7 @@ std::optional<Table> read_extension(const Plugin& plugin, std::string_view name)
       fail("it has {} {}", found ? "two tables named" : "version 0 of", name);
     }
     found = read_table(reinterpret_cast<const Table*>(header), fmt::format("{} table", name),
-                       sizeof(Table));
+                       required_bytes);
   }
   return found;
 }

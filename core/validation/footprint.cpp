@@ -70,8 +70,19 @@ std::optional<std::vector<Range>> runs_of(const TenonTensor& tensor) {
 }
 
 bool overlaps_itself(const TenonTensor& tensor) {
-  if (const std::vector<Step> steps = steps_of(tensor); !steps.empty() && steps[0].bytes == 0) {
+  const std::vector<Step> steps = steps_of(tensor);
+  if (!steps.empty() && steps[0].bytes == 0) {
     return true;
+  }
+  // Most tensors step over all that their smaller strides reach.
+  int64_t reach = element_bytes(tensor);
+  bool nested = true;
+  for (const auto [bytes, count] : steps) {
+    nested = nested && bytes >= reach;
+    reach += bytes * (count - 1);
+  }
+  if (nested) {
+    return false;
   }
   const std::vector<Range> runs = runs_of(tensor).value_or(std::vector<Range>());
   return std::ranges::adjacent_find(runs, [](Range a, Range b) { return a.end > b.begin; }) !=

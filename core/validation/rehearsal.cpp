@@ -126,12 +126,11 @@ Status Rehearsal::perform(unsigned char poison) {
   call.outputs = outputs.data();
   std::vector<int64_t> workspace_sizes;
   const auto lend = [&](uint64_t bytes, void** buffer, uint64_t* offset) {
-    const StandIn& memory = stand_ins.emplace_back(launch_, bytes);
+    StandIn& memory = stand_ins.emplace_back(launch_, bytes);
     workspace_sizes.push_back(static_cast<int64_t>(bytes));
-    memory.write(memory.guards());
     *buffer = memory.tensor.dl.data;
     *offset = memory.tensor.dl.byte_offset;
-    return Status();
+    return memory.queue_guards();
   };
   Status status =
       launch_.complete([&] { return launch_.invoke(launch_.entry.kernel.run, call, lend); });

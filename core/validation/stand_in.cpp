@@ -106,12 +106,19 @@ Image StandIn::guards() const {
   return {window_, std::vector<unsigned char>(window_.size(), guard_byte_)};
 }
 
+TenonStatus StandIn::upload(const Image& image) const {
+  return launch_.ledger.plugin.allocator.upload(launch_.call.device, launch_.call.stream,
+                                                tensor.dl.data, window_.begin + shift_,
+                                                image.bytes.data(), window_.size());
+}
+
 void StandIn::write(const Image& image) const {
-  transfer(launch_, [&] {
-    return launch_.ledger.plugin.allocator.upload(launch_.call.device, launch_.call.stream,
-                                                  tensor.dl.data, window_.begin + shift_,
-                                                  image.bytes.data(), window_.size());
-  });
+  transfer(launch_, [&] { return upload(image); });
+}
+
+Status StandIn::queue_guards() {
+  queued_ = guards();
+  return ask(launch_.ledger.plugin, [&] { return upload(queued_); });
 }
 
 Image StandIn::read() const {

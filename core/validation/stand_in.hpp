@@ -40,18 +40,22 @@ class StandIn {
   /// Its images count offsets as in the original's buffer.
   Image guards() const;
   void write(const Image& image) const;
+  /// Without waiting, which would take the failure of a kernel that is under way.
+  Status queue_guards();
   Image read() const;
 
   TenonTensor tensor{};
 
  private:
   void allocate(uint64_t bytes, const std::optional<BufferForm>& form);
+  TenonStatus upload(const Image& image) const;
 
   const KernelCall& launch_;
   /// What is watched, and how far from that it lies in this buffer.
   Range window_;
   int64_t shift_ = 0;
   unsigned char guard_byte_ = 0xa5;
+  Image queued_;
 };
 
 }  // namespace tenon::detail::validation

@@ -54,8 +54,8 @@ inline void require_pointer(const void* pointer, std::string_view what) {
 template <class Struct>
 void require_struct(const Struct* given, std::string_view what) {
   require_pointer(given, what);
-  if (given->struct_size != sizeof(Struct)) {
-    host_broke("ABI-1", "the struct_size of `{}` is {}, not {}", what, given->struct_size,
+  if (given->struct_size < sizeof(Struct)) {
+    host_broke("ABI-1", "the struct_size of `{}` is {}, less than {}", what, given->struct_size,
                sizeof(Struct));
   }
 }

@@ -28,7 +28,7 @@ auto operands_of(std::span<const detail::TensorParameter> parameters) {
 }
 
 auto attributes_of(const VendorOp& self) {
-  const detail::DeclaredOp& op = self.declaration();
+  const detail::DeclaredOp& op = detail::DeclaredOp::of(self);
   std::vector<std::tuple<std::string_view, std::string_view, std::optional<VendorOp::Attribute>>>
       all;
   all.reserve(op.attrs.size());
@@ -63,8 +63,10 @@ const Bindings bindings([](nb::module_& module) {
              const std::string text(self.doc());
              return nb::bytes(text.c_str());
            })
-      .def("inputs", [](const VendorOp& self) { return operands_of(self.declaration().inputs); })
-      .def("outputs", [](const VendorOp& self) { return operands_of(self.declaration().outputs); })
+      .def("inputs",
+           [](const VendorOp& self) { return operands_of(detail::DeclaredOp::of(self).inputs); })
+      .def("outputs",
+           [](const VendorOp& self) { return operands_of(detail::DeclaredOp::of(self).outputs); })
       .def("attributes", attributes_of)
       .def("call", &VendorOp::call, nb::call_guard<nb::gil_scoped_release>())
       .def("register_backward", register_backward, nb::arg().none());

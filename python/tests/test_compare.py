@@ -70,6 +70,7 @@ tenon.tensor([1e-40, 1e-30]) * 1e-10
         ("M6_input_as_scratch", "-tenon.ones(3)", "KERNEL-4: the input x was changed"),
         ("scalar_on_the_wrong_side", "1 - tenon.randn(3)", "a: the number 1"),
         ("V10_fill_by_clearing", "tenon.full((2,), -0.0)", "value=-0"),
+        ("V6_bool_sum_is_two", "x = tenon.tensor([True]); x + x", "add in bool"),
         ("V8_hidden_bad_index", "tenon.ones(2).gather(0, tenon.tensor([2]))", "KERNEL-7"),
         ("M5_offset_is_ignored", SMALL_CNN, "random_bits in int32"),
         ("P5_tf32_convolution", SMALL_CNN, "step > convolution"),
@@ -83,11 +84,28 @@ def test_a_fault_is_found_and_its_case_fails_until_it_is_fixed(tmp_path, fault, 
     settings = {"TENON_COMPARE": "reference", "TENON_COMPARE_DIR": cases}
     report = run(tmp_path, python(program), status=1, **settings, **faulty(fault)).stderr
     assert found in report and "and 1 differed" in report
-    words = shlex.split(re.search(r"replay: tenon (.*)", report)[1])
+    backend, _, *words = shlex.split(re.search(r"replay: TENON_BACKEND=(.*)", report)[1])
+    assert backend == f"{faulty(fault)['TENON_BACKEND']}:0"
     assert [words[-1]] == [str(path) for path in cases.iterdir()]
     rule = re.search(r"KERNEL-\d", report)[0]
     assert rule in run(tmp_path, [TENON, *words], status=1, **settings, **faulty(fault)).stdout
     run(tmp_path, [TENON, *words], **faulty("none"))
+
+
+def test_a_plain_loop_over_equal_terms_raises_no_alarm(tmp_path):
+    program = python("tenon.full((1, 4096), 0.1) @ tenon.ones(4096, 1)")
+    assert compared(tmp_path, program, **faulty("different_arithmetic"))[0] > 0
+
+
+def test_a_call_that_could_not_have_failed_does_not_count_as_agreed(tmp_path):
+    program = """
+x = tenon.randn(1, 1, 8, 8)
+mask = tenon.full((8, 8), -1e9).triu(1)
+(x + mask).softmax(-1)
+tenon.nn.functional.scaled_dot_product_attention(x, x, x, mask)
+"""
+    report = compared(tmp_path, python(program), **faulty("none"))[1].stderr
+    assert re.findall(r"Not compared: 1 of (\w+)", report) == ["attention"]
 
 
 @pytest.fixture

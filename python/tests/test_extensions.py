@@ -1,11 +1,13 @@
 """A plugin's options, and its own ops."""
 
 import os
+import shutil
 import subprocess
 import sys
 
 import pytest
 import torch
+from processes import BUILD
 
 import tenon
 
@@ -13,6 +15,15 @@ import tenon
 def run(program, **variables):
     command = [sys.executable, "-c", f"import tenon\n{program}"]
     return subprocess.run(command, env=os.environ | variables, capture_output=True, text=True)
+
+
+def test_a_name_stands_for_the_build_that_is_selected_by_path(tmp_path):
+    build = shutil.copy(BUILD / "lib" / "tenon" / "libtenon_sim.so", tmp_path)
+    program = """
+tenon.set_backend_option("sim", "memory", 2**20)
+print(tenon.accelerator.get_memory_info()[1])
+"""
+    assert run(program, TENON_BACKEND=str(build)).stdout == "1048576\n"
 
 
 def test_a_programs_option_overrides_the_variable_until_a_device_is_named():

@@ -390,7 +390,8 @@ typedef struct TenonCall {
 
   /* Gives `bytes` of scratch memory on the device, at `*offset` in `*buffer`, at the device's
    * alignment. It lasts until the work that this call queues has finished. May be called several
-   * times, on the calling thread; a kernel returns a failure from it unchanged. */
+   * times, on the calling thread; a kernel returns a failure from it unchanged. It may call the
+   * plugin's tables, so the kernel holds no lock that they take. */
   TenonStatus (*workspace)(const struct TenonCall* call, uint64_t bytes, void** buffer,
                            uint64_t* offset);
   void* host_data; /* not for plugins */

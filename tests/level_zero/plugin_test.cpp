@@ -120,6 +120,11 @@ TEST_F(LevelZero, ALostDeviceIsReportedAndStaysLost) {
   EXPECT_THAT(line_after(ran.out, "and then: "), HasSubstr("lost"));
 }
 
+TEST_F(LevelZero, PollingALostDeviceEnds) {
+  const Ran ran = here(with_fault("lost") + kTraining + " --poll");
+  EXPECT_THAT(line_after(ran.out, "failed: "), HasSubstr("ZE_RESULT_ERROR_DEVICE_LOST")) << ran;
+}
+
 TEST_F(LevelZero, AModuleThatDoesNotBuildShowsTheDriversLog) {
   const Ran ran = here(with_fault("no_compiler") + kTraining);
   EXPECT_EQ(ran.status, 1) << ran;
@@ -137,11 +142,13 @@ TEST_F(LevelZero, AMissingBarrierFails) {
 }
 
 TEST_F(LevelZero, AStoreWithoutItsBoundsCheckFails) {
-  expect_only_mutant_fails("unchecked_store", "matmul", "FAILED kernel.matmul");
+  expect_only_mutant_fails("unchecked_store", "matmul",
+                           "FAILED kernel.matmul[^\n]*\n[^\n]*(KERNEL-3|SIGSEGV)");
 }
 
 TEST_F(LevelZero, AnIndexWithoutItsBoundsCheckFails) {
-  expect_only_mutant_fails("unchecked_index", "gather", "FAILED kernel.gather");
+  expect_only_mutant_fails("unchecked_index", "gather",
+                           "FAILED kernel.gather[^\n]*\n[^\n]*(KERNEL-7|SIGSEGV)");
 }
 
 }  // namespace

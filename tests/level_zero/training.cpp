@@ -8,9 +8,15 @@ namespace {
 
 using namespace tenon;
 
-void train() {
+void train(bool polls) {
   manual_seed(1);
   const Tensor x = randn({64, 4});
+  if (polls) {
+    Event event;
+    event.record();
+    while (!event.query()) {
+    }
+  }
   const Tensor classes = argmax(x, 1);
   std::vector<Tensor> weights = {randn({32, 4}) * 0.5, zeros({32}), randn({4, 32}) * 0.01};
   for (Tensor& weight : weights) {
@@ -32,11 +38,11 @@ void train() {
 
 }  // namespace
 
-/// A second try shows whether a failure lasts.
-int main() {
+/// A second try shows whether a failure lasts. With an argument, it first polls for the inputs.
+int main(int count, char** /*arguments*/) {
   for (const char* label : {"failed", "and then"}) {
     try {
-      train();
+      train(count > 1);
       return 0;
     } catch (const std::exception& error) {
       std::printf("%s: %s\n", label, error.what());

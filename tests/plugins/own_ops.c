@@ -24,6 +24,11 @@ static TenonStatus product_backward(const TenonCall* call) {
   return TENON_OK;
 }
 
+static TenonStatus product_shape(const TenonShapeCall* call) {
+  return call->attrs[0].as.f == 0 ? call->host->fail(TENON_FAILED, "scale must not be 0")
+                                  : TENON_OK;
+}
+
 static TenonStatus moments_shape(const TenonShapeCall* call) {
   call->outputs[0]->rank = call->outputs[1]->rank = call->outputs[2]->rank = 0;
   if (call->inputs[1] && (call->inputs[1]->rank != 0)) {
@@ -84,7 +89,7 @@ static TenonStatus resize_shape(const TenonShapeCall* call) {
 
 static const TenonVendorOp ops[] = {
     {TENON_VENDOR_OP(PRODUCT, "product(a, b; scale: float = 1) -> out", TENON_DTYPES_FLOAT),
-     .flags = TENON_VENDOR_OP_ELEMENTWISE, .backward = PRODUCT_BACKWARD},
+     .flags = TENON_VENDOR_OP_ELEMENTWISE, .backward = PRODUCT_BACKWARD, .shape = product_shape},
     {TENON_VENDOR_OP(PRODUCT_BACKWARD,
                      "product_backward(grad_out, b, a; scale: float) -> grad_b, grad_a", FLOAT32),
      .flags = TENON_VENDOR_OP_ELEMENTWISE},

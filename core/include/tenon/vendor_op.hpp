@@ -32,7 +32,6 @@ class VendorOp {
 
   /// "PLUGIN.NAME". Loads the plugin, and opens no device. Throws SetupError if there is none.
   explicit VendorOp(std::string_view name);
-  explicit VendorOp(const detail::DeclaredOp& op) : op_(&op) {}
 
   /// "sim.swiglu"
   std::string_view name() const;
@@ -50,9 +49,10 @@ class VendorOp {
   /// is written with differentiable ops, higher orders work. An empty function undoes this.
   void register_backward(Backward backward) const;
 
-  const detail::DeclaredOp& declaration() const { return *op_; }
-
  private:
+  friend detail::DeclaredOp;
+  explicit VendorOp(const detail::DeclaredOp& op) : op_(&op) {}
+
   const detail::DeclaredOp* op_;
 };
 

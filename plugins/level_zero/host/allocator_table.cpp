@@ -12,7 +12,8 @@ void allocate(Device& device, const TenonAllocation* request, void** buffer) {
 
 void release(TenonDevice* device, void* buffer) { Device::of(device).release_buffer(buffer); }
 
-// The driver maps host memory that is not pinned for the length of a copy.
+// The driver maps host memory that is not pinned for the length of a copy. Intel's makes a
+// small one on the host, after waiting for the stream.
 
 void upload(Device& /*device*/, TenonStream* stream, void* buffer, uint64_t offset,
             const void* source, uint64_t bytes) {

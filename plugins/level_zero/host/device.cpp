@@ -80,6 +80,21 @@ ze_module_handle_t Device::module(const char* name, Spirv code) {
   return created;
 }
 
+void Device::check_status() {
+  const ze_result_t status = ze().DeviceGetStatus(gpu.handle);
+  if (status == ZE_RESULT_ERROR_DEVICE_LOST) {
+    lost_ = true;
+    check(status, "zeDeviceGetStatus");
+  }
+}
+
+void Device::look_for_hang() {
+  if (const auto now = std::chrono::steady_clock::now(); now >= next_look_.load()) {
+    next_look_ = now + std::chrono::milliseconds(500);
+    check_status();
+  }
+}
+
 bool Device::is_linked_to(const Device& peer) const {
   ze_bool_t linked = 0;
   if (&peer.context == &context) {

@@ -4,6 +4,7 @@
 #include <tenon/plugin.h>
 
 #include <atomic>
+#include <chrono>
 #include <mutex>
 #include <unordered_map>
 
@@ -33,7 +34,7 @@ class Device : public TenonDevice {
   /// Compiled on first use.
   ze_module_handle_t module(const char* name, Spirv code);
 
-  /// Whether this device's commands may use the other's memory and events.
+  /// Whether this device's commands may use the other's memory.
   bool is_linked_to(const Device& peer) const;
 
   /// Runs `work`, unless the device is lost, which lasts (STREAM-3).
@@ -47,16 +48,26 @@ class Device : public TenonDevice {
     } catch (const sdk::Failure& failure) {
       if (failure.status == TENON_DEVICE_LOST) {
         lost_ = true;
+      } else if (failure.status == TENON_OUT_OF_MEMORY || failure.status == TENON_FAILED) {
+        // Intel's driver calls any submission that is refused a lack of memory.
+        check_status();
       }
       throw;
     }
   }
 
+  /// After a query has found work unfinished. Only a long wait makes the driver look by itself.
+  void look_for_hang();
+
   const Gpu& gpu;
   Context& context;
 
  private:
+  /// Throws if the driver says that the device is lost.
+  void check_status();
+
   std::atomic<bool> lost_ = false;
+  std::atomic<std::chrono::steady_clock::time_point> next_look_{};
   std::mutex buffers_mutex_;
   std::unordered_map<void*, uint64_t> buffer_sizes_;
   uint64_t used_bytes_ = 0;

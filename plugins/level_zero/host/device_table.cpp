@@ -50,8 +50,9 @@ void stream_synchronize(Device& /*device*/, TenonStream* stream) {
 }
 
 void stream_wait_event(Device& device, TenonStream* stream, TenonEvent* event) {
-  if (&event->device != &device && !device.is_linked_to(event->device)) {
-    throw sdk::Failure(TENON_DECLINED, "the event's device is not linked to this one");
+  // All devices of a context see its events.
+  if (&event->device.context != &device.context) {
+    throw sdk::Failure(TENON_DECLINED, "the event's device has another driver");
   }
   if (SharedSignal signal = event->latest_recording()) {
     Stream::of(stream).wait_for(std::move(signal));
@@ -72,20 +73,26 @@ void event_record(Device& /*device*/, TenonEvent* event, TenonStream* stream) {
   event->signal.swap(signal);
 }
 
-void ask_stream(Device& /*device*/, TenonStream* stream, bool* ready) {
-  *ready = Stream::of(stream).is_idle();
-}
+bool is_finished(TenonStream* stream) { return Stream::of(stream).is_idle(); }
 
-void ask_event(Device& /*device*/, TenonEvent* event, bool* ready) {
+bool is_finished(TenonEvent* event) {
   const SharedSignal signal = event->latest_recording();
-  *ready = !signal || signal->is_ready();
+  return !signal || signal->is_ready();
 }
 
-template <auto ask, class Work>
+template <class Work>
+void ask(Device& device, Work* work, bool* finished) {
+  *finished = is_finished(work);
+  if (!*finished) {
+    device.look_for_hang();
+  }
+}
+
+template <class Work>
 TenonStatus query(TenonDevice* device, Work* work) {
-  bool ready = true;
-  const TenonStatus status = on_device<ask>(device, work, &ready);
-  return ready ? status : TENON_NOT_READY;
+  bool finished = false;
+  const TenonStatus status = on_device<ask<Work>>(device, work, &finished);
+  return status == TENON_OK && !finished ? TENON_NOT_READY : status;
 }
 
 void event_synchronize(Device& /*device*/, TenonEvent* event) {
@@ -123,10 +130,10 @@ const TenonDeviceTable kDeviceTable = {
     .event_create = on_device<event_create>,
     .event_destroy = event_destroy,
     .event_record = on_device<event_record>,
-    .event_query = query<ask_event>,
+    .event_query = query<TenonEvent>,
     .event_synchronize = on_device<event_synchronize>,
     .event_elapsed = on_device<event_elapsed>,
-    .stream_query = query<ask_stream>,
+    .stream_query = query<TenonStream>,
 };
 
 }  // namespace tenon::level_zero

@@ -24,6 +24,7 @@
   EACH(DeviceGetMemoryProperties)             \
   EACH(DeviceGetModuleProperties)             \
   EACH(DeviceGetProperties)                   \
+  EACH(DeviceGetStatus)                       \
   EACH(DriverGet)                             \
   EACH(EventCreate)                           \
   EACH(EventHostReset)                        \

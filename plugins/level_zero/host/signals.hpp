@@ -11,7 +11,7 @@
 namespace tenon::level_zero {
 
 struct Signal {
-  /// Both throw if the device is lost.
+  /// Only `wait` is sure to throw if the device is lost.
   bool is_ready() const { return wait_for(0); }
   void wait() const { wait_for(UINT64_MAX); }
 

@@ -78,7 +78,11 @@ SharedSignal Stream::record() {
 }
 
 bool Stream::is_idle() {
-  const std::lock_guard lock(mutex_);
+  // Whoever holds it for long is adding work: compiling a module, or waiting in a copy.
+  const std::unique_lock lock(mutex_, std::chrono::milliseconds(50));
+  if (!lock) {
+    return false;
+  }
   const SharedSignal last = last_milestone();
   return !last || last->is_ready();
 }

@@ -65,7 +65,7 @@ class Stream : public TenonStream {
   Device& device_;
   Memory claim_;
   Memory failure_;
-  std::mutex mutex_;
+  std::timed_mutex mutex_;
   /// Arguments are a kernel's state, so streams share only the modules.
   std::unordered_map<const uint32_t*, Owned<ze_kernel_handle_t>> kernels_;
   std::deque<Milestone> milestones_;

@@ -12,7 +12,8 @@
  * OPTION-1  The host stores every option's value after `tenon_plugin_init`, and perhaps again, on
  *           one thread at a time. From its first call of `count` or `describe` on, none changes, so
  *           the plugin reads them without a lock, and its devices may depend on them.
- * OPTION-2  A value is stored only if it suits the option's kind and `check` accepts it.
+ * OPTION-2  A value is stored only if it suits the option's kind and `check` accepts it. A host
+ *           that is older than a kind stores nothing, so give such a variable an initial value.
  */
 #ifndef TENON_EXTENSIONS_OPTIONS_H
 #define TENON_EXTENSIONS_OPTIONS_H

@@ -25,6 +25,7 @@
  *           the forward op, or `grad_` and one of that op's outputs. Each attribute is one of that
  *           op's. Each output is `grad_` and one of that op's inputs, and has that input's shape,
  *           or one that it broadcasts to.
+ * VENDOR-4  A host that is older than the plugin passes over each op that it does not understand.
  */
 #ifndef TENON_EXTENSIONS_VENDOR_OPS_H
 #define TENON_EXTENSIONS_VENDOR_OPS_H
@@ -78,7 +79,8 @@ typedef struct TenonVendorOp {
   uint32_t op;
   /* Required (VENDOR-1). */
   const char* signature;
-  /* Required. What T can be. The host widens a dtype that no entry has, as for its own ops. */
+  /* Required. What T can be. The host widens a dtype that no entry has to another of these, as for
+   * its own ops, so an integer result wraps around on its way back. */
   TenonDTypes dtypes;
 
   /* What it computes, for people to read. */

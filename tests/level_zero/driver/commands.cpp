@@ -75,6 +75,11 @@ bool reach(const Event& event) {
 
 ze_result_t outcome() { return state().lost ? ZE_RESULT_ERROR_DEVICE_LOST : ZE_RESULT_SUCCESS; }
 
+/// As from Intel's driver, which has no other word for a submission that is refused.
+ze_result_t outcome_of_append() {
+  return state().lost ? ZE_RESULT_ERROR_OUT_OF_DEVICE_MEMORY : ZE_RESULT_SUCCESS;
+}
+
 // ---- Events
 
 ze_result_t pool_create(ze_context_handle_t context, const ze_event_pool_desc_t* description,
@@ -129,7 +134,8 @@ ze_result_t host_synchronize(ze_event_handle_t handle, uint64_t nanoseconds) {
     reach(event);
   }
   state().changed.notify_all();
-  return event.signalled || state().lost ? outcome() : ZE_RESULT_NOT_READY;
+  // A query does not notice a hang.
+  return event.signalled || nanoseconds == UINT64_MAX ? outcome() : ZE_RESULT_NOT_READY;
 }
 
 // ---- Lists
@@ -155,7 +161,7 @@ ze_result_t list_destroy(ze_command_list_handle_t handle) {
 ze_result_t append_barrier(ze_command_list_handle_t handle, ze_event_handle_t signal,
                            uint32_t count, ze_event_handle_t* waits) {
   if (state().lost) {
-    return outcome();
+    return outcome_of_append();
   }
   List& list = *Lists::find(handle);
   const auto find = [&](ze_event_handle_t event) {
@@ -177,7 +183,7 @@ ze_result_t append(List& list, ze_event_handle_t signal, uint32_t waits,
                    std::function<void()> work) {
   require(signal == nullptr && waits == 0, "in this driver only barriers take events");
   list.queued.push_back({std::move(work)});
-  return outcome();
+  return outcome_of_append();
 }
 
 Access access_from(const List& list, const void* address, uint64_t bytes) {

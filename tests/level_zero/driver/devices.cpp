@@ -89,15 +89,15 @@ ze_result_t get_module_properties(ze_device_handle_t handle,
                                   ze_device_module_properties_t* properties) {
   require_type(properties, ZE_STRUCTURE_TYPE_DEVICE_MODULE_PROPERTIES);
   const ze_device_fp_flags_t ieee = ZE_DEVICE_FP_FLAG_DENORM | ZE_DEVICE_FP_FLAG_INF_NAN |
-                                    ZE_DEVICE_FP_FLAG_ROUND_TO_NEAREST | ZE_DEVICE_FP_FLAG_FMA |
-                                    ZE_DEVICE_FP_FLAG_ROUNDED_DIVIDE_SQRT;
+                                    ZE_DEVICE_FP_FLAG_ROUND_TO_NEAREST | ZE_DEVICE_FP_FLAG_FMA;
   *properties = {.stype = properties->stype,
                  .spirvVersionSupported = has_fault("no_spirv") ? 0U : ZE_MAKE_VERSION(1U, 2U),
                  .fp32flags = ieee,
                  .maxArgumentsSize = kMaxArgumentBytes};
   if (device_of(handle).has_float64) {
     properties->flags = ZE_DEVICE_MODULE_FLAG_FP64;
-    properties->fp64flags = ieee;
+    // Intel's driver reports the two together.
+    properties->fp32flags = properties->fp64flags = ieee | ZE_DEVICE_FP_FLAG_ROUNDED_DIVIDE_SQRT;
   }
   return ZE_RESULT_SUCCESS;
 }
@@ -128,6 +128,11 @@ ze_result_t get_memories(ze_device_handle_t handle, uint32_t* count,
 ze_result_t can_access_peer(ze_device_handle_t device, ze_device_handle_t peer, ze_bool_t* can) {
   *can = &device_of(device) == &device_of(peer) || !has_fault("no_link") ? 1 : 0;
   return ZE_RESULT_SUCCESS;
+}
+
+ze_result_t get_status(ze_device_handle_t handle) {
+  device_of(handle);
+  return state().lost ? ZE_RESULT_ERROR_DEVICE_LOST : ZE_RESULT_SUCCESS;
 }
 
 ze_result_t context_create(ze_driver_handle_t driver, const ze_context_desc_t* description,
@@ -164,6 +169,7 @@ void add_devices(ze_dditable_t& tables) {
   tables.Device.pfnGetCommandQueueGroupProperties = locked<get_queue_groups>;
   tables.Device.pfnGetMemoryProperties = locked<get_memories>;
   tables.Device.pfnCanAccessPeer = locked<can_access_peer>;
+  tables.Device.pfnGetStatus = locked<get_status>;
   tables.Context.pfnCreate = locked<context_create>;
 }
 

@@ -65,6 +65,12 @@ ze_result_t module_create(ze_context_handle_t context, ze_device_handle_t device
   require_type(description, ZE_STRUCTURE_TYPE_MODULE_DESC);
   require(description->format == ZE_MODULE_FORMAT_IL_SPIRV && description->pConstants == nullptr,
           "this driver takes only SPIR-V, without constants");
+  const std::string flags = description->pBuildFlags != nullptr ? description->pBuildFlags : "";
+  require(flags.find("-ze-opt-greater-than-4GB-buffer-required") != std::string::npos,
+          "offsets would have 32 bits");
+  require((flags.find("-ze-fp32-correctly-rounded-divide-sqrt") != std::string::npos) ==
+              device_of(device).has_float64,
+          "division must be rounded correctly wherever the device says that it can be");
   std::vector<uint32_t> words = words_of(description->pInputModule, description->inputSize);
   substitute(words);
   const Signature signature = signature_of(words);
