@@ -40,7 +40,7 @@ TEST_F(RunCommand, RefusesWhatItCannotStart) {
 
 TEST_F(RunCommand, CountsTheChildrenOfACppProgram) {
   const Ran ran = here(fixture("primitives") +
-                       " tenon run -- tenon conform --tier op --op relu --level smoke -j 1");
+                       " tenon run -- tenon conform --tier op --op relu --dtype float32 -j 1");
   EXPECT_THAT(ran.err, ::testing::ContainsRegex("relu on primitives +decomposed"));
 }
 

@@ -67,6 +67,9 @@ std::string kernels_used(const Op& op, std::string_view lead) {
   for (const DType dtype : {kFloat32, kInt64, kBool}) {
     std::optional<std::set<std::string>> names;
     for (const Case& c : parse_samples(op, dtype)) {
+      if (c.has_empty_operand()) {
+        continue;  // it reaches neither a kernel nor a decomposition
+      }
       try {
         const std::vector<std::string> called = kernels_called_by(op, c);
         (names ? *names : names.emplace()).insert(called.begin(), called.end());

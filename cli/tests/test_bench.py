@@ -58,7 +58,7 @@ def test_fallback_is_never_shown_as_a_kernel(shell):
     assert {
         name: (row["timing"]["route"], row["timing"]["clock"]) for name, row in rows.items()
     } == {
-        "copy.float32.tiny": ("allocator", "wall"),
+        "copy.float32.tiny": ("allocator", "events"),
         "copy.float32.tiny.transposed": ("host", "wall"),
         "exp.float32.tiny": ("host", "wall"),
     }
@@ -144,7 +144,7 @@ def test_a_bad_baseline_is_refused(shell, change, cause):
         ("--op exp --dtype bool", "nothing to time"),
         ("--dtype float8", "float8"),
         ("--size huge", "tiny"),
-        ("--against acme", "--against acme: no libtenon_acme.so"),
+        ("--against acme", '--against acme: device "acme": no libtenon_acme.so'),
         ("--against cpu --baseline b.json", "excludes"),
         ("--baseline b.json", "No such file"),
         ("--max-slowdown 5", "--against or --baseline"),

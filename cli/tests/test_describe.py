@@ -70,7 +70,8 @@ def test_filled_in_skeletons_conform(shell):
                        }
                        out[line] = best;
                      }""",
-        "matmul_bias": """for (int64_t i = 0; i < batch * m * n; ++i) {
+        "matmul_bias": """const int64_t k = b.size(0), n = b.size(1);
+                          for (int64_t i = 0; i < out.numel(); ++i) {
                             auto sum = sdk::widen(bias(i % n));
                             for (int64_t p = 0; p < k; ++p) {
                               sum += sdk::widen(a(i / n, p)) * sdk::widen(b(p, i % n));

@@ -8,6 +8,7 @@
 #include "rules/rule.hpp"
 #include "runtime/device_state.hpp"
 #include "runtime/discovery.hpp"
+#include "validation/validation.hpp"
 
 namespace tenon::conformance {
 namespace {
@@ -69,6 +70,10 @@ Result run_case(const Case& c) {
   } catch (const std::exception& error) {
     result.outcome = Outcome::failed;
     result.message = error.what();
+  }
+  if (std::string broken = detail::take_plugin_violation(); !broken.empty()) {
+    result.outcome = Outcome::failed;
+    result.message = std::move(broken);
   }
   if (c.tier == Tier::op && op != nullptr) {
     note_reach(*op, c, reach, result);

@@ -146,7 +146,9 @@ TEST(Fuzzer, ANameAndASeedBringACaseBackWhateverTheFilters) {
 TEST(Declarations, NameTheDevicesOwnAndTheOpsOfEachEntrys) {
   BackendInfo backend{.devices = {{}, {.numerics = TENON_NUMERICS_NARROW_INT64}}};
   EXPECT_TRUE(declarations(backend, 0).empty());
-  backend.kernels = {{.op = TENON_OP_MATMUL, .flags = TENON_KERNEL_REDUCED_PRECISION},
+  backend.kernels = {{.op = TENON_OP_MATMUL,
+                      .dtypes = TENON_DTYPES_FLOAT,
+                      .flags = TENON_KERNEL_REDUCED_PRECISION},
                      {.op = TENON_OP_ADD}};
   EXPECT_EQ(
       declarations(backend, 1),

@@ -27,9 +27,10 @@ TEST(Validation, NamesTheRuleThatAFaultyPluginBreaks) {
   for (const auto& [fault, base, rule, broken] : faults) {
     const Ran ran = shell(faulty(fault, "lib/tenon/libtenon_" + base + ".so") +
                           " TENON_VALIDATE=1" + kConform + "--case runtime." + rule);
-    EXPECT_THAT(ran.out + ran.err,
-                ContainsRegex("TENON_VALIDATE: [a-z]+ plugin[ a-z]* broke " + broken))
+    EXPECT_EQ(ran.status, 1) << fault;
+    EXPECT_THAT(ran.out, ContainsRegex("TENON_VALIDATE: [a-z]+ plugin[ a-z]* broke " + broken))
         << fault;
+    EXPECT_THAT(ran.err, Not(HasSubstr("the host broke"))) << fault;
   }
 }
 
@@ -43,7 +44,7 @@ TEST_P(NoFalseAlarm, InTheRulesTheModelsOrAShareOfTheOps) {
   for (const std::string& command :
        {start + " GTEST_TOTAL_SHARDS=199 GTEST_SHARD_INDEX=0" + kConform + "--tier kernel,op",
         start + kConform + "--tier runtime",
-        start + kConform + "--tier model --dtype float32 --level smoke"}) {
+        start + kConform + "--case model.mlp.float32.train,model.transformer.float32.train"}) {
     const Ran ran = shell(command);
     EXPECT_EQ(ran.status, 0) << ran;
     EXPECT_GT(ran.passed, 0) << ran;
@@ -77,8 +78,8 @@ TEST(DisabledKernels, KeepTheNamesOfTheOtherEntriesCases) {
 }
 
 TEST(DisabledKernels, LeaveTheirCallsToOtherRoutesAndSoHideAFault) {
-  const std::string command = faulty("halves_away_from_zero") + kConform +
-                              "--tier op --level smoke --dtype float32 --op round,floor";
+  const std::string command =
+      faulty("halves_away_from_zero") + kConform + "--tier op --dtype float32 --op round,floor";
   EXPECT_EQ(shell("TENON_DISABLE_KERNELS=round:float64 " + command).status, 1);
   EXPECT_EQ(shell("TENON_DISABLE_KERNELS=round:float32 " + command).status, 0);
   EXPECT_THAT(
@@ -135,7 +136,7 @@ TEST_F(Settings, AreInEveryReportAndKeepUnlikeOnesApart) {
   }
   here("TENON_BACKEND=sim TENON_OPTIONS=delay=3" + kOneCase + " --json b.json");
   here("TENON_BACKEND=sim" + kOneCase + " --json c.json");
-  EXPECT_THAT(here("tenon report a.json b.json").err, HasSubstr("switched off: exp@23 and none"));
+  EXPECT_THAT(here("tenon report a.json b.json").err, HasSubstr("switched off: [exp@23] and []"));
   EXPECT_THAT(here("tenon report b.json c.json").err, HasSubstr("different options"));
 }
 

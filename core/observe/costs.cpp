@@ -254,6 +254,12 @@ std::shared_ptr<Listener> count_costs(const std::string& folder, DeviceClock& cl
   }
   Ledger& ledger = *static_cast<Ledger*>(memory);
   ledger.version = kLedgerVersion;
+  // Or the first op that falls back would be charged for loading `cpu`, and lead the ranking.
+  try {
+    host_device();
+  } catch (const Error& absence) {
+    log_line(TENON_LOG_WARNING, absence.what());
+  }
   return std::make_shared<Costs>(ledger, clock);
 }
 

@@ -98,7 +98,9 @@ class Ledger {
   std::map<int, TenonDeviceInfo> descriptions;
   std::map<TenonDevice*, DeviceRecord> devices;
   Memories pinned;
-  uint64_t streams_created = 0;
+  uint64_t stream_ids = 0;
+  /// A new stream goes on with the id and the tickets of one that has gone, so no Work grows.
+  std::vector<uint64_t> spare_stream_ids;
   /// By the host's own calls. The layer's synchronisations do not count, and so hide nothing.
   Work finished;
   /// Those that have not returned, by number. Its work is empty until a callback has been queued.

@@ -13,6 +13,7 @@ namespace tenon::detail {
 namespace {
 
 using ::testing::AllOf;
+using ::testing::HasSubstr;
 using Call = const TenonCall&;
 using Fault = std::function<TenonStatus(Call)>;
 
@@ -52,8 +53,9 @@ Device run_validated(const std::string& name, Validation level = Validation::all
 }
 
 auto blames_plugin(const std::string& rule, const std::string& cause) {
-  return AllOf(throws(" broke " + rule + " in `run`"), throws("TENON_VALIDATE: the plugin "),
-               throws(cause), throws("The call was add(a: float32 [3], b: float32 [3])"));
+  return ::testing::ThrowsMessage<Error>(
+      AllOf(HasSubstr(" broke " + rule + " in `run`"), HasSubstr("TENON_VALIDATE: the plugin "),
+            HasSubstr(cause), HasSubstr("The call was add(a: float32 [3], b: float32 [3])")));
 }
 
 /// Memory that the host can touch, memory that it cannot, and memory in tiles.

@@ -92,7 +92,13 @@ Status stream_create(Ledger& ledger, TenonDevice* device, TenonStream** stream) 
   if (status.ok()) {
     lock.lock();
     StreamRecord& record = add(owner.streams, *stream);
-    record.id = record.id != 0 ? record.id : ++ledger.streams_created;
+    if (record.id == 0 && ledger.spare_stream_ids.empty()) {
+      record.id = ++ledger.stream_ids;
+    } else if (record.id == 0) {
+      record.id = ledger.spare_stream_ids.back();
+      ledger.spare_stream_ids.pop_back();
+      record.uses.tickets[record.id] = ledger.finished.tickets[record.id];
+    }
   }
   return status;
 }
@@ -100,10 +106,13 @@ Status stream_create(Ledger& ledger, TenonDevice* device, TenonStream** stream) 
 void stream_destroy(Ledger& ledger, TenonDevice* device, TenonStream* stream) {
   {
     const std::scoped_lock lock(ledger.mutex);
-    const bool is_idle = ledger.finished.includes(ledger.stream(device, stream)->uses);
+    const std::shared_ptr<StreamRecord> record = ledger.stream(device, stream);
     auto& streams = ledger.device(device).streams;
-    if (!is_idle && streams.count(stream) == 1) {
-      host_broke(kContract, "the stream was not synchronised after its last work");
+    if (streams.count(stream) == 1) {
+      if (!ledger.finished.includes(record->uses)) {
+        host_broke(kContract, "the stream was not synchronised after its last work");
+      }
+      ledger.spare_stream_ids.push_back(record->id);
     }
     streams.erase(streams.find(stream));
   }
@@ -116,12 +125,20 @@ Status stream_synchronize(Ledger& ledger, TenonDevice* device, TenonStream* stre
   const Work work = record->awaited;
   lock.unlock();
   const std::scoped_lock turn(record->turn);
-  Status status = ask_about(ledger, work, "STREAM-2", Answer::none, [&] {
-    return ledger.plugin.device.stream_synchronize(device, stream);
-  });
-  lock.lock();
-  // Work that failed has finished too.
-  ledger.finished.add(work);
+  // Work that failed has finished too, and the host can do no more if the plugin breaks a rule.
+  const auto finish = [&] {
+    lock.lock();
+    ledger.finished.add(work);
+  };
+  Status status;
+  try {
+    status = ask_about(ledger, work, "STREAM-2", Answer::none,
+                       [&] { return ledger.plugin.device.stream_synchronize(device, stream); });
+  } catch (const Violation&) {
+    finish();
+    throw;
+  }
+  finish();
   Status earlier = std::exchange(record->kept_failure, {});
   return earlier.ok() || status.code == TENON_DEVICE_LOST ? status : earlier;
 }

@@ -3,6 +3,8 @@
 // function returns nothing. A call that the host should not have made never reaches the plugin.
 #pragma once
 
+#include <string>
+
 #include "runtime/plugin.hpp"
 #include "runtime/settings.hpp"
 
@@ -10,5 +12,9 @@ namespace tenon::detail {
 
 /// Replaces the functions in the plugin's tables. None of its devices has been opened.
 void install_validation(Plugin& plugin, Validation level);
+
+/// The first rule that a plugin has broken since the last call, in words, or nothing. To its caller
+/// a broken rule looks like any other failure, and so may pass for one that was expected.
+std::string take_plugin_violation();
 
 }  // namespace tenon::detail

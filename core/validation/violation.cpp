@@ -1,19 +1,40 @@
 #include "validation/violation.hpp"
 
+#include <mutex>
+#include <utility>
+
 #include "runtime/host_services.hpp"
 #include "runtime/log.hpp"
+#include "validation/validation.hpp"
 
 namespace tenon::detail::validation {
 namespace {
+
+struct FirstViolation {
+  std::mutex mutex;
+  std::string text;
+};
+
+/// Never destroyed: plugins are called while the process exits.
+FirstViolation& first_violation() {
+  static auto* const instance = new FirstViolation;
+  return *instance;
+}
 
 /// In a `catch` block.
 std::string what_was_caught(const Plugin& plugin, std::string_view function) {
   try {
     throw;
   } catch (const Violation& violation) {
-    return fmt::format("TENON_VALIDATE: {} broke {} in `{}`: {}",
-                       violation.by_host ? "the host" : "the plugin " + plugin.name, violation.rule,
-                       function, violation.what);
+    std::string text = fmt::format("TENON_VALIDATE: {} broke {} in `{}`: {}",
+                                   violation.by_host ? "the host" : "the plugin " + plugin.name,
+                                   violation.rule, function, violation.what);
+    FirstViolation& first = first_violation();
+    const std::scoped_lock lock(first.mutex);
+    if (!violation.by_host && first.text.empty()) {
+      first.text = text;
+    }
+    return text;
   } catch (const std::exception& error) {
     return fmt::format("TENON_VALIDATE: cannot check `{}`: {}", function, error.what());
   }
@@ -80,3 +101,9 @@ void serve_host(const Plugin& plugin, std::string_view function,
 }
 
 }  // namespace tenon::detail::validation
+
+std::string tenon::detail::take_plugin_violation() {
+  validation::FirstViolation& first = validation::first_violation();
+  const std::scoped_lock lock(first.mutex);
+  return std::exchange(first.text, {});
+}

@@ -84,7 +84,8 @@ def test_a_fault_is_found_and_its_case_fails_until_it_is_fixed(tmp_path, fault, 
     settings = {"TENON_COMPARE": "reference", "TENON_COMPARE_DIR": cases}
     report = run(tmp_path, python(program), status=1, **settings, **faulty(fault)).stderr
     assert found in report and "and 1 differed" in report
-    backend, _, *words = shlex.split(re.search(r"replay: TENON_BACKEND=(.*)", report)[1])
+    backend, *words = shlex.split(re.search(r"replay: TENON_BACKEND=(.*)", report)[1])
+    words = words[words.index("tenon") + 1 :]
     assert backend == f"{faulty(fault)['TENON_BACKEND']}:0"
     assert [words[-1]] == [str(path) for path in cases.iterdir()]
     rule = re.search(r"KERNEL-\d", report)[0]

@@ -1,5 +1,6 @@
-/* A simulator with a clock of its own, which only its add moves: by 1 ns for each element. It has
- * streams and events, though its work is done at once. TICKING_FAULT breaks it. */
+/* A simulator with a clock of its own, which moves by 1 ns for each element of an add and each byte
+ * of a copy. It has streams and events, though its work is done at once. TICKING_FAULT breaks it.
+ */
 #include <signal.h>
 
 #include "tiny_device.h"
@@ -26,6 +27,13 @@ static TenonStatus ticking_add(const TenonCall* call) {
     ((float*)tenon_data(call->outputs[0]))[elements - 1] += 1;
   }
   return TENON_OK;
+}
+
+static TenonStatus ticking_copy(TenonDevice* device, TenonStream* stream, void* to,
+                                uint64_t to_offset, void* from, uint64_t from_offset,
+                                uint64_t bytes) {
+  now += 1e-9 * (double)bytes;
+  return copy(device, stream, to, to_offset, from, from_offset, bytes);
 }
 
 static TenonStatus allocate_little(TenonDevice* device, const TenonAllocation* request,
@@ -71,6 +79,7 @@ TenonStatus tenon_plugin_init(const TenonHost* services, const TenonPlugin** plu
   host = services;
   tiny_add.run = ticking_add;
   tiny_allocator.allocate = allocate_little;
+  tiny_allocator.copy = ticking_copy;
   tiny_device.stream_create = stream_create;
   tiny_device.stream_destroy = stream_destroy;
   tiny_device.stream_synchronize = stream_synchronize;
