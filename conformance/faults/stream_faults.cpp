@@ -231,7 +231,7 @@ const Registration stream_faults = {
            broken().device.stream_synchronize = [](auto* device, auto* stream) {
              static auto& failures = *new Notes<TenonStatus>;
              if (const auto kept = failures.get(stream)) {
-               return *kept;
+               return host().fail(*kept, "the stream has failed before");
              }
              const TenonStatus status = good().device.stream_synchronize(device, stream);
              if (status != TENON_OK) {

@@ -2,7 +2,6 @@
 #include <cmath>
 #include <utility>
 
-#include "runtime/log.hpp"
 #include "validation/tables.hpp"
 
 namespace tenon::detail::validation {
@@ -45,9 +44,10 @@ void run_callback(void* argument) {
   const auto number = reinterpret_cast<uintptr_t>(argument);
   const std::optional<Callback> callback = take_callback(number);
   if (!callback) {
-    log_line(TENON_LOG_ERROR,
-             "TENON_VALIDATE: a plugin broke STREAM-4: it ran a callback twice, or with another "
-             "argument");
+    // Nothing tells which plugin this is.
+    serve_host(Plugin(), "stream_callback", [] {
+      plugin_broke("STREAM-4", "it ran a callback twice, or with another argument");
+    });
     return;
   }
   Ledger& ledger = *callback->ledger;

@@ -26,8 +26,10 @@ std::string what_was_caught(const Plugin& plugin, std::string_view function) {
   try {
     throw;
   } catch (const Violation& violation) {
-    std::string text = fmt::format("TENON_VALIDATE: {} broke {} in `{}`: {}",
-                                   violation.by_host ? "the host" : "the plugin " + plugin.name,
+    const std::string culprit = violation.by_host     ? "the host"
+                                : plugin.name.empty() ? "a plugin"
+                                                      : "the plugin " + plugin.name;
+    std::string text = fmt::format("TENON_VALIDATE: {} broke {} in `{}`: {}", culprit,
                                    violation.rule, function, violation.what);
     FirstViolation& first = first_violation();
     const std::scoped_lock lock(first.mutex);
