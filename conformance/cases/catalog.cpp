@@ -86,17 +86,41 @@ std::optional<uint64_t> fuzz_number(const Scope& scope, std::string_view name) {
   return error == std::errc() && end == name.end() ? std::optional(number) : std::nullopt;
 }
 
+/// Why a filter leaves nothing of an op or a model, or of all of them.
+std::string why_nothing(const Selection& selection) {
+  if (selection.level == Level::smoke) {
+    return "--level smoke checks only the rules and the plugin's own kernels";
+  }
+  if (!admits(selection.tiers, Tier::op) && admits(selection.tiers, Tier::kernel)) {
+    return "--tier kernel checks only the plugin's own kernels";
+  }
+  return selection.dtypes.empty() ? "the tiers of --tier have none"
+                                  : "none is in the dtypes of --dtype";
+}
+
+/// A list of ops is not passed by some of them.
+void require_each_subject(const BackendInfo& backend, const Selection& selection,
+                          const std::vector<Case>& cases) {
+  for (const std::string& subject : selection.subjects) {
+    const auto is_of_it = [&](const Case& c) {
+      return c.subject == subject || (c.is_of_op() && op_labelled(c.subject).name == subject);
+    };
+    if (std::ranges::count(all_rules(), subject, &Rule::number) == 0 &&
+        std::ranges::none_of(cases, is_of_it)) {
+      fail<SetupError>("--op {}: no case of it for {} matches the filters: {}", subject,
+                       backend.path, why_nothing(selection));
+    }
+  }
+}
+
 }  // namespace
 
-std::vector<Case> select_cases(const BackendInfo& backend, const Selection& selection) {
-  check_selection(backend, selection);
+std::vector<Case> matching_cases(const BackendInfo& backend, const Selection& selection) {
   std::vector<Case> cases;
   // A rerun may name every case that there is.
   const std::set<std::string> names(selection.names.begin(), selection.names.end());
-  std::set<std::string> unknown = names;
   const CaseSink sink = [&](Case c) {
     if (names.empty() || names.contains(c.name)) {
-      unknown.erase(c.name);
       cases.push_back(std::move(c));
     }
   };
@@ -124,6 +148,16 @@ std::vector<Case> select_cases(const BackendInfo& backend, const Selection& sele
       sink(c);
     }
   }
+  return cases;
+}
+
+std::vector<Case> select_cases(const BackendInfo& backend, const Selection& selection) {
+  check_selection(backend, selection);
+  std::vector<Case> cases = matching_cases(backend, selection);
+  std::set<std::string_view> unknown(selection.names.begin(), selection.names.end());
+  for (const Case& c : cases) {
+    unknown.erase(c.name);
+  }
   if (!unknown.empty()) {
     fail<SetupError>("--case {}: {} has no such case. --list shows the names.", *unknown.begin(),
                      backend.path);
@@ -147,8 +181,12 @@ std::vector<Case> select_cases(const BackendInfo& backend, const Selection& sele
     }
     fmt::print(stderr, "tenon: {}\n", printable(message));
   }
+  if (selection.names.empty()) {
+    require_each_subject(backend, selection, cases);
+  }
   if (cases.empty()) {
-    fail<SetupError>("no case for {} matches the filters", backend.path);
+    fail<SetupError>("no case for {} matches the filters: {}", backend.path,
+                     why_nothing(selection));
   }
   return cases;
 }

@@ -22,7 +22,11 @@ struct Selection {
   Level level = Level::standard;
 };
 
-/// Throws SetupError if the selection names something that does not exist, or matches nothing.
+/// There may be none.
+std::vector<Case> matching_cases(const BackendInfo& backend, const Selection& selection);
+
+/// The same, but it throws SetupError if the selection names something that does not exist or an op
+/// of which it leaves no case, or matches nothing.
 std::vector<Case> select_cases(const BackendInfo& backend, const Selection& selection);
 
 /// By priority, and within each priority op by op in turn.

@@ -1,5 +1,7 @@
 #include "checks/checks.hpp"
 
+#include <fmt/ranges.h>
+
 #include <algorithm>
 
 #include "checks/kernel_watch.hpp"
@@ -13,7 +15,20 @@
 namespace tenon::conformance {
 namespace {
 
-void note_reach(const Op& op, const Case& c, const Reach& reach, Result& result) {
+using FallbackCounts = decltype(fallback_counts());
+
+std::string fallen_back_since(FallbackCounts before) {
+  std::vector<std::string> names;
+  for (const auto& [name, count] : fallback_counts()) {
+    if (count > before[name]) {
+      names.emplace_back(name);
+    }
+  }
+  return names.empty() ? "it" : fmt::to_string(fmt::join(names, ", "));
+}
+
+void note_reach(const Op& op, const Case& c, const Reach& reach, FallbackCounts before,
+                Result& result) {
   result.route = reach.route;
   result.checked_device =
       !c.has_empty_operand() &&
@@ -23,7 +38,7 @@ void note_reach(const Op& op, const Case& c, const Reach& reach, Result& result)
   }
   if (reach.route == Route::host) {
     result.outcome = Outcome::skipped;
-    result.message = "it ran on the host";
+    result.message = fallen_back_since(std::move(before)) + " ran on the host";
   } else if (c.typical && op.id == TENON_OP_COPY && reach.route == Route::native &&
              !reach.own_kernel_ran) {
     // The allocator copied the bytes. That serves no other layout, so it is not the op's route.
@@ -50,6 +65,7 @@ Result run_case(const Case& c) {
   HostOperands operands;
   Reach reach;
   const Op* op = nullptr;
+  FallbackCounts fallbacks = fallback_counts();
   try {
     watch_kernels();
     if (c.tier == Tier::runtime) {
@@ -76,7 +92,7 @@ Result run_case(const Case& c) {
     result.message = std::move(broken);
   }
   if (c.tier == Tier::op && op != nullptr) {
-    note_reach(*op, c, reach, result);
+    note_reach(*op, c, reach, std::move(fallbacks), result);
   }
   if (result.outcome == Outcome::failed && op != nullptr) {
     result.operands = describe(*op, c, operands);

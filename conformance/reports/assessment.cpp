@@ -116,11 +116,26 @@ std::string why_partial(const Report& report) {
   return why;
 }
 
-bool checked_the_device(const Report& report) {
-  return std::ranges::any_of(report.records, [](const NamedRecord& named) {
-    const Record& record = named.second;
-    return record.failure || (record.grade == Grade::passed && record.checked_device);
-  });
+bool checks_the_device(const Record& record) {
+  return record.failure || (record.grade == Grade::passed && record.checked_device);
+}
+
+/// The ops that `--op` names, and of which no case checked the device.
+std::vector<std::string> unchecked_ops(const Report& report) {
+  const std::vector<std::string>& named = report.plan.selection.subjects;
+  std::map<std::string, bool> checked;
+  for (const auto& [name, record] : report.records) {
+    if (record.tier != Tier::runtime && std::ranges::count(named, record.subject) > 0) {
+      checked[record.subject] |= checks_the_device(record);
+    }
+  }
+  std::vector<std::string> unchecked;
+  for (const auto& [op, was_checked] : checked) {
+    if (!was_checked) {
+      unchecked.push_back(op);
+    }
+  }
+  return unchecked;
 }
 
 /// Whether a barred case would have failed the run by failing.
@@ -175,10 +190,13 @@ Assessment::Assessment(const Report& of, const Report* baseline)
   if (counts[Grade::failed] > 0) {
     objections.push_back(fmt::format("{} failed, with {}", counted(counts[Grade::failed], "case"),
                                      counted(std::ssize(causes), "cause")));
-  } else if (!checked_the_device(report)) {
+  } else if (std::ranges::none_of(report.records, checks_the_device, &NamedRecord::second)) {
     objections.emplace_back(counts.total() == 0
                                 ? "Nothing was checked on the device"
                                 : "Nothing was checked on the device: no kernel of these ops ran");
+  } else if (const std::vector<std::string> ops = unchecked_ops(report);
+             !ops.empty() && report.missing() == 0 && report.plan.fuzz == 0) {
+    objections.push_back(fmt::format("No kernel ran for {}", fmt::join(ops, ", ")));
   }
   for (const Profile profile : kProfiles) {
     const ProfileVerdict& found = profiles.emplace_back(judge(report, profile));

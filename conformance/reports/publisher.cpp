@@ -78,6 +78,10 @@ int Publisher::publish(const Report& report) const {
   bool written = try_to_write(options_.json, to_json_text, assessment);
   written &= try_to_write(options_.junit, to_junit, assessment);
   written &= try_to_write(options_.html, to_html, assessment);
+  if (baseline_ && baseline_->candidate.plugin != report.candidate.plugin) {
+    fmt::print(stderr, "tenon: warning: the baseline is of the plugin {}, and this run of {}\n",
+               printable(baseline_->candidate.plugin), printable(report.candidate.plugin));
+  }
   print_findings(assessment);
   return !written ? 2 : assessment.is_success() ? 0 : 1;
 }

@@ -223,8 +223,9 @@ int replay(const std::string& path) {
              indented(printable_lines(describe(op, c))));
   std::fflush(stdout);
   const Result result = run_case(c);
-  fmt::print("{}{}{}\n{}", name_of(result.outcome), result.message.empty() ? "" : ": ",
-             printable(result.message), indented(printable_lines(result.operands)));
+  fmt::print("{}{}{}\n{}", name_of(result.outcome),
+             result.message.empty() ? " on " + plugin.name : ": ", printable(result.message),
+             indented(printable_lines(result.operands)));
   return result.outcome == Outcome::passed ? 0 : 1;
 }
 

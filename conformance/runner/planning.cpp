@@ -5,6 +5,7 @@
 
 #include "reports/causes.hpp"
 #include "reports/formats.hpp"
+#include "runner/text.hpp"
 #include "runtime/fail.hpp"
 
 namespace tenon::conformance {
@@ -80,6 +81,25 @@ std::set<std::string> add_chains(const Report& report, std::vector<std::string>&
   return suspects;
 }
 
+/// Leaves out the cases of kernels that the plugin no longer has.
+void drop_what_is_gone(const BackendInfo& backend, const std::string& path, Selection& selection) {
+  std::set<std::string> known;
+  for (Case& c : matching_cases(backend, selection)) {
+    known.insert(std::move(c.name));
+  }
+  const std::string first = selection.names.front();
+  const auto gone = std::erase_if(selection.names,
+                                  [&](const std::string& name) { return !known.contains(name); });
+  if (selection.names.empty()) {
+    fail<SetupError>("--rerun-failed {}: {} no longer has any of the cases that failed, such as {}",
+                     path, backend.path, first);
+  }
+  if (gone > 0) {
+    fmt::print(stderr, "tenon: the plugin no longer has {} of that report\n",
+               counted(static_cast<int64_t>(gone), "case"));
+  }
+}
+
 }  // namespace
 
 std::vector<Case> plan_cases(const BackendInfo& backend, Report& report) {
@@ -107,6 +127,11 @@ std::vector<Case> plan_cases(const BackendInfo& backend, Report& report) {
 
 Rerun plan_of_failures(const BackendInfo& backend, const std::string& path) {
   Report old = read_report(path);
+  if (old.candidate.plugin != backend.name) {
+    fail<SetupError>(
+        "--rerun-failed {}: it is of the plugin {}, but {} is selected. Set TENON_BACKEND.", path,
+        old.candidate.plugin, backend.name);
+  }
   if (const auto exit = old.records.find(kExitRecord);
       exit != old.records.end() && exit->second.grade == Grade::failed) {
     fmt::print(stderr, "tenon: any case may have made a worker's exit fail, so all run again\n");
@@ -131,6 +156,7 @@ Rerun plan_of_failures(const BackendInfo& backend, const std::string& path) {
   if (names.empty()) {
     fail<SetupError>("--rerun-failed {}: no case failed in that run", path);
   }
+  drop_what_is_gone(backend, path, rerun.plan.selection);
   return rerun;
 }
 

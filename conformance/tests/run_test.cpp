@@ -186,7 +186,43 @@ TEST_F(Running, OnlyWhatFailedRunsAgain) {
   const Ran again = here(faulty("none") + " tenon conform --rerun-failed r.json --json r.json");
   EXPECT_EQ(again.passed, first.failed) << again;
   EXPECT_THAT(again.out, HasSubstr("seed 3"));
-  EXPECT_EQ(here("tenon conform --rerun-failed r.json").status, 2);
+  const Ran none = here(faulty("none") + " tenon conform --rerun-failed r.json");
+  EXPECT_EQ(none.status, 2);
+  EXPECT_THAT(none.err, HasSubstr("no case failed in that run"));
+}
+
+TEST_F(Running, AnotherPluginsReportDoesNotPassForThisOnes) {
+  ASSERT_GT(here(faulty("shout") + kFloats + " --op neg --shrink 0 --json r.json").failed, 0);
+  const Ran rerun = here("tenon conform --rerun-failed r.json");
+  EXPECT_EQ(rerun.status, 2);
+  EXPECT_THAT(rerun.err, HasSubstr("it is of the plugin faulty, but cpu is selected"));
+  EXPECT_THAT(here(kFloats + " --op neg --baseline r.json").err,
+              HasSubstr("the baseline is of the plugin faulty, and this run of cpu"));
+}
+
+TEST_F(Running, ARerunGoesOnWithoutTheCasesOfAKernelThatIsGone) {
+  const std::string conform = faulty("shout") + " tenon conform --shrink 0 ";
+  const Ran first = here(conform + "--op neg --tier kernel --level smoke --json r.json");
+  const std::string rerun = conform + "--rerun-failed r.json";
+  const Ran some = here("TENON_DISABLE_KERNELS=neg:float64 " + rerun);
+  EXPECT_EQ(some.failed, first.failed - 1) << some;
+  EXPECT_THAT(some.err, HasSubstr("no longer has 1 case"));
+  const Ran all = here("TENON_DISABLE_KERNELS=neg " + rerun);
+  EXPECT_EQ(all.status, 2);
+  EXPECT_THAT(all.err, HasSubstr("no longer has any of the cases that failed"));
+}
+
+TEST_F(Running, AnOpWithoutAKernelDoesNotHideBehindOneThatHasIt) {
+  const std::string conform =
+      "TENON_BACKEND=reference TENON_DISABLE_KERNELS=exp tenon conform --op sqrt,exp ";
+  const Ran smoke = here(conform + "--level smoke");
+  EXPECT_EQ(smoke.status, 2);
+  EXPECT_THAT(smoke.err, HasSubstr("--op exp: no case of it"));
+  EXPECT_THAT(smoke.err, HasSubstr("--level smoke checks only"));
+  const Ran whole = here(conform + "--dtype float32");
+  EXPECT_EQ(whole.status, 1);
+  EXPECT_THAT(whole.out, HasSubstr("No kernel ran for exp."));
+  EXPECT_THAT(whole.out, HasSubstr(": exp ran on the host"));
 }
 
 TEST_F(Running, FuzzingPrintsItsSeedAndItsFailuresRunAgain) {

@@ -106,7 +106,7 @@ void Profile::end_op(const Activity& activity, const Begun& begun) {
       flow("flow_out");
   lock.lock();
   file_.add(event);
-  if (outermost) {
+  if (totals != nullptr) {
     ++totals->calls;
     totals->host_time += now - begun.time;
   }
