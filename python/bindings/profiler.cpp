@@ -45,8 +45,8 @@ void stop_callbacks() {
 
 nb::str text_of(std::string_view text) {
   // NOLINTNEXTLINE(bugprone-suspicious-stringview-data-usage): its size goes with it
-  return nb::steal<nb::str>(
-      checked(PyUnicode_DecodeUTF8(text.data(), std::ssize(text), "replace")));
+  PyObject* decoded = PyUnicode_DecodeUTF8(text.data(), std::ssize(text), "replace");
+  return nb::steal<nb::str>(checked(decoded));
 }
 
 nb::object value_of(const profiler::Argument& argument) {

@@ -5,6 +5,6 @@
 
 // This device is synchronous, so it has no streams and the work runs at once.
 template <class Work>
-void submit(TenonStream* stream, const char* name, Work work) {
+void submit(TenonStream* stream, const char* name, const Work& work) {
   work();
 }
