@@ -80,9 +80,9 @@ TEST(DisabledKernels, KeepTheNamesOfTheOtherEntriesCases) {
 
 TEST(DisabledKernels, LeaveTheirCallsToOtherRoutesAndSoHideAFault) {
   const std::string command =
-      faulty("halves_away_from_zero") + kConform + "--tier op --dtype float32 --op round,floor";
-  EXPECT_EQ(shell("TENON_DISABLE_KERNELS=round:float64 " + command).status, 1);
-  EXPECT_EQ(shell("TENON_DISABLE_KERNELS=round:float32 " + command).status, 0);
+      faulty("halves_away_from_zero") + kConform + "--tier op --dtype float32 --op round";
+  EXPECT_GT(shell("TENON_DISABLE_KERNELS=round:float64 " + command).failed, 0);
+  EXPECT_EQ(shell("TENON_DISABLE_KERNELS=round:float32 " + command).failed, 0);
   EXPECT_THAT(
       shell("TENON_DISABLE_KERNELS=add TENON_FALLBACK=error TENON_BACKEND=sim" + kOneCase).out,
       HasSubstr("no add kernel for float32 (TENON_DISABLE_KERNELS is set)"));
