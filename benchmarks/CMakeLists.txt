@@ -22,5 +22,5 @@ target_include_directories(bench_overhead SYSTEM PRIVATE
   ${ATEN_INCLUDE_DIR} ${ATEN_INCLUDE_DIR}/torch/csrc/api/include)
 target_link_libraries(bench_overhead PRIVATE bench_harness ${TORCH_CPU_LIBRARY} ${C10_LIBRARY})
 
-add_executable(bench_kernels kernels/main.cpp kernels/problems.cpp kernels/raw_onednn.cpp)
-target_link_libraries(bench_kernels PRIVATE bench_harness DNNL::dnnl OpenMP::OpenMP_CXX)
+add_executable(bench_onednn onednn/main.cpp onednn/problems.cpp onednn/raw_onednn.cpp)
+target_link_libraries(bench_onednn PRIVATE bench_harness DNNL::dnnl OpenMP::OpenMP_CXX)

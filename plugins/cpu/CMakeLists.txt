@@ -13,6 +13,9 @@ tenon_add_plugin(cpu
     elementwise/math.cpp
     elementwise/activations.cpp
     norms/batch_norm.cpp
+    attention/backward.cpp
+    attention/decoding.cpp
+    attention/forward.cpp
     base/call.cpp
     base/isa.cpp
     base/loop_nest.cpp
@@ -39,6 +42,7 @@ tenon_add_plugin(cpu
     products/matmul.cpp
     products/onednn.cpp
     products/small_matmul.cpp
+    products/tile_product.cpp
     simd/tile.cpp
     windows/pooling.cpp
   LIBRARIES DNNL::dnnl hwy::hwy hwy::hwy_contrib sleef::sleef OpenMP::OpenMP_CXX)

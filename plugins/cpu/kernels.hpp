@@ -33,6 +33,11 @@ void add_small_matmul_kernels(KernelList& kernels);
 void add_matmul_kernels(KernelList& kernels);
 void add_convolution_kernels(KernelList& kernels);
 
+// attention/
+void add_decoding_kernels(KernelList& kernels);
+void add_attention_kernels(KernelList& kernels);
+void add_attention_backward_kernels(KernelList& kernels);
+
 // windows/
 void add_pooling_kernels(KernelList& kernels);
 

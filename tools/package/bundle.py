@@ -38,7 +38,7 @@ def write_bundle(build: Path, sdk: Libraries, work: Path, _level: int) -> Path:
         libraries.adopt(binary)
     stage_python_package(build, stdlib / "site-packages", libraries)
     shutil.copytree(
-        SOURCE / "benchmarks/device", root / "share/tenon", ignore=NO_CACHES, dirs_exist_ok=True
+        SOURCE / "benchmarks/python", root / "share/tenon", ignore=NO_CACHES, dirs_exist_ok=True
     )
     (root / "check").write_text(LAUNCHER)
     (root / "check").chmod(0o755)

@@ -1,87 +1,18 @@
 #include "products/gemm.hpp"
 
+#include <cstring>
+
 #include "base/loop_nest.hpp"
 #include "base/threads.hpp"
+#include "products/tile_product.hpp"
 
-#undef HWY_TARGET_INCLUDE
-#define HWY_TARGET_INCLUDE "products/gemm.cpp"
-#include <hwy/foreach_target.h>
-
-#include "simd/vectors-inl.hpp"
-
-HWY_BEFORE_NAMESPACE();
-namespace tenon_cpu::HWY_NAMESPACE {
-namespace {
-
-// Keeps a block of sums in registers. `b` and `sums` have rows of `pitch` elements.
-template <int rows, int vectors, class T>
-HWY_INLINE void accumulate_block(T* sums, const T* a, const T* b, int64_t depth, int64_t pitch) {
-  const Tag<T> d;
-  hn::Vec<Tag<T>> block[rows * vectors];
-#pragma GCC unroll 24
-  for (int i = 0; i < rows * vectors; ++i) {
-    block[i] = Zero(d);
-  }
-  for (int64_t k = 0; k < depth; ++k) {
-#pragma GCC unroll 24
-    for (int i = 0; i < rows * vectors; ++i) {
-      block[i] = MulAdd(Set(d, a[i / vectors * depth + k]),
-                        load(d, b + k * pitch + i % vectors * lanes<T>), block[i]);
-    }
-  }
-#pragma GCC unroll 24
-  for (int i = 0; i < rows * vectors; ++i) {
-    T* sum = sums + i / vectors * pitch + i % vectors * lanes<T>;
-    store(Add(load(d, sum), block[i]), sum);
-  }
-}
-
-template <int vectors, class T>
-HWY_INLINE void accumulate_strip(T* sums, const T* a, const T* b, int64_t rows, int64_t depth,
-                                 int64_t pitch) {
-  int64_t row = 0;
-  for (; row + 6 <= rows; row += 6) {
-    accumulate_block<6, vectors>(sums + row * pitch, a + row * depth, b, depth, pitch);
-  }
-  for (; row < rows; ++row) {
-    accumulate_block<1, vectors>(sums + row * pitch, a + row * depth, b, depth, pitch);
-  }
-}
-
-template <class T>
-void accumulate_tile(const View& sums, const View& a, const View& b) {
-  constexpr int vectors = HWY_TARGET <= HWY_AVX3 ? 4 : 2;  // as many as the registers hold
-  const auto [rows, pitch] = sums.dims[0];
-  const int64_t columns = sums.dims[1].size;
-  const int64_t depth = a.dims[1].size;
-  const auto at = [](const View& view, int64_t i) { return reinterpret_cast<T*>(view.data) + i; };
-  int64_t c = 0;
-  for (; c + vectors * lanes<T> <= columns; c += vectors * lanes<T>) {
-    accumulate_strip<vectors>(at(sums, c), at(a, 0), at(b, c), rows, depth, pitch);
-  }
-  for (; c < columns; c += lanes<T>) {
-    accumulate_strip<1>(at(sums, c), at(a, 0), at(b, c), rows, depth, pitch);
-  }
-}
-
-}  // namespace
-
-// sums += a @ b. `a` is contiguous; the rows of the others are padded alike, to whole vectors.
-void accumulate(const View& sums, const View& a, const View& b) {
-  constexpr TenonDTypes accumulators = TENON_DTYPE(TENON_INT32) | TENON_DTYPE(TENON_INT64) |
-                                       TENON_DTYPE(TENON_FLOAT32) | TENON_DTYPE(TENON_FLOAT64);
-  with_dtype<accumulators>(sums.dtype, [&]<class T>(T) { accumulate_tile<T>(sums, a, b); });
-}
-
-}  // namespace tenon_cpu::HWY_NAMESPACE
-HWY_AFTER_NAMESPACE();
-
-#if HWY_ONCE
 namespace tenon_cpu {
 namespace {
 
 // Whole vectors, and not a power of two, whose columns would compete for a few cache sets.
-int64_t pitch_for(int64_t columns) { return round_up(columns, 16) | 16; }
+int64_t pitch_for(int64_t columns) {
+  return round_up(columns, tile_row_multiple) | tile_row_multiple;
+}
 
 int64_t even_share(int64_t size, int64_t most, int64_t multiple) {
   return std::min(size, round_up(ceil_div(size, ceil_div(size, most)), multiple));
@@ -147,7 +78,7 @@ void Gemm::multiply(const View& out, const View& a, const View& b, const View* a
         const View b_tile(b_data, dtype_, {{terms, pitch}, {width, 1}});
         copy(a_tile, matrix_of(a, at[1]).slice(0, row, height).slice(1, k, terms));
         copy(b_tile, matrix_of(b, at[2]).slice(0, k, terms).slice(1, column, width));
-        TENON_CPU_FOR_ISA(accumulate)(sums, a_tile, b_tile);
+        multiply_tiles(sums, a_tile, b_tile, Sums::add);
       }
       copy(matrix_of(out, at[0]).slice(0, row, height).slice(1, column, width), sums);
     }
@@ -155,4 +86,3 @@ void Gemm::multiply(const View& out, const View& a, const View& b, const View* a
 }
 
 }  // namespace tenon_cpu
-#endif

@@ -14,6 +14,7 @@ import tempfile
 from pathlib import Path
 
 import compare
+from sides import HEADINGS, Timing
 
 GPU_BACKENDS = ("cuda", "hip", "level_zero")
 TENON = Path(sys.executable).with_name("tenon")
@@ -32,14 +33,14 @@ def first_usable_gpu() -> str:
     sys.exit(2)
 
 
-def timings_section(timings: list[compare.Timing], lines: list[str]) -> str:
+def timings_section(timings: list[Timing], lines: list[str]) -> str:
     def row(tag: str, cells: list[str]) -> str:
         return "<tr>" + "".join(f"<{tag}>{html.escape(cell)}</{tag}>" for cell in cells) + "</tr>"
 
     return (
         "<section><h2>Timings</h2>"
         + "".join(f"<p>{html.escape(line)}</p>" for line in lines)
-        + f"<table>{row('th', compare.HEADINGS)}"
+        + f"<table>{row('th', HEADINGS)}"
         + "".join(row("td", timing.cells()) for timing in timings)
         + "</table></section>"
     )

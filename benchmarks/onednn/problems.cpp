@@ -1,4 +1,4 @@
-#include "kernels/problems.hpp"
+#include "onednn/problems.hpp"
 
 #include <fmt/format.h>
 

@@ -10,7 +10,7 @@
 #include "harness/program.hpp"
 #include "harness/results.hpp"
 #include "harness/timing.hpp"
-#include "kernels/problems.hpp"
+#include "onednn/problems.hpp"
 
 namespace bench {
 namespace {

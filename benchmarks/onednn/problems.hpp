@@ -5,7 +5,7 @@
 #include <tenon/tensor.hpp>
 #include <vector>
 
-#include "kernels/raw_onednn.hpp"
+#include "onednn/raw_onednn.hpp"
 
 namespace bench {
 

@@ -1,19 +1,18 @@
-"""Times ops on a device, beside PyTorch on the same one. The two take turns, and must agree."""
+"""Two libraries that take turns at a row, and must agree on it."""
 
-import argparse
+import atexit
 import json
 import math
-import re
+import os
+import signal
 import statistics
 import subprocess
-import sys
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from workloads import ROWS, Row
+from rows import Row
 
-TORCH_DEVICES = {"cuda": "cuda", "hip": "cuda", "level_zero": "xpu", "cpu": "cpu"}
 # A projection of rounding errors is about their norm. These are many times that.
 TOLERANCES = {"float32": 1e-3, "bfloat16": 4e-2}
 SECONDS_A_TURN = 0.03
@@ -24,17 +23,37 @@ class SideError(Exception):
 
 
 class Side:
-    def __init__(self, python: str, library: str, device: str, shrink: int) -> None:
+    """A worker.py, for the rows of a module."""
+
+    def __init__(
+        self,
+        python: str,
+        rows: str,
+        library: str,
+        device: str,
+        shrink: int = 1,
+        environment: dict[str, str] | None = None,
+    ) -> None:
         self.library = library
-        command = [python, str(Path(__file__).with_name("worker.py")), library, device, str(shrink)]
-        pipe = subprocess.PIPE
-        self._process = subprocess.Popen(command, stdin=pipe, stdout=pipe, text=True, bufsize=1)
+        worker = Path(__file__).with_name("worker.py")
+        self._process = subprocess.Popen(
+            [python, "-B", str(worker), rows, library, device, str(shrink)],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            env=os.environ | (environment or {}),
+            text=True,
+            bufsize=1,
+        )
+        atexit.register(self.close)
 
     def ask(self, *request: object) -> Any:
         assert self._process.stdin is not None and self._process.stdout is not None
+        self._process.send_signal(signal.SIGCONT)
         if self._process.poll() is None:
             self._process.stdin.write(json.dumps(request) + "\n")
         line = self._process.stdout.readline()
+        # Or its idle threads would spin through the other side's turn.
+        self._process.send_signal(signal.SIGSTOP)
         if not line:
             raise SideError(f"{self.library}: its process ended with {self._process.wait()}")
         answer = json.loads(line)
@@ -43,7 +62,9 @@ class Side:
         return answer["value"]
 
     def close(self) -> None:
-        self._process.communicate()
+        self._process.send_signal(signal.SIGCONT)
+        if self._process.returncode is None:
+            self._process.communicate()
 
 
 @dataclass
@@ -79,17 +100,20 @@ def check_agreement(row: Row, ours: list[list[float]], theirs: list[list[float]]
             raise SideError(f"result {number} differs: its norm and projection {mine}, not {other}")
 
 
-def time_row(number: int, sides: list[Side], rounds: int) -> Timing:
-    row = ROWS[number]
+def calls_in_a_turn(side: Side) -> int:
+    calls = 1
+    while (seconds := side.ask("time", calls)) * calls < SECONDS_A_TURN / 10:
+        calls *= 8
+    return math.ceil(SECONDS_A_TURN / float(seconds))
+
+
+def time_row(number: int, row: Row, sides: list[Side], rounds: int) -> Timing:
     timing = Timing(row.group, row.name, row.dtype)
     try:
         prints = [side.ask("prepare", number) for side in sides]
         if len(sides) == 2:
             check_agreement(row, *prints)
-        calls = [3] * len(sides)
-        for _ in range(3):
-            warm = [side.ask("time", count) for side, count in zip(sides, calls, strict=True)]
-            calls = [math.ceil(SECONDS_A_TURN / seconds) for seconds in warm]
+        calls = [calls_in_a_turn(side) for side in sides]
         turns = [
             [side.ask("time", count) for side, count in zip(sides, calls, strict=True)]
             for _ in range(rounds)
@@ -114,56 +138,3 @@ def summary(timings: list[Timing]) -> list[str]:
                 f"rows; the worst is {least:.2f}, for {worst.name} in {worst.dtype}"
             )
     return lines
-
-
-def add_options(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--torch-python", default="python3", help="a Python that has PyTorch")
-    parser.add_argument("--rows", default="", help="only the ops that this pattern finds")
-    parser.add_argument("--rounds", type=int, default=7, help="turns that each side takes")
-    parser.add_argument("--shrink", type=int, default=1, help="divides the large ops' sizes")
-
-
-def open_peer(backend: str, options: argparse.Namespace) -> tuple[list[Side], str]:
-    """PyTorch's side, if there is one, and a sentence on it."""
-    name, _, index = backend.partition(":")
-    if name not in TORCH_DEVICES:
-        return [], f"PyTorch has no device that matches {name}, so there are no ratios."
-    device = TORCH_DEVICES[name] + (f":{index}" if index else "")
-    try:
-        peer = Side(options.torch_python, "torch", device, options.shrink)
-        return [peer], f"Beside PyTorch {peer.ask('version')}, both called from Python."
-    except (OSError, SideError) as error:
-        return [], f"There are no ratios, as {options.torch_python} cannot run PyTorch ({error})."
-
-
-def compare(backend: str, options: argparse.Namespace) -> tuple[list[Timing], list[str]]:
-    """Prints each row as it is measured. Gives them, and the lines of the summary."""
-    peer, note = open_peer(backend, options)
-    sides = [Side(sys.executable, "tenon", backend, options.shrink), *peer]
-    layout = "{:9}{:40}{:10}{:>12}{:>13}  {}"
-    print(layout.format(*HEADINGS))
-    timings = []
-    for number, row in enumerate(ROWS):
-        if re.search(options.rows, f"{row.group} {row.name} {row.dtype}"):
-            timings.append(time_row(number, sides, options.rounds))
-            print(layout.format(*timings[-1].cells()), flush=True)
-    for side in sides:
-        side.close()
-    lines = [note, *summary(timings)]
-    print("", *lines, sep="\n")
-    return timings, lines
-
-
-def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("backend", help="a plugin's name, perhaps with :index")
-    add_options(parser)
-    options = parser.parse_args()
-    timings, _ = compare(options.backend, options)
-    if not timings:
-        parser.error(f"--rows {options.rows} finds no op")
-    return 1 if any(timing.error for timing in timings) else 0
-
-
-if __name__ == "__main__":
-    sys.exit(main())

@@ -1,4 +1,4 @@
-#include "kernels/raw_onednn.hpp"
+#include "onednn/raw_onednn.hpp"
 
 #include <fmt/format.h>
 

@@ -1,0 +1,195 @@
+"""What is timed on the processor: the groups overhead, kernels and models."""
+
+from collections.abc import Callable
+from typing import Any
+
+import models
+from rows import Bench, Row, Step
+
+ROWS: list[Row] = []
+
+
+def tiny(
+    name: str, op: Callable[..., Any], shape: tuple[int, ...] = (8,), grad: bool = False
+) -> None:
+    def make(b: Bench) -> Step:
+        x, y = b.values(*shape, grad=grad), b.values(*shape)
+        return op(x, y)  # type: ignore[no-any-return]
+
+    ROWS.append(Row("overhead", name, "float32", make))
+
+
+def chain(x: Any, bias: Any) -> Step:
+    weight = (bias / 100 + 1).requires_grad_()
+
+    def step() -> Any:
+        x.grad = weight.grad = None
+        y = x
+        for _ in range(50):
+            y = y * weight + bias
+        y.sum().backward()
+        return weight.grad
+
+    return step
+
+
+def add_in_inference_mode(b: Bench) -> Step:
+    x, y = b.values(8), b.values(8)
+    b.mode = b.t.inference_mode
+    return lambda: x + y
+
+
+tiny("add", lambda x, y: lambda: x + y)
+tiny("in-place add", lambda x, y: lambda: x.add_(y))
+tiny("add with grad", lambda x, y: lambda: x + y, grad=True)
+ROWS.append(Row("overhead", "add in inference mode", "float32", add_in_inference_mode))
+tiny("transpose", lambda x, y: lambda: x.transpose(0, 1), (4, 4))
+tiny("sum along a dim", lambda x, y: lambda: x.sum(1), (4, 4))
+tiny("4x4 matmul", lambda x, y: lambda: x.mm(y), (4, 4))
+tiny("100-op chain with backward", chain, grad=True)
+
+# In float32, the first fits the second level of cache with its result, and the last no level.
+MATRICES = ((257, 253), (1024, 1024), (4099, 4093))
+
+
+def on_matrices(
+    name: str,
+    make: Callable[..., Step],
+    bytes_each: int = 0,
+    dtype: str = "float32",
+    is_random: bool = False,
+) -> None:
+    """`bytes_each` is what an element must read and write, if memory bounds the op."""
+    for height, width in MATRICES:
+
+        def make_row(b: Bench, shape: tuple[int, int] = (height, width)) -> Step:
+            return make(b, b.values(*shape, scale=3), b.values(*shape, scale=3))
+
+        size = f"{height}x{width}"
+        traffic = (bytes_each * height * width, f"copy {size}") if bytes_each else None
+        ROWS.append(Row("kernels", f"{name} {size}", dtype, make_row, is_random, traffic))
+
+
+def given(op: Callable[..., Any], *derive: Callable[..., Any]) -> Callable[..., Step]:
+    """`op` of x and of what `derive` makes beforehand."""
+
+    def make(b: Bench, x: Any, y: Any) -> Step:
+        others = [function(b, y) for function in derive]
+        return lambda: op(b, x, *others)
+
+    return make
+
+
+def same(b: Bench, y: Any) -> Any:
+    return y
+
+
+def first_row(b: Bench, y: Any) -> Any:
+    return y[0].clone()
+
+
+def by_columns(b: Bench, y: Any) -> Any:
+    return y.t().contiguous().t()
+
+
+def some_rows(b: Bench, y: Any) -> Any:
+    return b.indices(len(y), len(y))
+
+
+def some_columns(b: Bench, y: Any) -> Any:
+    return b.indices(y.numel(), y.size(1)).view(y.shape)
+
+
+on_matrices("copy", given(lambda b, x: x.clone()), 8)
+on_matrices("add", given(lambda b, x, y: x + y, same), 12)
+on_matrices("add", given(lambda b, x, y: x + y, same), 6, "bfloat16")
+on_matrices("add a row", given(lambda b, x, y: x + y, first_row), 8)
+on_matrices("add a transpose", given(lambda b, x, y: x + y, by_columns), 12)
+on_matrices("cast to bfloat16", given(lambda b, x: x.bfloat16()), 6)
+on_matrices("cast to float32", given(lambda b, x: x.float()), 6, "bfloat16")
+on_matrices("transposing copy", given(lambda b, x: x.t().contiguous()), 8)
+on_matrices("exp", given(lambda b, x: x.exp()))
+on_matrices("tanh", given(lambda b, x: x.tanh()))
+on_matrices("GELU", given(lambda b, x: b.F.gelu(x)))
+on_matrices("where", given(lambda b, x, c, y: b.t.where(c, x, y), lambda b, y: y > 0, same), 13)
+on_matrices("sum of rows", given(lambda b, x: x.sum(1)), 4)
+on_matrices("sum of columns", given(lambda b, x: x.sum(0)), 4)
+on_matrices("maximum of all", given(lambda b, x: x.amax()), 4)
+on_matrices("argmax", given(lambda b, x: x.argmax(1)))
+on_matrices("cumsum", given(lambda b, x: x.cumsum(1)))
+on_matrices("softmax", given(lambda b, x: x.softmax(1)))
+on_matrices("layer norm", given(lambda b, x, w: b.F.layer_norm(x, w.shape, w, w), first_row))
+on_matrices("gather rows", given(lambda b, x, i: x.index_select(0, i), some_rows), 8)
+on_matrices("gather elements", given(lambda b, x, i: x.gather(1, i), some_columns))
+on_matrices("sort", given(lambda b, x: x.sort(dim=1, stable=True)))
+on_matrices("rand", given(lambda b, x: b.t.rand(x.shape)), is_random=True)
+on_matrices("randn", given(lambda b, x: b.t.randn(x.shape)), is_random=True)
+
+
+def on_shapes(
+    name: str,
+    op: Callable[..., Any],
+    *shapes: tuple[int, ...],
+    dtype: str = "float32",
+    backward: bool = False,
+    channels_last: bool = False,
+) -> None:
+    def make(b: Bench, differentiates: bool = False) -> Step:
+        layout = b.t.channels_last if channels_last else b.t.contiguous_format
+        inputs = [b.values(*shape).contiguous(memory_format=layout) for shape in shapes]
+        if differentiates:
+            return b.backward(op(b, *(x.requires_grad_() for x in inputs)), *inputs)
+        return lambda: op(b, *inputs)
+
+    ROWS.append(Row("kernels", name, dtype, make))
+    if backward:
+        ROWS.append(Row("kernels", f"{name}, backward", dtype, lambda b: make(b, True)))
+
+
+for dtype in ("float32", "bfloat16"):
+    for m, k, n in ((128, 128, 128), (1001, 777, 1333), (2048, 2048, 2048)):
+        on_shapes(f"matmul {m}x{k}x{n}", lambda b, x, y: x @ y, (m, k), (k, n), dtype=dtype)
+    for m, k, n in ((1, 2048, 8192), (512, 768, 3072)):
+        on_shapes(
+            f"linear {m}x{k}x{n}", lambda b, *xs: b.F.linear(*xs), (m, k), (n, k), (n,), dtype=dtype
+        )
+
+for layout in ("nchw", "nhwc"):
+    last = layout == "nhwc"
+    for images, kernel in (((8, 64, 56, 56), (64, 64, 3, 3)), ((7, 37, 45, 29), (83, 37, 5, 5))):
+        on_shapes(
+            f"conv {'x'.join(map(str, images))} k{kernel[2]} {layout}",
+            lambda b, x, w: b.F.conv2d(x, w, padding=w.size(2) // 2),
+            images,
+            kernel,
+            backward=True,
+            channels_last=last,
+        )
+    for name, pool in (
+        ("max pool 3x3", lambda b, x: b.F.max_pool2d(x, 3, 2, 1)),
+        ("average pool 2x2", lambda b, x: b.F.avg_pool2d(x, 2)),
+    ):
+        on_shapes(f"{name} {layout}", pool, (8, 64, 112, 112), backward=True, channels_last=last)
+
+
+def attention(shape: tuple[int, ...], causal: bool, dtype: str = "float32") -> None:
+    on_shapes(
+        f"attention {'x'.join(map(str, shape))}{' causal' if causal else ''}",
+        lambda b, *qkv: b.F.scaled_dot_product_attention(*qkv, is_causal=causal),
+        *[shape] * 3,
+        dtype=dtype,
+        backward=True,
+    )
+
+
+attention((4, 12, 197, 64), causal=False)
+attention((1, 8, 1024, 64), causal=True)
+attention((1, 8, 1024, 64), causal=True, dtype="bfloat16")
+on_shapes(
+    "attention of 1 query to 2048 keys",
+    lambda b, *qkv: b.F.scaled_dot_product_attention(*qkv),
+    (1, 16, 1, 64),
+    *[(1, 16, 2048, 64)] * 2,
+)
+
+ROWS.extend(Row("models", name, "float32", make) for name, make in models.STEPS.items())
