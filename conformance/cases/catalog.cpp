@@ -105,8 +105,14 @@ void require_each_subject(const BackendInfo& backend, const Selection& selection
     const auto is_of_it = [&](const Case& c) {
       return c.subject == subject || (c.is_of_op() && op_labelled(c.subject).name == subject);
     };
+    // One list may serve a run for each dtype, although some of its ops lack some of those.
+    const auto lacks_the_dtypes = [&](const LabelledOp& labelled) {
+      const auto takes = [&](DType dtype) { return contains(labelled.op.dtypes, dtype); };
+      return labelled.label == subject && !selection.dtypes.empty() &&
+             std::ranges::none_of(selection.dtypes, takes);
+    };
     if (std::ranges::count(all_rules(), subject, &Rule::number) == 0 &&
-        std::ranges::none_of(cases, is_of_it)) {
+        std::ranges::none_of(cases, is_of_it) && std::ranges::none_of(labelled_ops(), lacks_the_dtypes)) {
       fail<SetupError>("--op {}: no case of it for {} matches the filters: {}", subject,
                        backend.path, why_nothing(selection));
     }

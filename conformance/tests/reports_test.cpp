@@ -99,7 +99,9 @@ TEST_F(Reports, ABaselineListsWhatNoLongerPasses) {
 TEST_F(Reports, ABaselineListsWhatWentWithAKernelOrADtypeButNotWhatAFilterLeftOut) {
   const std::string command = " tenon conform --level smoke --tier kernel --op neg,exp";
   here(faulty("none") + command + " --json good.json");
-  const Ran no_neg = here(faulty("no_neg") + command + " --baseline good.json");
+  const std::string all_ops = " tenon conform --level smoke --tier kernel --dtype bfloat16";
+  here(faulty("none") + all_ops + " --json all.json");
+  const Ran no_neg = here(faulty("no_neg") + all_ops + " --baseline all.json");
   EXPECT_EQ(no_neg.status, 1);
   EXPECT_THAT(no_neg.out, HasSubstr("kernel.neg.bfloat16.smoke: was passed, now gone")) << no_neg;
   EXPECT_THAT(here(faulty("no_float64") + command + " --shard 1/2 --baseline good.json").out,

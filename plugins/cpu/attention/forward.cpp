@@ -1,4 +1,6 @@
 // attention, with a softmax that is rescaled as greater scores turn up.
+#include <utility>
+
 #include "attention/problem.hpp"
 #include "kernels.hpp"
 
