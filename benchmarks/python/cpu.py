@@ -24,12 +24,11 @@ LIBRARIES = ("tenon", "torch")
 LAYOUT = "{:46}{:10}{:>12}{:>13}{:>8}  {}"
 
 
-def open_sides(threads: int, memory: dict[str, str]) -> list[Side]:
+def open_side(library: str, threads: int, memory: dict[str, str]) -> Side:
     environment = memory | {"TENON_BACKEND": "cpu", "OMP_NUM_THREADS": str(threads)}
-    sides = [Side(sys.executable, "cpu_rows", name, "cpu", 1, environment) for name in LIBRARIES]
-    for side in sides:
-        side.ask("use_threads", threads)
-    return sides
+    side = Side(sys.executable, "cpu_rows", library, "cpu", 1, environment)
+    side.ask("use_threads", threads)
+    return side
 
 
 def share_of_copy(number: int, timings: dict[int, Timing]) -> float | None:
@@ -44,15 +43,16 @@ def share_of_copy(number: int, timings: dict[int, Timing]) -> float | None:
 
 
 def peak_memory(number: int, threads: int) -> str:
-    sides = open_sides(threads, RETURN_MEMORY)
-    ours, theirs = (side.ask("peak_memory", number) / (1 << 20) for side in sides)
-    for side in sides:
+    peaks = []
+    for library, memory in ("tenon", KEEP_MEMORY), ("torch", KEEP_MEMORY), ("torch", RETURN_MEMORY):
+        side = open_side(library, threads, memory)
+        peaks.append(side.ask("peak_memory", number) >> 20)
         side.close()
-    return f"peak memory {ours:.0f} MiB, and PyTorch's {theirs:.0f} MiB"
+    return "peak {} MiB; PyTorch {}, or {} with no memory kept".format(*peaks)
 
 
 def measure(numbers: list[int], threads: int, rounds: int) -> list[Timing]:
-    sides = open_sides(threads, KEEP_MEMORY)
+    sides = [open_side(library, threads, KEEP_MEMORY) for library in LIBRARIES]
     print(
         f"From Python, beside PyTorch {sides[1].ask('version')}: "
         f"{threads} thread{'s' * (threads > 1)}, medians of {rounds} rounds\n"

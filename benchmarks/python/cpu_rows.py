@@ -59,14 +59,18 @@ def on_matrices(
     dtype: str = "float32",
     is_random: bool = False,
 ) -> None:
-    """`bytes_each` is what an element must read and write, if memory bounds the op."""
+    """`bytes_each` is what an element must read and write, if memory bounds the op out of cache."""
     for height, width in MATRICES:
 
         def make_row(b: Bench, shape: tuple[int, int] = (height, width)) -> Step:
             return make(b, b.values(*shape, scale=3), b.values(*shape, scale=3))
 
         size = f"{height}x{width}"
-        traffic = (bytes_each * height * width, f"copy {size}") if bytes_each else None
+        traffic = (
+            (bytes_each * height * width, f"copy {size}")
+            if bytes_each and (height, width) == MATRICES[-1]
+            else None
+        )
         ROWS.append(Row("kernels", f"{name} {size}", dtype, make_row, is_random, traffic))
 
 

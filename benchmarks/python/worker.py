@@ -3,6 +3,7 @@
 Each library has a process of its own, so they need not share a Python or a C++ runtime.
 """
 
+import ctypes
 import gc
 import importlib
 import json
@@ -80,6 +81,7 @@ class Worker:
         gc.collect()
         if self.t.__name__ == "tenon":
             self.t.accelerator.empty_cache()
+        ctypes.CDLL(None).malloc_trim(0)
         Path("/proc/self/clear_refs").write_text("5")  # forgets the peak so far
         self.time(2)
         return resident("VmHWM") - resident("RssFile") - before

@@ -30,6 +30,7 @@ tenon_add_plugin(cpu
     lines/indexing.cpp
     lines/lines.cpp
     lines/reduction.cpp
+    lines/running_sum.cpp
     lines/scan.cpp
     lines/softmax.cpp
     lines/sort.cpp
@@ -42,6 +43,7 @@ tenon_add_plugin(cpu
     products/matmul.cpp
     products/onednn.cpp
     products/small_matmul.cpp
+    products/thin_matmul.cpp
     products/tile_product.cpp
     simd/tile.cpp
     windows/pooling.cpp

@@ -68,6 +68,12 @@ View View::split(int dim, int64_t outer) const {
   return view;
 }
 
+bool same_layout(const View& a, const View& b) {
+  return a.dtype == b.dtype &&
+         std::equal(a.dims, a.dims + a.rank, b.dims,
+                    [](View::Dim x, View::Dim y) { return x.size == 1 || x.stride == y.stride; });
+}
+
 View contiguous(const TenonCall& call, const View& source, uint32_t dtype) {
   if (source.dtype == dtype && source.is_contiguous()) {
     return source;

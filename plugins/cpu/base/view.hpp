@@ -42,6 +42,9 @@ struct View {
   View split(int dim, int64_t outer) const;
 };
 
+// For views of one shape: whether dtypes and strides agree.
+bool same_layout(const View& a, const View& b);
+
 // Copies between views of one shape that do not overlap, converting the dtype as `copy` does. Uses
 // threads where they pay, and does not throw.
 void copy(const View& target, const View& source);

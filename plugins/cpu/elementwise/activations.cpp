@@ -16,18 +16,24 @@ namespace {
 
 constexpr double normal_peak = std::numbers::inv_sqrtpi / std::numbers::sqrt2;
 
-template <class V>
-HWY_INLINE V bell(V x) {
-  return exp(Mul(Mul(x, x), splat(x, -0.5)));
+// Past 14.4 it is zero in float32.
+HWY_INLINE Floats bell(Floats x) {
+  const Floats exponent = Mul(Mul(x, splat(x, -0.5f)), x);
+  return IfThenZeroElse(Lt(exponent, splat(x, -104)), exp_in_range(exponent));
 }
+
+HWY_INLINE Doubles bell(Doubles x) { return exp(Mul(Mul(x, x), splat(x, -0.5))); }
 
 // The tail beyond |x| is the bell times a smooth function, fitted here to 2e-7 in relative error.
 HWY_INLINE Floats normal_cdf(Floats x) {
   const Floats one = splat(x, 1);
-  const Floats t = Div(one, MulAdd(Abs(x), splat(x, 0.3f), one));
-  const Floats ratio = polynomial(t, 0.119632006f, 0.120712183f, 0.100175612f, 0.127693027f,
-                                  -0.0520366617f, 0.204559952f, -0.156160459f, 0.0354242511f);
-  const Floats tail = Mul(Mul(ratio, t), bell(x));
+  const Floats t = reciprocal(MulAdd(Min(splat(x, 16), Abs(x)), splat(x, 0.3f), one));
+  // In halves that do not wait for each other.
+  const Floats square = Mul(t, t);
+  const Floats ratio = MulAdd(
+      polynomial(t, -0.0520366617f, 0.204559952f, -0.156160459f, 0.0354242511f),
+      Mul(square, square), polynomial(t, 0.119632006f, 0.120712183f, 0.100175612f, 0.127693027f));
+  const Floats tail = Mul(ratio, Mul(t, bell(x)));
   return IfThenElse(Lt(x, splat(x, 0)), tail, Sub(one, tail));
 }
 

@@ -85,6 +85,8 @@ constexpr Conversions conversions_between() {
       using Bits =
           std::conditional_t<std::is_same_v<To, Bool>, To, hwy::UnsignedFromSize<sizeof(To)>>;
       function = vector_block<Identity, Bits, Bits, Bits>;
+    } else if constexpr (std::is_same_v<Wide<To>, float> && std::is_same_v<Wide<From>, float>) {
+      function = vector_block<Identity, float, To, From>;
     } else {
       function = convert_block<Signless<To>, From>;
     }
@@ -103,8 +105,7 @@ constexpr Conversions conversions =
 void copy(const View& target, const View& source) {
   const bool same_bits = target.dtype == source.dtype && target.dtype != TENON_BOOL;
   const View operands[] = {target, source};
-  for_each_block(operands, same_bits ? nullptr : conversions.functions[target.dtype][source.dtype],
-                 1);
+  for_each_block(operands, conversions.functions[target.dtype][source.dtype], 1, same_bits);
 }
 
 namespace {

@@ -1,8 +1,11 @@
 #include "elementwise/elementwise.hpp"
 
+#include <hwy/cache_control.h>
+
 #include <atomic>
 #include <cstdlib>
 
+#include "base/memory.hpp"
 #include "simd/tile.hpp"
 
 namespace tenon_cpu {
@@ -17,8 +20,11 @@ constexpr int64_t transposed_rows = 64;
 // stack, a tile at a time; the others are used where they lie.
 class Tiling {
  public:
-  Tiling(std::span<const View> operands, BlockFunction function)
-      : operands_(operands), count_(static_cast<int>(operands.size())), function_(function) {
+  Tiling(std::span<const View> operands, BlockFunction function, bool copies_bits)
+      : operands_(operands),
+        count_(static_cast<int>(operands.size())),
+        function_(function),
+        copies_bits_(copies_bits) {
     for (int d = operands[0].rank - 1; d >= 0; --d) {
       Loop loop{operands[0].dims[d].size, {}};
       for (int i = 0; i < count_; ++i) {
@@ -31,6 +37,11 @@ class Tiling {
     const int across = transposed_loop();
     rows_ = tiles_.take(std::max(across, 0));
     choose_tile(across >= 0);
+    const View& output = operands[0];
+    const auto is_output = [&](const View& input) { return input.data == output.data; };
+    streams_ =
+        across < 0 && !is_buffered(0) && std::ranges::none_of(operands.subspan(1), is_output) &&
+        should_stream(output.numel() * size_of(output.dtype), width_ * size_of(output.dtype));
 
     // The two loops over tiles go innermost, even if they run once: `run` reads their indices.
     std::copy_backward(tiles_.loops, tiles_.loops + tiles_.depth, tiles_.loops + tiles_.depth + 2);
@@ -47,6 +58,9 @@ class Tiling {
     for (int64_t tile = begin; tile < end; ++tile, cursor.advance()) {
       ok &= run_tile(cursor.offsets(), std::min(height_, rows_.size - cursor.index(1) * height_),
                      std::min(width_, columns_.size - cursor.index(0) * width_));
+    }
+    if (streams_) {
+      hwy::FlushStream();
     }
     return ok;
   }
@@ -97,7 +111,7 @@ class Tiling {
     const auto size = [&](int i) { return size_of(operands_[i].dtype); };
     const auto first = [&](int i) { return operands_[i].data + offsets[i] * size(i); };
     const auto strides = [&](int i) { return TileStrides{rows_.strides[i], columns_.strides[i]}; };
-    if (function_ == nullptr) {
+    if (copies_bits_ && !streams_) {
       move_tile(first(0), strides(0), first(1), strides(1), height, width, size(0));
       return true;
     }
@@ -106,6 +120,7 @@ class Tiling {
     Block block;
     block.rows = height;
     block.columns = width;
+    block.streams = streams_;
     for (int i = 0; i < count_; ++i) {
       if (!is_buffered(i)) {
         block.operands[i] = {first(i), rows_.strides[i], i > 0 && columns_.strides[i] == 0};
@@ -138,6 +153,8 @@ class Tiling {
   std::span<const View> operands_;
   int count_;
   BlockFunction function_;
+  bool copies_bits_;
+  bool streams_;
   Loop columns_;
   Loop rows_;
   int64_t width_;
@@ -184,8 +201,9 @@ bool as_one_block(const TenonCall& call, int cost, Block& block) {
   return fits;
 }
 
-bool for_each_block(std::span<const View> operands, BlockFunction function, int cost) {
-  const Tiling tiling(operands, function);
+bool for_each_block(std::span<const View> operands, BlockFunction function, int cost,
+                    bool copies_bits) {
+  const Tiling tiling(operands, function, copies_bits);
   const int64_t tiles = tiling.tile_count();
   const int threads = threads_for(tiles, operands[0].numel() * cost);
   std::atomic<bool> ok = true;

@@ -21,6 +21,7 @@ struct Block {
   int64_t rows;
   int64_t columns;
   Operand operands[max_operands];
+  bool streams = false;  // the output may be written past the caches
 
   template <class T>
   T* row(int operand, int64_t index) const {
@@ -31,9 +32,10 @@ struct Block {
 // False if it met an integer division by zero.
 using BlockFunction = bool (*)(const Block& block);
 
-// `cost` is the work for each element, in the units of work_per_thread. A null `function` copies
-// the bits of the one input.
-bool for_each_block(std::span<const View> operands, BlockFunction function, int cost);
+// `cost` is the work for each element, in the units of work_per_thread. `copies_bits` says that
+// `function` does no more than that.
+bool for_each_block(std::span<const View> operands, BlockFunction function, int cost,
+                    bool copies_bits = false);
 
 struct ElementwiseOp {
   int cost = 1;

@@ -18,9 +18,9 @@ void add_math_kernels(KernelList& k) {
   add_unary<floats>(k, TENON_OP_ERF, [](auto x) { return erf(x); }, 4);
   add_unary<floats>(k, TENON_OP_SIGMOID, [](auto x) { return sigmoid(x); }, 4);
   add_unary<floats>(k, TENON_OP_EXPM1, [](auto x) { return sleef::expm1(x); }, 12);
-  add_unary<floats>(k, TENON_OP_LOG1P, [](auto x) { return log1p(x); }, 12);
-  add_unary<floats>(k, TENON_OP_SIN, [](auto x) { return sleef::sin(x); }, 12);
-  add_unary<floats>(k, TENON_OP_COS, [](auto x) { return sleef::cos(x); }, 12);
+  add_unary<floats>(k, TENON_OP_LOG1P, [](auto x) { return log1p(x); }, 5);
+  add_unary<floats>(k, TENON_OP_SIN, [](auto x) { return sin(x); }, 4);
+  add_unary<floats>(k, TENON_OP_COS, [](auto x) { return cos(x); }, 4);
   add_unary<floats>(k, TENON_OP_ERFC, [](auto x) { return sleef::erfc(x); }, 24);
   add_binary<floats>(k, TENON_OP_POW, [](auto a, auto b) { return pow(a, b); }, 12);
   add_binary<floats>(k, TENON_OP_ATAN2, [](auto a, auto b) { return sleef::atan2(a, b); }, 24);

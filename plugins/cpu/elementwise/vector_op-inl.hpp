@@ -46,9 +46,8 @@ HWY_INLINE void map_rows(const Block& block, std::index_sequence<k...>) {
   for (int64_t row = 0; row < block.rows; ++row) {
     Out* out = block.row<Out>(0, row);
     const auto map_row = [&](const auto... in) {
-      for_each_vector<T>(block.columns, [&](int64_t i, auto count) {
-        store(Op()(load(d, in.at(i), count)...), out + i, count);
-      });
+      write_vectors<T>(out, block.columns, block.streams,
+                       [&](int64_t i, auto count) { return Op()(load(d, in.at(i), count)...); });
     };
     map_row(InputRow<Tag<T>, In>(block, k + 1, row, reinterpret_cast<In*>(copies[k]))...);
   }

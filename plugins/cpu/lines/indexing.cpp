@@ -21,6 +21,25 @@ struct Indexed {
 // Gives the first index that is out of range, or null.
 using IndexedFunction = const int64_t* (*)(const Indexed& panel, bool by_rows);
 
+struct Fetch {
+  template <class T>
+  void operator()(T& out, T x) const {
+    out = narrow<T>(widen(x));
+  }
+};
+
+template <class Element, class Entry, class Visit>
+void visit_row(Element* elements, Entry* entries, int64_t size, const Visit& visit) {
+  if constexpr (std::is_same_v<Visit, Fetch> && !std::is_same_v<Element, Bool>) {
+    std::memcpy(elements, entries, size * sizeof(Element));
+  } else {
+#pragma omp simd
+    for (int64_t i = 0; i < size; ++i) {
+      visit(elements[i], entries[i]);
+    }
+  }
+}
+
 // Calls `visit(element, table_entry)` for each index, in order along every line.
 template <class Element, class Entry, class Visit>
 const int64_t* visit_indexed(const Indexed& panel, bool by_rows, const Visit& visit) {
@@ -42,9 +61,17 @@ const int64_t* visit_indexed(const Indexed& panel, bool by_rows, const Visit& vi
     Entry* line = table + (by_rows ? 0 : k * panel.table.dims[0].stride);
     if (index_step == 0 && element_step == 1 && line_step == 1 && in_range(*index)) {
       Entry* row = line + *index * entry_step;  // a whole row for one index, as in an embedding
-#pragma omp simd
+      visit_row(element, row, size, visit);
+      continue;
+    }
+    if (index_step == 1 && element_step == 1 && line_step == 0 && entry_step == 1) {
+#pragma GCC unroll 4
       for (int64_t i = 0; i < size; ++i) {
-        visit(element[i], row[i]);
+        const int64_t position = index[i];
+        if (!in_range(position)) {
+          return index + i;
+        }
+        visit(element[i], line[position]);
       }
       continue;
     }
@@ -65,7 +92,7 @@ using Bits = std::conditional_t<std::is_same_v<T, Bool>, Bool, hwy::UnsignedFrom
 
 template <class T>
 const int64_t* gather_panel(const Indexed& panel, bool by_rows) {
-  return visit_indexed<T, T>(panel, by_rows, [](T& out, T x) { out = narrow<T>(widen(x)); });
+  return visit_indexed<T, T>(panel, by_rows, Fetch());
 }
 
 template <int combiner, class Source, class Entry>

@@ -2,6 +2,7 @@
 #include "kernels.hpp"
 #include "lines/combiners.hpp"
 #include "lines/lines.hpp"
+#include "lines/running_sum.hpp"
 
 namespace tenon_cpu {
 namespace {
@@ -28,6 +29,12 @@ void scan_panel(const TenonCall& call, const Lines& lines, const Panel& panel) {
 
   if (!lines.by_rows()) {
     for (int64_t c = 0; c < width; ++c) {
+      if constexpr (combiner == TENON_COMBINE_SUM && std::is_same_v<T, float>) {
+        if (along[0] == 1 && along[1] == 1) {
+          running_sum(out + c * across[1], x + c * across[0], length);
+          continue;
+        }
+      }
       Running total = identity<combiner, Running>();
       for (int64_t j = 0; j < length; ++j) {
         out[c * across[1] + j * along[1]] = step(total, x[c * across[0] + j * along[0]]);
@@ -59,10 +66,12 @@ void scan_half_line(const TenonCall& call, void* const* lines, int64_t size, voi
   float* wide = static_cast<float*>(scratch);
   const View wide_line(wide, TENON_FLOAT32, {{size, 1}});
   copy(wide_line, View(lines[0], call.dtype, {{size, 1}}));
-  auto total = identity<combiner, Total<combiner, float>>();
-  for (int64_t j = 0; j < size; ++j) {
-    total = combine<combiner, decltype(total)>(total, wide[j]);
-    wide[j] = static_cast<float>(total);
+  if constexpr (combiner == TENON_COMBINE_SUM) {
+    running_sum(wide, wide, size);
+  } else {
+    for (int64_t j = 1; j < size; ++j) {
+      wide[j] = combine<combiner>(wide[j - 1], wide[j]);
+    }
   }
   copy(View(lines[1], call.dtype, {{size, 1}}), wide_line);
 }

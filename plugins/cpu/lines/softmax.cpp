@@ -36,7 +36,12 @@ HWY_FLATTEN void forward(const TenonCall& call, void* const* lines, int64_t size
   T* out = static_cast<T*>(lines[1]);
   Wide<T>* exps = static_cast<Wide<T>*>(scratch);
   const auto max = Set(d, fold<TENON_COMBINE_MAX>(x, 1, size));
-  transform(size, exps, [&](auto v) { return exp(Sub(v, max)); }, x);
+  for_each_vector<T>(size, [&](int64_t i, auto count) {
+    // Memory would be idle during the arithmetic. The next line is likely to follow this one.
+    prefetch(x + i, size * sizeof(T));
+    prefetch(out + i, 0);
+    store(exp(Sub(load(d, x + i, count), max)), exps + i, count);
+  });
   const Wide<T> total = sum(exps, size);
   if (call.op == TENON_OP_SOFTMAX) {
     const auto scale = Set(d, 1 / total);

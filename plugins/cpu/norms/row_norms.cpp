@@ -2,6 +2,7 @@
 // times, from the cache after the first.
 #include <cmath>
 
+#include "base/memory.hpp"
 #include "base/threads.hpp"
 #include "kernels.hpp"
 
@@ -34,12 +35,14 @@ HWY_FLATTEN void forward_rows(const TenonCall& call, int64_t begin, int64_t end)
   const int64_t size = row_length(call);
   const T* weight = optional_input<T>(call, 1);
   const T* bias = optional_input<T>(call, 2);
+  const bool streams = should_stream(tenon_numel(call.outputs[0]) * sizeof(T), size * sizeof(T));
   for (int64_t row = begin; row < end; ++row) {
     const T* x = data_of<T>(*call.inputs[0]) + row * size;
     T* out = data_of<T>(*call.outputs[0]) + row * size;
     const W rough = centres ? fold<TENON_COMBINE_SUM>(x, 1, size) / size : 0;
     const auto centre = Set(d, rough);
     const Sums sums = row_sums<T>(size, [&](int64_t i, auto count, auto& plain, auto& square) {
+      prefetch(x + i, size * sizeof(T));
       plain = Sub(load(d, x + i, count), centre);
       square = Mul(plain, plain);
     });
@@ -47,15 +50,18 @@ HWY_FLATTEN void forward_rows(const TenonCall& call, int64_t begin, int64_t end)
     const double rstd = 1 / std::sqrt(found.variance + eps);
     const auto rest = Set(d, static_cast<W>(found.mean));
     const auto scale = Set(d, static_cast<W>(rstd));
-    for_each_vector<T>(size, [&](int64_t i, auto count) {
+    write_vectors<T>(out, size, streams, [&](int64_t i, auto count) {
       auto v = Mul(Sub(Sub(load(d, x + i, count), centre), rest), scale);
       v = weight ? Mul(v, load(d, weight + i, count)) : v;
-      store(bias ? Add(v, load(d, bias + i, count)) : v, out + i, count);
+      return bias ? Add(v, load(d, bias + i, count)) : v;
     });
     if (centres) {
       data_of<W>(*call.outputs[1])[row] = static_cast<W>(rough + found.mean);
     }
     data_of<W>(*call.outputs[call.output_count - 1])[row] = static_cast<W>(rstd);
+  }
+  if (streams) {
+    hwy::FlushStream();
   }
 }
 

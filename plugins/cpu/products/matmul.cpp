@@ -3,6 +3,7 @@
 #include "kernels.hpp"
 #include "products/gemm.hpp"
 #include "products/onednn.hpp"
+#include "products/thin_matmul.hpp"
 
 namespace tenon_cpu {
 namespace {
@@ -136,7 +137,7 @@ bool try_sgemm(const TenonCall& call) {
 }
 
 void run_matmul(const TenonCall& call) {
-  if (try_sgemm(call)) {
+  if (try_thin_matmul(call) || try_sgemm(call)) {
     return;
   }
   const Operands operands(call, [](const TenonTensor& tensor) { return View(tensor); });

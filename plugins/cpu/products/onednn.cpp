@@ -43,12 +43,6 @@ std::optional<View> as_strided(const memory::desc& desc, View shape, uint32_t dt
   return shape;
 }
 
-bool same_layout(const View& a, const View& b) {
-  return a.dtype == b.dtype &&
-         std::equal(a.dims, a.dims + a.rank, b.dims,
-                    [](View::Dim x, View::Dim y) { return x.size == 1 || x.stride == y.stride; });
-}
-
 // Keeps oneDNN's status, which the handler of last resort would lose.
 template <class Function>
 void calling_onednn(const Function& function) {

@@ -124,6 +124,48 @@ HWY_INLINE Floats log(Floats x) {
   return MulAdd(n, Set(d, ln2_high), Add(r, small));
 }
 
+// 1 / x to within an ulp, for a normal x whose reciprocal is normal too.
+HWY_INLINE Floats reciprocal(Floats x) {
+#if HWY_TARGET <= HWY_AVX3
+  const Floats rough = ApproximateReciprocal(x);
+  return MulAdd(NegMulAdd(x, rough, splat(x, 1)), rough, rough);
+#else
+  return Div(splat(x, 1), x);
+#endif
+}
+
+// sin(a + quarter_turns * pi / 2) for 0 <= a <= 128. It needs fused multiply-add.
+HWY_INLINE Floats sine_in_range(Floats a, int32_t quarter_turns) {
+  const Tag<float> d;
+  const Tag<int32_t> ints;
+  const Floats shifter = splat(a, 0x1.8p23f);
+  const Floats shifted = MulAdd(a, splat(a, 0.636619772f), shifter);
+  const Floats n = Sub(shifted, shifter);
+  // pi / 2 in three parts
+  Floats r = NegMulAdd(n, splat(a, 0x1.921fb6p0f), a);
+  r = NegMulAdd(n, splat(a, -0x1.ee59dap-50f), NegMulAdd(n, splat(a, -0x1.777a5cp-25f), r));
+  const Floats z = Mul(r, r);
+  const Floats odd = MulAdd(
+      Mul(r, z), polynomial(z, -1.0f / 6, 8.33333191e-3f, -1.98400867e-4f, 2.72499246e-6f), r);
+  const Floats even = polynomial(z, 1.0f, -0.5f, 4.16666647e-2f, -1.38883031e-3f, 2.45479422e-5f);
+  const auto quadrant = Add(BitCast(ints, shifted), Set(ints, quarter_turns));
+  const Floats magnitude = IfThenElse(RebindMask(d, TestBit(quadrant, Set(ints, 1))), even, odd);
+  return Xor(magnitude, And(BitCast(d, hn::ShiftLeft<30>(quadrant)), SignBit(d)));
+}
+
+HWY_INLINE bool is_small_angle(Floats x) {
+  return HWY_NATIVE_FMA && AllTrue(Tag<float>(), Le(Abs(x), splat(x, 128)));
+}
+
+HWY_INLINE Floats sin(Floats x) {
+  return is_small_angle(x) ? Xor(sine_in_range(Abs(x), 0), And(x, SignBit(Tag<float>())))
+                           : sleef::sin(x);
+}
+
+HWY_INLINE Floats cos(Floats x) {
+  return is_small_angle(x) ? sine_in_range(Abs(x), 1) : sleef::cos(x);
+}
+
 HWY_INLINE Floats tanh(Floats x) {
   const Floats a = Min(splat(x, 10), Abs(x));
   const Floats square = Mul(a, a);
@@ -148,6 +190,8 @@ HWY_INLINE Floats erf(Floats x) {
 
 HWY_INLINE Doubles exp(Doubles x) { return sleef::exp(x); }
 HWY_INLINE Doubles log(Doubles x) { return sleef::log(x); }
+HWY_INLINE Doubles sin(Doubles x) { return sleef::sin(x); }
+HWY_INLINE Doubles cos(Doubles x) { return sleef::cos(x); }
 HWY_INLINE Doubles tanh(Doubles x) { return sleef::tanh(x); }
 HWY_INLINE Doubles erf(Doubles x) { return sleef::erf(x); }
 
@@ -155,6 +199,14 @@ HWY_INLINE Doubles erf(Doubles x) { return sleef::erf(x); }
 // bit of the smallest, which are their own result.
 template <class V>
 HWY_INLINE V log1p(V x) {
+  if constexpr (std::is_same_v<V, Floats>) {
+    const V one = splat(x, 1);
+    const V sum = Add(x, one);
+    if (AllTrue(Tag<float>(), And(Gt(sum, splat(x, 0)), Lt(sum, splat(x, 0x1p24f))))) {
+      // The second term puts back what rounding the sum has lost.
+      return IfThenElse(Eq(sum, one), x, MulAdd(Sub(x, Sub(sum, one)), reciprocal(sum), log(sum)));
+    }
+  }
   const auto huge = Gt(x, splat(x, 1e30f));
   const V result = IfThenElse(Lt(Abs(x), splat(x, 1e-30f)), x, sleef::log1p(x));
   return AllFalse(hn::DFromV<V>(), huge) ? result : IfThenElse(huge, sleef::log(x), result);

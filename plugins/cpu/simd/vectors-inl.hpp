@@ -7,8 +7,10 @@
 #define TENON_CPU_VECTORS_INL
 #endif
 
+#include <hwy/cache_control.h>
 #include <hwy/highway.h>
 
+#include <algorithm>
 #include <cstring>
 #include <limits>
 
@@ -92,6 +94,27 @@ HWY_INLINE void store(V v, T* target, Count count = {}) {
   }
 }
 
+// The same for a whole vector at an aligned address, but past the caches, which saves reading the
+// memory first. Other threads see it only after hwy::FlushStream.
+template <class V, class T>
+HWY_INLINE void stream(V v, T* target) {
+  using D = hn::DFromV<V>;
+  if constexpr (hn::MaxLanes(D()) * sizeof(T) < 16) {
+    store(v, target);
+  } else if constexpr (is_half<T>) {
+    const hn::Rebind<uint16_t, D> bits;
+    Stream(BitCast(bits, DemoteTo(hn::Rebind<T, D>(), v)), bits,
+           reinterpret_cast<uint16_t*>(target));
+  } else {
+    Stream(v, D(), reinterpret_cast<hn::TFromD<D>*>(target));
+  }
+}
+
+// Asks for the cache line so many bytes on, which need not exist.
+HWY_INLINE void prefetch(const void* address, int64_t bytes) {
+  __builtin_prefetch(reinterpret_cast<const void*>(reinterpret_cast<uintptr_t>(address) + bytes));
+}
+
 // Calls `step(i, count)` for each vector of T in `size` elements.
 template <class T, class Step>
 HWY_INLINE void for_each_vector(int64_t size, const Step& step) {
@@ -101,6 +124,30 @@ HWY_INLINE void for_each_vector(int64_t size, const Step& step) {
   }
   if (i < size) {
     step(i, size - i);
+  }
+}
+
+// Writes the vectors that `value(i, count)` gives to `size` elements. If it `streams`, it first
+// reaches a vector's boundary, and then passes the caches by.
+template <class T, class Out, class Value>
+HWY_INLINE void write_vectors(Out* out, int64_t size, bool streams, const Value& value) {
+  constexpr int64_t n = lanes<T>;
+  const auto misalignment =
+      static_cast<int64_t>(reinterpret_cast<uintptr_t>(out) / sizeof(Out) % n);
+  int64_t part = streams && misalignment != 0 ? std::min(size, n - misalignment) : 0;
+  for (int64_t i = 0; i < size; part = size - i) {
+    if (part > 0) {
+      store(value(i, part), out + i, part);
+      i += part;
+    }
+    for (; i + n <= size; i += n) {
+      const auto v = value(i, Whole());
+      if (streams) {
+        stream(v, out + i);
+      } else {
+        store(v, out + i);
+      }
+    }
   }
 }
 

@@ -1,6 +1,6 @@
 // Pooling and its backward ops. Each lane holds a plane of its own, so one loop serves every window
 // shape and layout: a group of planes is copied to channels-last scratch memory, and the results
-// are copied back.
+// are copied back. Images that are channels-last already are used where they lie.
 #include "base/loop_nest.hpp"
 #include "base/threads.hpp"
 #include "base/view.hpp"
@@ -17,14 +17,65 @@ HWY_BEFORE_NAMESPACE();
 namespace tenon_cpu::HWY_NAMESPACE {
 namespace {
 
-// A group of planes. Each array, the inputs' and then the outputs', is [position, plane], and is
-// read and written in whole vectors.
+// A group of planes. Each array, the inputs' and then the outputs', is [position, plane].
 struct Group {
   const TenonCall& call;
   const Windows& windows;
   int64_t planes;
   void* arrays[3];
 };
+
+// Calls `visit(index, window, plane, count)` for each vector of planes in each window.
+template <class T, class Visit>
+HWY_INLINE void for_each_window(const Group& group, const Visit& visit) {
+  const int64_t planes = group.planes;
+  group.windows.for_each([&](int64_t i, const Window& window) {
+    for_each_vector<T>(planes, [&](int64_t plane, auto count) { visit(i, window, plane, count); });
+  });
+}
+
+// Indices are int64 in memory, and as wide as the values in a vector. Calls `move(half, count)` for
+// the halves of such a vector that `count` reaches.
+template <class Count, class Move>
+HWY_INLINE void by_halves(Count count, const Move& move) {
+  if constexpr (std::is_same_v<Count, Whole>) {
+    move(0, count);
+    move(1, count);
+  } else {
+    move(0, std::min(count, lanes<int64_t>));
+    if (count > lanes<int64_t>) {
+      move(1, count - lanes<int64_t>);
+    }
+  }
+}
+
+template <class Index, class Count>
+HWY_INLINE hn::Vec<Tag<Index>> load_indices(const int64_t* source, Count count) {
+  const Tag<int64_t> wide;
+  if constexpr (std::is_same_v<Index, int64_t>) {
+    return load(wide, source, count);
+  } else {
+    hn::Vec<Tag<int64_t>> halves[2] = {Zero(wide), Zero(wide)};
+    by_halves(count, [&](int half, auto n) {
+      halves[half] = load(wide, source + half * lanes<int64_t>, n);
+    });
+    // This saturates, so an index past 32 bits names no position.
+    return OrderedDemote2To(Tag<Index>(), halves[0], halves[1]);
+  }
+}
+
+template <class V, class Count>
+HWY_INLINE void store_indices(V indices, int64_t* target, Count count) {
+  if constexpr (std::is_same_v<hn::TFromV<V>, int64_t>) {
+    store(indices, target, count);
+  } else {
+    const Tag<int64_t> wide;
+    by_halves(count, [&](int half, auto n) {
+      store(half == 0 ? PromoteLowerTo(wide, indices) : PromoteUpperTo(wide, indices),
+            target + half * lanes<int64_t>, n);
+    });
+  }
+}
 
 template <class T, class Index>
 HWY_FLATTEN void max_pool(const Group& group) {
@@ -33,60 +84,63 @@ HWY_FLATTEN void max_pool(const Group& group) {
   const int64_t planes = group.planes;
   const T* x = static_cast<const T*>(group.arrays[0]);
   T* values = static_cast<T*>(group.arrays[1]);
-  Index* indices = static_cast<Index*>(group.arrays[2]);
-  group.windows.for_each([&](int64_t i, const Window& window) {
-    auto best = load(d, x + window.corner * planes);
+  auto* indices = static_cast<int64_t*>(group.arrays[2]);
+  for_each_window<T>(group, [&](int64_t i, const Window& window, int64_t plane, auto count) {
+    auto best = load(d, x + window.corner * planes + plane, count);
     auto where = Set(index_tag, static_cast<Index>(window.corner));
     group.windows.for_each_tap(window, [&](int64_t position) {
-      const auto v = load(d, x + position * planes);
+      const auto v = load(d, x + position * planes + plane, count);
       const auto better = beats(v, best);
       best = IfThenElse(better, v, best);
       where = IfThenElse(RebindMask(index_tag, better),
                          Set(index_tag, static_cast<Index>(position)), where);
     });
-    store(best, values + i * planes);
-    store(where, indices + i * planes);
+    store(best, values + i * planes + plane, count);
+    store_indices(where, indices + i * planes + plane, count);
   });
 }
 
-// Sets a backward op's output to the sum of what `share(index, window)(position)` gives.
+// Sets a backward op's output to the sum of what `share(offset, window, count)(position)` gives,
+// where `offset` is that of the vector in the gradient.
 template <class T, class Share>
 HWY_INLINE void share_out(const Group& group, T* out, const Share& share) {
   const Tag<T> d;
   const int64_t planes = group.planes;
-  // The lanes past the planes are the next position's.
-  const auto own = FirstN(d, planes);
-  std::fill_n(out, group.windows.plane_size() * planes + lanes<T>, 0);
-  group.windows.for_each([&](int64_t i, const Window& window) {
-    const auto at = share(i, window);
+  // Each part is cleared only when a window reaches it, and so is still in cache.
+  int64_t cleared = 0;
+  const auto clear_to = [&](int64_t end) {
+    if (end > cleared) {
+      std::fill(out + cleared * planes, out + end * planes, 0);
+      cleared = end;
+    }
+  };
+  for_each_window<T>(group, [&](int64_t i, const Window& window, int64_t plane, auto count) {
+    if (plane == 0) {
+      clear_to(group.windows.end_of_last_row(window));
+    }
+    const auto at = share(i * planes + plane, window, count);
     group.windows.for_each_tap(window, [&](int64_t position) {
-      T* total = out + position * planes;
-      store(Add(load(d, total), IfThenElseZero(own, at(position))), total);
+      T* total = out + position * planes + plane;
+      store(Add(load(d, total, count), at(position)), total, count);
     });
   });
+  clear_to(group.windows.plane_size());
 }
 
 template <class T, class Index>
 HWY_FLATTEN void max_pool_backward(const Group& group) {
   const Tag<T> d;
   const Tag<Index> index_tag;
-  const Tag<int64_t> wide;
-  share_out(group, static_cast<T*>(group.arrays[2]), [&](int64_t i, const Window&) {
-    const auto grad = load(d, static_cast<const T*>(group.arrays[0]) + i * group.planes);
-    const int64_t* indices = static_cast<const int64_t*>(group.arrays[1]) + i * group.planes;
-    hn::Vec<Tag<Index>> where;
-    if constexpr (sizeof(Index) == sizeof(int64_t)) {
-      where = load(wide, indices);
-    } else {
-      // This saturates, so an index past 32 bits names no position.
-      where =
-          OrderedDemote2To(index_tag, load(wide, indices), load(wide, indices + lanes<int64_t>));
-    }
-    return [=](int64_t position) {
-      return IfThenElseZero(RebindMask(d, Eq(where, Set(index_tag, static_cast<Index>(position)))),
-                            grad);
-    };
-  });
+  share_out(group, static_cast<T*>(group.arrays[2]),
+            [&](int64_t offset, const Window&, auto count) {
+              const auto grad = load(d, static_cast<const T*>(group.arrays[0]) + offset, count);
+              const auto where =
+                  load_indices<Index>(static_cast<const int64_t*>(group.arrays[1]) + offset, count);
+              return [=](int64_t position) {
+                return IfThenElseZero(
+                    RebindMask(d, Eq(where, Set(index_tag, static_cast<Index>(position)))), grad);
+              };
+            });
 }
 
 int64_t divisor_of(const TenonCall& call, const Window& window) {
@@ -105,30 +159,33 @@ HWY_FLATTEN void avg_pool(const Group& group) {
   const int64_t planes = group.planes;
   const T* x = static_cast<const T*>(group.arrays[0]);
   T* out = static_cast<T*>(group.arrays[1]);
-  group.windows.for_each([&](int64_t i, const Window& window) {
+  for_each_window<T>(group, [&](int64_t i, const Window& window, int64_t plane, auto count) {
     auto total = Zero(d);
     auto recent = Zero(d);
     int terms = 0;
     group.windows.for_each_tap(window, [&](int64_t position) {
-      recent = Add(recent, load(d, x + position * planes));
+      recent = Add(recent, load(d, x + position * planes + plane, count));
       if (++terms == run) {
         total = Add(total, recent);
         recent = Zero(d);
         terms = 0;
       }
     });
-    store(Div(Add(total, recent), Set(d, divisor_of(group.call, window))), out + i * planes);
+    store(Div(Add(total, recent), Set(d, divisor_of(group.call, window))), out + i * planes + plane,
+          count);
   });
 }
 
 template <class T>
 HWY_FLATTEN void avg_pool_backward(const Group& group) {
   const Tag<T> d;
-  share_out(group, static_cast<T*>(group.arrays[1]), [&](int64_t i, const Window& window) {
-    const auto share = Div(load(d, static_cast<const T*>(group.arrays[0]) + i * group.planes),
-                           Set(d, divisor_of(group.call, window)));
-    return [=](int64_t) { return share; };
-  });
+  share_out(group, static_cast<T*>(group.arrays[1]),
+            [&](int64_t offset, const Window& window, auto count) {
+              const auto share =
+                  Div(load(d, static_cast<const T*>(group.arrays[0]) + offset, count),
+                      Set(d, divisor_of(group.call, window)));
+              return [=](int64_t) { return share; };
+            });
 }
 
 // The planes from `offset` on, as [plane, spatial dimensions...].
@@ -167,33 +224,51 @@ void for_each_group(const TenonCall& call, const Windows& windows, void (*pool)(
   rest.simplify(0);
   const int64_t plane_count = rest.count();
   const Loop planes = rest.take(0);
-  const LoopNest groups{2, {stepped(planes, most), rest.take(0)}};
+  const Loop images = rest.take(0);
+  const int64_t work = 3 * plane_count * windows.plane_size();
 
-  // A narrow group's last vector runs past its end, so each array has a spare one.
+  // A channels-last image is a group as it lies, if there are enough for the threads.
+  const auto is_array = [&](uint32_t i, int64_t size) {
+    const View part = planes_of(operands[i], 0, {size, planes.strides[i]});
+    return same_layout(part, interleaved(part, nullptr, dtypes.begin()[i]));
+  };
+  const uint32_t largest = operands[0].numel() > operands[count - 1].numel() ? 0 : count - 1;
+  if (is_array(largest, planes.size) && images.size >= threads_for(plane_count, work)) {
+    most = planes.size;
+  }
+  const LoopNest groups{2, {stepped(planes, most), images}};
+  const auto is_staged = [&](uint32_t i) {
+    return most < planes.size || !is_array(i, planes.size);
+  };
+
   int64_t starts[4] = {};
   for (uint32_t i = 0; i < count; ++i) {
-    const int64_t room = operands[i].numel() / plane_count * std::min(planes.size, most) + most;
+    const int64_t room =
+        is_staged(i) ? operands[i].numel() / plane_count * std::min(planes.size, most) : 0;
     starts[i + 1] = starts[i] + round_up(room * size_of(dtypes.begin()[i]), 64);
   }
-  const int threads = threads_for(groups.count(), 3 * plane_count * windows.plane_size());
+  const int threads = threads_for(groups.count(), work);
   const Scratch scratch(call, threads, starts[count]);
 
   parallel_for(threads, groups.count(), [&](int thread, int64_t begin, int64_t end) {
     Group group{call, windows, 0, {}};
-    for (uint32_t i = 0; i < count; ++i) {
-      group.arrays[i] = scratch.of(thread) + starts[i];
-    }
     Cursor cursor(groups, begin);
     for (int64_t index = begin; index < end; ++index, cursor.advance()) {
       group.planes = std::min(most, planes.size - cursor.index(0) * most);
+      View parts[3];
       for (uint32_t i = 0; i < count; ++i) {
-        const View part =
-            planes_of(operands[i], cursor.offsets()[i], {group.planes, planes.strides[i]});
-        const View array = interleaved(part, group.arrays[i], dtypes.begin()[i]);
+        parts[i] = planes_of(operands[i], cursor.offsets()[i], {group.planes, planes.strides[i]});
+        group.arrays[i] =
+            starts[i + 1] > starts[i] ? scratch.of(thread) + starts[i] : parts[i].data;
+      }
+      for (uint32_t i = 0; i < count; ++i) {
         if (i == inputs) {
           pool(group);
         }
-        copy(i < inputs ? array : part, i < inputs ? part : array);
+        if (group.arrays[i] != parts[i].data) {
+          const View array = interleaved(parts[i], group.arrays[i], dtypes.begin()[i]);
+          copy(i < inputs ? array : parts[i], i < inputs ? parts[i] : array);
+        }
       }
     }
   });
@@ -204,8 +279,7 @@ void pool_in(const TenonCall& call, const Windows& windows) {
   constexpr uint32_t real = dtype_of<T>;
   switch (call.op) {
     case TENON_OP_MAX_POOL:
-      return for_each_group(call, windows, max_pool<T, Index>, lanes<T>,
-                            {real, real, dtype_of<Index>});
+      return for_each_group(call, windows, max_pool<T, Index>, lanes<T>, {real, real, TENON_INT64});
     case TENON_OP_MAX_POOL_BACKWARD:
       return for_each_group(call, windows, max_pool_backward<T, Index>, lanes<T>,
                             {real, TENON_INT64, real});

@@ -55,6 +55,13 @@ class Windows {
 
   int64_t plane_size() const { return axes_[0].size * axes_[1].size * axes_[2].size; }
 
+  // The position after the last row that the window reaches.
+  int64_t end_of_last_row(const Window& window) const {
+    const int64_t layer = window.front.first + (window.front.count - 1) * axes_[0].dilation;
+    const int64_t row = window.top.first + (window.top.count - 1) * axes_[1].dilation;
+    return std::min((layer * axes_[1].size + row + 1) * axes_[2].size, plane_size());
+  }
+
   // Calls `visit(index, window)` in row-major order.
   template <class Visit>
   HWY_INLINE void for_each(const Visit& visit) const {
