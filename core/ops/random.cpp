@@ -110,12 +110,19 @@ Tensor rand(IntArrayRef size, const TensorOptions& options /*= {}*/) {
 /// @op out random
 Tensor randn(IntArrayRef size, const TensorOptions& options /*= {}*/) {
   const DType dtype = floating_dtype("randn", options);
-  // Box and Muller's transform.
-  const Tensor radius =
-      next_fractions(size, widened(dtype), device_in(options)).neg_().log1p_().mul_(-2).sqrt_();
-  const Tensor angle =
-      next_fractions(size, widened(dtype), device_in(options)).mul_(2 * std::numbers::pi);
-  return radius.mul_(angle.cos_()).to(dtype).requires_grad_(options.requires_grad());
+  // Box and Muller's transform: a radius and an angle give two independent values.
+  const int64_t count = checked_numel(size);
+  const int64_t pairs = count - count / 2;
+  const auto draw = [&] { return next_fractions({pairs}, widened(dtype), device_in(options)); };
+  const Tensor radius = draw().neg_().log1p_().mul_(-2).sqrt_();
+  const Tensor angle = draw().mul_(2 * std::numbers::pi);
+  const Tensor values = empty(size, radius.options());
+  const Tensor flat = values.view({count});
+  const auto first = [&](const Tensor& x, int64_t n) { return x.narrow(0, 0, n); };
+  mul_out(first(flat, pairs), radius, cos(angle));
+  mul_out(flat.narrow(0, pairs, count / 2), first(radius, count / 2),
+          first(angle.sin_(), count / 2));
+  return values.to(dtype).requires_grad_(options.requires_grad());
 }
 
 /// Integers from `low` up to, but not including, `high`. By default int64.

@@ -73,7 +73,8 @@ if(TARGET cpu_test)
   endforeach()
 endif()
 
-tenon_add_test(cpu_large_products_test SOURCES tests/large_products_test.cpp LIBRARIES Tenon::core)
+tenon_add_test(cpu_large_test
+  SOURCES tests/large_outputs_test.cpp tests/large_products_test.cpp LIBRARIES Tenon::core)
 
 # GCC puts 64-byte vectors at misaligned addresses in the frames that ASan moves off the stack.
 if(TENON_SANITIZE MATCHES address AND CMAKE_CXX_COMPILER_ID STREQUAL GNU)

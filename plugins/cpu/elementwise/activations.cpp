@@ -1,5 +1,7 @@
 // GELU, SiLU and their backward ops. They keep their relative accuracy far into the negative tail.
+#include <cmath>
 #include <numbers>
+#include <utility>
 
 #include "kernels.hpp"
 
@@ -25,7 +27,7 @@ HWY_INLINE Floats bell(Floats x) {
 HWY_INLINE Doubles bell(Doubles x) { return exp(Mul(Mul(x, x), splat(x, -0.5))); }
 
 // The tail beyond |x| is the bell times a smooth function, fitted here to 2e-7 in relative error.
-HWY_INLINE Floats normal_cdf(Floats x) {
+HWY_INLINE Floats fitted_tail(Floats x) {
   const Floats one = splat(x, 1);
   const Floats t = reciprocal(MulAdd(Min(splat(x, 16), Abs(x)), splat(x, 0.3f), one));
   // In halves that do not wait for each other.
@@ -33,8 +35,57 @@ HWY_INLINE Floats normal_cdf(Floats x) {
   const Floats ratio = MulAdd(
       polynomial(t, -0.0520366617f, 0.204559952f, -0.156160459f, 0.0354242511f),
       Mul(square, square), polynomial(t, 0.119632006f, 0.120712183f, 0.100175612f, 0.127693027f));
-  const Floats tail = Mul(ratio, Mul(t, bell(x)));
-  return IfThenElse(Lt(x, splat(x, 0)), tail, Sub(one, tail));
+  return Mul(ratio, Mul(t, bell(x)));
+}
+
+#if HWY_TARGET <= HWY_AVX3
+// The tail's Taylor series about each of 32 multiples of 1/8, in eighths. Two registers hold a
+// term's coefficients.
+constexpr int tail_terms = 6;
+alignas(64) float tail_series[tail_terms][32];
+
+void expand_tail() {
+  for (int i = 0; i < 32; ++i) {
+    const double a = i / 8.0;
+    tail_series[0][i] = static_cast<float>(std::erfc(a / std::numbers::sqrt2) / 2);
+    // The derivatives are the bell times Hermite's polynomials.
+    double factor = normal_peak * std::exp(-a * a / 2);
+    double hermite = 1;
+    double before = 0;
+    for (int n = 1; n < tail_terms; ++n) {
+      factor /= -8.0 * n;
+      tail_series[n][i] = static_cast<float>(factor * hermite);
+      before = std::exchange(hermite, a * hermite - (n - 1) * before);
+    }
+  }
+}
+
+HWY_INLINE Floats normal_tail(Floats x) {
+  const Tag<float> d;
+  const Floats a = Abs(x);
+  const Floats shifter = splat(x, 0x1.8p23f);
+  const Floats shifted = MulAdd(a, splat(x, 8), shifter);
+  const Floats offset = MulAdd(a, splat(x, 8), Sub(shifter, shifted));
+  const auto nearest =
+      IndicesFromVec(d, And(BitCast(Tag<int32_t>(), shifted), Set(Tag<int32_t>(), 31)));
+  const auto term = [&](int n) {
+    return TwoTablesLookupLanes(d, Load(d, tail_series[n]), Load(d, tail_series[n] + 16), nearest);
+  };
+  Floats sum = term(tail_terms - 1);
+#pragma GCC unroll 5
+  for (int n = tail_terms - 2; n >= 0; --n) {
+    sum = MulAdd(sum, offset, term(n));
+  }
+  return unless_unusual(Lt(a, splat(x, 31.5f / 8)), sum, [&] { return fitted_tail(x); });
+}
+#else
+void expand_tail() {}
+HWY_INLINE Floats normal_tail(Floats x) { return fitted_tail(x); }
+#endif
+
+HWY_INLINE Floats normal_cdf(Floats x) {
+  const Floats tail = normal_tail(x);
+  return IfThenElse(Lt(x, splat(x, 0)), tail, Sub(splat(x, 1), tail));
 }
 
 HWY_INLINE Doubles normal_cdf(Doubles x) {
@@ -63,6 +114,7 @@ HWY_INLINE V cubic(V x, double times) {
 }  // namespace
 
 void add_activation_kernels(KernelList& k) {
+  expand_tail();
   add_unary<floats>(k, TENON_OP_GELU, [](auto x) { return Mul(x, normal_cdf(x)); }, 6);
   add_binary<floats>(
       k, TENON_OP_GELU_BACKWARD,

@@ -39,6 +39,7 @@ class Tiling {
     choose_tile(across >= 0);
     const View& output = operands[0];
     const auto is_output = [&](const View& input) { return input.data == output.data; };
+    prefetches_ = across >= 0 && output.numel() * size_of(output.dtype) >= 8 << 20;
     streams_ =
         across < 0 && !is_buffered(0) && std::ranges::none_of(operands.subspan(1), is_output) &&
         should_stream(output.numel() * size_of(output.dtype), width_ * size_of(output.dtype));
@@ -55,7 +56,12 @@ class Tiling {
   bool run(int64_t begin, int64_t end) const {
     bool ok = true;
     Cursor cursor(tiles_, begin);
+    Cursor ahead(tiles_, begin);
     for (int64_t tile = begin; tile < end; ++tile, cursor.advance()) {
+      if (prefetches_) {
+        ahead.advance();
+        prefetch_tile(ahead.offsets());
+      }
       ok &= run_tile(cursor.offsets(), std::min(height_, rows_.size - cursor.index(1) * height_),
                      std::min(width_, columns_.size - cursor.index(0) * width_));
     }
@@ -103,6 +109,26 @@ class Tiling {
       height_ = std::min(height_, elements / width_);
       if (transposed && height_ < rows_.size) {
         height_ = height_ / 16 * 16;  // whole squares for move_tile
+      }
+    }
+  }
+
+  // The processor cannot foresee the short runs of a transposed tile.
+  void prefetch_tile(const Offsets& offsets) const {
+    for (int i = 0; i < count_; ++i) {
+      const bool by_rows = columns_.strides[i] == 1;
+      if (!by_rows && rows_.strides[i] != 1) {
+        continue;
+      }
+      const int64_t size = size_of(operands_[i].dtype);
+      const int64_t pitch = (by_rows ? rows_ : columns_).strides[i] * size;
+      const int64_t run_bytes = (by_rows ? width_ : height_) * size;
+      // An integer, as an edge's tile is taken for a whole one.
+      uintptr_t run = reinterpret_cast<uintptr_t>(operands_[i].data) + offsets[i] * size;
+      for (int64_t r = 0; r < (by_rows ? height_ : width_); ++r, run += pitch) {
+        for (uintptr_t line = run / 64 * 64; line < run + run_bytes; line += 64) {
+          __builtin_prefetch(reinterpret_cast<const void*>(line), 0, 2);
+        }
       }
     }
   }
@@ -155,6 +181,7 @@ class Tiling {
   BlockFunction function_;
   bool copies_bits_;
   bool streams_;
+  bool prefetches_;
   Loop columns_;
   Loop rows_;
   int64_t width_;

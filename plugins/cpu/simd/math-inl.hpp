@@ -23,15 +23,19 @@ using Doubles = hn::Vec<Tag<double>>;
 // <sleef.h> hides the functions of an instruction set unless the whole file is compiled for it.
 #undef TENON_CPU_SLEEF_FLOATS
 #undef TENON_CPU_SLEEF_DOUBLES
+#undef TENON_CPU_SLEEF_LANEWISE
 #if HWY_TARGET <= HWY_AVX3
 #define TENON_CPU_SLEEF_FLOATS(name, ulps) Sleef_##name##f16_##ulps##avx512f
 #define TENON_CPU_SLEEF_DOUBLES(name, ulps) Sleef_##name##d8_##ulps##avx512f
+#define TENON_CPU_SLEEF_LANEWISE(name) finz_##name
 #elif HWY_TARGET == HWY_AVX2
 #define TENON_CPU_SLEEF_FLOATS(name, ulps) Sleef_##name##f8_##ulps##avx2
 #define TENON_CPU_SLEEF_DOUBLES(name, ulps) Sleef_##name##d4_##ulps##avx2
+#define TENON_CPU_SLEEF_LANEWISE(name) finz_##name
 #else
 #define TENON_CPU_SLEEF_FLOATS(name, ulps) Sleef_##name##f4_##ulps##sse2
 #define TENON_CPU_SLEEF_DOUBLES(name, ulps) Sleef_##name##d2_##ulps##sse2
+#define TENON_CPU_SLEEF_LANEWISE(name) cinz_##name
 #endif
 
 template <class V>
@@ -43,9 +47,10 @@ using Raw = decltype(V::raw);
 #define TENON_CPU_SLEEF_BINARY(name, V, symbol) \
   extern "C" Raw<V> symbol(Raw<V>, Raw<V>);     \
   HWY_INLINE V name(V a, V b) { return {symbol(a.raw, b.raw)}; }
-#define TENON_CPU_SLEEF(ARITY, name, ulps)                                  \
-  TENON_CPU_SLEEF_##ARITY(name, Floats, TENON_CPU_SLEEF_FLOATS(name, ulps)) \
-      TENON_CPU_SLEEF_##ARITY(name, Doubles, TENON_CPU_SLEEF_DOUBLES(name, ulps))
+#define TENON_CPU_SLEEF(ARITY, name, ulps) TENON_CPU_SLEEF_AS(ARITY, name, name, ulps)
+#define TENON_CPU_SLEEF_AS(ARITY, name, theirs, ulps)                         \
+  TENON_CPU_SLEEF_##ARITY(name, Floats, TENON_CPU_SLEEF_FLOATS(theirs, ulps)) \
+      TENON_CPU_SLEEF_##ARITY(name, Doubles, TENON_CPU_SLEEF_DOUBLES(theirs, ulps))
 
 // u10 is an error of at most 1.0 ulp.
 namespace sleef {
@@ -53,8 +58,9 @@ TENON_CPU_SLEEF(UNARY, exp, u10)
 TENON_CPU_SLEEF(UNARY, expm1, u10)
 TENON_CPU_SLEEF(UNARY, log, u10)
 TENON_CPU_SLEEF(UNARY, log1p, u10)
-TENON_CPU_SLEEF(UNARY, sin, u10)
-TENON_CPU_SLEEF(UNARY, cos, u10)
+// The ordinary versions of these two choose a method for the whole vector.
+TENON_CPU_SLEEF_AS(UNARY, sin, TENON_CPU_SLEEF_LANEWISE(sin), u10)
+TENON_CPU_SLEEF_AS(UNARY, cos, TENON_CPU_SLEEF_LANEWISE(cos), u10)
 TENON_CPU_SLEEF(UNARY, tanh, u10)
 TENON_CPU_SLEEF(UNARY, erf, u10)
 TENON_CPU_SLEEF(UNARY, erfc, u15)
@@ -106,13 +112,18 @@ HWY_INLINE Floats exp(Floats x) {
   return IfThenZeroElse(vanishes, exp_in_range(IfThenZeroElse(vanishes, Min(splat(x, 104), x))));
 }
 
-HWY_INLINE Floats log(Floats x) {
+// `quick` in the lanes that it is good for, and else `general()`. A lane's result never depends on
+// its neighbours, which change with the layout and the address.
+template <class Mask, class V, class General>
+HWY_INLINE V unless_unusual(Mask is_usual, V quick, const General& general) {
+  return HWY_LIKELY(AllTrue(hn::DFromV<V>(), is_usual)) ? quick
+                                                        : IfThenElse(is_usual, quick, general());
+}
+
+// For a positive, finite and normal x.
+HWY_INLINE Floats log_in_range(Floats x) {
   const Tag<float> d;
   const Tag<int32_t> ints;
-  using Limits = std::numeric_limits<float>;
-  if (!AllTrue(d, And(Ge(x, Set(d, Limits::min())), Le(x, Set(d, Limits::max()))))) {
-    return sleef::log(x);
-  }
   // x = 2^n (1 + r), with 1 + r in [2/3, 4/3).
   const auto bits = BitCast(ints, x);
   const auto exponent = hn::ShiftRight<23>(Sub(bits, BitCast(ints, Set(d, 2.0f / 3))));
@@ -122,6 +133,12 @@ HWY_INLINE Floats log(Floats x) {
                                  0.140053064f, -0.121857136f, 0.139868975f, -0.12885657f);
   const Floats small = MulAdd(Mul(r, r), tail, Mul(n, Set(d, ln2_low)));
   return MulAdd(n, Set(d, ln2_high), Add(r, small));
+}
+
+HWY_INLINE Floats log(Floats x) {
+  using Limits = std::numeric_limits<float>;
+  return unless_unusual(And(Ge(x, splat(x, Limits::min())), Le(x, splat(x, Limits::max()))),
+                        log_in_range(x), [&] { return sleef::log(x); });
 }
 
 // 1 / x to within an ulp, for a normal x whose reciprocal is normal too.
@@ -146,24 +163,23 @@ HWY_INLINE Floats sine_in_range(Floats a, int32_t quarter_turns) {
   r = NegMulAdd(n, splat(a, -0x1.ee59dap-50f), NegMulAdd(n, splat(a, -0x1.777a5cp-25f), r));
   const Floats z = Mul(r, r);
   const Floats odd = MulAdd(
-      Mul(r, z), polynomial(z, -1.0f / 6, 8.33333191e-3f, -1.98400867e-4f, 2.72499246e-6f), r);
-  const Floats even = polynomial(z, 1.0f, -0.5f, 4.16666647e-2f, -1.38883031e-3f, 2.45479422e-5f);
+      Mul(r, z), polynomial(z, -1.0f / 6, 8.33333187e-3f, -1.98400822e-4f, 2.72493327e-6f), r);
+  const Floats even = polynomial(z, 1.0f, -0.5f, 4.16666651e-2f, -1.3888333e-3f, 2.45516116e-5f);
   const auto quadrant = Add(BitCast(ints, shifted), Set(ints, quarter_turns));
   const Floats magnitude = IfThenElse(RebindMask(d, TestBit(quadrant, Set(ints, 1))), even, odd);
   return Xor(magnitude, And(BitCast(d, hn::ShiftLeft<30>(quadrant)), SignBit(d)));
 }
 
-HWY_INLINE bool is_small_angle(Floats x) {
-  return HWY_NATIVE_FMA && AllTrue(Tag<float>(), Le(Abs(x), splat(x, 128)));
-}
+HWY_INLINE auto is_small_angle(Floats x) { return Le(Abs(x), splat(x, HWY_NATIVE_FMA ? 128 : -1)); }
 
 HWY_INLINE Floats sin(Floats x) {
-  return is_small_angle(x) ? Xor(sine_in_range(Abs(x), 0), And(x, SignBit(Tag<float>())))
-                           : sleef::sin(x);
+  return unless_unusual(is_small_angle(x),
+                        Xor(sine_in_range(Abs(x), 0), And(x, SignBit(Tag<float>()))),
+                        [&] { return sleef::sin(x); });
 }
 
 HWY_INLINE Floats cos(Floats x) {
-  return is_small_angle(x) ? sine_in_range(Abs(x), 1) : sleef::cos(x);
+  return unless_unusual(is_small_angle(x), sine_in_range(Abs(x), 1), [&] { return sleef::cos(x); });
 }
 
 HWY_INLINE Floats tanh(Floats x) {
@@ -198,18 +214,20 @@ HWY_INLINE Doubles erf(Doubles x) { return sleef::erf(x); }
 // SLEEF's overflows for the largest arguments, where adding 1 changes nothing, and loses the last
 // bit of the smallest, which are their own result.
 template <class V>
-HWY_INLINE V log1p(V x) {
-  if constexpr (std::is_same_v<V, Floats>) {
-    const V one = splat(x, 1);
-    const V sum = Add(x, one);
-    if (AllTrue(Tag<float>(), And(Gt(sum, splat(x, 0)), Lt(sum, splat(x, 0x1p24f))))) {
-      // The second term puts back what rounding the sum has lost.
-      return IfThenElse(Eq(sum, one), x, MulAdd(Sub(x, Sub(sum, one)), reciprocal(sum), log(sum)));
-    }
-  }
-  const auto huge = Gt(x, splat(x, 1e30f));
+HWY_INLINE V general_log1p(V x) {
   const V result = IfThenElse(Lt(Abs(x), splat(x, 1e-30f)), x, sleef::log1p(x));
-  return AllFalse(hn::DFromV<V>(), huge) ? result : IfThenElse(huge, sleef::log(x), result);
+  return unless_unusual(Not(Gt(x, splat(x, 1e30f))), result, [&] { return sleef::log(x); });
+}
+
+HWY_INLINE Doubles log1p(Doubles x) { return general_log1p(x); }
+
+HWY_INLINE Floats log1p(Floats x) {
+  const Floats one = splat(x, 1);
+  const Floats sum = Add(x, one);
+  // The product puts back what rounding the sum has lost.
+  const Floats quick = MulAdd(Sub(x, Sub(sum, one)), reciprocal(sum), log_in_range(sum));
+  return unless_unusual(And(Gt(sum, splat(x, 0)), Lt(sum, splat(x, 0x1p24f))),
+                        IfThenElse(Eq(sum, one), x, quick), [&] { return general_log1p(x); });
 }
 
 // Never exponentiates a positive number, so nothing overflows and tiny results keep their digits.
@@ -222,8 +240,8 @@ HWY_INLINE V sigmoid(V x) {
 
 template <class V>
 HWY_INLINE V pow(V base, V exponent) {
-  const bool squares = AllTrue(hn::DFromV<V>(), Eq(exponent, splat(base, 2)));
-  return squares ? Mul(base, base) : sleef::pow(base, exponent);
+  return unless_unusual(Eq(exponent, splat(base, 2)), Mul(base, base),
+                        [&] { return sleef::pow(base, exponent); });
 }
 
 }  // namespace tenon_cpu::HWY_NAMESPACE

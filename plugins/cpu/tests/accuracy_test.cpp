@@ -42,7 +42,7 @@ std::vector<T> sweep(uint64_t seed) {
     const T x = std::bit_cast<T>(static_cast<Bits>(random()));
     values.push_back(std::isnan(x) ? T(1) : x);
   }
-  for (const T bound : {T(4), T(32), -std::log(Limits::denorm_min())}) {
+  for (const T bound : {T(4), T(32), T(160), -std::log(Limits::denorm_min())}) {
     for (int i = 0; i < count; ++i) {
       values.push_back(
           std::uniform_real_distribution<T>(i < count / 2 ? 0 : -bound, bound)(random));
@@ -123,6 +123,26 @@ const Function functions[] = {
 
 INSTANTIATE_TEST_SUITE_P(Cpu, Accuracy, testing::ValuesIn(functions),
                          [](const auto& test) { return test.param.name; });
+
+TEST(Functions, GiveAnElementTheSameBitsWhateverItsNeighbours) {
+  for (const uint32_t op :
+       {TENON_OP_LOG, TENON_OP_LOG1P, TENON_OP_SIN, TENON_OP_COS, TENON_OP_GELU}) {
+    std::vector<float> x(4096);
+    for (size_t i = 0; i < x.size(); ++i) {
+      x[i] = static_cast<float>(i + 1) / 1100;
+    }
+    std::vector<float> alone(x.size());
+    std::vector<float> beside_infinity(x.size());
+    Kernel(op, {operand(x), operand(alone)}).run();
+    for (size_t i = 0; i < x.size(); i += 4) {
+      x[i] = INFINITY;
+    }
+    Kernel(op, {operand(x), operand(beside_infinity)}).run();
+    for (size_t i = 0; i < x.size(); ++i) {
+      ASSERT_TRUE(i % 4 == 0 || alone[i] == beside_infinity[i]) << "op " << op << " of " << x[i];
+    }
+  }
+}
 
 TEST(Gelu, KeepsItsRelativeAccuracyInTheNegativeTail) {
   // Multiples of 1/64, whose squares are exact.

@@ -17,6 +17,19 @@ TEST(LargeProducts, AMatmulPastTheCacheIsExact) {
   EXPECT_TRUE(equal(mm_out(out, a.to(kFloat32), b.to(kFloat32)), mm(a, b)));
 }
 
+TEST(LargeProducts, AFewRowsTimesATransposeAreExact) {
+  for (const int64_t depth : {64, 77, 4500}) {
+    const Tensor a = small_integers({depth, 3}).t();
+    const Tensor weight = small_integers({131, depth});
+    const Tensor bias = small_integers({131});
+    for (const DType dtype : {kFloat32, kBFloat16, kFloat16}) {
+      EXPECT_TRUE(equal(linear(a.to(dtype), weight.to(dtype), bias.to(dtype)),
+                        linear(a, weight, bias).to(dtype)))
+          << dtype << ", " << depth << " terms";
+    }
+  }
+}
+
 TEST(LargeProducts, ConvolutionsOfOneTapOrOddChannelsAreExact) {
   struct Filter {
     int64_t taps, stride, padding, groups;

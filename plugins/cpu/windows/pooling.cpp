@@ -77,26 +77,51 @@ HWY_INLINE void store_indices(V indices, int64_t* target, Count count) {
   }
 }
 
-template <class T, class Index>
-HWY_FLATTEN void max_pool(const Group& group) {
+// Each comparison waits for the last, so several vectors go through a window together.
+template <int vectors, class T, class Index, class Count>
+HWY_INLINE void max_of_window(const Group& group, const Window& window, int64_t planes, const T* x,
+                              T* values, int64_t* indices, Count count) {
   const Tag<T> d;
   const Tag<Index> index_tag;
+  hn::Vec<Tag<T>> best[vectors];
+  hn::Vec<Tag<Index>> where[vectors];
+#pragma GCC unroll 4
+  for (int i = 0; i < vectors; ++i) {
+    best[i] = load(d, x + window.corner * planes + i * lanes<T>, count);
+    where[i] = Set(index_tag, static_cast<Index>(window.corner));
+  }
+  group.windows.for_each_tap(window, [&](int64_t position) {
+    const auto here = Set(index_tag, static_cast<Index>(position));
+#pragma GCC unroll 4
+    for (int i = 0; i < vectors; ++i) {
+      const auto v = load(d, x + position * planes + i * lanes<T>, count);
+      const auto better = beats(v, best[i]);
+      best[i] = IfThenElse(better, v, best[i]);
+      where[i] = IfThenElse(RebindMask(index_tag, better), here, where[i]);
+    }
+  });
+#pragma GCC unroll 4
+  for (int i = 0; i < vectors; ++i) {
+    store(best[i], values + i * lanes<T>, count);
+    store_indices(where[i], indices + i * lanes<T>, count);
+  }
+}
+
+template <class T, class Index>
+HWY_FLATTEN void max_pool(const Group& group) {
   const int64_t planes = group.planes;
   const T* x = static_cast<const T*>(group.arrays[0]);
-  T* values = static_cast<T*>(group.arrays[1]);
-  auto* indices = static_cast<int64_t*>(group.arrays[2]);
-  for_each_window<T>(group, [&](int64_t i, const Window& window, int64_t plane, auto count) {
-    auto best = load(d, x + window.corner * planes + plane, count);
-    auto where = Set(index_tag, static_cast<Index>(window.corner));
-    group.windows.for_each_tap(window, [&](int64_t position) {
-      const auto v = load(d, x + position * planes + plane, count);
-      const auto better = beats(v, best);
-      best = IfThenElse(better, v, best);
-      where = IfThenElse(RebindMask(index_tag, better),
-                         Set(index_tag, static_cast<Index>(position)), where);
+  group.windows.for_each([&](int64_t i, const Window& window) {
+    T* values = static_cast<T*>(group.arrays[1]) + i * planes;
+    int64_t* indices = static_cast<int64_t*>(group.arrays[2]) + i * planes;
+    int64_t c = 0;
+    for (; c + 4 * lanes<T> <= planes; c += 4 * lanes<T>) {
+      max_of_window<4, T, Index>(group, window, planes, x + c, values + c, indices + c, Whole());
+    }
+    for_each_vector<T>(planes - c, [&](int64_t more, auto count) {
+      const int64_t at = c + more;
+      max_of_window<1, T, Index>(group, window, planes, x + at, values + at, indices + at, count);
     });
-    store(best, values + i * planes + plane, count);
-    store_indices(where, indices + i * planes + plane, count);
   });
 }
 
