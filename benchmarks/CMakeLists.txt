@@ -17,10 +17,19 @@ add_dependencies(bench_harness shipped_plugins)
 # CLI11 takes long to optimise, and runs once.
 set_source_files_properties(harness/program.cpp PROPERTIES COMPILE_OPTIONS -O0)
 
-add_executable(bench_overhead overhead/libtorch_side.cpp overhead/main.cpp overhead/tenon_side.cpp)
+add_executable(first_op overhead/first_op.cpp)
+target_link_libraries(first_op PRIVATE Tenon::core)
+
+add_executable(bench_overhead
+  overhead/floors.cpp overhead/libtorch_side.cpp overhead/main.cpp overhead/tenon_side.cpp)
+add_dependencies(bench_overhead first_op)
+target_include_directories(bench_overhead PRIVATE ${PROJECT_SOURCE_DIR}/plugins/cpu)
+target_compile_definitions(bench_overhead PRIVATE
+  TENON_CPU_PLUGIN="$<TARGET_FILE:tenon_cpu>" TENON_FIRST_OP="$<TARGET_FILE:first_op>")
 target_include_directories(bench_overhead SYSTEM PRIVATE
   ${ATEN_INCLUDE_DIR} ${ATEN_INCLUDE_DIR}/torch/csrc/api/include)
-target_link_libraries(bench_overhead PRIVATE bench_harness ${TORCH_CPU_LIBRARY} ${C10_LIBRARY})
+target_link_libraries(bench_overhead PRIVATE bench_harness ${TORCH_CPU_LIBRARY} ${C10_LIBRARY}
+  Tenon::sdk ${CMAKE_DL_LIBS})
 
 add_executable(bench_onednn onednn/main.cpp onednn/problems.cpp onednn/raw_onednn.cpp)
 target_link_libraries(bench_onednn PRIVATE bench_harness DNNL::dnnl OpenMP::OpenMP_CXX)

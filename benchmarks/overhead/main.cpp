@@ -2,12 +2,13 @@
 #include <fmt/format.h>
 
 #include "harness/program.hpp"
+#include "overhead/floors.hpp"
 #include "overhead/workloads.hpp"
 
 namespace bench {
 namespace {
 
-constexpr double kTarget = 5;
+constexpr double kTarget = 8;
 
 void measure(const Options& options) {
   const std::vector<Workload> ours = tenon_workloads();
@@ -32,6 +33,15 @@ void measure(const Options& options) {
   fmt::print("\ngeometric mean {:.2f}x: the target of {}x is {}\nworst row {:.2f}x: {}\n\n", mean,
              kTarget, mean >= kTarget ? "met" : "MISSED", summary.worst().ratio,
              summary.worst().name);
+  if (options.selects(ours[0].name)) {
+    const Workload bare = bare_add();
+    check_agreement(bare.name, ours[0].result, bare.result, 1e-5);
+    const Timing timing = time_alternately(ours[0].job, bare.job, options.rounds);
+    fmt::print("add takes {:.1f} times a bare call of its kernel, which takes {:.1f} ns\n",
+               1 / timing.ratio, timing.peer_seconds * 1e9);
+    fmt::print("a program starts, runs its first ops and exits in {:.1f} ms\n\n",
+               first_op_seconds(std::min(options.rounds, 51)) * 1e3);
+  }
 }
 
 }  // namespace

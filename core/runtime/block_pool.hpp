@@ -29,7 +29,7 @@ struct Block : Storage {
 /// Best fit, with splitting and merging; for shaped buffers, an exact fit. Not thread-safe.
 class BlockPool {
  public:
-  static constexpr uint64_t kLargeBytes = uint64_t{1} << 20;
+  static constexpr uint64_t kLargeBytes = uint64_t{256} << 10;
   static constexpr size_t kQuickLists = 256;
 
   /// The smallest free block that holds `capacity`, cut down to it; null if there is none.
