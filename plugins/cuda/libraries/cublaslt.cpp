@@ -23,7 +23,11 @@ constexpr uint64_t kMostWorkspace = uint64_t{32} << 20;
 constexpr int32_t kMostBatches = 1 << 15;
 
 struct Blas : SharedLibrary {
-  Blas() : SharedLibrary("libcublasLt.so." + std::to_string(CUBLAS_VER_MAJOR)) {}
+  Blas() : SharedLibrary("libcublasLt.so." + std::to_string(CUBLAS_VER_MAJOR)) {
+    if (problem().empty() && !takes_our_descriptors()) {
+      refuse("cuBLASLt's descriptors have other sizes than this plugin was built for");
+    }
+  }
 
   LIBRARY_FUNCTION(cublasLt, Create);
   LIBRARY_FUNCTION(cublasLt, GetStatusString);
@@ -35,6 +39,17 @@ struct Blas : SharedLibrary {
   LIBRARY_FUNCTION(cublasLt, MatmulPreferenceSetAttribute);
   LIBRARY_FUNCTION(cublasLt, MatrixLayoutInit_internal);
   LIBRARY_FUNCTION(cublasLt, MatrixLayoutSetAttribute);
+
+  bool takes_our_descriptors() const {
+    cublasLtMatmulDescOpaque_t operation{};
+    cublasLtMatrixLayoutOpaque_t layout{};
+    cublasLtMatmulPreferenceOpaque_t preference{};
+    return MatmulDescInit_internal(&operation, sizeof operation, CUBLAS_COMPUTE_32F, CUDA_R_32F) ==
+               CUBLAS_STATUS_SUCCESS &&
+           MatrixLayoutInit_internal(&layout, sizeof layout, CUDA_R_32F, 1, 1, 1) ==
+               CUBLAS_STATUS_SUCCESS &&
+           MatmulPreferenceInit_internal(&preference, sizeof preference) == CUBLAS_STATUS_SUCCESS;
+  }
 
   void check(cublasStatus_t status) const {
     if (status != CUBLAS_STATUS_SUCCESS) {
@@ -66,6 +81,7 @@ struct Blas : SharedLibrary {
 struct Plan {
   BlasProduct product;
   cublasLtHandle_t handle = nullptr;
+  bool widens = false;  ///< whether the library gets the bias and the result in float32
   cublasLtMatmulDescOpaque_t operation{};
   cublasLtMatrixLayoutOpaque_t b{};
   cublasLtMatrixLayoutOpaque_t a{};
@@ -101,17 +117,18 @@ void describe_operation(const Blas& blas, const TenonCall& call, bool tf32, Plan
     blas.set(blas.MatmulDescSetAttribute, plan.operation, CUBLASLT_MATMUL_DESC_BIAS_POINTER,
              uintptr_t{Staged::kAlignment});
   }
-  const auto lay_out = [&](cublasLtMatrixLayoutOpaque_t& layout, const BlasMatrix& matrix) {
-    blas.check(blas.MatrixLayoutInit_internal(&layout, sizeof layout, type_of(call.dtype),
-                                              matrix.rows, matrix.columns, matrix.leading));
+  const auto lay_out = [&](cublasLtMatrixLayoutOpaque_t& layout, const BlasMatrix& matrix,
+                           uint32_t dtype) {
+    blas.check(blas.MatrixLayoutInit_internal(&layout, sizeof layout, type_of(dtype), matrix.rows,
+                                              matrix.columns, matrix.leading));
     blas.set(blas.MatrixLayoutSetAttribute, layout, CUBLASLT_MATRIX_LAYOUT_BATCH_COUNT,
              std::min(plan.product.batches, kMostBatches));
     blas.set(blas.MatrixLayoutSetAttribute, layout, CUBLASLT_MATRIX_LAYOUT_STRIDED_BATCH_OFFSET,
              matrix.batch_stride);
   };
-  lay_out(plan.b, plan.product.b);
-  lay_out(plan.a, plan.product.a);
-  lay_out(plan.out, plan.product.out);
+  lay_out(plan.b, plan.product.b, call.dtype);
+  lay_out(plan.a, plan.product.a, call.dtype);
+  lay_out(plan.out, plan.product.out, plan.widens ? uint32_t{TENON_FLOAT32} : call.dtype);
 }
 
 bool choose_algorithm(const Blas& blas, Plan& plan) {
@@ -151,6 +168,8 @@ TenonStatus prepare(const TenonCall& call, void** made) {
     return declined("cuBLASLt counts in 32 bits");
   }
   auto plan = std::make_unique<Plan>(*product, blas.handle_of(*call.device));
+  plan->widens = call.op == TENON_OP_MATMUL_BIAS && (TENON_DTYPE(call.dtype) & kHalves) != 0 &&
+                 may_round_twice(*product);
   describe_operation(blas, call, tf32, *plan);
   if (!choose_algorithm(blas, *plan)) {
     return declined("cuBLASLt has no algorithm for this call");
@@ -166,13 +185,13 @@ void matmul(const TenonCall& call) {
       static_cast<const char*>(Staged(call, call.inputs[0], plan.product.a.strides).read());
   const auto* b =
       static_cast<const char*>(Staged(call, call.inputs[1], plan.product.b.strides).read());
-  const Staged out(call, call.outputs[0], plan.product.out.strides);
+  const Staged out(call, call.outputs[0], plan.product.out.strides, plan.widens);
   // A copy, as threads share the plan.
   cublasLtMatmulDescOpaque_t operation = plan.operation;
   if (call.op == TENON_OP_MATMUL_BIAS) {
     static const Strides* const adjacent = new Strides{1};
     blas.set(blas.MatmulDescSetAttribute, operation, CUBLASLT_MATMUL_DESC_BIAS_POINTER,
-             Staged(call, call.inputs[2], *adjacent).read());
+             Staged(call, call.inputs[2], *adjacent, plan.widens).read());
   }
   const size_t bytes = plan.choice.workspaceSize;
   const Factors factors(call.dtype);
@@ -186,8 +205,9 @@ void matmul(const TenonCall& call) {
                  static_cast<int32_t>(left));
       }
     }
-    const int64_t step = first * element_size(call.outputs[0]);
-    void* results = static_cast<char*>(out.address()) + step * product.out.batch_stride;
+    const int64_t step = first * element_size(call.inputs[0]);
+    void* results =
+        static_cast<char*>(out.address()) + first * out.element_bytes() * product.out.batch_stride;
     blas.check(blas.Matmul(plan.handle, &operation, factors.one, b + step * product.b.batch_stride,
                            &layouts[0], a + step * product.a.batch_stride, &layouts[1],
                            factors.zero, results, &layouts[2], results, &layouts[2],

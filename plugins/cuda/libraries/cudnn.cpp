@@ -61,21 +61,25 @@ struct Dnn : SharedLibrary {
     }
   }
 
-  /// The handle of the call's stream, which is the caller's until the lock goes.
+  /// The handle of the call's stream, which is the caller's until the lock goes. Null if cuDNN
+  /// cannot start on this device.
   std::pair<cudnnHandle_t, std::unique_lock<std::mutex>> borrow(const TenonCall& call) {
     std::unique_lock finding(mutex);
-    Handle& handle = handles[{call.device->index, call.stream->native}];
+    Handle& handle = handles[{call.device->index, call.stream->arrivals}];
     finding.unlock();
     std::unique_lock using_it(handle.mutex);
-    if (handle.native == nullptr) {
-      check(Create(&handle.native));
+    if (handle.native == nullptr && Create(&handle.native) != CUDNN_STATUS_SUCCESS) {
+      handle.native = nullptr;
+    } else {
+      check(SetStream(handle.native, call.stream->native));
     }
-    check(SetStream(handle.native, call.stream->native));
     return {handle.native, std::move(using_it)};
   }
 
   std::mutex mutex;
-  std::map<std::pair<int, cudaStream_t>, Handle> handles;
+  /// Destroying a handle waits for the whole device. So it goes to the later stream that inherits
+  /// a stream's counters.
+  std::map<std::pair<int, const uint32_t*>, Handle> handles;
 };
 
 /// A call's operands by their part in the forward convolution.
@@ -118,6 +122,8 @@ struct Plan {
   Owned<cudnnTensorStruct> y;
   Owned<cudnnFilterStruct> weight;
   Owned<cudnnConvolutionStruct> operation;
+  /// Whether the library gets 16-bit operands in float32. TF32 holds their values exactly.
+  bool widens = false;
   int algorithm = 0;
   size_t workspace = 0;
 };
@@ -179,6 +185,9 @@ bool choose(Plan& plan, cudnnHandle_t handle, auto suggest, auto size_up,
 
 bool choose_algorithm(Dnn& dnn, const TenonCall& call, Plan& p) {
   const auto [handle, lock] = dnn.borrow(call);
+  if (handle == nullptr) {
+    return false;
+  }
   if (call.op == TENON_OP_CONVOLUTION) {
     return choose<cudnnConvolutionFwdAlgoPerf_t>(
         p, handle, dnn.GetConvolutionForwardAlgorithm_v7, dnn.GetConvolutionForwardWorkspaceSize,
@@ -210,7 +219,9 @@ TenonStatus prepare(const TenonCall& call, void** made) {
     return declined("cuDNN counts in 32 bits");
   }
   auto plan = std::make_unique<Plan>(dnn, std::move(*description));
-  describe(dnn, call.dtype, tf32, *plan);
+  const bool has_bias = call.op == TENON_OP_CONVOLUTION && call.inputs[2] != nullptr;
+  plan->widens = may_round_twice(plan->shapes, call.op, call.dtype, has_bias);
+  describe(dnn, plan->widens ? uint32_t{TENON_FLOAT32} : call.dtype, tf32 || plan->widens, *plan);
   if (!choose_algorithm(dnn, call, *plan)) {
     return declined("cuDNN has no exact, deterministic algorithm for this call");
   }
@@ -222,14 +233,16 @@ void convolution(const TenonCall& call) {
   Dnn& dnn = loaded<Dnn>(*call.host);
   const Plan& p = *static_cast<const Plan*>(call.plan);
   const Operands operands = operands_of(call);
-  const Staged x(call, operands.x, p.shapes.x.strides);
-  const Staged weight(call, operands.weight, p.shapes.weight.strides);
-  const Staged y(call, operands.y, p.shapes.y.strides);
+  const Staged x(call, operands.x, p.shapes.x.strides, p.widens);
+  const Staged weight(call, operands.weight, p.shapes.weight.strides, p.widens);
+  const Staged y(call, operands.y, p.shapes.y.strides, p.widens);
   void* scratch = p.workspace != 0 ? workspace_bytes(call, p.workspace) : nullptr;
   const auto [zero, one] = Factors(call.dtype);
   const auto [handle, lock] = dnn.borrow(call);
+  if (handle == nullptr) {
+    fail(TENON_FAILED, "cuDNN could not make a handle for this stream");
+  }
   if (call.op == TENON_OP_CONVOLUTION) {
-    // The products are added to the bias, so that the sum is rounded once.
     const TenonTensor* bias = call.inputs[2];
     if (bias != nullptr) {
       y.fill_with(bias);

@@ -1,6 +1,7 @@
 #include "libraries/descriptions.hpp"
 
 #include <algorithm>
+#include <array>
 #include <climits>
 #include <cstdlib>
 #include <span>
@@ -93,9 +94,21 @@ std::optional<BlasProduct> describe_product(const DLTensor& a, const DLTensor& b
   if (!fits(shape_of(a)) || !fits(shape_of(b))) {
     return std::nullopt;
   }
-  return BlasProduct{out.ndim == 3 ? static_cast<int32_t>(out.shape[0]) : 1,
-                     describe_transpose(b, false), describe_transpose(a, false),
-                     describe_transpose(out, true)};
+  BlasProduct product{out.ndim == 3 ? static_cast<int32_t>(out.shape[0]) : 1,
+                      describe_transpose(b, false), describe_transpose(a, false),
+                      describe_transpose(out, true)};
+  for (const BlasMatrix* matrix : {&product.b, &product.a, &product.out}) {
+    if (matrix->leading * matrix->columns > INT_MAX) {
+      return std::nullopt;
+    }
+  }
+  return product;
+}
+
+bool may_round_twice(const BlasProduct& product) {
+  return std::ranges::any_of(std::array{&product.b, &product.a, &product.out}, [](const auto* x) {
+    return (x->rows | x->columns | x->leading | x->batch_stride) % 8 != 0;
+  });
 }
 
 std::optional<DnnConvolution> describe_convolution(const DLTensor& x, const DLTensor& weight,
@@ -113,6 +126,15 @@ std::optional<DnnConvolution> describe_convolution(const DLTensor& x, const DLTe
   const auto groups = static_cast<int>(attrs[TENON_CONVOLUTION_GROUPS].as.i);
   return DnnConvolution{channels_last, *of_x,    *of_weight, *of_y,
                         *stride,       *padding, *dilation,  groups};
+}
+
+bool may_round_twice(const DnnConvolution& convolution, uint32_t op, uint32_t dtype,
+                     bool has_bias) {
+  if (op == TENON_OP_CONVOLUTION_BACKWARD_INPUT) {
+    const std::vector<int>& weight = convolution.weight.sizes;
+    return dtype == TENON_FLOAT16 && (weight[0] / convolution.groups | weight[1]) % 8 != 0;
+  }
+  return has_bias && (dtype == TENON_FLOAT16 || dtype == TENON_BFLOAT16);
 }
 
 bool has_strides(const DLTensor& tensor, const Strides& strides) {

@@ -31,9 +31,13 @@ struct BlasProduct {
   BlasMatrix out;  ///< never transposed
 };
 
-/// For matrices or batches of them. Nothing if a size needs more than 31 bits.
+/// For matrices or batches of them. Nothing if a matrix's span needs more than 31 bits.
 std::optional<BlasProduct> describe_product(const DLTensor& a, const DLTensor& b,
                                             const DLTensor& out);
+
+/// Whether cuBLASLt may round a 16-bit product before it adds the bias. On an H100 it does for
+/// sizes that are not multiples of 8.
+bool may_round_twice(const BlasProduct& product);
 
 /// An operand of four or five dimensions without gaps.
 struct DnnTensor {
@@ -57,6 +61,10 @@ struct DnnConvolution {
 /// `y` is the convolution's result or its gradient. Nothing if a count needs more than 31 bits.
 std::optional<DnnConvolution> describe_convolution(const DLTensor& x, const DLTensor& weight,
                                                    const DLTensor& y, const TenonAttr* attrs);
+
+/// The same for one of the three convolutions. On an H100, cuDNN rounds a 16-bit result before it
+/// adds that to a bias, and with odd channels it rounds the parts of a float16 input's gradient.
+bool may_round_twice(const DnnConvolution& convolution, uint32_t op, uint32_t dtype, bool has_bias);
 
 /// Whether the strides lead to the same elements as the tensor's own.
 bool has_strides(const DLTensor& tensor, const Strides& strides);

@@ -84,6 +84,23 @@ TEST(Blas, SizesPast31BitsAreRefused) {
   Operand b{{int64_t{1} << 31, 1}, {1, 0}};
   Operand out{{1, 1}, {1, 1}};
   EXPECT_FALSE(describe_product(a.dl(), b.dl(), out.dl()));
+  Operand square{{1 << 16, 1 << 16}, {1 << 16, 1}};
+  EXPECT_FALSE(describe_product(square.dl(), square.dl(), square.dl()));
+}
+
+bool rounds_twice(int64_t m, int64_t k, int64_t n) {
+  Operand a{{m, k}, {k, 1}};
+  Operand b{{k, n}, {n, 1}};
+  Operand out{{m, n}, {n, 1}};
+  return may_round_twice(describe_product(a.dl(), b.dl(), out.dl()).value());
+}
+
+TEST(Blas, TheSizesThatAnH100RoundedTwiceAreKnown) {
+  EXPECT_TRUE(rounds_twice(17, 17, 17));
+  EXPECT_TRUE(rounds_twice(1027, 3, 2));
+  EXPECT_TRUE(rounds_twice(2, 515, 3));
+  EXPECT_TRUE(rounds_twice(33, 65, 31));
+  EXPECT_FALSE(rounds_twice(32, 32, 32));
 }
 
 std::optional<DnnConvolution> convolution(Operand x, Operand weight, Operand y) {
@@ -119,6 +136,18 @@ TEST(Dnn, AChannelsLastImageMakesAllThreeSo) {
   EXPECT_THAT(c.weight.strides, ElementsAre(18, 1, 6, 2));
   EXPECT_THAT(c.y.steps, ElementsAre(90, 1, 30, 6));
   EXPECT_THAT(c.stride, ElementsAre(2, 3));
+}
+
+TEST(Dnn, TheCallsThatAnH100RoundedTwiceAreKnown) {
+  const DnnConvolution odd{.weight = {.sizes = {4, 3, 3, 3}}};
+  const DnnConvolution even{.weight = {.sizes = {64, 32, 3, 3}}};
+  EXPECT_TRUE(may_round_twice(odd, TENON_OP_CONVOLUTION, TENON_FLOAT16, true));
+  EXPECT_TRUE(may_round_twice(even, TENON_OP_CONVOLUTION, TENON_BFLOAT16, true));
+  EXPECT_TRUE(may_round_twice(odd, TENON_OP_CONVOLUTION_BACKWARD_INPUT, TENON_FLOAT16, false));
+  EXPECT_FALSE(may_round_twice(odd, TENON_OP_CONVOLUTION, TENON_FLOAT32, true));
+  EXPECT_FALSE(may_round_twice(odd, TENON_OP_CONVOLUTION, TENON_FLOAT16, false));
+  EXPECT_FALSE(may_round_twice(odd, TENON_OP_CONVOLUTION_BACKWARD_INPUT, TENON_BFLOAT16, false));
+  EXPECT_FALSE(may_round_twice(even, TENON_OP_CONVOLUTION_BACKWARD_INPUT, TENON_FLOAT16, false));
 }
 
 TEST(Dnn, CountsPast31BitsAreRefused) {

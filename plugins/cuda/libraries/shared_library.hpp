@@ -28,6 +28,8 @@ class SharedLibrary {
     return function;
   }
 
+  void refuse(const char* problem) { problem_ = problem; }
+
  private:
   void* handle_;
   std::string problem_;

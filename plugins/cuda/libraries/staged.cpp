@@ -5,19 +5,24 @@
 
 namespace tenon::gpu {
 
-Staged::Staged(const TenonCall& call, const TenonTensor* operand, const Strides& strides)
+Staged::Staged(const TenonCall& call, const TenonTensor* operand, const Strides& strides,
+               bool widens)
     : call_(call),
       operand_(operand),
       view_(*operand),
-      stands_in_(!has_strides(operand->dl, strides) ||
+      stands_in_(widens || !has_strides(operand->dl, strides) ||
                  !is_aligned(tenon_data(operand), kAlignment)) {
   if (stands_in_) {
     int64_t extent = 1;
     for (int d = 0; d < operand->dl.ndim; ++d) {
       extent += (operand->dl.shape[d] - 1) * strides[d];
     }
+    if (widens) {
+      view_.dtype = TENON_FLOAT32;
+      view_.dl.dtype = {kDLFloat, 32, 1};
+    }
     view_.flags = 0;
-    view_.buffer_bytes = extent * element_size(operand);
+    view_.buffer_bytes = extent * element_bytes();
     view_.dl.data = workspace_bytes(call, view_.buffer_bytes);
     view_.dl.byte_offset = 0;
     view_.dl.strides = const_cast<int64_t*>(strides.data());

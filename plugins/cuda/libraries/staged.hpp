@@ -10,10 +10,12 @@ class Staged {
  public:
   static constexpr uint32_t kAlignment = 16;
 
-  /// `strides` are not negative, and outlive this.
-  Staged(const TenonCall& call, const TenonTensor* operand, const Strides& strides);
+  /// `strides` are not negative, and outlive this. With `widens`, the library wants float32.
+  Staged(const TenonCall& call, const TenonTensor* operand, const Strides& strides,
+         bool widens = false);
 
   void* address() const { return tenon_data(&view_); }
+  int element_bytes() const { return view_.dl.dtype.bits / 8; }
   /// For an input: the address, once the values are there.
   const void* read() const;
   /// For an output: gives each element the bias of its place in dimension 1.
