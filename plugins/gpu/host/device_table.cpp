@@ -5,6 +5,7 @@
 #include <string>
 
 #include "base/status.hpp"
+#include "host/event.hpp"
 #include "host/tables.hpp"
 #include "host/vendor.hpp"
 
@@ -122,12 +123,9 @@ void stream_synchronize(TenonDevice* device, TenonStream* stream) {
   }
 }
 
-/// A TenonEvent* is the runtime's own handle.
-NativeEvent native(TenonEvent* event) { return reinterpret_cast<NativeEvent>(event); }
-
 void stream_wait_event(TenonDevice* device, TenonStream* stream, TenonEvent* event) {
   const DeviceScope scope(*device);
-  GPU_CALL(StreamWaitEvent, stream->native, native(event), 0);
+  GPU_CALL(StreamWaitEvent, stream->native, event->latest().get(), 0);
 }
 
 /// Not LaunchHostFunc: CUDA drops such a function once the device is lost, and HIP 5.2 lacks it.
@@ -155,21 +153,20 @@ void stream_callback(TenonDevice* device, TenonStream* stream, void (*callback)(
 
 void event_create(TenonDevice* device, TenonEvent** event) {
   const DeviceScope scope(*device);
-  NativeEvent created = nullptr;
-  GPU_CALL(EventCreateWithFlags, &created, GPU_API(EventDefault));
-  *event = reinterpret_cast<TenonEvent*>(created);
+  *event = new TenonEvent;
 }
 
 void event_destroy(TenonDevice* device, TenonEvent* event) {
-  release_on(*device, [&] { GPU_CALL(EventDestroy, native(event)); });
+  std::unique_ptr<TenonEvent> ending(event);
+  release_on(*device, [&] { ending.reset(); });
 }
 
 void event_record(TenonDevice* device, TenonEvent* event, TenonStream* stream) {
   const DeviceScope scope(*device);
-  GPU_CALL(EventRecord, native(event), stream->native);
+  event->record(*stream);
 }
 
-Error progress_of(TenonEvent* event) { return GPU_API(EventQuery)(native(event)); }
+Error progress_of(TenonEvent* event) { return GPU_API(EventQuery)(event->latest().get()); }
 Error progress_of(TenonStream* stream) { return GPU_API(StreamQuery)(stream->native); }
 
 template <class Work>
@@ -193,7 +190,8 @@ TenonStatus query(TenonDevice* device, Work* work) {
 
 void event_synchronize(TenonDevice* device, TenonEvent* event) {
   const DeviceScope scope(*device);
-  if (const Error error = GPU_API(EventSynchronize)(native(event)); !vendor::is_shutdown(error)) {
+  const Error error = GPU_API(EventSynchronize)(event->latest().get());
+  if (!vendor::is_shutdown(error)) {
     check(error, "EventSynchronize");
   }
 }
@@ -201,7 +199,7 @@ void event_synchronize(TenonDevice* device, TenonEvent* event) {
 void event_elapsed(TenonDevice* device, TenonEvent* start, TenonEvent* end, double* seconds) {
   const DeviceScope scope(*device);
   float milliseconds = 0;
-  GPU_CALL(EventElapsedTime, &milliseconds, native(start), native(end));
+  GPU_CALL(EventElapsedTime, &milliseconds, start->latest().get(), end->latest().get());
   *seconds = milliseconds / 1e3;
 }
 

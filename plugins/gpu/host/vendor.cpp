@@ -113,10 +113,10 @@ const char* vendor::reason_for_no_devices(Error error) {
 bool vendor::is_out_of_memory(Error error) { return error == cudaErrorMemoryAllocation; }
 
 bool vendor::is_sticky(Error error) {
-  // Those that driver_types.h says leave the process inconsistent, by number since older toolkits
-  // lack some of the names: uncorrectable ECC and NVLink errors, a contained error, an illegal
-  // address, a time-out, an assertion, the other faults of a kernel, a leak of tensor memory, a
-  // terminated MPS client, and an external device's error.
+  // By number, since older toolkits lack some of the names: uncorrectable ECC and NVLink errors,
+  // and those that driver_types.h says leave the process inconsistent: a contained error, an
+  // illegal address, a time-out, an assertion, the other faults of a kernel, a leak of tensor
+  // memory, a terminated MPS client, and an external device's error.
   const int code = error;
   return code == 214 || code == 220 || code == 226 || code == 700 || code == 702 || code == 710 ||
          (code >= 714 && code <= 719) || code == 721 || code == 810 || code == 911;

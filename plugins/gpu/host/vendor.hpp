@@ -9,10 +9,16 @@ namespace tenon::gpu::vendor {
 constexpr const char* kPluginName = "hip";
 constexpr int32_t kDeviceType = kDLROCM;
 using Properties = hipDeviceProp_t;
+/// By default an event makes writes visible to its own device alone.
+constexpr unsigned kEventFlags = hipEventReleaseToSystem;
+/// Whether an event may be recorded while its last recording is pending.
+constexpr bool kRecordsPendingEvents = false;
 #else
 constexpr const char* kPluginName = "cuda";
 constexpr int32_t kDeviceType = kDLCUDA;
 using Properties = cudaDeviceProp;
+constexpr unsigned kEventFlags = cudaEventDefault;
+constexpr bool kRecordsPendingEvents = true;
 #endif
 
 /// Why the runtime counts no devices, or nullptr if `error` says something else.

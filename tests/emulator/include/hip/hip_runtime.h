@@ -17,6 +17,7 @@ constexpr auto hipErrorECCNotCorrectable = emulator::kUncorrectable;
 constexpr auto hipErrorLaunchTimeOut = emulator::kLaunchTimeOut;
 constexpr auto hipErrorOutOfMemory = emulator::kOutOfMemory;
 
+constexpr unsigned hipEventReleaseToSystem = 0x80000000;
 constexpr unsigned hipHostMallocDefault = 0;
 constexpr unsigned hipHostMallocPortable = 1;
 constexpr unsigned hipHostMallocMapped = 2;
