@@ -9,6 +9,7 @@ namespace bench {
 namespace {
 
 constexpr double kTarget = 8;
+constexpr double kTargetForEachRow = 4;
 
 void measure(const Options& options) {
   const std::vector<Workload> ours = tenon_workloads();
@@ -30,10 +31,13 @@ void measure(const Options& options) {
     summary.add(name, timing.ratio);
   }
   const double mean = summary.geometric_mean();
-  fmt::print("\ngeometric mean {:.2f}x: the target of {}x is {}\nworst row {:.2f}x: {}\n\n", mean,
-             kTarget, mean >= kTarget ? "met" : "MISSED", summary.worst().ratio,
-             summary.worst().name);
+  const auto& worst = summary.worst();
+  fmt::print("\ngeometric mean {:.2f}x: the target of {}x is {}\n", mean, kTarget,
+             mean >= kTarget ? "met" : "MISSED");
+  fmt::print("worst row {:.2f}x, {}: the target of {}x is {}\n\n", worst.ratio, worst.name,
+             kTargetForEachRow, worst.ratio >= kTargetForEachRow ? "met" : "MISSED");
   if (options.selects(ours[0].name)) {
+    // Last, as it gives the plugin another host.
     const Workload bare = bare_add();
     check_agreement(bare.name, ours[0].result, bare.result, 1e-5);
     const Timing timing = time_alternately(ours[0].job, bare.job, options.rounds);

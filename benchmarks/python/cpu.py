@@ -75,6 +75,8 @@ def measure(numbers: list[int], threads: int, rounds: int) -> list[Timing]:
     if shares:
         enough = sum(share >= 0.8 for share in shares)
         print(f"{enough} of {len(shares)} memory-bound rows reach 80% of copy bandwidth")
+    if "AuthenticAMD" in Path("/proc/cpuinfo").read_text():
+        print("PyTorch's float32 products use MKL, which is slow on AMD: see the group onednn")
     print()
     return list(timings.values())
 

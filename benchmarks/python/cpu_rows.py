@@ -97,7 +97,8 @@ def by_columns(b: Bench, y: Any) -> Any:
 
 
 def some_rows(b: Bench, y: Any) -> Any:
-    return b.indices(len(y), len(y))
+    """Each row once."""
+    return b.indices(len(y), 1 << 30).argsort(stable=True)
 
 
 def some_columns(b: Bench, y: Any) -> Any:
@@ -115,16 +116,17 @@ on_matrices("transposing copy", given(lambda b, x: x.t().contiguous()), 8)
 on_matrices("exp", given(lambda b, x: x.exp()))
 on_matrices("tanh", given(lambda b, x: x.tanh()))
 on_matrices("GELU", given(lambda b, x: b.F.gelu(x)))
+on_matrices("GELU of wide values", given(lambda b, x, y: b.F.gelu(y), lambda b, y: y * 3))
 on_matrices("where", given(lambda b, x, c, y: b.t.where(c, x, y), lambda b, y: y > 0, same), 13)
 on_matrices("sum of rows", given(lambda b, x: x.sum(1)), 4)
 on_matrices("sum of columns", given(lambda b, x: x.sum(0)), 4)
 on_matrices("maximum of all", given(lambda b, x: x.amax()), 4)
-on_matrices("argmax", given(lambda b, x: x.argmax(1)))
-on_matrices("cumsum", given(lambda b, x: x.cumsum(1)))
-on_matrices("softmax", given(lambda b, x: x.softmax(1)))
-on_matrices("layer norm", given(lambda b, x, w: b.F.layer_norm(x, w.shape, w, w), first_row))
+on_matrices("argmax", given(lambda b, x: x.argmax(1)), 4)
+on_matrices("cumsum", given(lambda b, x: x.cumsum(1)), 8)
+on_matrices("softmax", given(lambda b, x: x.softmax(1)), 8)
+on_matrices("layer norm", given(lambda b, x, w: b.F.layer_norm(x, w.shape, w, w), first_row), 8)
 on_matrices("gather rows", given(lambda b, x, i: x.index_select(0, i), some_rows), 8)
-on_matrices("gather elements", given(lambda b, x, i: x.gather(1, i), some_columns))
+on_matrices("gather elements", given(lambda b, x, i: x.gather(1, i), some_columns), 16)
 on_matrices("sort", given(lambda b, x: x.sort(dim=1, stable=True)))
 on_matrices("rand", given(lambda b, x: b.t.rand(x.shape)), is_random=True)
 on_matrices("randn", given(lambda b, x: b.t.randn(x.shape)), is_random=True)
@@ -174,6 +176,7 @@ for layout in ("nchw", "nhwc"):
         ("average pool 2x2", lambda b, x: b.F.avg_pool2d(x, 2)),
     ):
         on_shapes(f"{name} {layout}", pool, (8, 64, 112, 112), backward=True, channels_last=last)
+        on_shapes(f"{name} {layout}, one image", pool, (1, 67, 149, 151), channels_last=last)
 
 
 def attention(shape: tuple[int, ...], causal: bool, dtype: str = "float32") -> None:
@@ -189,6 +192,13 @@ def attention(shape: tuple[int, ...], causal: bool, dtype: str = "float32") -> N
 attention((4, 12, 197, 64), causal=False)
 attention((1, 8, 1024, 64), causal=True)
 attention((1, 8, 1024, 64), causal=True, dtype="bfloat16")
+on_shapes(
+    "attention with a mask and shared keys",
+    lambda b, *xs: b.F.scaled_dot_product_attention(*xs, enable_gqa=True),
+    (2, 8, 301, 80),
+    *[(2, 2, 301, 80)] * 2,
+    (2, 1, 301, 301),
+)
 on_shapes(
     "attention of 1 query to 2048 keys",
     lambda b, *qkv: b.F.scaled_dot_product_attention(*qkv),

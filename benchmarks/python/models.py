@@ -22,10 +22,12 @@ def training(b: Bench, model: Any, x: Any, labels: Any, momentum: bool = False) 
     parameters = list(initialised(b, model).parameters())
     # So low that the model never fits its one batch, which would fill it with subnormals.
     options = {"lr": 1e-6, "fused": True}
+    # The last bias moves far enough to show whether the two optimizers agree.
+    groups = [{"params": parameters[:-1]}, {"params": parameters[-1:], "lr": 1e-2}]
     optimizer = (
-        b.t.optim.SGD(parameters, momentum=0.9, **options)
+        b.t.optim.SGD(groups, momentum=0.9, **options)
         if momentum
-        else b.t.optim.AdamW(parameters, **options)
+        else b.t.optim.AdamW(groups, **options)
     )
 
     def step() -> Any:
@@ -33,7 +35,7 @@ def training(b: Bench, model: Any, x: Any, labels: Any, momentum: bool = False) 
         loss = b.F.cross_entropy(model(x).flatten(0, -2), labels)
         loss.backward()
         optimizer.step()
-        return loss, parameters[0].grad
+        return loss, parameters[0].grad, parameters[-1]
 
     return step
 

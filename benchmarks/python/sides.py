@@ -94,9 +94,9 @@ HEADINGS = ["group", "op", "dtype", "Tenon, us", "PyTorch, us", "PyTorch / Tenon
 
 def check_agreement(row: Row, ours: list[list[float]], theirs: list[list[float]]) -> None:
     for number, (mine, other) in enumerate(zip(ours, theirs, strict=True)):
-        bound = (1e-2 if row.is_random else TOLERANCES[row.dtype]) * other[0]
-        compared = 1 if row.is_random else 2
-        if not all(abs(mine[i] - other[i]) <= bound for i in range(compared)):
+        # Two sums of random numbers differ by about their norm.
+        bounds = (2e-2, 8) if row.is_random else (TOLERANCES[row.dtype],) * 2
+        if not all(abs(mine[i] - other[i]) <= bounds[i] * other[0] for i in range(2)):
             raise SideError(f"result {number} differs: its norm and projection {mine}, not {other}")
 
 

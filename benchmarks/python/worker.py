@@ -49,7 +49,10 @@ class Worker:
         self.step = self.rows[row].make(self.bench)
 
     def prepare(self, row: int) -> list[list[float]]:
-        """Runs a row once. Gives each result's norm, and its projection on a fixed direction."""
+        """Runs a row once. Gives each result's norm, and its projection on a fixed direction.
+
+        For random numbers, that is their sum.
+        """
         self.build(row)
         with self.bench.mode():
             results = self.step()
@@ -57,7 +60,8 @@ class Worker:
         for result in results if isinstance(results, tuple) else [results]:
             x = result.detach().float().flatten()
             direction = Bench(self.t, self.device, "float32", 1).values(x.numel())
-            prints.append([(x * x).sum().sqrt().item(), (x * direction).sum().item()])
+            projected = x if self.rows[row].is_random else x * direction
+            prints.append([(x * x).sum().sqrt().item(), projected.sum().item()])
         return prints
 
     def time(self, calls: int) -> float:

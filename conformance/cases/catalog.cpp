@@ -112,7 +112,8 @@ void require_each_subject(const BackendInfo& backend, const Selection& selection
              std::ranges::none_of(selection.dtypes, takes);
     };
     if (std::ranges::count(all_rules(), subject, &Rule::number) == 0 &&
-        std::ranges::none_of(cases, is_of_it) && std::ranges::none_of(labelled_ops(), lacks_the_dtypes)) {
+        std::ranges::none_of(cases, is_of_it) &&
+        std::ranges::none_of(labelled_ops(), lacks_the_dtypes)) {
       fail<SetupError>("--op {}: no case of it for {} matches the filters: {}", subject,
                        backend.path, why_nothing(selection));
     }

@@ -125,8 +125,8 @@ class Backward {
   W* grad_scores_ = pieces_.take(key_block * query_block);
   W* lse_ = pieces_.take(query_block);
   W* deltas_ = pieces_.take(query_block);
-  W* key_room_ = pieces_.take(problem_.keys * problem_.features);
-  W* value_room_ = pieces_.take(problem_.keys * problem_.width);
+  W* key_room_ = pieces_.take(room_to_pack<W>(problem_.k));
+  W* value_room_ = pieces_.take(room_to_pack<W>(problem_.v));
   W* grad_keys_ = pieces_.take(problem_.keys * pitch(problem_.features));
   W* grad_values_ = pieces_.take(problem_.keys * pitch(problem_.width));
   View keys_{};
@@ -150,8 +150,7 @@ void run_backward(const TenonCall& call) {
 }  // namespace
 
 void add_attention_backward_kernels(KernelList& kernels) {
-  constexpr TenonDTypes doubles = TENON_DTYPE(TENON_FLOAT64);
-  add_kernel(kernels, TENON_OP_ATTENTION_BACKWARD, floats & ~doubles, guarded<run_backward<float>>);
+  add_kernel(kernels, TENON_OP_ATTENTION_BACKWARD, computed_in_float, guarded<run_backward<float>>);
   add_kernel(kernels, TENON_OP_ATTENTION_BACKWARD, doubles, guarded<run_backward<double>>);
 }
 

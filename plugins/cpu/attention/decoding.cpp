@@ -51,15 +51,24 @@ HWY_INLINE void add_values(float* out, const float* weights, const View& values)
   }
 }
 
+// A thread's scratch memory.
+struct Rows {
+  const Attention& problem;
+  Pieces<float> pieces;
+  float* query = pieces.take(problem.features);
+  float* out = pieces.take(problem.width);
+  float* scores = pieces.take(problem.keys);
+};
+
 template <class T>
 HWY_FLATTEN void attend(const TenonCall& call, const Attention& problem, const QueryBlock& one,
-                        float* memory) {
+                        const Rows& rows) {
   const Tag<T> d;
   const int64_t group = one.head / problem.heads_in_group;
   const int64_t keys = problem.visible_keys(one);
-  float* const query = memory;
-  float* const out = query + round_up(problem.features, 16);
-  float* const scores = out + round_up(problem.width, 16);
+  float* const query = rows.query;
+  float* const out = rows.out;
+  float* const scores = rows.scores;
   const auto row = [](float* data, int64_t size) {
     return View(data, TENON_FLOAT32, {{1, 0}, {size, 1}});
   };
@@ -93,21 +102,18 @@ HWY_FLATTEN void attend(const TenonCall& call, const Attention& problem, const Q
   copy(one.of(*call.outputs[1]), row(&lse, 1));
 }
 
-constexpr TenonDTypes computed_in_float = floats & ~TENON_DTYPE(TENON_FLOAT64);
-
 void decode(const TenonCall& call) {
   const Attention problem(call, call.inputs);
   const int64_t items = problem.batches * problem.heads * problem.rows;
   const int threads = threads_for(items, problem.work());
-  const Scratch scratch(call, threads,
-                        sizeof(float) * (problem.features + problem.width + problem.keys + 32));
+  const Scratch scratch(call, threads, Rows{problem, Pieces<float>(nullptr)}.pieces.bytes());
   with_dtype<computed_in_float>(call.dtype, [&]<class T>(T) {
     parallel_for(threads, items, [&](int thread, int64_t begin, int64_t end) {
+      const Rows rows{problem, Pieces<float>(scratch.of<float>(thread))};
       for (int64_t item = begin; item < end; ++item) {
         const int64_t head = item / problem.rows;
         attend<T>(call, problem,
-                  {head / problem.heads, head % problem.heads, item % problem.rows, 1},
-                  scratch.of<float>(thread));
+                  {head / problem.heads, head % problem.heads, item % problem.rows, 1}, rows);
       }
     });
   });

@@ -105,8 +105,8 @@ class Forward {
   W* spare_ = pieces_.take(key_block * query_block);
   W* maxima_ = pieces_.take(query_block);
   W* totals_ = pieces_.take(query_block);
-  W* key_room_ = pieces_.take(problem_.keys * problem_.features);
-  W* value_room_ = pieces_.take(problem_.keys * problem_.width);
+  W* key_room_ = pieces_.take(room_to_pack<W>(problem_.k));
+  W* value_room_ = pieces_.take(room_to_pack<W>(problem_.v));
   std::pair<int64_t, int64_t> packed_for_ = {-1, -1};
   View keys_{};
   View values_{};
@@ -134,8 +134,7 @@ void run_forward(const TenonCall& call) {
 }  // namespace
 
 void add_attention_kernels(KernelList& kernels) {
-  constexpr TenonDTypes doubles = TENON_DTYPE(TENON_FLOAT64);
-  add_kernel(kernels, TENON_OP_ATTENTION, floats & ~doubles, guarded<run_forward<float>>);
+  add_kernel(kernels, TENON_OP_ATTENTION, computed_in_float, guarded<run_forward<float>>);
   add_kernel(kernels, TENON_OP_ATTENTION, doubles, guarded<run_forward<double>>);
 }
 

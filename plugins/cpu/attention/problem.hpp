@@ -62,10 +62,22 @@ struct Attention {
   int64_t heads_in_group = heads / groups;
 };
 
+template <class W>
+bool is_packed(const View& matrix) {
+  return matrix.dtype == dtype_of<W> && matrix.is_contiguous();
+}
+
+// The elements that `packed` needs for a matrix of `x`.
+template <class W>
+int64_t room_to_pack(const TenonTensor& x) {
+  const View matrix = matrix_at(x, 0, 0);
+  return is_packed<W>(matrix) ? 0 : matrix.numel();
+}
+
 // `matrix` itself if it is contiguous and of the type W, or else a copy in `room`.
 template <class W>
 View packed(const View& matrix, W* room) {
-  if (matrix.dtype == dtype_of<W> && matrix.is_contiguous()) {
+  if (is_packed<W>(matrix)) {
     return matrix;
   }
   const View result = matrix.contiguous_at(room, dtype_of<W>);

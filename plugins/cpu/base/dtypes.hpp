@@ -18,6 +18,8 @@ constexpr int dtype_count = 10;
 constexpr TenonDTypes booleans = TENON_DTYPE(TENON_BOOL);
 constexpr TenonDTypes integers = TENON_DTYPES_INTEGER;
 constexpr TenonDTypes floats = TENON_DTYPES_FLOAT;
+constexpr TenonDTypes doubles = TENON_DTYPE(TENON_FLOAT64);
+constexpr TenonDTypes computed_in_float = floats & ~doubles;
 constexpr TenonDTypes numbers = integers | floats;
 constexpr TenonDTypes all_dtypes = TENON_DTYPES_ALL;
 

@@ -93,15 +93,6 @@ TenonStatus copy(TenonDevice*, TenonStream*, void* target, uint64_t target_offse
 
 }  // namespace
 
-bool should_stream(int64_t bytes, int64_t run_bytes) {
-  // The inputs need their share of the last level of cache too.
-  static const int64_t least_bytes = [] {
-    const int64_t cache = sysconf(_SC_LEVEL3_CACHE_SIZE);
-    return std::clamp<int64_t>(cache > 0 ? cache : INT64_MAX, 8 << 20, 32 << 20) / 2;
-  }();
-  return run_bytes >= 2048 && bytes >= least_bytes;
-}
-
 const TenonAllocatorTable allocator_table = {
     TENON_ALLOCATOR_TABLE_HEADER, .allocate = allocate,
     .release = release,           .upload = upload,

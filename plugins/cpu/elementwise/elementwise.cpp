@@ -5,7 +5,7 @@
 #include <atomic>
 #include <cstdlib>
 
-#include "base/memory.hpp"
+#include "base/caches.hpp"
 #include "simd/tile.hpp"
 
 namespace tenon_cpu {

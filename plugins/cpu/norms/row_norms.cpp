@@ -2,7 +2,7 @@
 // times, from the cache after the first.
 #include <cmath>
 
-#include "base/memory.hpp"
+#include "base/caches.hpp"
 #include "base/threads.hpp"
 #include "kernels.hpp"
 

@@ -83,7 +83,7 @@ dnnl::memory::desc nearest_layout(const View& view, uint32_t dtype, bool may_tra
 std::optional<Primitive> make_primitive(const TenonCall& call) {
   const Operands operands(call, View::layout_of);
   const auto list = operands.list();
-  if (list[0].layout.rank > DNNL_MAX_NDIMS) {
+  if (is_thin(call) || list[0].layout.rank > DNNL_MAX_NDIMS) {
     return std::nullopt;
   }
   for (const uint32_t dtype : compute_dtypes(call.dtype)) {
@@ -137,7 +137,11 @@ bool try_sgemm(const TenonCall& call) {
 }
 
 void run_matmul(const TenonCall& call) {
-  if (try_thin_matmul(call) || try_sgemm(call)) {
+  if (is_thin(call)) {
+    multiply_thin(call);
+    return;
+  }
+  if (try_sgemm(call)) {
     return;
   }
   const Operands operands(call, [](const TenonTensor& tensor) { return View(tensor); });

@@ -62,32 +62,28 @@ HWY_FLATTEN void multiply_columns(const TenonCall& call, const View& a, int64_t 
   }
 }
 
-constexpr TenonDTypes summed_in_float = floats & ~TENON_DTYPE(TENON_FLOAT64);
-
 }  // namespace
 
-bool try_thin_matmul(const TenonCall& call) {
-  constexpr int64_t least_depth = 64;
-  const DLTensor& b = call.inputs[1]->dl;
-  if ((summed_in_float & TENON_DTYPE(call.dtype)) == 0 || b.ndim != 2 || b.strides[0] != 1 ||
-      b.shape[0] < least_depth || call.inputs[0]->dl.shape[0] > most_rows) {
-    return false;
-  }
+void multiply_thin(const TenonCall& call) {
   const View a = contiguous(call, *call.inputs[0], TENON_FLOAT32);
-  const int64_t columns = b.shape[1];
-  with_dtype<summed_in_float>(call.dtype, [&]<class T>(T) {
+  const int64_t columns = call.inputs[1]->dl.shape[1];
+  with_dtype<computed_in_float>(call.dtype, [&]<class T>(T) {
     parallel_for(
         threads_for(columns, columns * a.numel() / 2), columns,
         [&](int, int64_t begin, int64_t end) { multiply_columns<T>(call, a, begin, end); });
   });
-  return true;
 }
 
 }  // namespace tenon_cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
 #if HWY_ONCE
-bool tenon_cpu::try_thin_matmul(const TenonCall& call) {
-  return TENON_CPU_FOR_ISA(try_thin_matmul)(call);
+bool tenon_cpu::is_thin(const TenonCall& call) {
+  constexpr int64_t least_depth = 64;
+  const DLTensor& b = call.inputs[1]->dl;
+  return (computed_in_float & TENON_DTYPE(call.dtype)) != 0 && b.ndim == 2 && b.strides[0] == 1 &&
+         b.shape[0] >= least_depth && call.inputs[0]->dl.shape[0] <= HWY_NAMESPACE::most_rows;
 }
+
+void tenon_cpu::multiply_thin(const TenonCall& call) { TENON_CPU_FOR_ISA(multiply_thin)(call); }
 #endif

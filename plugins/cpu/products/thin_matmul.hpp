@@ -6,7 +6,8 @@
 
 namespace tenon_cpu {
 
-// For matmul and matmul_bias. False, having done nothing, if the product is not of that kind.
-bool try_thin_matmul(const TenonCall& call);
+// For matmul and matmul_bias.
+bool is_thin(const TenonCall& call);
+void multiply_thin(const TenonCall& call);
 
 }  // namespace tenon_cpu
