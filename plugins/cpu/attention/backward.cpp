@@ -70,7 +70,8 @@ class Backward {
       const View keys = keys_.slice(0, first, count);
       const View probabilities = tile(scores_, count, block.size);
       const View grad_scores = tile(grad_scores_, count, block.size);
-      score_block(problem_, block, queries, keys, first, scores_, grad_scores_);
+      score(keys, queries);
+      mask_scores(problem_, block, first, count, scores_, grad_scores_);
       multiply_tiles(grad_scores, values_.slice(0, first, count), grad, Sums::replace);
       for (int64_t c = 0; c < block.size; c += lanes<W>) {
         differentiate_softmax(c, count);
@@ -83,6 +84,22 @@ class Backward {
                      first > 0 ? Sums::add : Sums::replace);
     }
     copy(block.of(*call_.outputs[0]).transposed(0, 1), grad_queries);
+  }
+
+  // In the forward op's order of summation. Scores that rounded otherwise would not fit its lse.
+  void score(const View& keys, const View& queries) const {
+    const auto [count, size] = std::pair(keys.dims[0].size, queries.dims[1].size);
+    if constexpr (std::is_same_v<W, float>) {
+      if (problem_.is_decoding()) {
+        std::fill_n(scores_, count * query_block, 0.0f);
+        for (int64_t i = 0; i < size; ++i) {
+          add_scores<float>(problem_, scores_ + i, query_block,
+                            query_rows_ + i * pitch(problem_.features), keys);
+        }
+        return;
+      }
+    }
+    multiply_tiles(tile(scores_, count, size), keys, queries, Sums::replace);
   }
 
   HWY_INLINE void find_deltas() const {

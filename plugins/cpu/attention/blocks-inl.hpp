@@ -11,6 +11,7 @@
 #endif
 
 #include "attention/problem.hpp"
+#include "lines/fold-inl.hpp"
 #include "products/tile_product.hpp"
 #include "simd/math-inl.hpp"
 
@@ -40,13 +41,29 @@ View load_tile(W* data, const View& rows, W factor = 1) {
   return result;
 }
 
-// Fills `scores` with those of some keys, from `first_key` on. `spare` is room for another tile.
+// scores[j * step] += scale * (query . keys[j]), for a call that is_decoding.
+template <class T>
+HWY_INLINE void add_scores(const Attention& problem, float* scores, int64_t step,
+                           const float* query, const View& keys) {
+  const Tag<T> d;
+  const T* key = reinterpret_cast<const T*>(keys.data);
+  const auto [count, pitch] = keys.dims[0];
+  const int64_t features = keys.dims[1].size;
+  const auto scale = static_cast<float>(problem.scale);
+  for (int64_t j = 0; j < count; ++j, key += pitch) {
+    auto total = Zero(d);
+    for_each_vector<T>(features, [&](int64_t i, auto n) {
+      total = MulAdd(load(d, query + i, n), load(d, key + i, n), total);
+    });
+    scores[j * step] += scale * fold_lanes<TENON_COMBINE_SUM>(total);
+  }
+}
+
+// Masks the scores of `count` keys, from `first_key` on. `spare` is room for another tile.
 template <class W>
-void score_block(const Attention& problem, const QueryBlock& block, const View& queries,
-                 const View& keys, int64_t first_key, W* scores, W* spare) {
+void mask_scores(const Attention& problem, const QueryBlock& block, int64_t first_key,
+                 int64_t count, W* scores, W* spare) {
   const Tag<W> d;
-  const int64_t count = keys.dims[0].size;
-  multiply_tiles(tile(scores, count, block.size), keys, queries, Sums::replace);
   if (problem.mask != nullptr) {
     load_tile(spare, block.of(*problem.mask).slice(1, first_key, count));
     for (int64_t j = 0; j < count; ++j) {

@@ -9,28 +9,11 @@
 #define HWY_TARGET_INCLUDE "attention/decoding.cpp"
 #include <hwy/foreach_target.h>
 
-#include "lines/fold-inl.hpp"
-#include "simd/math-inl.hpp"
+#include "attention/blocks-inl.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace tenon_cpu::HWY_NAMESPACE {
 namespace {
-
-// scores[j] += query . keys[j]
-template <class T>
-HWY_INLINE void add_scores(float* scores, const float* query, const View& keys) {
-  const Tag<T> d;
-  const T* key = reinterpret_cast<const T*>(keys.data);
-  const auto [count, pitch] = keys.dims[0];
-  const int64_t features = keys.dims[1].size;
-  for (int64_t j = 0; j < count; ++j, key += pitch) {
-    auto total = Zero(d);
-    for_each_vector<T>(features, [&](int64_t i, auto n) {
-      total = MulAdd(load(d, query + i, n), load(d, key + i, n), total);
-    });
-    scores[j] += fold_lanes<TENON_COMBINE_SUM>(total);
-  }
-}
 
 // out += weights @ values. A short run of rows stays in cache while each vector passes down it.
 template <class T>
@@ -72,19 +55,15 @@ HWY_FLATTEN void attend(const TenonCall& call, const Attention& problem, const Q
   const auto row = [](float* data, int64_t size) {
     return View(data, TENON_FLOAT32, {{1, 0}, {size, 1}});
   };
-  const auto scale = [&](float* x, int64_t size, float factor) {
-    for_each_vector<T>(
-        size, [&](int64_t i, auto n) { store(Mul(load(d, x + i, n), Set(d, factor)), x + i, n); });
-  };
 
   copy(row(query, problem.features), one.of(problem.q));
-  scale(query, problem.features, static_cast<float>(problem.scale));
   if (problem.mask != nullptr) {
     copy(row(scores, keys), one.of(*problem.mask).slice(1, 0, keys));
   } else {
     std::fill_n(scores, keys, 0.0f);
   }
-  add_scores<T>(scores, query, matrix_at(problem.k, one.batch, group).slice(0, 0, keys));
+  add_scores<T>(problem, scores, 1, query,
+                matrix_at(problem.k, one.batch, group).slice(0, 0, keys));
 
   float lse = fold<TENON_COMBINE_MAX>(scores, 1, keys);
   std::fill_n(out, problem.width, 0.0f);
@@ -95,7 +74,9 @@ HWY_FLATTEN void attend(const TenonCall& call, const Attention& problem, const Q
     });
     const float total = fold<TENON_COMBINE_SUM>(scores, 1, keys);
     add_values<T>(out, scores, matrix_at(problem.v, one.batch, group).slice(0, 0, keys));
-    scale(out, problem.width, 1 / total);
+    for_each_vector<T>(problem.width, [&](int64_t i, auto n) {
+      store(Mul(load(d, out + i, n), Set(d, 1 / total)), out + i, n);
+    });
     lse += std::log(total);
   }
   copy(one.of(*call.outputs[0]), row(out, problem.width));
@@ -120,9 +101,7 @@ void decode(const TenonCall& call) {
 }
 
 TenonStatus run_decoding(const TenonCall* call) noexcept {
-  constexpr int64_t most_rows = 4;
-  const Attention problem(*call, call->inputs);
-  if (problem.rows > most_rows || problem.k.dl.strides[3] != 1 || problem.v.dl.strides[3] != 1) {
+  if (!Attention(*call, call->inputs).is_decoding()) {
     return host->fail(TENON_DECLINED, "the next entry takes more queries, and any strides");
   }
   return guarded<decode>(call);

@@ -36,7 +36,9 @@ class Forward {
     const int64_t visible = problem_.visible_keys(block);
     for (int64_t first = 0; first < visible; first += key_block) {
       const int64_t count = std::min(key_block, visible - first);
-      score_block(problem_, block, queries, keys_.slice(0, first, count), first, scores_, spare_);
+      multiply_tiles(tile(scores_, count, block.size), keys_.slice(0, first, count), queries,
+                     Sums::replace);
+      mask_scores(problem_, block, first, count, scores_, spare_);
       for (int64_t c = 0; c < block.size; c += lanes<W>) {
         exponentiate(c, count, first > 0);
       }

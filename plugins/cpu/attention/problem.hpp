@@ -43,6 +43,11 @@ struct Attention {
     return causal ? std::min(keys, block.first + block.size) : keys;
   }
 
+  // Whether the forward op takes its queries one at a time.
+  bool is_decoding() const {
+    return rows <= 4 && k.dl.strides[3] == 1 && v.dl.strides[3] == 1 && q.dtype != TENON_FLOAT64;
+  }
+
   // In the units of work_per_thread.
   int64_t work() const { return batches * heads * keys * (rows + 8) * (features + width) / 4; }
 
