@@ -46,6 +46,7 @@ tenon_add_plugin(cpu
     products/thin_matmul.cpp
     products/tile_product.cpp
     simd/tile.cpp
+    windows/groups.cpp
     windows/pooling.cpp
   LIBRARIES DNNL::dnnl hwy::hwy hwy::hwy_contrib sleef::sleef OpenMP::OpenMP_CXX)
 
@@ -74,7 +75,8 @@ if(TARGET cpu_test)
 endif()
 
 tenon_add_test(cpu_large_test
-  SOURCES tests/large_outputs_test.cpp tests/large_products_test.cpp LIBRARIES Tenon::core)
+  SOURCES tests/large_outputs_test.cpp tests/large_pooling_test.cpp tests/large_products_test.cpp
+  LIBRARIES Tenon::core)
 
 # GCC puts 64-byte vectors at misaligned addresses in the frames that ASan moves off the stack.
 if(TENON_SANITIZE MATCHES address AND CMAKE_CXX_COMPILER_ID STREQUAL GNU)

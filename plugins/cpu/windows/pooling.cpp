@@ -1,11 +1,7 @@
 // Pooling and its backward ops. Each lane holds a plane of its own, so one loop serves every window
-// shape and layout: a group of planes is copied to channels-last scratch memory, and the results
-// are copied back. Images that are channels-last already are used where they lie.
-#include "base/loop_nest.hpp"
-#include "base/threads.hpp"
-#include "base/view.hpp"
+// shape and layout.
 #include "kernels.hpp"
-#include "windows/windows.hpp"
+#include "windows/groups.hpp"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "windows/pooling.cpp"
@@ -17,19 +13,11 @@ HWY_BEFORE_NAMESPACE();
 namespace tenon_cpu::HWY_NAMESPACE {
 namespace {
 
-// A group of planes. Each array, the inputs' and then the outputs', is [position, plane].
-struct Group {
-  const TenonCall& call;
-  const Windows& windows;
-  int64_t planes;
-  void* arrays[3];
-};
-
 // Calls `visit(index, window, plane, count)` for each vector of planes in each window.
 template <class T, class Visit>
 HWY_INLINE void for_each_window(const Group& group, const Visit& visit) {
   const int64_t planes = group.planes;
-  group.windows.for_each([&](int64_t i, const Window& window) {
+  group.windows.for_each(group.rows, [&](int64_t i, const Window& window) {
     for_each_vector<T>(planes, [&](int64_t plane, auto count) { visit(i, window, plane, count); });
   });
 }
@@ -111,7 +99,7 @@ template <class T, class Index>
 HWY_FLATTEN void max_pool(const Group& group) {
   const int64_t planes = group.planes;
   const T* x = static_cast<const T*>(group.arrays[0]);
-  group.windows.for_each([&](int64_t i, const Window& window) {
+  group.windows.for_each(group.rows, [&](int64_t i, const Window& window) {
     T* values = static_cast<T*>(group.arrays[1]) + i * planes;
     int64_t* indices = static_cast<int64_t*>(group.arrays[2]) + i * planes;
     int64_t c = 0;
@@ -213,92 +201,6 @@ HWY_FLATTEN void avg_pool_backward(const Group& group) {
             });
 }
 
-// The planes from `offset` on, as [plane, spatial dimensions...].
-View planes_of(const View& images, int64_t offset, View::Dim planes) {
-  View view(images.data + offset * size_of(images.dtype), images.dtype, {planes});
-  view.rank = images.rank - 1;
-  std::copy(images.dims + 2, images.dims + images.rank, view.dims + 1);
-  return view;
-}
-
-View interleaved(const View& planes, void* data, uint32_t dtype) {
-  View view = planes.contiguous_at(data, dtype);
-  for (int d = 1; d < view.rank; ++d) {
-    view.dims[d].stride *= view.dims[0].size;
-  }
-  view.dims[0].stride = 1;
-  return view;
-}
-
-// Runs `pool` on groups of `most` planes, with the operands converted to `dtypes`.
-void for_each_group(const TenonCall& call, const Windows& windows, void (*pool)(const Group&),
-                    int64_t most, std::initializer_list<uint32_t> dtypes) {
-  const uint32_t inputs = call.input_count;
-  const uint32_t count = inputs + call.output_count;
-  View operands[3];
-  Loop examples{call.inputs[0]->dl.shape[0], {}};
-  Loop channels{call.inputs[0]->dl.shape[1], {}};
-  for (uint32_t i = 0; i < count; ++i) {
-    operands[i] = i < inputs ? *call.inputs[i] : *call.outputs[i - inputs];
-    examples.strides[i] = operands[i].dims[0].stride;
-    channels.strides[i] = operands[i].dims[1].stride;
-  }
-  LoopNest rest;
-  rest.wrap(channels);
-  rest.wrap(examples);
-  rest.simplify(0);
-  const int64_t plane_count = rest.count();
-  const Loop planes = rest.take(0);
-  const Loop images = rest.take(0);
-  const int64_t work = 3 * plane_count * windows.plane_size();
-
-  // A channels-last image is a group as it lies, if there are enough for the threads.
-  const auto is_array = [&](uint32_t i, int64_t size) {
-    const View part = planes_of(operands[i], 0, {size, planes.strides[i]});
-    return same_layout(part, interleaved(part, nullptr, dtypes.begin()[i]));
-  };
-  const uint32_t largest = operands[0].numel() > operands[count - 1].numel() ? 0 : count - 1;
-  if (is_array(largest, planes.size) && images.size >= threads_for(plane_count, work)) {
-    most = planes.size;
-  }
-  const LoopNest groups{2, {stepped(planes, most), images}};
-  const auto is_staged = [&](uint32_t i) {
-    return most < planes.size || !is_array(i, planes.size);
-  };
-
-  int64_t starts[4] = {};
-  for (uint32_t i = 0; i < count; ++i) {
-    const int64_t room =
-        is_staged(i) ? operands[i].numel() / plane_count * std::min(planes.size, most) : 0;
-    starts[i + 1] = starts[i] + round_up(room * size_of(dtypes.begin()[i]), 64);
-  }
-  const int threads = threads_for(groups.count(), work);
-  const Scratch scratch(call, threads, starts[count]);
-
-  parallel_for(threads, groups.count(), [&](int thread, int64_t begin, int64_t end) {
-    Group group{call, windows, 0, {}};
-    Cursor cursor(groups, begin);
-    for (int64_t index = begin; index < end; ++index, cursor.advance()) {
-      group.planes = std::min(most, planes.size - cursor.index(0) * most);
-      View parts[3];
-      for (uint32_t i = 0; i < count; ++i) {
-        parts[i] = planes_of(operands[i], cursor.offsets()[i], {group.planes, planes.strides[i]});
-        group.arrays[i] =
-            starts[i + 1] > starts[i] ? scratch.of(thread) + starts[i] : parts[i].data;
-      }
-      for (uint32_t i = 0; i < count; ++i) {
-        if (i == inputs) {
-          pool(group);
-        }
-        if (group.arrays[i] != parts[i].data) {
-          const View array = interleaved(parts[i], group.arrays[i], dtypes.begin()[i]);
-          copy(i < inputs ? array : parts[i], i < inputs ? parts[i] : array);
-        }
-      }
-    }
-  });
-}
-
 template <class T, class Index>
 void pool_in(const TenonCall& call, const Windows& windows) {
   constexpr uint32_t real = dtype_of<T>;
@@ -318,7 +220,7 @@ void pool_in(const TenonCall& call, const Windows& windows) {
 void run_pooling(const TenonCall& call) {
   const DLTensor& in = call.inputs[0]->dl;
   const DLTensor& out = call.outputs[0]->dl;
-  const bool forward = call.op == TENON_OP_MAX_POOL || call.op == TENON_OP_AVG_POOL;
+  const bool forward = is_forward_pooling(call);
   const Windows windows(call, forward ? in : out, forward ? out : in);
   if (call.dtype == TENON_FLOAT64 || windows.plane_size() > INT32_MAX) {
     pool_in<double, int64_t>(call, windows);

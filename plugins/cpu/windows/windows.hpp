@@ -62,16 +62,31 @@ class Windows {
     return std::min((layer * axes_[1].size + row + 1) * axes_[2].size, plane_size());
   }
 
+  // Rows of windows, counted through all layers.
+  struct Rows {
+    int64_t begin;
+    int64_t end;
+  };
+
+  int64_t row_count() const { return std::ssize(axes_[0].spans) * std::ssize(axes_[1].spans); }
+
   // Calls `visit(index, window)` in row-major order.
   template <class Visit>
-  HWY_INLINE void for_each(const Visit& visit) const {
-    int64_t index = 0;
-    for (const Span front : axes_[0].spans) {
-      for (const Span top : axes_[1].spans) {
-        const int64_t row = (front.first * axes_[1].size + top.first) * axes_[2].size;
-        for (const Span left : axes_[2].spans) {
-          visit(index++, Window{front, top, left, row + left.first});
-        }
+  HWY_INLINE void for_each(Rows rows, const Visit& visit) const {
+    const int64_t height = std::ssize(axes_[1].spans);
+    int64_t index = rows.begin * std::ssize(axes_[2].spans);
+    int64_t layer = rows.begin / height;
+    int64_t row = rows.begin % height;
+    for (int64_t remaining = rows.end - rows.begin; remaining > 0; --remaining) {
+      const Span front = axes_[0].spans[layer];
+      const Span top = axes_[1].spans[row];
+      const int64_t start = (front.first * axes_[1].size + top.first) * axes_[2].size;
+      for (const Span left : axes_[2].spans) {
+        visit(index++, Window{front, top, left, start + left.first});
+      }
+      if (++row == height) {
+        row = 0;
+        ++layer;
       }
     }
   }
