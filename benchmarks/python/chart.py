@@ -6,7 +6,7 @@ import re
 
 from sides import Timing
 
-LEFT, DOUBLING, LINE = 270, 80, 16
+LEFT, DOUBLING, LINE = 300, 80, 16
 TICKS = (0.5, 1, 2, 4, 8, 16, 32)
 COLOURS = ("#0969da", "#d1570f")
 
