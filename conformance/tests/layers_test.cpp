@@ -32,6 +32,7 @@ TEST(Validation, NamesTheRuleThatAFaultyPluginBreaks) {
                 ContainsRegex("TENON_VALIDATE: [a-z]+ plugin[ a-z]* broke " + broken))
         << fault;
     EXPECT_THAT(ran.err, Not(HasSubstr("the host broke ALLOC-4"))) << fault;
+    EXPECT_THAT(ran.out, Not(HasSubstr("was killed by"))) << fault;
   }
 }
 

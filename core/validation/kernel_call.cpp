@@ -105,10 +105,27 @@ KernelCall::Workspace KernelCall::host_workspace() {
   };
 }
 
+/// The layer frees the memory of its own copies after a wait, so it cannot rely on one function of
+/// a plugin that may be faulty. A failure stays with the stream (EVENT-1).
+void KernelCall::wait_by_event() const {
+  const TenonDeviceTable& table = ledger.plugin.device;
+  tell([&] {
+    TenonEvent* event = nullptr;
+    if (table.event_create(call.device, &event) != TENON_OK) {
+      return;
+    }
+    if (table.event_record(call.device, event, call.stream) == TENON_OK) {
+      table.event_synchronize(call.device, event);
+    }
+    table.event_destroy(call.device, event);
+  });
+}
+
 Status KernelCall::wait() const {
   if (!stream) {
     return {};
   }
+  wait_by_event();
   try {
     return ask(ledger.plugin,
                [&] { return ledger.plugin.device.stream_synchronize(call.device, call.stream); });

@@ -53,6 +53,8 @@ class KernelCall {
   Resources used;
 
  private:
+  void wait_by_event() const;
+
   const TenonCall& given_;
 };
 
