@@ -2,11 +2,7 @@ find_package(CLI11 REQUIRED)
 find_package(dnnl REQUIRED)
 find_package(fmt REQUIRED)
 find_package(OpenMP REQUIRED COMPONENTS CXX)
-
-# PyTorch's own package warns about parts that a CPU build lacks, and brings in all of protobuf.
-find_library(TORCH_CPU_LIBRARY torch_cpu REQUIRED)
-find_library(C10_LIBRARY c10 REQUIRED)
-find_path(ATEN_INCLUDE_DIR ATen/ATen.h REQUIRED)
+include(${PROJECT_SOURCE_DIR}/cmake/TenonLibtorch.cmake)
 
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
 
@@ -26,10 +22,7 @@ add_dependencies(bench_overhead first_op)
 target_include_directories(bench_overhead PRIVATE ${PROJECT_SOURCE_DIR}/plugins/cpu)
 target_compile_definitions(bench_overhead PRIVATE
   TENON_CPU_PLUGIN="$<TARGET_FILE:tenon_cpu>" TENON_FIRST_OP="$<TARGET_FILE:first_op>")
-target_include_directories(bench_overhead SYSTEM PRIVATE
-  ${ATEN_INCLUDE_DIR} ${ATEN_INCLUDE_DIR}/torch/csrc/api/include)
-target_link_libraries(bench_overhead PRIVATE bench_harness ${TORCH_CPU_LIBRARY} ${C10_LIBRARY}
-  Tenon::sdk ${CMAKE_DL_LIBS})
+target_link_libraries(bench_overhead PRIVATE bench_harness libtorch Tenon::sdk ${CMAKE_DL_LIBS})
 
 add_executable(bench_onednn onednn/main.cpp onednn/problems.cpp onednn/raw_onednn.cpp)
 target_link_libraries(bench_onednn PRIVATE bench_harness DNNL::dnnl OpenMP::OpenMP_CXX)

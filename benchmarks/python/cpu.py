@@ -92,16 +92,25 @@ def import_seconds(library: str, rounds: int) -> float:
     return statistics.median(seconds(f"import {library}") - seconds("") for _ in range(rounds))
 
 
-def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("groups", nargs="+", choices=list(dict.fromkeys(row.group for row in ROWS)))
+def add_common_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--filter", default="", help="only the rows whose name holds this text")
     parser.add_argument("--rounds", type=int, default=7, help="turns that each side takes")
     parser.add_argument("--threads", type=int, help="instead of one, and then two")
-    parser.add_argument("--chart", type=Path, help="an SVG file to draw the ratios in")
-    options = parser.parse_args()
+
+
+def thread_counts(parser: argparse.ArgumentParser, options: argparse.Namespace) -> list[int]:
     if options.rounds < 1 or (options.threads is not None and options.threads < 1):
         parser.error("--rounds and --threads must be positive")
+    return [options.threads] if options.threads else [1, 2][: len(os.sched_getaffinity(0))]
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("groups", nargs="+", choices=list(dict.fromkeys(row.group for row in ROWS)))
+    add_common_options(parser)
+    parser.add_argument("--chart", type=Path, help="an SVG file to draw the ratios in")
+    options = parser.parse_args()
+    counts = thread_counts(parser, options)
     numbers = [
         number
         for number, row in enumerate(ROWS)
@@ -109,7 +118,6 @@ def main() -> int:
     ]
     if not numbers:
         parser.error("no row's name holds the text given to --filter")
-    counts = [options.threads] if options.threads else [1, 2][: len(os.sched_getaffinity(0))]
     try:
         runs = {threads: measure(numbers, threads, options.rounds) for threads in counts}
     except SideError as error:

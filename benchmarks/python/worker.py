@@ -25,6 +25,8 @@ class Worker:
     def __init__(self, rows: str, library: str, device: str, shrink: str) -> None:
         self.rows = importlib.import_module(rows).ROWS
         self.t = importlib.import_module(library)
+        if device == "tenon":
+            importlib.import_module("tenon.torch")
         self.device = device
         self.shrink = int(shrink)
         self.step: Step = lambda: None

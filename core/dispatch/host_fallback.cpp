@@ -19,8 +19,8 @@ namespace {
 
 struct Fallbacks {
   std::mutex mutex;
-  std::map<const Op*, int64_t> counts;
-  std::set<std::pair<const Op*, std::string_view>> warned;
+  std::map<std::string_view, int64_t> counts;
+  std::set<std::pair<std::string_view, std::string_view>> warned;
 };
 
 Fallbacks& fallbacks() {
@@ -43,28 +43,26 @@ std::string why(const Job& job) {
       job.device.source.disabled_kernels.empty() ? "" : " (TENON_DISABLE_KERNELS is set)");
 }
 
-/// Counts a call that leaves its device, unless the policy forbids it.
-template <class Reason>
-void admit(const Op& op, const DeviceState& device, const Reason& reason) {
+}  // namespace
+
+void admit_fallback(std::string_view op, const DeviceState& device,
+                    const std::function<std::string()>& reason) {
   const FallbackPolicy policy = fallback_policy();
   if (policy == FallbackPolicy::error) {
-    fail("{}: {}, and TENON_FALLBACK=error forbids running it on the host", op.name, reason());
+    fail("{}: {}, and TENON_FALLBACK=error forbids running it on the host", op, reason());
   }
   const std::scoped_lock lock(fallbacks().mutex);
-  ++fallbacks().counts[&op];
-  if (policy == FallbackPolicy::warn &&
-      fallbacks().warned.emplace(&op, device.plugin.name).second) {
+  ++fallbacks().counts[op];
+  if (policy == FallbackPolicy::warn && fallbacks().warned.emplace(op, device.plugin.name).second) {
     log_line(TENON_LOG_WARNING,
-             fmt::format("{} runs on the host: {}. TENON_FALLBACK=allow silences this.", op.name,
+             fmt::format("{} runs on the host: {}. TENON_FALLBACK=allow silences this.", op,
                          reason()));
   }
 }
 
-}  // namespace
-
 void admit_host_op(const Op& op, const DeviceState& device) {
   if (&device != &host_device().state()) {
-    admit(op, device, [] { return "plugins have no kernel for it"; });
+    admit_fallback(op.name, device, [] { return "plugins have no kernel for it"; });
     thread_state.worst_route = Route::host;
     if (Observer* const watching = observer()) {
       watching->routed(Route::host, nullptr);
@@ -81,7 +79,7 @@ void run_on_host(const Job& job) {
   if (&job.device == &host_device().state()) {
     fail("{}: {}", job.call.op.name, why(job));
   }
-  admit(job.call.op, job.device, [&] { return why(job); });
+  admit_fallback(job.call.op.name, job.device, [&] { return why(job); });
   const Call& call = job.call;
   DeviceState& host = host_device().state();
   const bool shares_memory = job.device.is_host_addressable();
@@ -111,11 +109,7 @@ void run_on_host(const Job& job) {
 
 std::map<std::string, int64_t> fallback_counts() {
   const std::scoped_lock lock(detail::fallbacks().mutex);
-  std::map<std::string, int64_t> by_name;
-  for (const auto& [op, count] : detail::fallbacks().counts) {
-    by_name.emplace(op->name, count);
-  }
-  return by_name;
+  return {detail::fallbacks().counts.begin(), detail::fallbacks().counts.end()};
 }
 
 }  // namespace tenon

@@ -18,7 +18,8 @@ from project import PackagingError, output_of
 
 ENVIRONMENT = Path(sys.prefix)
 STRIP = ENVIRONMENT / f"bin/{platform.machine()}-conda-linux-gnu-strip"
-LEFT_TO_THE_SYSTEM = ("libstdc++.so.6", "libgcc_s.so.1")
+# The last two are those of the user's PyTorch, which is loaded before the bridge.
+LEFT_TO_THE_SYSTEM = ("libstdc++.so.6", "libgcc_s.so.1", "libc10.so", "libtorch_cpu.so")
 # The newest symbol versions that manylinux_2_34 promises.
 NEWEST = {"GLIBCXX": (3, 4, 29), "CXXABI": (1, 3, 13), "GCC": (7, 0, 0)}
 OLDEST_GLIBC = (2, 34)

@@ -51,4 +51,5 @@ def copy_sdk(libraries: Libraries, root: Path) -> Libraries:
 def stage_python_package(build: Path, site: Path, libraries: Libraries) -> None:
     shutil.copytree(build / "python/tenon", site / "tenon", ignore=NO_CACHES, dirs_exist_ok=True)
     shutil.copy(build / "python/_tenon_site.py", site)
-    libraries.adopt(site / "tenon/_C.abi3.so")
+    for binary in sorted(site.glob("tenon/_*.so")):
+        libraries.adopt(binary)

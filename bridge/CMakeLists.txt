@@ -1,0 +1,42 @@
+# The library behind `import tenon.torch`. Its name holds the version of PyTorch that it is for.
+
+if(NOT TENON_BUILD_PYTHON)
+  message(FATAL_ERROR "TENON_BUILD_BRIDGE needs TENON_BUILD_PYTHON")
+endif()
+find_package(fmt REQUIRED)
+include(${PROJECT_SOURCE_DIR}/cmake/TenonLibtorch.cmake)
+
+file(GLOB sources CONFIGURE_DEPENDS *.cpp device/*.cpp formulas/*.cpp mapping/*.cpp)
+add_library(tenon_bridge MODULE ${sources})
+tenon_unite(tenon_bridge)
+# It is rebuilt the most often, and needs none of PyTorch's headers.
+set_source_files_properties(table.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+add_dependencies(tenon_bridge tenon_api tenon_python)
+target_include_directories(tenon_bridge PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
+target_link_libraries(tenon_bridge PRIVATE tenon_internal libtorch)
+target_compile_options(tenon_bridge PRIVATE $<$<CONFIG:Release>:-O2>)
+target_link_options(tenon_bridge PRIVATE LINKER:--no-undefined LINKER:-z,nodelete)
+set_target_properties(tenon_bridge PROPERTIES
+  PREFIX "" OUTPUT_NAME _bridge_${LIBTORCH_VERSION}
+  CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON
+  LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/python/tenon)
+
+if(NOT TENON_BUILD_TESTS)
+  return()
+endif()
+
+find_package(Python REQUIRED COMPONENTS Interpreter)
+# A process has one backend. The pytest plugin is the one that accounts for skips.
+function(add_bridge_test backend)
+  add_test(NAME bridge_on_${backend}
+           COMMAND Python::Interpreter -B -m pytest -q -p python.tests.conftest ${ARGN}
+           WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+  set_tests_properties(bridge_on_${backend} PROPERTIES COST 200 ENVIRONMENT
+    "TENON_BACKEND=${backend};TENON_FALLBACK=error;PYTHONPATH=${PROJECT_BINARY_DIR}/python")
+endfunction()
+
+set(everywhere bridge/tests/test_device.py bridge/tests/test_training.py)
+set(at_length bridge/tests/test_opinfo.py bridge/tests/test_transformers.py)
+add_bridge_test(cpu ${everywhere} ${at_length} bridge/tests/test_processes.py)
+add_bridge_test(sim ${everywhere} ${at_length})
+add_bridge_test(npu ${everywhere} bridge/tests/test_transformers.py::test_gpt2_generates_the_same)
