@@ -43,8 +43,10 @@ Tensor select(T self, Ints size, Maybe<double> a, Maybe<double> b, Maybe<double>
 }
 
 template <const Text& kMode>
-Tensor select_backward(T grad, Ints size, Ints input_size, Maybe<double> a, Maybe<double> b, Maybe<double> c) {
-  return gradient_of([&](T x) { return select<kMode>(x, size, a, b, c); }, zeros(input_size, grad.options()), grad);
+Tensor select_backward(T grad, Ints size, Ints input_size, Maybe<double> a, Maybe<double> b,
+                       Maybe<double> c) {
+  return gradient_of([&](T x) { return select<kMode>(x, size, a, b, c); },
+                     zeros(input_size, grad.options()), grad);
 }
 
 template <const Text& kMode, bool kAntialias>
@@ -53,8 +55,10 @@ Tensor blend(T self, Ints size, bool corners, Maybe<double> a, Maybe<double> b, 
 }
 
 template <const Text& kMode, bool kAntialias>
-Tensor blend_backward(T grad, Ints size, Ints input_size, bool corners, Maybe<double> a, Maybe<double> b, Maybe<double> c) {
-  return gradient_of([&](T x) { return blend<kMode, kAntialias>(x, size, corners, a, b, c); }, zeros(input_size, grad.options()), grad);
+Tensor blend_backward(T grad, Ints size, Ints input_size, bool corners, Maybe<double> a,
+                      Maybe<double> b, Maybe<double> c) {
+  return gradient_of([&](T x) { return blend<kMode, kAntialias>(x, size, corners, a, b, c); },
+                     zeros(input_size, grad.options()), grad);
 }
 
 }  // namespace
@@ -134,8 +138,12 @@ std::vector<Row> table() {
       {"bitwise_and.Tensor bitwise_and.Scalar", taking<O, O, Out>(bitwise_and)},
       {"bitwise_or.Tensor bitwise_or.Scalar", taking<O, O, Out>(bitwise_or)},
       {"bitwise_xor.Tensor bitwise_xor.Scalar", taking<O, O, Out>(bitwise_xor)},
-      {"bitwise_left_shift.Tensor __lshift__.Tensor __lshift__.Scalar __ilshift__.Tensor __ilshift__.Scalar", taking<O, O, Out>(bitwise_left_shift)},
-      {"bitwise_right_shift.Tensor __rshift__.Tensor __rshift__.Scalar __irshift__.Tensor __irshift__.Scalar", taking<O, O, Out>(bitwise_right_shift)},
+      {"bitwise_left_shift.Tensor __lshift__.Tensor __lshift__.Scalar __ilshift__.Tensor "
+       "__ilshift__.Scalar",
+       taking<O, O, Out>(bitwise_left_shift)},
+      {"bitwise_right_shift.Tensor __rshift__.Tensor __rshift__.Scalar __irshift__.Tensor "
+       "__irshift__.Scalar",
+       taking<O, O, Out>(bitwise_right_shift)},
       {"maximum", taking<O, O, Out>(maximum)},
       {"minimum", taking<O, O, Out>(minimum)},
       {"pow.Tensor_Tensor pow.Tensor_Scalar pow.Scalar", taking<O, O, Out>(pow)},
@@ -176,19 +184,25 @@ std::vector<Row> table() {
       {"polygamma", taking<int64_t, T>(polygamma)},
       {"mvlgamma", mvlgamma},
       {"equal", +[](T a, T b) { return tensor(equal(a, b), host_device()); }},
-      {"_assert_async _assert_async.msg", +[](T truth) { check_values<Error>(truth.to(kBool), "an assertion failed"); }},
+      {"_assert_async _assert_async.msg",
+       +[](T truth) { check_values<Error>(truth.to(kBool), "an assertion failed"); }},
 
       // Activations.
       {"gelu", gelu},
-      {"gelu_backward", +[](T grad, T self, Text approximate) {
-         return call(approximate == "tanh" ? numbered<TENON_OP_GELU_TANH_BACKWARD>() : numbered<TENON_OP_GELU_BACKWARD>(), {grad, self});
+      {"gelu_backward",
+       +[](T grad, T self, Text approximate) {
+         return call(approximate == "tanh" ? numbered<TENON_OP_GELU_TANH_BACKWARD>()
+                                           : numbered<TENON_OP_GELU_BACKWARD>(),
+                     {grad, self});
        }},
-      {"silu_backward", +[](T grad, T self) { return call(numbered<TENON_OP_SILU_BACKWARD>(), {grad, self}); }},
+      {"silu_backward",
+       +[](T grad, T self) { return call(numbered<TENON_OP_SILU_BACKWARD>(), {grad, self}); }},
       {"tanh_backward", +[](T grad, T result) { return grad * (1 - result * result); }},
       {"sigmoid_backward", +[](T grad, T result) { return grad * result * (1 - result); }},
       {"threshold", threshold},
       {"threshold_backward", threshold_backward},
-      {"elu", +[](T self, double alpha, double scale, double input_scale) {
+      {"elu",
+       +[](T self, double alpha, double scale, double input_scale) {
          const Widened wide(self.dtype());
          const Tensor x = wide(self);
          return wide.narrowed(where(x > 0, x, expm1(x * input_scale) * alpha) * scale);
@@ -197,13 +211,27 @@ std::vector<Row> table() {
       {"hardtanh", hardtanh},
       {"hardshrink", hardshrink},
       {"softshrink", softshrink},
-      {"hardshrink_backward softshrink_backward", +[](T grad, T self, double limit) { return where(abs(self) <= limit, 0, grad); }},
+      {"hardshrink_backward softshrink_backward",
+       +[](T grad, T self, double limit) { return where(abs(self) <= limit, 0, grad); }},
       {"leaky_relu", leaky_relu},
       {"softplus", taking<T, double, double, Out>(softplus)},
-      {"_softmax", +[](T self, int64_t dim, bool widens) { return softmax(self, dim, widens ? Maybe(kFloat32) : std::nullopt); }},
-      {"_log_softmax", +[](T self, int64_t dim, bool widens) { return log_softmax(self, dim, widens ? Maybe(kFloat32) : std::nullopt); }},
-      {"_softmax_backward_data", +[](T grad, T result, int64_t dim, DType dtype) { return softmax_backward(numbered<TENON_OP_SOFTMAX_BACKWARD>(), grad, result, dim, dtype); }},
-      {"_log_softmax_backward_data", +[](T grad, T result, int64_t dim, DType dtype) { return softmax_backward(numbered<TENON_OP_LOG_SOFTMAX_BACKWARD>(), grad, result, dim, dtype); }},
+      {"_softmax",
+       +[](T self, int64_t dim, bool widens) {
+         return softmax(self, dim, widens ? Maybe(kFloat32) : std::nullopt);
+       }},
+      {"_log_softmax",
+       +[](T self, int64_t dim, bool widens) {
+         return log_softmax(self, dim, widens ? Maybe(kFloat32) : std::nullopt);
+       }},
+      {"_softmax_backward_data",
+       +[](T grad, T result, int64_t dim, DType dtype) {
+         return softmax_backward(numbered<TENON_OP_SOFTMAX_BACKWARD>(), grad, result, dim, dtype);
+       }},
+      {"_log_softmax_backward_data",
+       +[](T grad, T result, int64_t dim, DType dtype) {
+         return softmax_backward(numbered<TENON_OP_LOG_SOFTMAX_BACKWARD>(), grad, result, dim,
+                                 dtype);
+       }},
 
       // Reductions, scans and order.
       {"max", taking<T>(max)},
@@ -241,10 +269,12 @@ std::vector<Row> table() {
       {"prod", +[](T self, Maybe<DType> dtype) { return prod(self, {}, false, dtype); }},
       {"count_nonzero.dim_IntList", count_nonzero},
       {"linalg_vector_norm", taking<T, Scalar, Ints, bool, Maybe<DType>, Out>(linalg_vector_norm)},
-      {"norm.ScalarOpt_dim", +[](T self, Maybe<Scalar> p, Ints dim, bool keep) { return norm(self, p, dim, keep); }},
+      {"norm.ScalarOpt_dim",
+       +[](T self, Maybe<Scalar> p, Ints dim, bool keep) { return norm(self, p, dim, keep); }},
       {"norm.ScalarOpt_dim_dtype", taking<T, Maybe<Scalar>, Ints, bool, Maybe<DType>>(norm)},
       {"renorm", taking<T, Scalar, int64_t, Scalar, Out>(renorm)},
-      {"sort.stable", +[](T self, Maybe<bool> /*stable*/, int64_t dim, bool descending) { return sort(self, dim, descending); }},
+      {"sort.stable", +[](T self, Maybe<bool> /*stable*/, int64_t dim,
+                          bool descending) { return sort(self, dim, descending); }},
       {"topk", topk},
       {"kthvalue", kthvalue},
       {"searchsorted.Tensor searchsorted.Scalar", searchsorted},
@@ -254,7 +284,10 @@ std::vector<Row> table() {
       {"histc", histc},
       {"_unique _unique2", +[](T self, bool /*sorted*/) { return unique(self, true, true, true); }},
       {"unique_dim", +[](T self, int64_t dim) { return unique(self, true, true, true, dim); }},
-      {"unique_consecutive", +[](T self, bool /*inverse*/, bool /*counts*/, Maybe<int64_t> dim) { return unique_consecutive(self, true, true, dim); }},
+      {"unique_consecutive",
+       +[](T self, bool /*inverse*/, bool /*counts*/, Maybe<int64_t> dim) {
+         return unique_consecutive(self, true, true, dim);
+       }},
 
       // Products and distances.
       {"mm", taking<T, T, Out>(mm)},
@@ -267,12 +300,19 @@ std::vector<Row> table() {
       {"addbmm", taking<T, T, T, Scalar, Scalar, Out>(addbmm)},
       {"linalg_cross", linalg_cross},
       {"_cdist_forward", +[](T a, T b, double p) { return cdist(a, b, p, kDirectly); }},
-      {"_cdist_backward", +[](T grad, T a, T b, double p) { return gradient_of([&](T x) { return cdist(x, b, p, kDirectly); }, a, grad); }},
+      {"_cdist_backward",
+       +[](T grad, T a, T b, double p) {
+         return gradient_of([&](T x) { return cdist(x, b, p, kDirectly); }, a, grad);
+       }},
       {"_pdist_forward", taking<T, double>(pdist)},
-      {"_pdist_backward", +[](T grad, T self, double p) { return gradient_of([&](T x) { return pdist(x, p); }, self, grad); }},
+      {"_pdist_backward",
+       +[](T grad, T self, double p) {
+         return gradient_of([&](T x) { return pdist(x, p); }, self, grad);
+       }},
 
       // Indexing and rearranging.
-      {"index.Tensor", +[](T self, TensorList indices) {
+      {"index.Tensor",
+       +[](T self, TensorList indices) {
          std::vector<indexing::TensorIndex> entries;
          for (T entry : indices) {
            entries.push_back(entry.defined() ? indexing::TensorIndex(entry) : indexing::Slice());
@@ -286,8 +326,10 @@ std::vector<Row> table() {
       {"index_copy", taking<T, int64_t, T, T, Out>(index_copy)},
       {"index_fill.int_Scalar index_fill.int_Tensor", taking<T, int64_t, T, O, Out>(index_fill)},
       {"index_reduce", index_reduce},
-      {"scatter.src", +[](T self, int64_t dim, T index, T source, Out out) { return scatter(self, dim, index, source, {}, out); }},
-      {"scatter.value", +[](T self, int64_t dim, T index, Scalar value, Out out) { return scatter(self, dim, index, value, {}, out); }},
+      {"scatter.src", +[](T self, int64_t dim, T index, T source,
+                          Out out) { return scatter(self, dim, index, source, {}, out); }},
+      {"scatter.value", +[](T self, int64_t dim, T index, Scalar value,
+                            Out out) { return scatter(self, dim, index, value, {}, out); }},
       {"scatter.reduce", taking<T, int64_t, T, T, Maybe<Text>, Out>(scatter)},
       {"scatter.value_reduce", taking<T, int64_t, T, Scalar, Maybe<Text>, Out>(scatter)},
       {"scatter_add", taking<T, int64_t, T, T, Out>(scatter_add)},
@@ -305,22 +347,33 @@ std::vector<Row> table() {
       {"roll", roll},
       {"tril", taking<T, int64_t, Out>(tril)},
       {"triu", taking<T, int64_t, Out>(triu)},
-      {"unfold_backward", +[](T grad, Ints shape, int64_t dim, int64_t size, int64_t step) {
-         return gradient_of([&](T x) { return x.unfold(dim, size, step); }, zeros(shape, grad.options()), grad);
+      {"unfold_backward",
+       +[](T grad, Ints shape, int64_t dim, int64_t size, int64_t step) {
+         return gradient_of([&](T x) { return x.unfold(dim, size, step); },
+                            zeros(shape, grad.options()), grad);
        }},
 
       // Filling and random numbers.
       {"fill_.Scalar", +[](T self, Scalar value) { self.fill_(value); }},
       {"fill_.Tensor", +[](T self, T value) { self.fill_(value); }},
       {"zero_", +[](T self) { self.zero_(); }},
-      {"_efficientzerotensor", +[](Ints size, Maybe<DType> dtype, Options options) { return zeros(size, options.dtype(dtype.value_or(get_default_dtype()))); }},
+      {"_efficientzerotensor",
+       +[](Ints size, Maybe<DType> dtype, Options options) {
+         return zeros(size, options.dtype(dtype.value_or(get_default_dtype())));
+       }},
       {"arange.start_out", taking<Scalar, Scalar, Scalar, Options>(arange)},
       {"linspace.out", linspace},
       {"logspace.out", logspace},
       {"eye.out", taking<int64_t, Options>(eye)},
       {"eye.m_out", taking<int64_t, int64_t, Options>(eye)},
-      {"tril_indices", +[](int64_t rows, int64_t columns, int64_t offset, Maybe<DType> dtype, Options options) { return tril_indices(rows, columns, offset, options.dtype(dtype.value_or(kInt64))); }},
-      {"triu_indices", +[](int64_t rows, int64_t columns, int64_t offset, Maybe<DType> dtype, Options options) { return triu_indices(rows, columns, offset, options.dtype(dtype.value_or(kInt64))); }},
+      {"tril_indices",
+       +[](int64_t rows, int64_t columns, int64_t offset, Maybe<DType> dtype, Options options) {
+         return tril_indices(rows, columns, offset, options.dtype(dtype.value_or(kInt64)));
+       }},
+      {"triu_indices",
+       +[](int64_t rows, int64_t columns, int64_t offset, Maybe<DType> dtype, Options options) {
+         return triu_indices(rows, columns, offset, options.dtype(dtype.value_or(kInt64)));
+       }},
       {"uniform_", +[](T self, double from, double to) { self.uniform_(from, to); }},
       {"normal_", +[](T self, double mean, double deviation) { self.normal_(mean, deviation); }},
       {"normal.Tensor_Tensor normal.Tensor_float normal.float_Tensor", taking<O, O>(normal)},
@@ -332,11 +385,13 @@ std::vector<Row> table() {
       {"exponential_", +[](T self, double rate) { self.exponential_(rate); }},
       {"geometric_", +[](T self, double p) { self.geometric_(p); }},
       {"cauchy_", +[](T self, double median, double sigma) { self.cauchy_(median, sigma); }},
-      {"log_normal_", +[](T self, double mean, double deviation) { self.log_normal_(mean, deviation); }},
+      {"log_normal_",
+       +[](T self, double mean, double deviation) { self.log_normal_(mean, deviation); }},
       {"randperm.generator_out", taking<int64_t, Options>(randperm)},
       {"multinomial", taking<T, int64_t, bool>(multinomial)},
       {"native_dropout", taking<T, double, Maybe<bool>>(native_dropout)},
-      {"native_dropout_backward", +[](T grad, T mask, double scale) { return where(mask, grad * scale, 0); }},
+      {"native_dropout_backward",
+       +[](T grad, T mask, double scale) { return where(mask, grad * scale, 0); }},
 
       // Images.
       {"convolution", taking<T, T, T, Ints, Ints, Ints, bool, Ints, int64_t, Out>(convolution)},
@@ -349,25 +404,52 @@ std::vector<Row> table() {
       {"avg_pool2d", avg_pool2d},
       {"avg_pool2d_backward", avg_pool_backward<2>},
       {"_adaptive_avg_pool2d", adaptive_avg_pool2d},
-      {"_adaptive_avg_pool2d_backward", +[](T grad, T self) { return gradient_of([&](T x) { return adaptive_avg_pool2d(x, grad.sizes().slice(grad.dim() - 2)); }, self, grad); }},
+      {"_adaptive_avg_pool2d_backward",
+       +[](T grad, T self) {
+         return gradient_of(
+             [&](T x) { return adaptive_avg_pool2d(x, grad.sizes().slice(grad.dim() - 2)); }, self,
+             grad);
+       }},
       {"adaptive_max_pool2d", adaptive_max_pool2d},
-      {"adaptive_max_pool2d_backward", +[](T grad, T self, T indices) { return spread_to_indices(2, grad, self, indices); }},
-      {"fractional_max_pool2d", +[](T self, Ints kernel, Ints size, T samples) { return fractional_max_pool2d(self, kernel, size, {}, samples); }},
-      {"fractional_max_pool2d_backward", +[](T grad, T self, Ints /*kernel*/, Ints /*size*/, T indices) { return spread_to_indices(2, grad, self, indices); }},
+      {"adaptive_max_pool2d_backward",
+       +[](T grad, T self, T indices) { return spread_to_indices(2, grad, self, indices); }},
+      {"fractional_max_pool2d",
+       +[](T self, Ints kernel, Ints size, T samples) {
+         return fractional_max_pool2d(self, kernel, size, {}, samples);
+       }},
+      {"fractional_max_pool2d_backward",
+       +[](T grad, T self, Ints /*kernel*/, Ints /*size*/, T indices) {
+         return spread_to_indices(2, grad, self, indices);
+       }},
       {"grid_sampler_2d", grid_sampler_2d},
       {"max_pool3d_with_indices", max_pool3d_with_indices},
       {"max_pool3d_with_indices_backward", max_pool_backward<3>},
       {"avg_pool3d", avg_pool3d},
       {"avg_pool3d_backward", avg_pool_backward<3>},
       {"_adaptive_avg_pool3d", adaptive_avg_pool3d},
-      {"_adaptive_avg_pool3d_backward", +[](T grad, T self) { return gradient_of([&](T x) { return adaptive_avg_pool3d(x, grad.sizes().slice(grad.dim() - 3)); }, self, grad); }},
+      {"_adaptive_avg_pool3d_backward",
+       +[](T grad, T self) {
+         return gradient_of(
+             [&](T x) { return adaptive_avg_pool3d(x, grad.sizes().slice(grad.dim() - 3)); }, self,
+             grad);
+       }},
       {"adaptive_max_pool3d", adaptive_max_pool3d},
-      {"adaptive_max_pool3d_backward", +[](T grad, T self, T indices) { return spread_to_indices(3, grad, self, indices); }},
-      {"fractional_max_pool3d", +[](T self, Ints kernel, Ints size, T samples) { return fractional_max_pool3d(self, kernel, size, {}, samples); }},
-      {"fractional_max_pool3d_backward", +[](T grad, T self, Ints /*kernel*/, Ints /*size*/, T indices) { return spread_to_indices(3, grad, self, indices); }},
+      {"adaptive_max_pool3d_backward",
+       +[](T grad, T self, T indices) { return spread_to_indices(3, grad, self, indices); }},
+      {"fractional_max_pool3d",
+       +[](T self, Ints kernel, Ints size, T samples) {
+         return fractional_max_pool3d(self, kernel, size, {}, samples);
+       }},
+      {"fractional_max_pool3d_backward",
+       +[](T grad, T self, Ints /*kernel*/, Ints /*size*/, T indices) {
+         return spread_to_indices(3, grad, self, indices);
+       }},
       {"grid_sampler_3d", grid_sampler_3d},
-      {"grid_sampler_2d_backward grid_sampler_3d_backward", +[](T grad, T input, T grid, int64_t mode, int64_t padding, bool corners) {
-         return gradients_of([&](TensorList x) { return grid_sampler(x[0], x[1], mode, padding, corners); }, {input, grid}, grad);
+      {"grid_sampler_2d_backward grid_sampler_3d_backward",
+       +[](T grad, T input, T grid, int64_t mode, int64_t padding, bool corners) {
+         return gradients_of(
+             [&](TensorList x) { return grid_sampler(x[0], x[1], mode, padding, corners); },
+             {input, grid}, grad);
        }},
       {"reflection_pad1d", reflection_pad1d},
       {"reflection_pad1d_backward", backward_of<reflection_pad1d, Ints>},
@@ -382,9 +464,13 @@ std::vector<Row> table() {
       {"replication_pad3d", replication_pad3d},
       {"replication_pad3d_backward", backward_of<replication_pad3d, Ints>},
       {"upsample_nearest1d upsample_nearest2d upsample_nearest3d", select<kNearest>},
-      {"upsample_nearest1d_backward upsample_nearest2d_backward upsample_nearest3d_backward", select_backward<kNearest>},
-      {"_upsample_nearest_exact1d _upsample_nearest_exact2d _upsample_nearest_exact3d", select<kNearestExact>},
-      {"_upsample_nearest_exact1d_backward _upsample_nearest_exact2d_backward _upsample_nearest_exact3d_backward", select_backward<kNearestExact>},
+      {"upsample_nearest1d_backward upsample_nearest2d_backward upsample_nearest3d_backward",
+       select_backward<kNearest>},
+      {"_upsample_nearest_exact1d _upsample_nearest_exact2d _upsample_nearest_exact3d",
+       select<kNearestExact>},
+      {"_upsample_nearest_exact1d_backward _upsample_nearest_exact2d_backward "
+       "_upsample_nearest_exact3d_backward",
+       select_backward<kNearestExact>},
       {"upsample_linear1d", blend<kLinear, false>},
       {"upsample_linear1d_backward", blend_backward<kLinear, false>},
       {"upsample_bilinear2d", blend<kBilinear, false>},
@@ -412,10 +498,18 @@ std::vector<Row> table() {
       {"_thnn_fused_gru_cell_backward", gru_cell_backward},
       {"nll_loss_forward nll_loss2d_forward", nll_loss_forward},
       {"nll_loss_backward nll_loss2d_backward", nll_loss_backward},
-      {"mse_loss", +[](T self, T target, Reduction reduction) { return mse_loss(self, target, reduction); }},
-      {"smooth_l1_loss", +[](T self, T target, Reduction reduction, double beta) { return smooth_l1_loss(self, target, reduction, beta); }},
-      {"huber_loss", +[](T self, T target, Reduction reduction, double delta) { return huber_loss(self, target, reduction, delta); }},
-      {"binary_cross_entropy", +[](T self, T target, T weight, Reduction reduction) { return binary_cross_entropy(self, target, weight, reduction); }},
+      {"mse_loss",
+       +[](T self, T target, Reduction reduction) { return mse_loss(self, target, reduction); }},
+      {"smooth_l1_loss",
+       +[](T self, T target, Reduction reduction, double beta) {
+         return smooth_l1_loss(self, target, reduction, beta);
+       }},
+      {"huber_loss", +[](T self, T target, Reduction reduction,
+                         double delta) { return huber_loss(self, target, reduction, delta); }},
+      {"binary_cross_entropy",
+       +[](T self, T target, T weight, Reduction reduction) {
+         return binary_cross_entropy(self, target, weight, reduction);
+       }},
       {"multi_margin_loss", margin_loss},
       {"multi_margin_loss_backward", backward_of<margin_loss, T, int64_t, double, T, Reduction>},
 

@@ -15,7 +15,9 @@ def measure(text: str, threads: int, rounds: int) -> list[Timing]:
         Side(sys.executable, "bridge_rows", "torch", device, 1, environment)
         for device in ("tenon", "cpu")
     ]
-    print(f"Through the bridge: {threads} thread{'s' * (threads > 1)}, medians of {rounds} rounds\n")
+    print(
+        f"Through the bridge: {threads} thread{'s' * (threads > 1)}, medians of {rounds} rounds\n"
+    )
     print(LAYOUT.format("", "", "Tenon, us", "PyTorch, us", "ratio", ""))
     timings = []
     for number, row in enumerate(ROWS):

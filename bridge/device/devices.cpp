@@ -92,8 +92,8 @@ class Guard final : public c10::impl::DeviceGuardImplInterface {
     c10::DeviceCapability capability;
     capability.capability_data.capability_bits = 0;
     for (const DType dtype : kAllDTypes) {
-      capability.capability_data.capability_bits |=
-          uint64_t{device_at(device).supports(dtype)} << static_cast<int>(torch_dtype(dtype));
+      capability.capability_data.capability_bits |= uint64_t{device_at(device).supports(dtype)}
+                                                    << static_cast<int>(torch_dtype(dtype));
     }
     return capability;
   }

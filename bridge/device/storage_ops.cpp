@@ -144,7 +144,8 @@ at::Tensor& copy(at::Tensor& target, const at::Tensor& source, bool non_blocking
   guarded("aten::copy_", [&] {
     const std::optional<DType> from = dtype_on(home_of(source), source.scalar_type());
     const std::optional<DType> to = dtype_on(home_of(target), target.scalar_type());
-    const bool is_plain = source.is_conj() == target.is_conj() && source.is_neg() == target.is_neg();
+    const bool is_plain =
+        source.is_conj() == target.is_conj() && source.is_neg() == target.is_neg();
     if (is_plain && from && to) {
       seen_by_tenon(target, *to).copy_(seen_by_tenon(source, *from), non_blocking);
     } else if (is_plain && source.dtype() == target.dtype()) {

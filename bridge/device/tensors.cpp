@@ -21,8 +21,8 @@ detail::StorageRef reformatted(const detail::StorageRef& memory, const at::Tenso
   const detail::BufferForm& form = *memory->form;
   const auto bytes = static_cast<int64_t>(like.storage().nbytes());
   const int64_t count = (bytes + element_size(dtype) - 1) / element_size(dtype);
-  const Tensor old =
-      detail::make_tensor(memory, form.dtype, form.shape, detail::contiguous_strides(form.shape), 0);
+  const Tensor old = detail::make_tensor(memory, form.dtype, form.shape,
+                                         detail::contiguous_strides(form.shape), 0);
   std::vector<char> staged(std::max(count * element_size(dtype), old.numel() * old.element_size()));
   detail::download(staged.data(), old);
   const bool fills = like.is_contiguous() && like.numel() == count;

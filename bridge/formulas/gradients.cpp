@@ -19,9 +19,9 @@ Results gradients_of(const std::function<Tensor(TensorList)>& function, TensorLi
     leaves.push_back(input.detach().requires_grad_());
   }
   const Tensor result = function(leaves);
-  const std::vector<Tensor> found =
-      result.requires_grad() ? autograd::grad({result}, leaves, {grad}, {}, false, true)
-                             : std::vector<Tensor>(inputs.size());
+  const std::vector<Tensor> found = result.requires_grad()
+                                        ? autograd::grad({result}, leaves, {grad}, {}, false, true)
+                                        : std::vector<Tensor>(inputs.size());
   Results gradients;
   for (size_t i = 0; i < inputs.size(); ++i) {
     gradients[i] = found[i].defined() ? found[i] : zeros_like(inputs[i]);

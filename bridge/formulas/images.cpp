@@ -41,9 +41,10 @@ Results convolution_backward(T grad, T input, T weight, Ints /*bias_sizes*/, Int
     }
   }
   if (wanted[1]) {
-    found[1] = call_into(numbered<TENON_OP_CONVOLUTION_BACKWARD_WEIGHT>(),
-                         {transposed ? constant_pad_nd(input, spare) : grad, transposed ? grad : input},
-                         attrs, weight, weight.sizes());
+    found[1] =
+        call_into(numbered<TENON_OP_CONVOLUTION_BACKWARD_WEIGHT>(),
+                  {transposed ? constant_pad_nd(input, spare) : grad, transposed ? grad : input},
+                  attrs, weight, weight.sizes());
   }
   if (wanted[2]) {
     Dims others = first_dims(grad.dim());
@@ -74,12 +75,12 @@ Tensor avg_pool_backward(T grad, T self, Ints kernel, Ints stride, Ints padding,
                          bool count_padding, Maybe<int64_t> divisor) {
   const Pool pool(kRank, kernel, stride, padding);
   const Tensor x = with_batch_dim("avg_pool_backward", self, kRank);
-  return like_input(
-      call_into(numbered<TENON_OP_AVG_POOL_BACKWARD>(), {with_batch_dim("avg_pool_backward", grad, kRank)},
-                {Attr(pool.kernel), Attr(pool.stride), Attr(pool.padding), ceil_mode, count_padding,
-                 divisor.value_or(0)},
-                x, x.sizes()),
-      self);
+  return like_input(call_into(numbered<TENON_OP_AVG_POOL_BACKWARD>(),
+                              {with_batch_dim("avg_pool_backward", grad, kRank)},
+                              {Attr(pool.kernel), Attr(pool.stride), Attr(pool.padding), ceil_mode,
+                               count_padding, divisor.value_or(0)},
+                              x, x.sizes()),
+                    self);
 }
 template Tensor avg_pool_backward<2>(T, T, Ints, Ints, Ints, bool, bool, Maybe<int64_t>);
 template Tensor avg_pool_backward<3>(T, T, Ints, Ints, Ints, bool, bool, Maybe<int64_t>);

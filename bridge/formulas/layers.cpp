@@ -52,12 +52,12 @@ Results layer_norm_backward(T grad, T input, Ints shape, T mean, T rstd, T weigh
   const DType wide = widened(input.dtype());
   const DType dtype = weight.defined() && weight.dtype() != input.dtype() ? wide : input.dtype();
   const auto statistic = [&](T x) { return x.reshape({lines[0], 1}).to(wide); };
-  return of_norm(call_for_all(numbered<TENON_OP_LAYER_NORM_BACKWARD>(),
-                              {grad.reshape(lines).to(dtype), input.reshape(lines).to(dtype),
-                               weight.defined() ? weight.flatten() : weight, statistic(mean),
-                               statistic(rstd)},
-                              {}),
-                 input, weight, bias, wanted);
+  return of_norm(
+      call_for_all(numbered<TENON_OP_LAYER_NORM_BACKWARD>(),
+                   {grad.reshape(lines).to(dtype), input.reshape(lines).to(dtype),
+                    weight.defined() ? weight.flatten() : weight, statistic(mean), statistic(rstd)},
+                   {}),
+      input, weight, bias, wanted);
 }
 
 Results batch_norm_backward(T grad, T input, T weight, T running_mean, T running_var, T mean,
@@ -99,9 +99,10 @@ Results attention(T query, T key, T value, double dropout_p, bool causal, T mask
 
 Results attention_backward(T grad, T query, T key, T value, T out, T lse, double /*dropout_p*/,
                            bool causal, T mask, Maybe<double> scale) {
-  return call_for_all(numbered<TENON_OP_ATTENTION_BACKWARD>(),
-                      {grad, query, key, value, score_mask(mask, query, key), out, lse.unsqueeze(3)},
-                      {score_scale(scale, query), causal});
+  return call_for_all(
+      numbered<TENON_OP_ATTENTION_BACKWARD>(),
+      {grad, query, key, value, score_mask(mask, query, key), out, lse.unsqueeze(3)},
+      {score_scale(scale, query), causal});
 }
 
 Results nll_loss_forward(T self, T target, T weight, Reduction reduction, int64_t ignored) {

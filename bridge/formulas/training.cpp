@@ -70,8 +70,12 @@ void adam_steps(TensorList params, TensorList grads, TensorList m, TensorList v,
     }
   }
 }
-template void adam_steps<false>(TensorList, TensorList, TensorList, TensorList, TensorList, TensorList, double, double, double, double, double, bool, bool, T, T);
-template void adam_steps<true>(TensorList, TensorList, TensorList, TensorList, TensorList, TensorList, double, double, double, double, double, bool, bool, T, T);
+template void adam_steps<false>(TensorList, TensorList, TensorList, TensorList, TensorList,
+                                TensorList, double, double, double, double, double, bool, bool, T,
+                                T);
+template void adam_steps<true>(TensorList, TensorList, TensorList, TensorList, TensorList,
+                               TensorList, double, double, double, double, double, bool, bool, T,
+                               T);
 
 void sgd_steps(TensorList params, TensorList grads, TensorList buffers, double weight_decay,
                double momentum, double lr, double dampening, bool nesterov, bool maximize,

@@ -26,8 +26,9 @@ void cast_and_call(const c10::OperatorHandle& op, torch::jit::Stack* stack) {
   const c10::impl::ExcludeDispatchKeyGuard once(c10::DispatchKey::AutocastPrivateUse1);
   const size_t count = op.schema().arguments().size();
   const std::span values(stack->end() - static_cast<ptrdiff_t>(count), count);
-  const std::optional<int> told =
-      kPolicy == Policy::float32_unless_told ? op.schema().argumentIndexWithName("dtype") : std::nullopt;
+  const std::optional<int> told = kPolicy == Policy::float32_unless_told
+                                      ? op.schema().argumentIndexWithName("dtype")
+                                      : std::nullopt;
   if (told) {
     if (values[*told].isNone() && at::autocast::is_eligible(values[0].toTensor(), kDeviceType)) {
       values[*told] = c10::kFloat;
@@ -62,12 +63,13 @@ void apply_policy(torch::Library& aten, std::initializer_list<const char*> names
 
 }  // namespace
 
-#define TENON_OVERLOAD_NAME(op, ...) #op __VA_OPT__("." #__VA_ARGS__),
+#define TENON_OVERLOAD_NAME(op, ...) (#op __VA_OPT__("." #__VA_ARGS__)),
 
 void register_autocast(torch::Library& aten) {
   apply_policy<Policy::lower>(aten, {AT_FORALL_LOWER_PRECISION_FP(TENON_OVERLOAD_NAME)});
   apply_policy<Policy::float32>(aten, {AT_FORALL_FP32(TENON_OVERLOAD_NAME)});
-  apply_policy<Policy::float32>(aten, {"norm.Scalar", "norm.ScalarOpt_dim", "binary_cross_entropy"});
+  apply_policy<Policy::float32>(aten,
+                                {"norm.Scalar", "norm.ScalarOpt_dim", "binary_cross_entropy"});
   apply_policy<Policy::float32_unless_told>(aten,
                                             {AT_FORALL_FP32_SET_OPT_DTYPE(TENON_OVERLOAD_NAME)});
   apply_policy<Policy::widest>(aten, {AT_FORALL_PROMOTE(TENON_OVERLOAD_NAME)});

@@ -20,7 +20,8 @@ at::Generator drawn_from(const at::Generator& generator) {
   const DrawingFrom drawing(&numbers_of(generator));
   const RandomPosition position = take_counters(1);
   // The CPU's engine uses 32 bits of a seed.
-  const uint64_t mixed = (position.seed ^ position.offset * 0x9e3779b97f4a7c15) * 0xbf58476d1ce4e5b9;
+  const uint64_t mixed =
+      (position.seed ^ position.offset * 0x9e3779b97f4a7c15) * 0xbf58476d1ce4e5b9;
   return at::detail::createCPUGenerator(mixed >> 32);
 }
 

@@ -97,7 +97,8 @@ struct Row {
   Row(std::string_view overloads, Result (*function)(Parameters...))
       : names(overloads), run([function](Arguments& arguments) -> Returned {
           // Braces read the arguments from left to right.
-          const std::tuple<Held<std::remove_cvref_t<Parameters>>...> held{next_argument<std::remove_cvref_t<Parameters>>(arguments)...};
+          const std::tuple<Held<std::remove_cvref_t<Parameters>>...> held{
+              next_argument<std::remove_cvref_t<Parameters>>(arguments)...};
           if constexpr (std::is_void_v<Result>) {
             std::apply(function, held);
             return {};

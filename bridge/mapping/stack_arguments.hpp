@@ -18,7 +18,8 @@ inline bool is_in_place(const c10::FunctionSchema& schema) {
 
 class StackArguments final : public Arguments {
  public:
-  StackArguments(const c10::FunctionSchema& schema, c10::ArrayRef<c10::IValue> values, Device device)
+  StackArguments(const c10::FunctionSchema& schema, c10::ArrayRef<c10::IValue> values,
+                 Device device)
       : schema_(schema), values_(values), device_(device) {}
 
   /// Declines a dtype that the device lacks, and refuses another device's tensor.

@@ -21,7 +21,14 @@ RANDOM |= {"rand_like", "randint", "randint_like", "randn", "randn_like", "unifo
 RANDOM |= {"pca_lowrank", "svd_lowrank", "nn.functional.multi_head_attention_forward"}
 RANDOM |= {
     f"nn.functional.{name}"
-    for name in ("alpha_dropout", "dropout", "dropout2d", "dropout3d", "fractional_max_pool3d", "rrelu")
+    for name in (
+        "alpha_dropout",
+        "dropout",
+        "dropout2d",
+        "dropout3d",
+        "fractional_max_pool3d",
+        "rrelu",
+    )
 }
 
 

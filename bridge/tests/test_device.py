@@ -46,7 +46,8 @@ def test_resizing_keeps_the_elements_for_every_view():
 
 
 @pytest.mark.parametrize(
-    "dtype", [torch.bool, torch.int16, torch.bfloat16, torch.float64, torch.complex128, torch.uint32]
+    "dtype",
+    [torch.bool, torch.int16, torch.bfloat16, torch.float64, torch.complex128, torch.uint32],
 )
 def test_every_dtype_can_be_stored_and_copied(dtype):
     expected = torch.arange(12).view(3, 4).to(dtype)

@@ -1,16 +1,13 @@
 """What needs a process of its own: importing, and the tools that watch a program."""
 
 import json
-import os
-import subprocess
 import sys
 from pathlib import Path
 
 import pytest
 
-import tenon
+from python.tests import processes
 
-BUILD = Path(tenon.__file__).parents[2]
 PROGRAM = """
 import torch, tenon.torch
 model = torch.nn.Sequential(torch.nn.Linear(8, 8), torch.nn.GELU()).to("tenon")
@@ -19,15 +16,17 @@ torch.accelerator.synchronize()
 """
 
 
-def run(source, *wrapper, status=0, **variables):
-    command = [*wrapper, sys.executable, "-B", "-c", source]
-    done = subprocess.run(command, env=os.environ | variables, capture_output=True, text=True)
-    assert done.returncode == status, done.stderr
-    return done.stdout + done.stderr
+@pytest.fixture
+def run(tmp_path):
+    def in_a_process(source, *wrapper, **settings):
+        done = processes.run(tmp_path, [*wrapper, sys.executable, "-B", "-c", source], **settings)
+        return done.stdout + done.stderr
+
+    return in_a_process
 
 
 @pytest.mark.parametrize("first", ["import torch", "import tenon; tenon.ones(1 << 20).exp()"])
-def test_either_import_order_gives_one_library_and_one_openmp(first):
+def test_either_import_order_gives_one_library_and_one_openmp(run, first):
     output = run(f"{first}{PROGRAM}print(open('/proc/self/maps').read())")
     files = {line.split()[-1] for line in output.splitlines() if "/" in line}
     names = [Path(file).name for file in files]
@@ -44,16 +43,37 @@ def test_either_import_order_gives_one_library_and_one_openmp(first):
         ("", {"TENON_BACKEND": "absent"}, "absent"),
     ],
 )
-def test_an_import_that_cannot_work_says_why(before, variables, cause):
+def test_an_import_that_cannot_work_says_why(run, before, variables, cause):
     assert cause in run(f"{before}\nimport tenon.torch", status=1, **variables)
 
 
-def test_tenon_run_ranks_the_kernels_that_a_model_needs():
-    output = run(PROGRAM, BUILD / "bin/tenon", "run", "--", TENON_BACKEND="sim")
+def test_tenon_run_ranks_the_kernels_that_a_model_needs(run):
+    output = run(PROGRAM, processes.TENON, "run", "--", TENON_BACKEND="sim")
     assert "gelu_backward" in output and "matmul_bias" in output
 
 
-def test_a_profile_has_atens_names_around_tenons_ops(tmp_path):
+def test_a_profile_has_atens_names_around_tenons_ops(run, tmp_path):
     run(PROGRAM, TENON_BACKEND="sim", TENON_PROFILE=str(tmp_path / "trace.json"))
     events = json.loads((tmp_path / "trace.json").read_text())["traceEvents"]
     assert {"aten::addmm", "matmul_bias", "gelu_backward"} <= {event["name"] for event in events}
+
+
+def test_compare_finds_the_wrong_kernel_of_a_pytorch_program(run):
+    assert "and 0 differed" in run(PROGRAM, TENON_COMPARE="reference")
+    wrong = PROGRAM + "9 - torch.ones(2, device='tenon')"
+    fault = processes.faulty("scalar_on_the_wrong_side")
+    assert "TENON_COMPARE: sub" in run(wrong, status=1, TENON_COMPARE="cpu", **fault)
+
+
+def test_a_full_device_raises_pytorchs_error_and_recovers(run):
+    source = """
+import torch, tenon.torch
+x = torch.ones(1024, device="tenon")
+try:
+    x[:, None] * x
+except torch.OutOfMemoryError as error:
+    print(error)
+print((x * 2).sum().item())
+"""
+    output = run(source, TENON_BACKEND="sim", TENON_OPTIONS="sim.memory=3M")
+    assert output.startswith("aten::mul: ") and output.endswith("2048.0\n")

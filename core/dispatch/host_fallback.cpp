@@ -54,9 +54,9 @@ void admit_fallback(std::string_view op, const DeviceState& device,
   const std::scoped_lock lock(fallbacks().mutex);
   ++fallbacks().counts[op];
   if (policy == FallbackPolicy::warn && fallbacks().warned.emplace(op, device.plugin.name).second) {
-    log_line(TENON_LOG_WARNING,
-             fmt::format("{} runs on the host: {}. TENON_FALLBACK=allow silences this.", op,
-                         reason()));
+    log_line(
+        TENON_LOG_WARNING,
+        fmt::format("{} runs on the host: {}. TENON_FALLBACK=allow silences this.", op, reason()));
   }
 }
 

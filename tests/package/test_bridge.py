@@ -26,11 +26,11 @@ def python(wheel, machine, work):
 
 @pytest.mark.parametrize("backend", ["sim", "npu"])
 def test_a_model_runs_on_a_simulator(machine, python, backend):
-    machine.run(python, "-c", PROGRAM, TENON_BACKEND=backend, TENON_FALLBACK="error")
+    machine.having(TENON_BACKEND=backend, TENON_FALLBACK="error").run(python, "-c", PROGRAM)
 
 
 @pytest.mark.parametrize("first", ["import torch", "import tenon"])
 def test_the_cpu_plugin_works_on_pytorchs_threads(machine, python, first):
-    settings = {"OMP_NUM_THREADS": "2", "TENON_NUM_THREADS": "2"}
-    alone = machine.run(python, "-c", PROGRAM.replace('.to("tenon")', ""), **settings)
-    assert machine.run(python, "-c", first + PROGRAM, **settings) == alone
+    machine = machine.having(OMP_NUM_THREADS=2, TENON_NUM_THREADS=2)
+    alone = machine.run(python, "-c", PROGRAM.replace('.to("tenon")', ""))
+    assert machine.run(python, "-c", first + PROGRAM) == alone

@@ -7,6 +7,7 @@ import tenon
 
 try:
     import torch
+    from torch.utils import backend_registration
 except ModuleNotFoundError as error:
     if error.name != "torch":
         raise
@@ -40,14 +41,14 @@ def _register() -> None:
     tenon.get_default_device()  # A backend that cannot be used is refused before PyTorch changes.
     register = ctypes.CDLL(str(library)).tenon_register_with_pytorch
     register.restype = ctypes.c_char_p
-    torch.utils.rename_privateuse1_backend("tenon")
+    backend_registration.rename_privateuse1_backend("tenon")
     if failure := register():
         raise ImportError(f"tenon.torch: {failure.decode()}")
 
     from tenon.torch import _decompositions, _device
 
-    torch._register_device_module("tenon", _device)  # type: ignore[no-untyped-call]
-    torch.utils.generate_methods_for_privateuse1_backend(for_storage=True)
+    torch._register_device_module("tenon", _device)
+    backend_registration.generate_methods_for_privateuse1_backend(for_storage=True)
     _decompositions.register()
     # The fast path of nn.Transformer in evaluation needs nested tensors.
     torch.backends.mha.set_fastpath_enabled(False)

@@ -14,7 +14,7 @@ def register() -> None:
         # Those of torch._refs end in prims, which call the op again.
         if function.__module__ != "torch._decomp.decompositions":
             continue
-        name = op.name()
+        name = op.name()  # type: ignore[no-untyped-call]
         if (
             name.startswith("aten::")
             and torch._C._dispatch_has_kernel(name)
