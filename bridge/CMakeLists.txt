@@ -37,7 +37,7 @@ function(add_bridge_test name backend delay)
     "TENON_BACKEND=${backend};TENON_OPTIONS=sim.delay=${delay};TENON_FALLBACK=error;PYTHONPATH=${PROJECT_BINARY_DIR}/python")
 endfunction()
 
-set(everywhere bridge/tests/test_device.py bridge/tests/test_training.py)
+set(everywhere bridge/tests/test_device.py bridge/tests/test_ops.py bridge/tests/test_training.py)
 set(at_length bridge/tests/test_opinfo.py bridge/tests/test_transformers.py)
 add_bridge_test(on_cpu cpu 0 ${everywhere} ${at_length} bridge/tests/test_processes.py)
 add_bridge_test(on_sim sim 0 ${at_length})

@@ -28,6 +28,14 @@ Tensor margin_loss(T self, T target, int64_t p, double margin, T weight, Reducti
   return multi_margin_loss(self, target, p, margin, weight, reduction);
 }
 
+/// Without the repeats of expand(), which ATen lets a fill write.
+Tensor each_once(Tensor x) {
+  for (int64_t d = 0; d < x.dim(); ++d) {
+    x = x.stride(d) == 0 && x.size(d) > 1 ? x.narrow(d, 0, 1) : x;
+  }
+  return x;
+}
+
 constexpr Text kDirectly = "donot_use_mm_for_euclid_dist";
 
 constexpr Text kNearest = "nearest";
@@ -185,7 +193,9 @@ std::vector<Row> table() {
       {"mvlgamma", mvlgamma},
       {"equal", +[](T a, T b) { return tensor(equal(a, b), host_device()); }},
       {"_assert_async _assert_async.msg",
-       +[](T truth) { check_values<Error>(truth.to(kBool), "an assertion failed"); }},
+       +[](T truth, Maybe<Text> message) {
+         check_values<Error>(truth.to(kBool), message.value_or("an assertion failed"));
+       }},
 
       // Activations.
       {"gelu", gelu},
@@ -197,8 +207,8 @@ std::vector<Row> table() {
        }},
       {"silu_backward",
        +[](T grad, T self) { return call(numbered<TENON_OP_SILU_BACKWARD>(), {grad, self}); }},
-      {"tanh_backward", +[](T grad, T result) { return grad * (1 - result * result); }},
-      {"sigmoid_backward", +[](T grad, T result) { return grad * result * (1 - result); }},
+      {"tanh_backward", through_tanh},
+      {"sigmoid_backward", through_sigmoid},
       {"threshold", threshold},
       {"threshold_backward", threshold_backward},
       {"elu",
@@ -281,7 +291,13 @@ std::vector<Row> table() {
       {"bucketize.Tensor bucketize.Scalar", bucketize},
       {"isin.Tensor_Tensor isin.Tensor_Scalar isin.Scalar_Tensor", isin},
       {"bincount", bincount},
-      {"histc", histc},
+      {"histc",
+       +[](T self, int64_t bins, Scalar min, Scalar max) {
+         // As on CUDA, integers are counted too.
+         const DType real = self.device().supports(kFloat64) ? kFloat64 : kFloat32;
+         return histc(self.is_floating_point() ? self : self.to(real), bins, min, max)
+             .to(self.dtype());
+       }},
       {"_unique _unique2", +[](T self, bool /*sorted*/) { return unique(self, true, true, true); }},
       {"unique_dim", +[](T self, int64_t dim) { return unique(self, true, true, true, dim); }},
       {"unique_consecutive",
@@ -342,6 +358,8 @@ std::vector<Row> table() {
       {"nonzero_static", nonzero_static},
       {"repeat_interleave.Tensor", taking<T, Maybe<int64_t>>(repeat_interleave)},
       {"embedding_dense_backward", embedding_backward},
+      {"embedding_renorm_", +[](T weight, T indices, double limit,
+                                double p) { embedding(indices, weight, {}, limit, p); }},
       {"cat", cat},
       {"flip", flip},
       {"roll", roll},
@@ -354,9 +372,9 @@ std::vector<Row> table() {
        }},
 
       // Filling and random numbers.
-      {"fill_.Scalar", +[](T self, Scalar value) { self.fill_(value); }},
-      {"fill_.Tensor", +[](T self, T value) { self.fill_(value); }},
-      {"zero_", +[](T self) { self.zero_(); }},
+      {"fill_.Scalar", +[](T self, Scalar value) { each_once(self).fill_(value); }},
+      {"fill_.Tensor", +[](T self, T value) { each_once(self).fill_(value); }},
+      {"zero_", +[](T self) { each_once(self).zero_(); }},
       {"_efficientzerotensor",
        +[](Ints size, Maybe<DType> dtype, Options options) {
          return zeros(size, options.dtype(dtype.value_or(get_default_dtype())));
@@ -377,6 +395,7 @@ std::vector<Row> table() {
       {"uniform_", +[](T self, double from, double to) { self.uniform_(from, to); }},
       {"normal_", +[](T self, double mean, double deviation) { self.normal_(mean, deviation); }},
       {"normal.Tensor_Tensor normal.Tensor_float normal.float_Tensor", taking<O, O>(normal)},
+      {"bernoulli", taking<T>(bernoulli)},
       {"bernoulli_.float", +[](T self, double p) { self.bernoulli_(p); }},
       {"bernoulli_.Tensor", +[](T self, T p) { self.bernoulli_(p); }},
       {"random_", +[](T self) { self.random_(); }},
@@ -489,6 +508,14 @@ std::vector<Row> table() {
       {"native_layer_norm_backward", layer_norm_backward},
       {"native_batch_norm _native_batch_norm_legit", native_batch_norm},
       {"native_batch_norm_backward", batch_norm_backward},
+      {"_batch_norm_with_update",
+       +[](T input, T weight, T bias, T mean, T variance, double momentum, double eps) {
+         Results found =
+             native_batch_norm(input, weight, bias, mean, variance, true, momentum, eps);
+         found[3] = empty({0}, input.options().dtype(kUInt8));
+         return found;
+       }},
+      {"_weight_norm_interface_backward", weight_norm_backward},
       {"native_group_norm", native_group_norm},
       {"_scaled_dot_product_flash_attention_for_cpu", attention},
       {"_scaled_dot_product_flash_attention_for_cpu_backward", attention_backward},

@@ -2,7 +2,6 @@
 
 #include <c10/core/CachingDeviceAllocator.h>
 
-#include <map>
 #include <mutex>
 #include <tenon/tenon.hpp>
 
@@ -15,7 +14,66 @@ namespace {
 
 using detail::StorageRef;
 
-void release_memory(void* memory) { delete static_cast<StorageRef*>(memory); }
+/// What a pointer owns. It is in a list, as pickling and is_pinned() have only its address:
+/// entering one costs every tensor less than entering a tree would.
+class Share {
+ public:
+  struct List {
+    detail::SpinLock lock;
+    Share* first = nullptr;
+  };
+
+  static c10::DataPtr make(List& list, StorageRef memory, void* address, c10::Device device) {
+    return {address, new Share(list, std::move(memory), address), release, device};
+  }
+  static void release(void* share) { delete static_cast<Share*>(share); }
+
+  static Place find(List& list, const void* address) {
+    const std::scoped_lock lock(list.lock);
+    for (Share* share = list.first; share != nullptr; share = share->next_) {
+      const uint64_t offset = reinterpret_cast<uintptr_t>(address) - share->start_;
+      if (offset < share->bytes_) {
+        return {&share->memory, static_cast<int64_t>(offset)};
+      }
+    }
+    return {};
+  }
+
+  Share(const Share&) = delete;
+  Share& operator=(const Share&) = delete;
+
+  StorageRef memory;
+
+ private:
+  Share(List& list, StorageRef owned, void* address)
+      : memory(std::move(owned)),
+        list_(list),
+        start_(reinterpret_cast<uintptr_t>(address)),
+        bytes_(memory->bytes),
+        link_(&list.first) {
+    const std::scoped_lock lock(list_.lock);
+    next_ = std::exchange(list_.first, this);
+    if (next_ != nullptr) {
+      next_->link_ = &next_;
+    }
+  }
+  ~Share() {
+    const std::scoped_lock lock(list_.lock);
+    *link_ = next_;
+    if (next_ != nullptr) {
+      next_->link_ = link_;
+    }
+  }
+
+  List& list_;
+  const uintptr_t start_;
+  const uint64_t bytes_;
+  Share** link_;  ///< what points at this one
+  Share* next_ = nullptr;
+};
+
+constinit Share::List device_shares;
+constinit Share::List pinned_shares;
 
 char* host_address(const detail::Storage& memory) {
   return static_cast<char*>(memory.buffer) + memory.offset;
@@ -75,39 +133,16 @@ class OnDevice final : public c10::DeviceAllocator {
 
 class Pinned final : public c10::Allocator {
  public:
-  static Pinned& one() {
-    static auto* const instance = new Pinned;
-    return *instance;
-  }
-
   c10::DataPtr allocate(size_t bytes) override {
     StorageRef memory = guarded("pin_memory", [&] {
       return device_at(std::nullopt).state().pinned.allocate(std::max<size_t>(bytes, 1));
     });
     char* const start = host_address(*memory);
-    const std::scoped_lock lock(mutex_);
-    starts_by_end_[start + memory->bytes] = start;
-    return {start, new StorageRef(std::move(memory)), release, c10::kCPU};
+    return Share::make(pinned_shares, std::move(memory), start, c10::kCPU);
   }
   void copy_data(void* to, const void* from, size_t bytes) const override {
     default_copy_data(to, from, bytes);
   }
-
-  bool holds(const char* address) {
-    const std::scoped_lock lock(mutex_);
-    const auto found = starts_by_end_.upper_bound(address);
-    return found != starts_by_end_.end() && found->second <= address;
-  }
-
-  static void release(void* context) {
-    const std::unique_ptr<StorageRef> memory(static_cast<StorageRef*>(context));
-    const std::scoped_lock lock(one().mutex_);
-    one().starts_by_end_.erase(host_address(**memory) + (*memory)->bytes);
-  }
-
- private:
-  std::mutex mutex_;
-  std::map<const char*, const char*> starts_by_end_;
 };
 
 }  // namespace
@@ -117,10 +152,13 @@ c10::Allocator& device_allocator() {
   return *instance;
 }
 
-c10::Allocator& pinned_allocator() { return Pinned::one(); }
+c10::Allocator& pinned_allocator() {
+  static auto* const instance = new Pinned;
+  return *instance;
+}
 
 bool is_pinned_address(const void* address) {
-  return Pinned::one().holds(static_cast<const char*>(address));
+  return Share::find(pinned_shares, address).memory != nullptr;
 }
 
 c10::DataPtr pointer_to(StorageRef memory) {
@@ -128,21 +166,23 @@ c10::DataPtr pointer_to(StorageRef memory) {
   void* const address = memory->bytes == 0             ? nullptr
                         : device.is_host_addressable() ? host_address(*memory)
                                                        : made_up_address(memory->bytes);
-  return {address, new StorageRef(std::move(memory)), release_memory, torch_device(Device(device))};
+  return Share::make(device_shares, std::move(memory), address, torch_device(Device(device)));
 }
 
-StorageRef* memory_behind(const c10::DataPtr& pointer) {
-  const c10::DeleterFnPtr deleter = pointer.get_deleter();
-  return deleter == release_memory || deleter == Pinned::release
-             ? static_cast<StorageRef*>(pointer.get_context())
-             : nullptr;
+Place place_of(const c10::DataPtr& pointer) {
+  if (pointer.get_deleter() == Share::release) [[likely]] {
+    return {&static_cast<Share*>(pointer.get_context())->memory};
+  }
+  return pointer.device().is_cpu() ? Place() : Share::find(device_shares, pointer.get());
 }
 
-void resize_storage(const c10::Storage& storage, size_t bytes) {
-  const StorageRef* const memory = memory_behind(storage.data_ptr());
+void resize_storage(const c10::Storage& storage, size_t bytes, DType dtype) {
+  const StorageRef* const memory = place_of(storage.data_ptr()).memory;
   TORCH_CHECK(storage.resizable() && memory != nullptr, "this storage cannot be resized");
-  // A shaped buffer can only be read in its own dtype.
-  const DType dtype = (*memory)->form != nullptr ? (*memory)->form->dtype : kUInt8;
+  if (storage.nbytes() != 0) {
+    // A shaped buffer can only be read in its own dtype.
+    dtype = (*memory)->form != nullptr ? (*memory)->form->dtype : kUInt8;
+  }
   const auto count = [&](size_t of) {
     return (static_cast<int64_t>(of) + element_size(dtype) - 1) / element_size(dtype);
   };

@@ -15,10 +15,16 @@ bool is_pinned_address(const void* address);
 
 /// PyTorch's share in `memory`.
 c10::DataPtr pointer_to(detail::StorageRef memory);
-/// The memory behind a pointer of either allocator. Null for any other pointer.
-detail::StorageRef* memory_behind(const c10::DataPtr& pointer);
 
-/// Keeps the bytes that both sizes have.
-void resize_storage(const c10::Storage& storage, size_t bytes);
+/// Where a pointer of either allocator leads, or a device address that PyTorch has derived from
+/// one.
+struct Place {
+  detail::StorageRef* memory = nullptr;  ///< null for any other pointer
+  int64_t byte_offset = 0;
+};
+Place place_of(const c10::DataPtr& pointer);
+
+/// Keeps the bytes that both sizes have. A storage that had none is made for `dtype`.
+void resize_storage(const c10::Storage& storage, size_t bytes, DType dtype = kUInt8);
 
 }  // namespace tenon::bridge

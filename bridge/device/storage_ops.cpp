@@ -68,7 +68,10 @@ void lay_out(const at::Tensor& self, c10::IntArrayRef size, c10::IntArrayRef str
   const size_t bytes = at::detail::computeStorageNbytes(size, stride, self.itemsize(), offset);
   if (bytes > self.storage().nbytes()) {
     const BelowLayers below;
-    guarded("aten::resize_", [&] { resize_storage(self.storage(), bytes); });
+    guarded("aten::resize_", [&] {
+      resize_storage(self.storage(), bytes,
+                     dtype_on(device_at(self.device()), self.scalar_type()).value_or(kUInt8));
+    });
   }
   self.unsafeGetTensorImpl()->set_sizes_and_strides(size, stride, offset);
 }
@@ -117,7 +120,8 @@ void convert_on_cpu(const at::Tensor& source, const at::Tensor& target) {
   }
   if (!source.is_cpu()) {
     detail::admit_fallback("aten::copy_", home_of(target).state(), [&] {
-      return c10::str("the device cannot convert ", source.dtype(), " to ", target.dtype());
+      return c10::str("the device cannot convert, conjugate or negate ",
+                      name_of(source.scalar_type()), " into ", name_of(target.scalar_type()));
     });
   }
   const at::Tensor staged = at::detail::empty_cpu(target.sizes(), target.scalar_type());
@@ -192,6 +196,15 @@ c10::Scalar only_element(const at::Tensor& self) {
   });
 }
 
+/// Whether `x.data = y` is allowed. Without that, Module.to() would replace every parameter, which
+/// unties shared weights and leaves an optimizer with the old ones.
+bool can_take_data(const at::Tensor& self, const at::Tensor& from) {
+  const auto is_plain = [](const at::Tensor& x) {
+    return x.key_set().has(c10::DispatchKey::Dense) && (x.is_cpu() || x.is_privateuseone());
+  };
+  return is_plain(self) && is_plain(from);
+}
+
 }  // namespace
 
 void register_storage_ops(torch::Library& aten) {
@@ -202,6 +215,7 @@ void register_storage_ops(torch::Library& aten) {
   aten.impl("set_.source_Storage", at::native::set_);
   aten.impl("set_.source_Storage_storage_offset", set_storage);
   aten.impl("set_.source_Tensor", at::native::set_tensor_);
+  aten.impl("_has_compatible_shallow_copy_type", can_take_data);
   aten.impl("is_set_to", at::native::is_set_to);
   // Tenon's allocator sees every stream that uses a block.
   aten.impl("record_stream", [](at::Tensor& /*self*/, c10::Stream /*stream*/) {});

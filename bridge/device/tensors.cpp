@@ -1,5 +1,6 @@
 #include "device/tensors.hpp"
 
+#include <mutex>
 #include <tenon/tenon.hpp>
 
 #include "device/devices.hpp"
@@ -18,8 +19,11 @@ constexpr std::array<c10::ScalarType, kAllDTypes.size()> kTorchDTypes = {
 /// another, as in loading and saving, its bytes move through the host into a buffer of that dtype.
 detail::StorageRef reformatted(const detail::StorageRef& memory, const at::Tensor& like,
                                DType dtype) {
+  TORCH_CHECK(memory->references == 1, memory->device->label,
+              " keeps each storage in one dtype at a time, and this one is in use as ",
+              memory->form->dtype, " and as ", dtype, ". Use a clone() for one of them.");
   const detail::BufferForm& form = *memory->form;
-  const auto bytes = static_cast<int64_t>(like.storage().nbytes());
+  const auto bytes = static_cast<int64_t>(memory->bytes);
   const int64_t count = (bytes + element_size(dtype) - 1) / element_size(dtype);
   const Tensor old = detail::make_tensor(memory, form.dtype, form.shape,
                                          detail::contiguous_strides(form.shape), 0);
@@ -32,9 +36,10 @@ detail::StorageRef reformatted(const detail::StorageRef& memory, const at::Tenso
   return detail::impl(made).storage;
 }
 
-detail::StorageRef memory_of(const at::Tensor& tensor, DType dtype) {
+/// `sizes`, `strides` and `offset` count elements of `dtype`.
+Tensor over_memory_of(const at::Tensor& tensor, DType dtype, IntArrayRef sizes, IntArrayRef strides,
+                      int64_t offset) {
   const c10::Storage& storage = tensor.storage();
-  detail::StorageRef* const memory = memory_behind(storage.data_ptr());
   if (tensor.numel() != 0) {
     int64_t last = tensor.storage_offset();
     for (int64_t d = 0; d < tensor.dim(); ++d) {
@@ -43,16 +48,28 @@ detail::StorageRef memory_of(const at::Tensor& tensor, DType dtype) {
     TORCH_CHECK((last + 1) * tensor.itemsize() <= storage.nbytes(), "a tensor of the shape ",
                 tensor.sizes(), " reaches past its storage of ", storage.nbytes(), " bytes");
   }
-  if (memory == nullptr) {
-    TORCH_CHECK(tensor.is_cpu(), "this tensor on ", tensor.device(),
-                " is not in memory that Tenon allocated");
-    return detail::borrow_storage(host_device().state(), const_cast<void*>(storage.data()),
-                                  storage.nbytes(), {});
+  const auto [memory, byte_offset] = place_of(storage.data_ptr());
+  if (memory == nullptr && tensor.is_cpu()) {
+    return detail::make_tensor(
+        detail::borrow_storage(host_device().state(), const_cast<void*>(storage.data()),
+                               storage.nbytes(), {}),
+        dtype, sizes, strides, offset);
   }
-  if ((*memory)->form != nullptr && (*memory)->form->dtype != dtype && tensor.numel() != 0) {
-    *memory = reformatted(*memory, tensor, dtype);
+  if (memory == nullptr && tensor.numel() == 0) {
+    return detail::allocate(device_at(tensor.device()).state(), dtype, sizes);
   }
-  return *memory;
+  TORCH_CHECK(memory != nullptr && byte_offset % element_size(dtype) == 0, "this tensor on ",
+              tensor.device(), " is not in memory that Tenon allocated, or not aligned");
+  static std::mutex reformatting;
+  std::unique_lock lock(reformatting, std::defer_lock);
+  if (!tensor.is_cpu() && device_at(tensor.device()).state().has_shaped_buffers()) {
+    lock.lock();
+    if (tensor.numel() != 0 && (*memory)->form->dtype != dtype) {
+      *memory = reformatted(*memory, tensor, dtype);
+    }
+  }
+  return detail::make_tensor(*memory, dtype, sizes, strides,
+                             offset + byte_offset / element_size(dtype));
 }
 
 }  // namespace
@@ -69,8 +86,8 @@ std::optional<DType> dtype_on(Device device, c10::ScalarType dtype) {
 }
 
 Tensor seen_by_tenon(const at::Tensor& tensor, DType dtype) {
-  return detail::make_tensor(memory_of(tensor, dtype), dtype, dims(tensor.sizes()),
-                             dims(tensor.strides()), tensor.storage_offset());
+  return over_memory_of(tensor, dtype, dims(tensor.sizes()), dims(tensor.strides()),
+                        tensor.storage_offset());
 }
 
 Tensor bytes_of(const at::Tensor& tensor) {
@@ -82,8 +99,7 @@ Tensor bytes_of(const at::Tensor& tensor) {
   }
   sizes.push_back(width);
   strides.push_back(1);
-  return detail::make_tensor(memory_of(tensor, kUInt8), kUInt8, sizes, strides,
-                             tensor.storage_offset() * width);
+  return over_memory_of(tensor, kUInt8, sizes, strides, tensor.storage_offset() * width);
 }
 
 at::Tensor handed_over(const Tensor& tensor) {

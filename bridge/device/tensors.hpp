@@ -13,6 +13,10 @@ c10::ScalarType torch_dtype(DType dtype);
 /// Nothing for a dtype that Tenon or the device lacks. Such tensors are kept as bytes.
 std::optional<DType> dtype_on(Device device, c10::ScalarType dtype);
 
+inline std::string name_of(c10::ScalarType dtype) {
+  return std::string(c10::getDtypeNames(dtype).first);
+}
+
 inline IntArrayRef dims(c10::IntArrayRef list) { return {list.data(), list.size()}; }
 inline c10::IntArrayRef dims(IntArrayRef list) { return {list.data(), list.size()}; }
 

@@ -25,12 +25,16 @@ Tensor call_into(const Op& op, Inputs inputs, Attrs attrs, T like, Ints shape);
 Results gradients_of(const std::function<Tensor(TensorList)>& function, TensorList inputs, T grad);
 Tensor gradient_of(const std::function<Tensor(T)>& function, T input, T grad);
 
+inline Tensor through_sigmoid(T grad, T result) { return grad * result * (1 - result); }
+inline Tensor through_tanh(T grad, T result) { return grad * (1 - result * result); }
 Tensor threshold_backward(T grad, T self, Scalar threshold);
 Tensor softmax_backward(const Op& op, T grad, T result, int64_t dim, DType input_dtype);
 Tensor embedding_backward(T grad, T indices, int64_t rows, int64_t padding_row, bool by_frequency);
 
 // images.cpp
 
+/// The sums of x [n, c, ...], as [c].
+Tensor channel_sums(T x, Maybe<DType> dtype = {});
 Results convolution_backward(T grad, T input, T weight, Ints bias_sizes, Ints stride, Ints padding,
                              Ints dilation, bool transposed, Ints output_padding, int64_t groups,
                              Wanted wanted);
@@ -54,6 +58,7 @@ Results layer_norm_backward(T grad, T input, Ints shape, T mean, T rstd, T weigh
                             Wanted wanted);
 Results batch_norm_backward(T grad, T input, T weight, T running_mean, T running_var, T mean,
                             T rstd, bool training, double eps, Wanted wanted);
+Results weight_norm_backward(T grad, T direction, T length, T norms, int64_t dim);
 Results attention(T query, T key, T value, double dropout_p, bool causal, T mask,
                   Maybe<double> scale);
 Results attention_backward(T grad, T query, T key, T value, T out, T lse, double dropout_p,

@@ -18,6 +18,12 @@ struct Pool {
 
 }  // namespace
 
+Tensor channel_sums(T x, Maybe<DType> dtype) {
+  Dims others = first_dims(x.dim());
+  others.erase(1);
+  return sum(x, others, false, dtype);
+}
+
 Results convolution_backward(T grad, T input, T weight, Ints /*bias_sizes*/, Ints stride,
                              Ints padding, Ints dilation, bool transposed, Ints /*output_padding*/,
                              int64_t groups, Wanted wanted) {
@@ -47,9 +53,7 @@ Results convolution_backward(T grad, T input, T weight, Ints /*bias_sizes*/, Int
                   attrs, weight, weight.sizes());
   }
   if (wanted[2]) {
-    Dims others = first_dims(grad.dim());
-    others.erase(1);
-    found[2] = sum(grad, others);
+    found[2] = channel_sums(grad);
   }
   return found;
 }

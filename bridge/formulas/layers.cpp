@@ -71,18 +71,25 @@ Results batch_norm_backward(T grad, T input, T weight, T running_mean, T running
                          {grad, input, scale, mean.to(wide), pow(rstd.to(wide), -2)}, {0.0});
   } else {
     const Dims channels = Dims(input.dim(), 1).with(1, input.size(1));
-    Dims others = first_dims(input.dim());
-    others.erase(1);
     const Tensor inverse = rsqrt(running_var.to(wide) + eps);
     found[0] = grad * (scale.defined() ? inverse * scale : inverse).view(channels);
     if (wanted[1]) {
-      found[1] = sum((input - running_mean.to(wide).view(channels)) * grad, others) * inverse;
+      found[1] = channel_sums((input - running_mean.to(wide).view(channels)) * grad) * inverse;
     }
-    found[2] = wanted[2] ? sum(grad, others, false, wide) : Tensor();
+    found[2] = wanted[2] ? channel_sums(grad, wide) : Tensor();
   }
   // ATen does not pass the bias, which is like the weight.
   const Tensor parameter = weight.defined() ? weight : empty({input.size(1)}, input.options());
   return of_norm(std::move(found), input, parameter, parameter, wanted);
+}
+
+Results weight_norm_backward(T grad, T direction, T length, T norms, int64_t dim) {
+  Dims others = first_dims(direction.dim());
+  others.erase(wrap_dim("weight_norm", dim, direction.dim()));
+  const Tensor unit = direction / norms;
+  const Tensor along = others.empty() ? grad * unit : sum(grad * unit, others, true);
+  return {((grad - unit * along) * (length / norms)).to(direction.dtype()),
+          along.to(length.dtype())};
 }
 
 Results attention(T query, T key, T value, double dropout_p, bool causal, T mask,

@@ -5,8 +5,6 @@ namespace tenon::bridge {
 namespace {
 
 Tensor biased(T gates, T bias) { return bias.defined() ? gates + bias : gates; }
-Tensor through_sigmoid(T grad, T result) { return grad * result * (1 - result); }
-Tensor through_tanh(T grad, T result) { return grad * (1 - result * result); }
 
 }  // namespace
 

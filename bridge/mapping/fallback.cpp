@@ -25,6 +25,11 @@ at::Generator drawn_from(const at::Generator& generator) {
   return at::detail::createCPUGenerator(mixed >> 32);
 }
 
+bool may_be_elsewhere(const at::Tensor& tensor, const c10::Argument& parameter) {
+  return !tensor.defined() ||
+         (tensor.is_cpu() && (tensor.dim() == 0 || parameter.name().ends_with("lengths")));
+}
+
 /// An op that a library has defined can be removed again, and its name with it.
 std::string_view kept_name(const std::string& name) {
   static auto* const mutex = new std::mutex;
@@ -39,8 +44,13 @@ void fall_back(const c10::OperatorHandle& op, torch::jit::Stack* stack, std::str
   const std::vector<c10::Argument>& parameters = op.schema().arguments();
   const Device device = device_among(torch::jit::last(*stack, parameters.size()));
   const std::string_view name = kept_name(op.schema().name());
-  guarded("fallback",
-          [&] { admit_fallback(name, device.state(), [&] { return std::string(reason); }); });
+  for (size_t i = 0; i < parameters.size() && name.starts_with("aten::"); ++i) {
+    const c10::IValue& value = torch::jit::peek(*stack, i, parameters.size());
+    if (value.isTensor() && !may_be_elsewhere(value.toTensor(), parameters[i])) {
+      expect_on(device, value.toTensor(), name);
+    }
+  }
+  guarded(name, [&] { admit_fallback(name, device.state(), [&] { return std::string(reason); }); });
   for (size_t i = 0; i < parameters.size(); ++i) {
     c10::IValue& value = torch::jit::peek(*stack, i, parameters.size());
     if (value.isGenerator() || (value.isNone() && parameters[i].name() == "generator")) {
@@ -49,6 +59,14 @@ void fall_back(const c10::OperatorHandle& op, torch::jit::Stack* stack, std::str
   }
   const profiler::RecordFunction range(fmt::format("{} on the host", name));
   at::native::cpu_fallback(op, stack, /*error_on_views=*/true);
+  // That puts the results where the first operand is, which may be a number on the CPU.
+  const std::vector<c10::Argument>& results = op.schema().returns();
+  for (size_t i = 0; i < results.size(); ++i) {
+    c10::IValue& value = torch::jit::peek(*stack, i, results.size());
+    if (value.isTensor() && value.toTensor().defined() && results[i].alias_info() == nullptr) {
+      value = value.toTensor().to(torch_device(device));
+    }
+  }
 }
 
 }  // namespace tenon::bridge

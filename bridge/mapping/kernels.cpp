@@ -104,7 +104,11 @@ class Kernel final : public c10::OperatorKernel {
   }
 
   void write(const StackArguments& arguments, Tensor result, const at::Tensor& target) const {
-    if (!is_in_place(schema_)) {
+    // A sequence, such as arange's, fills an `out` of any shape that has room for just that.
+    if (result.dim() == 1 && result.numel() == target.numel() &&
+        schema_.arguments()[0].type()->kind() == c10::TypeKind::NumberType) {
+      result = result.reshape(dims(target.sizes()));
+    } else if (!is_in_place(schema_)) {
       at::native::resize_output(target, dims(result.sizes()));
     }
     const Tensor into = arguments.on_device(target);

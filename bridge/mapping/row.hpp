@@ -43,6 +43,8 @@ class Arguments {
   virtual void read(Dims& value) = 0;
   virtual void read(Scalar& value) = 0;
   virtual void read(DType& value) = 0;
+  /// For None, that of the `out` tensor, in which ATen's reductions then compute.
+  virtual void read(std::optional<DType>& value) = 0;
   virtual void read(std::string_view& value) = 0;
   virtual void read(Reduction& value) = 0;
   virtual void read(Wanted& value) = 0;

@@ -7,8 +7,8 @@ namespace tenon::bridge {
 namespace {
 
 Scalar own_scalar(const c10::Scalar& value) {
-  if (value.isComplex()) {
-    throw Declined{"Tenon has no complex numbers"};
+  if (value.isComplex() || value.type() == c10::kUInt64) {
+    throw Declined{"Tenon has no numbers of the type " + name_of(value.type())};
   }
   if (value.isFloatingPoint()) {
     return value.toDouble();
@@ -41,15 +41,25 @@ Device device_among(c10::ArrayRef<c10::IValue> values) {
 DType StackArguments::own_dtype(c10::ScalarType dtype) const {
   const std::optional<DType> own = dtype_on(device_, dtype);
   if (!own) {
-    throw Declined{c10::str(device_.str(), " has no ", c10::getDtypeNames(dtype).first)};
+    throw Declined{c10::str(device_.str(), " has no ", name_of(dtype))};
   }
   return *own;
 }
 
-Tensor StackArguments::on_device(const at::Tensor& tensor) const {
-  TORCH_CHECK(tensor.device() == torch_device(device_), schema_.name(),
+void expect_on(Device device, const at::Tensor& tensor, std::string_view op) {
+  TORCH_CHECK(tensor.device() == torch_device(device), op,
               ": Expected all tensors to be on the same device, but found at least two devices, ",
-              torch_device(device_), " and ", tensor.device());
+              torch_device(device), " and ", tensor.device());
+}
+
+std::optional<DType> StackArguments::out_dtype() const {
+  return schema_.arguments().back().is_out()
+             ? std::optional(own_dtype(values_.back().toTensor().scalar_type()))
+             : std::nullopt;
+}
+
+Tensor StackArguments::on_device(const at::Tensor& tensor) const {
+  expect_on(device_, tensor, schema_.name());
   if (tensor.is_neg()) {
     throw Declined{"an operand is negated lazily"};
   }
@@ -63,6 +73,9 @@ Tensor StackArguments::input(const c10::IValue& value, bool is_index) const {
   }
   const at::Tensor& tensor = value.toTensor();
   if (tensor.is_cpu() && tensor.dim() == 0) {
+    if (&value == values_.data() && is_in_place(schema_)) {
+      throw Declined{"it writes a tensor on the CPU"};
+    }
     const Scalar number = own_scalar(tensor.item());
     return tensor.unsafeGetTensorImpl()->is_wrapped_number()
                ? full({}, number, device_)
@@ -80,8 +93,10 @@ void StackArguments::read_operand(Tensor& value) {
   const c10::IValue& given = next();
   if (!given.isTensor()) {
     value = make_number(own_scalar(given.toScalar()));
-  } else if (given.toTensor().unsafeGetTensorImpl()->is_wrapped_number()) {
-    value = make_number(own_scalar(given.toTensor().item()));
+  } else if (const at::Tensor& tensor = given.toTensor();
+             tensor.unsafeGetTensorImpl()->is_wrapped_number() ||
+             (tensor.is_cpu() && tensor.dim() == 0 && !dtype_on(device_, tensor.scalar_type()))) {
+    value = make_number(own_scalar(tensor.item()));
   } else {
     value = input(given, false);
   }
@@ -112,6 +127,10 @@ void StackArguments::read(Scalar& value) {
 
 void StackArguments::read(DType& value) { value = own_dtype(next().toScalarType()); }
 
+void StackArguments::read(std::optional<DType>& value) {
+  value = skip_none() ? out_dtype() : own_dtype(next().toScalarType());
+}
+
 void StackArguments::read(std::string_view& value) { value = next().toStringView(); }
 
 void StackArguments::read(Reduction& value) {
@@ -126,10 +145,8 @@ void StackArguments::read(Wanted& value) {
 }
 
 void StackArguments::read(TensorOptions& value) {
-  value = TensorOptions(device_);
-  if (schema_.arguments().back().is_out()) {
-    value = value.dtype(own_dtype(values_.back().toTensor().scalar_type()));
-  }
+  const std::optional<DType> dtype = out_dtype();
+  value = dtype ? TensorOptions(device_).dtype(*dtype) : device_;
 }
 
 void StackArguments::read(Out& value) {

@@ -11,6 +11,9 @@ namespace tenon::bridge {
 /// The device of the first tensor on the plugin, or else the one that an argument names.
 Device device_among(c10::ArrayRef<c10::IValue> values);
 
+/// Throws as PyTorch does for operands on two devices.
+void expect_on(Device device, const at::Tensor& tensor, std::string_view op);
+
 inline bool is_in_place(const c10::FunctionSchema& schema) {
   const c10::Argument& first = schema.arguments()[0];
   return first.alias_info() != nullptr && first.alias_info()->isWrite() && !first.is_out();
@@ -31,6 +34,7 @@ class StackArguments final : public Arguments {
   void read(Dims& value) override;
   void read(Scalar& value) override;
   void read(DType& value) override;
+  void read(std::optional<DType>& value) override;
   void read(std::string_view& value) override;
   void read(Reduction& value) override;
   void read(Wanted& value) override;
@@ -44,6 +48,7 @@ class StackArguments final : public Arguments {
  private:
   const c10::IValue& next() { return values_[position_++]; }
   DType own_dtype(c10::ScalarType dtype) const;
+  std::optional<DType> out_dtype() const;
   Tensor input(const c10::IValue& value, bool is_index) const;
 
   const c10::FunctionSchema& schema_;

@@ -78,6 +78,7 @@ def compare(actual, expected):
         if not is_tensor(wanted):
             assert got == wanted or (got != got and wanted != wanted), (got, wanted)
             continue
+        assert got.device.type == "tenon"
         # Sums that cancel are only as accurate as their largest terms.
         largest = 1.0
         if wanted.layout == torch.strided and wanted.is_floating_point() and wanted.numel():
@@ -141,12 +142,15 @@ def check_forms(name):
         ours, theirs = both_sides(entry, sample)
         results = [tree_flatten(entry(x, *args, **kw))[0] for x, args, kw in (ours, theirs)]
         for got, wanted in zip(*results, strict=True):
-            if is_tensor(wanted) and wanted.is_contiguous():
+            # Any view() of one dimension works, whatever its stride.
+            if is_tensor(wanted) and wanted.dim() > 1 and wanted.is_contiguous():
                 assert got.is_contiguous(), (got.shape, got.stride())
-        for form in [with_out] * entry.supports_out + [in_place] * bool(entry.inplace_variant):
+        forms = [with_out] if entry.supports_out and all(map(is_tensor, results[1])) else []
+        forms += [in_place] if entry.inplace_variant and not sample.broadcasts_input else []
+        for form in forms:
             try:
                 expected = form(entry, *theirs)
-            except (RuntimeError, TypeError):  # Such as in place, where the input is broadcast.
+            except (RuntimeError, TypeError):  # Such as in place, for a result of another dtype.
                 continue
             compare(form(entry, *ours), expected)
 

@@ -2,6 +2,7 @@
 
 import copy
 import io
+import pickle
 import threading
 
 import pytest
@@ -208,3 +209,39 @@ def test_threads_run_ops_at_once():
     for thread in threads:
         thread.join()
     assert sums == {n: 64 * 200 * n for n in range(4)}
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.int64])
+def test_pickles_and_the_old_file_format_keep_values(dtype):
+    x = torch.arange(6, dtype=dtype, device=LAST)
+    file = io.BytesIO()
+    torch.save([x, x[:0].clone()], file, _use_new_zipfile_serialization=False)
+    for loaded in pickle.loads(pickle.dumps(x)), torch.load(io.BytesIO(file.getvalue()))[0]:
+        assert (loaded.device, loaded.tolist()) == (LAST, list(range(6)))
+    assert x.untyped_storage()[8:16].cpu().tolist() == x.cpu().untyped_storage()[8:16].tolist()
+
+
+def test_a_resized_tensor_does_not_read_what_its_memory_held():
+    torch.full((64,), 127, dtype=torch.uint8, device="tenon")
+    assert torch.arange(8, device="tenon").tolist() == list(range(8))
+
+
+def test_one_storage_in_two_dtypes_is_written_or_refused():
+    x = torch.tensor([1, 2], dtype=torch.int32, device="tenon")
+    if BACKEND == "npu":
+        with pytest.raises(RuntimeError, match="one dtype at a time"):
+            x.view(torch.float32).copy_(x)
+    else:
+        assert x.view(torch.float32).copy_(x).tolist() == [1, 2]
+
+
+def test_the_device_module_describes_the_plugin():
+    assert torch.tenon.get_device_name() == tenon.get_default_device().name != ""
+    assert torch.tenon.is_bf16_supported()
+    with torch.tenon.stream(None):
+        assert torch.tenon.current_stream() == torch.tenon.default_stream()
+    states, first = torch.tenon.get_rng_state_all(), torch.rand(4, device=LAST)
+    torch.tenon.set_rng_state_all(states)
+    assert torch.rand(4, device=LAST).equal(first)
+    if BACKEND == "sim":
+        assert torch.tenon.get_device_properties(1).total_memory == 4 << 30

@@ -27,10 +27,16 @@ FALL_BACK = listed_under("Entries that fall back")
 @pytest.mark.parametrize("name", sorted(opinfo.ENTRIES.keys() - DIFFER))
 def test_agrees_with_the_cpu_and_stays_on_the_device_unless_listed(name):
     fallbacks = opinfo.check(name)
-    assert not fallbacks or name in FALL_BACK, fallbacks
+    assert bool(fallbacks) == (name in FALL_BACK), fallbacks
     # Its samples reach past their own tensor, which a clone for the form in place does not have.
     if name != "as_strided.partial_views":
         opinfo.check_forms(name)
+
+
+@pytest.mark.parametrize("name", sorted(name for name in DIFFER if "sparse" in name))
+def test_an_entry_that_needs_sparse_tensors_is_refused(name):
+    with pytest.raises(NotImplementedError, match="Sparse"):
+        opinfo.check(name)
 
 
 def test_the_page_gives_the_counts_of_its_lists():

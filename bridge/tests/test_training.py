@@ -138,3 +138,16 @@ def test_second_derivatives_agree():
         (slope,) = torch.autograd.grad(model(given).sin().sum(), given, create_graph=True)
         slope.tanh().sum().backward()
     assert_close(ours[0].weight.grad.cpu(), theirs[0].weight.grad, rtol=1e-3, atol=1e-4)
+
+
+def test_moving_a_module_keeps_its_parameters_ties_and_optimizer():
+    model = nn.Sequential(nn.Embedding(4, 3), nn.Linear(3, 4), nn.LazyLinear(2))
+    weight = model[1].weight = model[0].weight
+    before = weight.detach().clone()
+    optimizer = torch.optim.SGD([weight], lr=1)
+    model.to("tenon")(torch.arange(4, device="tenon")).sum().backward()
+    optimizer.step()
+    model.cpu()
+    assert model[0].weight is model[1].weight is weight
+    assert weight.grad.count_nonzero() > 0
+    assert_close(weight, before - weight.grad)

@@ -24,6 +24,7 @@ def assert_near(actual, expected):
 
 def test_gpt2_generates_the_same():
     theirs, ours = published("GPT2LMHeadModel", "openai-community/gpt2")
+    assert ours.lm_head.weight is ours.transformer.wte.weight
     # "The capital of France is", and a shorter prompt that is padded.
     prompts = torch.tensor([[464, 3139, 286, 4881, 318], [50256, 50256, 464, 3139, 286]])
     settings = {"max_new_tokens": 4, "do_sample": False, "pad_token_id": 50256}

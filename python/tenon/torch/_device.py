@@ -1,5 +1,8 @@
 """torch.tenon: what torch.cuda is for CUDA."""
 
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass
+
 import torch
 from torch import Event as Event
 from torch import Stream as Stream
@@ -15,10 +18,20 @@ from torch.accelerator import set_stream as set_stream
 from torch.accelerator import synchronize as synchronize
 from torch.accelerator._utils import _get_device_index
 
+import tenon
+
 type _Device = torch.device | str | int | None
 
 # Without it, torch.utils.checkpoint does not restore the generators.
 _initialized = True
+
+_BACKEND = tenon.get_default_device().type
+
+
+@dataclass(frozen=True)
+class _Properties:
+    name: str
+    total_memory: int
 
 
 def _index(device: _Device) -> int:
@@ -58,9 +71,26 @@ def device(device: _Device) -> torch.accelerator.device_index:
     return torch.accelerator.device_index(_index(device))
 
 
-def stream(stream: torch.Stream) -> torch.Stream:
+def stream(stream: torch.Stream | None) -> AbstractContextManager[object]:
     """A context in which `stream` is the current one."""
-    return stream
+    return nullcontext() if stream is None else stream
+
+
+def default_stream(device: _Device = None) -> torch.Stream:
+    kind = current_stream(device).device_type
+    return torch.Stream(stream_id=0, device_index=_index(device), device_type=kind)
+
+
+def get_device_name(device: _Device = None) -> str:
+    return tenon.device(_BACKEND, _index(device)).name
+
+
+def get_device_properties(device: _Device = None) -> _Properties:
+    return _Properties(get_device_name(device), mem_get_info(device)[1])
+
+
+def is_bf16_supported() -> bool:
+    return tenon.device(_BACKEND, _index(None)).supports(tenon.bfloat16)
 
 
 def mem_get_info(device: _Device = None) -> tuple[int, int]:
@@ -91,3 +121,12 @@ def get_rng_state(device: _Device = None) -> torch.Tensor:
 
 def set_rng_state(new_state: torch.Tensor, device: _Device = None) -> None:
     _generator(device).set_state(new_state)
+
+
+def get_rng_state_all() -> list[torch.Tensor]:
+    return [get_rng_state(index) for index in range(device_count())]
+
+
+def set_rng_state_all(new_states: list[torch.Tensor]) -> None:
+    for index, state in enumerate(new_states):
+        set_rng_state(state, index)
