@@ -45,7 +45,7 @@ void register_all() {
   c10::SetAllocator(kDeviceType, &device_allocator());
 
   torch::Library& aten = library("aten", c10::DispatchKey::PrivateUse1);
-  register_storage_ops(aten);
+  register_storage_ops(aten, library("aten", c10::DispatchKey::CPU));
   register_table(aten);
   library("_", c10::DispatchKey::PrivateUse1)
       .fallback(torch::CppFunction::makeFromBoxedFunction<fall_back_unmapped>());

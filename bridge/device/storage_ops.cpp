@@ -207,7 +207,7 @@ bool can_take_data(const at::Tensor& self, const at::Tensor& from) {
 
 }  // namespace
 
-void register_storage_ops(torch::Library& aten) {
+void register_storage_ops(torch::Library& aten, torch::Library& aten_on_cpu) {
   aten.impl("empty.memory_format", new_dense);
   aten.impl("empty_strided", new_strided);
   aten.impl("resize_", resize);
@@ -230,6 +230,8 @@ void register_storage_ops(torch::Library& aten) {
   aten.impl("copy_", copy);
   aten.impl("_to_cpu", operands_on_cpu);
   aten.impl("_copy_from_and_resize", copy_from_and_resize);
+  // A fallback may write a tensor that is on the CPU already.
+  aten_on_cpu.impl("_copy_from_and_resize", copy_from_and_resize);
   aten.impl("_local_scalar_dense", only_element);
 }
 

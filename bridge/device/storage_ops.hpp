@@ -5,6 +5,6 @@
 
 namespace tenon::bridge {
 
-void register_storage_ops(torch::Library& aten);
+void register_storage_ops(torch::Library& aten, torch::Library& aten_on_cpu);
 
 }  // namespace tenon::bridge
