@@ -101,6 +101,8 @@ def gradients(results, operands):
 def both_sides(entry, sample):
     theirs = (sample.input, sample.args, sample.kwargs)
     ours = tree_map(on_device, theirs)
+    if entry.is_factory_function:  # Some of its samples name no device.
+        ours = (*ours[:2], ours[2] | {"device": "tenon"})
     # Its indices must stay on the CPU.
     return (ours[0], *theirs[1:]) if entry.name == "tensor_split" else ours, theirs
 
