@@ -83,9 +83,13 @@ def images(b: Bench, *shape: int, scale: float = 1) -> Any:
     return b.values(*shape, scale=scale).contiguous(memory_format=layout).requires_grad_()
 
 
-def convolution(b: Bench) -> tuple[Step, list[Any]]:
-    x, weight = images(b, b.few(64), 128, 56, 56), images(b, 128, 128, 3, 3, scale=0.03)
-    return lambda: b.F.conv2d(x, weight, padding=1), [x, weight]
+def convolution(has_bias: bool) -> Any:
+    def setup(b: Bench) -> tuple[Step, list[Any]]:
+        x, weight = images(b, b.few(64), 128, 56, 56), images(b, 128, 128, 3, 3, scale=0.03)
+        bias = b.values(128) if has_bias else None
+        return lambda: b.F.conv2d(x, weight, bias, padding=1), [x, weight]
+
+    return setup
 
 
 def on_images(op: Callable[[Bench, Any], Any]) -> Any:
@@ -106,7 +110,8 @@ def attention(width: int, causal: bool) -> Any:
 
 with_backward("cross-entropy", ("float32",), cross_entropy)
 with_backward("embedding", ("float32",), embedding)
-with_backward("convolution 3x3", BOTH, convolution)
+with_backward("convolution 3x3", BOTH, convolution(has_bias=False))
+add("large", "convolution 3x3 with a bias", BOTH, lambda b: convolution(has_bias=True)(b)[0])
 with_backward("max pool", BOTH, on_images(lambda b, x: b.F.max_pool2d(x, 3, 2, 1)))
 with_backward("average pool", BOTH, on_images(lambda b, x: b.F.avg_pool2d(x, 2)))
 with_backward(

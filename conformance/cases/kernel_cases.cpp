@@ -284,6 +284,7 @@ void generate_kernel_cases(const Scope& scope, Level level, const CaseSink& sink
     add_scalars(cases);
   }
   add_kernel_sizes(cases);
+  add_model_heads(cases);
   add_siblings(cases);
   if (!scope.shaped) {
     add_far_operands(cases);

@@ -55,6 +55,8 @@ void add_aliases(Variations& cases);
 /// In the kernel tier: calls that are nearly alike, and calls past 2^31 elements.
 void add_siblings(const Variations& cases);
 void add_giants(const Variations& cases);
+/// In the kernel tier: attention at the sizes of models.
+void add_model_heads(const Variations& cases);
 
 /// Whether the op converts this input to the dtype of an output that the caller chooses.
 bool is_converted(const Op& op, size_t input);
