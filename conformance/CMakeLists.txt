@@ -7,7 +7,7 @@ add_library(tenon_conformance STATIC
   cases/giants.cpp cases/heads.cpp cases/siblings.cpp
   cases/scope.cpp cases/value_cases.cpp cases/variations.cpp cases/wire.cpp
   checks/checks.cpp checks/expectation.cpp checks/giant_check.cpp
-  checks/guarded_memory.cpp checks/kernel_check.cpp checks/kernel_watch.cpp checks/op_check.cpp
+  checks/guarded_memory.cpp checks/kernel_check.cpp checks/kernel_watch.cpp checks/op_check.cpp checks/vmap_check.cpp
   checks/operands.cpp checks/oracle.cpp checks/own_generator.cpp checks/placement.cpp
   checks/raw_call.cpp checks/scene.cpp checks/values.cpp checks/whereabouts.cpp
   rules/abi_rules.cpp rules/allocator_rules.cpp rules/device_rules.cpp rules/event_rules.cpp

@@ -24,9 +24,9 @@ LIBRARIES = ("tenon", "torch")
 LAYOUT = "{:46}{:10}{:>12}{:>13}{:>8}  {}"
 
 
-def open_side(library: str, threads: int, memory: dict[str, str]) -> Side:
+def open_side(library: str, threads: int, memory: dict[str, str], rows: str = "cpu_rows") -> Side:
     environment = memory | {"TENON_BACKEND": "cpu", "OMP_NUM_THREADS": str(threads)}
-    side = Side(sys.executable, "cpu_rows", library, "cpu", 1, environment)
+    side = Side(sys.executable, rows, library, "cpu", 1, environment)
     side.ask("use_threads", threads)
     return side
 

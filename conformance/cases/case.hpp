@@ -33,6 +33,8 @@ enum class Mode : uint8_t {
   tangent,     ///< forward-mode differentiation
   statistics,  ///< of a generator that is the device's own
   siblings,    ///< forward, and then calls that differ from it in one thing each
+  vmap,
+  vmap_backward,  ///< vmap of vjp
 };
 
 /// A kind of layout. The strides follow from it, the shape and the case's seed.
@@ -153,6 +155,7 @@ struct Case {
   bool is_of_op() const { return tier == Tier::kernel || tier == Tier::op; }
   bool is_backward() const { return mode == Mode::backward || mode == Mode::differences; }
   bool is_derivative() const { return is_backward() || mode == Mode::tangent; }
+  bool is_mapped() const { return mode == Mode::vmap || mode == Mode::vmap_backward; }
   bool declares(uint32_t numerics_flag) const { return (numerics & numerics_flag) != 0; }
   std::optional<DType> autocast() const;
   bool has_empty_operand() const;

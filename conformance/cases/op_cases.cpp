@@ -124,11 +124,16 @@ void add_unlike_operands(Variations& cases) {
   }
 }
 
-void add_backward(Variations& cases) {
+bool may_have_derivatives(const Variations& cases) {
   const Op& op = cases.op;
   const auto has_rule = [](const detail::Derivative& rule) { return rule.vjp != nullptr; };
-  if (!is_floating_point(cases.dtype) || op.inputs.empty() ||
-      (op.has_kernels() && std::ranges::none_of(op.derivatives, has_rule))) {
+  return is_floating_point(cases.dtype) && !op.inputs.empty() &&
+         (!op.has_kernels() || std::ranges::any_of(op.derivatives, has_rule));
+}
+
+void add_backward(Variations& cases) {
+  const Op& op = cases.op;
+  if (!may_have_derivatives(cases)) {
     return;
   }
   for (size_t i = 0; i < cases.samples.size(); ++i) {
@@ -148,10 +153,8 @@ void add_backward(Variations& cases) {
   }
 }
 
-/// A composite has no forward rule of its own.
 void add_tangents(Variations& cases) {
-  const auto has_rule = [](const detail::Derivative& rule) { return rule.vjp != nullptr; };
-  if (!is_floating_point(cases.dtype) || std::ranges::none_of(cases.op.derivatives, has_rule)) {
+  if (!may_have_derivatives(cases)) {
     return;
   }
   for (size_t i = 0; i < cases.samples.size(); ++i) {
@@ -159,6 +162,22 @@ void add_tangents(Variations& cases) {
     c.mode = Mode::tangent;
     c.gradient_layout = kLayouts[(i + static_cast<size_t>(cases.dtype)) % kLayouts.size()];
     cases.add(fmt::format("sample{}_tangent", i), c);
+  }
+}
+
+/// Each case makes up to 22 calls, so by default the other dtypes get one sample each.
+void add_vmaps(Variations& cases) {
+  const size_t turn = static_cast<size_t>(cases.dtype) % cases.samples.size();
+  for (size_t i = 0; i < cases.samples.size() && !cases.op.inputs.empty(); ++i) {
+    const bool is_main = cases.dtype == kFloat32 || cases.scope.is_main_dtype;
+    Case c = at_level(is_main || i == turn ? Level::standard : Level::full, cases.samples[i]);
+    c.mode = Mode::vmap;
+    cases.add(fmt::format("sample{}_vmap", i), c);
+    if (may_have_derivatives(cases)) {
+      c.mode = Mode::vmap_backward;
+      cases.add(fmt::format("sample{}_vmap_backward", i),
+                at_level(is_main ? Level::standard : Level::full, c));
+    }
   }
 }
 
@@ -197,6 +216,7 @@ void generate_op_cases(const Scope& scope, Level level, const CaseSink& sink) {
   add_aliases(cases);
   add_backward(cases);
   add_tangents(cases);
+  add_vmaps(cases);
   add_modes(cases, scope.dtypes);
   if (cases.op.id == TENON_OP_RANDOM_BITS && (scope.numerics & TENON_NUMERICS_OWN_GENERATOR) != 0) {
     Case c = cases.samples[0];

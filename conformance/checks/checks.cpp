@@ -76,6 +76,8 @@ Result run_case(const Case& c) {
       check_giant(*op, c);
     } else if (c.tier == Tier::kernel) {
       check_kernel(*op, c, operands);
+    } else if (c.is_mapped()) {
+      check_vmap(*op, c, operands, reach);
     } else {
       check_op(*op, c, operands, reach);
     }

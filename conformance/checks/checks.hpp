@@ -22,6 +22,7 @@ struct Reach {
 /// These fill in `operands` as they go, for the report of a failure.
 void check_kernel(const Op& op, const Case& c, HostOperands& operands);
 void check_op(const Op& op, const Case& c, HostOperands& operands, Reach& reach);
+void check_vmap(const Op& op, const Case& c, HostOperands& operands, Reach& reach);
 
 void check_giant(const Op& op, const Case& c);
 

@@ -23,17 +23,6 @@ bool is_differentiable(const Tensor& input) {
   return input.defined() && !detail::is_number(input) && input.is_floating_point();
 }
 
-void with_call(const Op& op, detail::Attrs attrs, std::span<const Tensor> inputs,
-               std::vector<Tensor>& outputs, const auto& use) {
-  const std::vector<detail::TensorRef> references(inputs.begin(), inputs.end());
-  std::vector<Tensor*> targets;
-  for (Tensor& output : outputs) {
-    targets.push_back(&output);
-  }
-  use(detail::Call{
-      op, {references.data(), references.size()}, attrs, {targets.data(), targets.size()}});
-}
-
 constexpr double kStep = 0x1p-24;
 
 /// At a kink, such as a tie, any slope between the two sides will do.
@@ -56,7 +45,12 @@ detail::DeviceState& oracle_device() {
 
 std::vector<Tensor> invoke(const Op& op, detail::Attrs attrs, std::span<const Tensor> inputs,
                            std::vector<Tensor> outputs) {
-  with_call(op, attrs, inputs, outputs, detail::dispatch);
+  const std::vector<detail::TensorRef> references(inputs.begin(), inputs.end());
+  std::vector<Tensor*> targets;
+  for (Tensor& output : outputs) {
+    targets.push_back(&output);
+  }
+  detail::dispatch({op, references, attrs, targets});
   return outputs;
 }
 
@@ -83,12 +77,24 @@ std::vector<Tensor> gradients(const Tensor& result, std::span<const Tensor> inpu
 
 Tensor tangent_of(const Op& op, detail::Attrs attrs, std::span<const Tensor> inputs,
                   std::vector<Tensor> outputs, std::span<const Tensor> tangents) {
-  Tensor tangent;
-  with_call(op, attrs, inputs, outputs, [&](const detail::Call& call) {
-    detail::dispatch(call);
-    tangent = detail::jvp(call, tangents);
-  });
-  return tangent;
+  std::vector<size_t> varied;
+  func::Tensors primals;
+  func::Tensors directions;
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    if (tangents[i].defined() && is_differentiable(inputs[i])) {
+      varied.push_back(i);
+      primals.push_back(inputs[i]);
+      directions.push_back(tangents[i]);
+    }
+  }
+  const auto first_result = [&](const func::Tensors& given) {
+    func::Tensors all(inputs.begin(), inputs.end());
+    for (size_t i = 0; i < varied.size(); ++i) {
+      all[varied[i]] = given[i];
+    }
+    return invoke(op, attrs, all, outputs)[0];
+  };
+  return func::jvp(first_result, primals, directions).second[0];
 }
 
 TenonStatus status_of(const Error& error) {
@@ -198,6 +204,33 @@ void Oracle::check_by_differences(const HostArray& start,
   }
 }
 
+void Oracle::check_against_gradients(std::span<const HostOperand> tangents,
+const HostArray& tangent, const HostArray& start, const std::vector<std::optional<HostArray>>& found) const {
+  double scale = 0;
+  const auto dot = [&](const HostArray& a, const HostArray& b) {
+    double sum = 0;
+    for (int64_t j = 0; j < a.size(); ++j) {
+      sum += a.real(j) * b.real(j);
+      scale += std::abs(a.real(j) * b.real(j));
+    }
+    return sum;
+  };
+  const double forward = dot(start, tangent);
+  double backward = 0;
+  for (size_t i = 0; i < found.size(); ++i) {
+    if (const std::optional<HostArray>& gradient = found[i];
+        gradient && tangents[i].layout != Layout::absent) {
+      backward += dot(*gradient, tangents[i].values);
+    }
+  }
+  if (tangent.dtype == kFloat64 && std::abs(forward - backward) > 1e-11 * (1 + scale)) {
+    reject(
+        "the fault is Tenon's, not the backend's: for the oracle, u . jvp(v) is {} but "
+        "vjp(u) . v is {}",
+        forward, backward);
+  }
+}
+
 HostArray Oracle::wide_tangent(std::span<const HostOperand> tangents) const {
   const std::vector<Tensor> inputs = tensors(Form::wide);
   std::vector<Tensor> directions;
@@ -208,17 +241,18 @@ HostArray Oracle::wide_tangent(std::span<const HostOperand> tangents) const {
   }
   const AttrValues attrs(op_, case_);
   const Tensor found = tangent_of(op_, attrs.get(), inputs, outputs(Form::wide), directions);
-  if (!found.defined()) {
-    inapplicable("the op is not differentiable");
-  }
   HostArray tangent = download(found);
+  const HostArray start = make_gradient(case_, tangent).values;
+  const std::vector<std::optional<HostArray>> by_input = wide_gradients(start);
+  check_against_gradients(tangents, tangent, start, by_input);
   if (case_.dtype != kFloat32 || tangent.dtype != kFloat64) {
     return tangent;
   }
   const auto result_at = [&](double step) {
     std::vector<Tensor> moved = inputs;
     for (size_t i = 0; i < moved.size(); ++i) {
-      moved[i] = directions[i].defined() ? inputs[i] + directions[i] * step : inputs[i];
+      // An op may hold an input constant, as batch norm does its running statistics.
+      moved[i] = directions[i].defined() && by_input[i] ? inputs[i] + directions[i] * step : inputs[i];
     }
     return download(run(Form::wide, moved)[0]);
   };

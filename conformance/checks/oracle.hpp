@@ -26,7 +26,7 @@ void require_grads(std::span<const Tensor> inputs);
 std::vector<Tensor> gradients(const Tensor& result, std::span<const Tensor> inputs,
                               const Tensor& start);
 
-/// Calls the op, and gives the tangent of its first result. Undefined if that is zero.
+/// Calls the op, and gives the tangent of its first result.
 Tensor tangent_of(const Op& op, detail::Attrs attrs, std::span<const Tensor> inputs,
                   std::vector<Tensor> outputs, std::span<const Tensor> tangents);
 
@@ -52,13 +52,14 @@ class Oracle {
   /// Rejects gradients that central differences contradict.
   void check_by_differences(const HostArray& start,
                             const std::vector<std::optional<HostArray>>& found) const;
-  /// In float64, from one operand for each input. In float32 cases, rejects a tangent that
-  /// differences contradict.
+  /// In float64, from one operand for each input. Rejects a tangent that the gradients
+  /// contradict, or in float32 cases differences.
   HostArray wide_tangent(std::span<const HostOperand> tangents) const;
 
  private:
   using Form = detail::Form;
 
+  void check_against_gradients(std::span<const HostOperand> tangents, const HostArray& tangent, const HostArray& start, const std::vector<std::optional<HostArray>>& found) const;
   std::vector<Tensor> tensors(Form form) const;
   std::vector<Tensor> outputs(Form form) const;
   std::vector<Tensor> run(Form form, std::span<const Tensor> inputs) const;

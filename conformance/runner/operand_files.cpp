@@ -175,7 +175,7 @@ Case read_case(const std::string& path) {
 }  // namespace
 
 bool has_operands(const Case& c) {
-  return c.is_of_op() && c.mode != Mode::statistics && !c.is_giant();
+  return c.is_of_op() && c.mode != Mode::statistics && !c.is_mapped() && !c.is_giant();
 }
 
 std::string operand_file(const std::string& folder, const Case& c) {

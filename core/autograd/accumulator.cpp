@@ -48,4 +48,14 @@ void Accumulator::set_total(Tensor gradient) {
   std::swap(total_, gradient);
 }
 
+Tensor Accumulator::samples() {
+  const std::scoped_lock lock(mutex_);
+  return samples_;
+}
+
+void Accumulator::set_samples(Tensor gradients) {
+  const std::scoped_lock lock(mutex_);
+  std::swap(samples_, gradients);
+}
+
 }  // namespace tenon::detail

@@ -18,6 +18,9 @@ class Accumulator final : public Node {
   bool suits(const Tensor& leaf) const;
   Tensor total();
   void set_total(Tensor gradient);
+  /// The leaf's grad_sample().
+  Tensor samples();
+  void set_samples(Tensor gradients);
 
   /// Off while the leaf does not require grad.
   std::atomic<bool> enabled = true;
@@ -29,6 +32,7 @@ class Accumulator final : public Node {
   std::mutex adding_;
   std::mutex mutex_;
   Tensor total_;
+  Tensor samples_;
 };
 
 /// A leaf's own accumulator, or the one that retain_grad() adds. Makes it if there is none.

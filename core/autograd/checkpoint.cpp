@@ -31,7 +31,7 @@ class Checkpoint : public std::enable_shared_from_this<Checkpoint> {
       values_.emplace_back().hold(value);
       return 0;
     }
-    expected_.push_back({value.sizes(), value.dtype()});
+    expected_.push_back({all_exposed(value).sizes(), value.dtype()});
     return static_cast<uint32_t>(expected_.size());
   }
 
@@ -75,7 +75,7 @@ class Checkpoint : public std::enable_shared_from_this<Checkpoint> {
            expected_.size(), values_.size(), kAdvice);
     }
     for (size_t i = 0; i < expected_.size(); ++i) {
-      const Tensor& value = values_[i].value();
+      const Tensor value = all_exposed(values_[i].value());
       if (value.sizes() != expected_[i].shape || value.dtype() != expected_[i].dtype) {
         fail("checkpoint: the function saved {} {} for backward, and {} {} when it ran again. {}",
              expected_[i].dtype, IntArrayRef(expected_[i].shape), value.dtype(), value.sizes(),

@@ -3,11 +3,15 @@
 #include <algorithm>
 #include <cstdlib>
 #include <mutex>
+#include <ranges>
 #include <tenon/autograd.hpp>
 #include <tenon/custom_function.hpp>
 #include <tenon/functions.hpp>
 
 #include "autograd/saved_tensor.hpp"
+#include "autograd/pullback.hpp"
+#include "autograd/sampling.hpp"
+#include "autograd/tangents.hpp"
 
 namespace tenon::autograd {
 
@@ -42,14 +46,15 @@ class FunctionNode final : public Node {
   FunctionNode(std::string name, TensorList inputs, Backward backward)
       : name_(std::move(name)), backward_(std::move(backward)) {
     for (const Tensor& input : inputs) {
-      edges_.push_back(input.defined() && is_grad_enabled() ? gradient_edge(input) : Edge{});
+      const bool is_hidden = is_on(kPerSampleLayer) && current_sampling->hides(name_, input);
+      edges_.push_back(input.defined() && is_grad_enabled() && !is_hidden ? gradient_edge(input) : Edge{});
       context_.needs_grad_.push_back(static_cast<bool>(edges_.back().node));
     }
     edges = edges_;
   }
 
   /// The outputs refer to this node if any input requires grad.
-  variable_list run(TensorList inputs, const Forward& forward) {
+  variable_list run(TensorList inputs, const Forward& forward, const Backward& jvp) {
     variable_list made;
     {
       const NoGradGuard no_grad;
@@ -84,6 +89,10 @@ class FunctionNode final : public Node {
     }
     if (records) {
       save(to_save, inputs, made, results);
+      forward_only = in_forward_mode && !needs_history(edges);
+      RunningJvp::propagate(edges, NodeRef::share(this), [&](const variable_list& tangents) {
+        return jvp ? stated_tangents(jvp, inputs, results, tangents) : derived_tangents(results, tangents);
+      });
     }
     return results;
   }
@@ -136,6 +145,69 @@ class FunctionNode final : public Node {
     Edge edge;
   };
 
+  variable_list stated_tangents(const Backward& jvp, TensorList inputs, TensorList results,
+                                variable_list tangents) {
+    AutogradContext context = context_;
+    context.saved_ = take_saved(true);
+    for (size_t i = 0; i < inputs.size() && context.materializes_; ++i) {
+      if (!tangents[i].defined() && inputs[i].defined() && inputs[i].is_floating_point()) {
+        tangents[i] = zeros_like(inputs[i]);
+      }
+    }
+    variable_list found = jvp(context, std::move(tangents));
+    if (found.size() != results.size()) {
+      fail("{}: jvp returned {} tangents, and forward {} results", name_, found.size(), results.size());
+    }
+    for (size_t i = 0; i < found.size(); ++i) {
+      if (found[i].defined() && results[i].defined() && found[i].sizes() != results[i].sizes()) {
+        fail("{}: result {} has the shape {}, and jvp returned a tangent of shape {}", name_, i,
+             results[i].sizes(), found[i].sizes());
+      }
+    }
+    return found;
+  }
+
+  /// Backward is linear in the gradients that it gets, and its transpose is the tangents' rule.
+  variable_list derived_tangents(TensorList results, const variable_list& tangents) {
+    const auto varies = [](const Tensor& result) { return result.defined() && result.requires_grad(); };
+    variable_list probes;
+    for (const Tensor& result : results | std::views::filter(varies)) {
+      probes.push_back(ones_like(result));
+    }
+    variable_list cotangents;
+    const Pullback transposed("jvp", probes, [&](const variable_list& given) {
+      variable_list gradients(results.size());
+      for (size_t i = 0, next = 0; i < results.size(); ++i) {
+        gradients[i] = varies(results[i]) ? given[next++] : Tensor();
+      }
+      std::vector<uint8_t> wanted(tangents.size());
+      std::ranges::transform(tangents, wanted.begin(), &Tensor::defined);
+      variable_list by_input(tangents.size());
+      apply({gradients, wanted, by_input, true});
+      variable_list found;
+      for (size_t i = 0; i < by_input.size(); ++i) {
+        if (!by_input[i].defined()) {
+          continue;
+        }
+        if (!leads_to(by_input[i], given)) {
+          fail(
+              "jvp: the backward of {} cannot be differentiated, so it gives no tangent. Write it "
+              "with Tenon's ops, or give the function a jvp.",
+              name_);
+        }
+        found.push_back(by_input[i]);
+        cotangents.push_back(tangents[i].to(by_input[i].options()).expand_as(by_input[i]));
+      }
+      return found;
+    });
+    const variable_list changes = transposed(cotangents, false);
+    variable_list all(results.size());
+    for (size_t i = 0, next = 0; i < results.size(); ++i) {
+      all[i] = varies(results[i]) ? changes[next++] : Tensor();
+    }
+    return all;
+  }
+
   void note_writes(TensorList dirty, TensorList inputs, TensorList made, TensorList constant,
                    bool records) const {
     for (const Tensor& tensor : dirty) {
@@ -150,6 +222,9 @@ class FunctionNode final : public Node {
       if (records && tensor.is_floating_point()) {
         if (tensor.requires_grad() && position_in(constant, tensor)) {
           fail("{}: a dirty tensor that requires grad cannot be marked non-differentiable", name_);
+        }
+        if (in_forward_mode && impl(tensor).base.defined()) {
+          fail("{}: jvp cannot follow a function that changes a view in place. Pass a clone().", name_);
         }
         check_recordable_write(name_, tensor);
       }
@@ -229,9 +304,9 @@ class FunctionNode final : public Node {
 };
 
 variable_list apply_function(std::string name, TensorList inputs, const Forward& forward,
-                             Backward backward) {
+                             Backward backward, const Backward& jvp) {
   const NodeRef node(new FunctionNode(std::move(name), inputs, std::move(backward)));
-  return static_cast<FunctionNode*>(node.get())->run(inputs, forward);
+  return static_cast<FunctionNode*>(node.get())->run(inputs, forward, jvp);
 }
 
 std::string function_name(const std::type_info& type) {

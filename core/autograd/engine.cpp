@@ -8,13 +8,17 @@
 #include "autograd/history.hpp"
 #include "autograd/hooks.hpp"
 #include "dispatch/observer.hpp"
+#include "ops/batched.hpp"
 
 namespace tenon {
 namespace detail {
 namespace {
 
-/// Undoes the broadcasting, promotion and change of device that an input went through.
+/// Undoes the batching, broadcasting, promotion and change of device that an input went through.
 Tensor conformed(Tensor gradient, const OutputInfo& info) {
+  if (is_batched(gradient) || info.batch) [[unlikely]] {
+    gradient = summed_over_examples(std::move(gradient), dims_of(info.batch));
+  }
   if (gradient.sizes() != info.shape) {
     gradient = gradient.sum_to_size(info.shape);
   }
@@ -158,7 +162,7 @@ class Pass {
     Tensor& total = gradients_[task.first_gradient + output];
     if (!total.defined()) {
       total = std::move(gradient);
-    } else if (!is_on(kAutogradLayer) && is_dense(total) && !total.is_inference() &&
+    } else if (!is_on(kAutogradLayer) && is_dense(total) && !total.is_inference() && !is_batched(gradient) &&
                take_sole_ownership(total)) {
       total += gradient;
     } else {
@@ -273,7 +277,7 @@ struct BackwardMode {
   explicit BackwardMode(bool create_graph) { switch_layer(kAutogradLayer, create_graph); }
 
   ScopedValue<bool> ordinary{thread_state.inference, false};
-  WithoutLayers no_autocast{kAutocastLayer};
+  WithoutLayers no_autocast{kAutocastLayer | kPerSampleLayer};
 };
 
 }  // namespace
@@ -283,6 +287,12 @@ using namespace detail;
 
 void autograd::backward(TensorList tensors, TensorList grad_tensors,
                         std::optional<bool> retain_graph, bool create_graph, TensorList inputs) {
+  const auto is_mapped = [](const Tensor& x) { return x.defined() && is_batched(x); };
+  if (std::ranges::any_of(tensors, is_mapped) || std::ranges::any_of(grad_tensors, is_mapped)) {
+    fail(
+        "backward: inside vmap each example has its own gradient, and grad holds one. Use "
+        "func.grad inside it, or call backward on what vmap returns.");
+  }
   const BackwardMode mode(create_graph);
   const std::vector<Edge> roots = edges_of("backward", "output", tensors);
   std::vector<Tensor> seeds = seeds_for("backward", tensors, grad_tensors);

@@ -5,6 +5,8 @@
 
 #include "dispatch/observer.hpp"
 #include "tensor/overlap.hpp"
+#include "autograd/tangents.hpp"
+#include "ops/batched.hpp"
 
 namespace tenon::detail {
 namespace {
@@ -21,15 +23,63 @@ void set_node(TensorImpl& tensor, Edge edge) {
   tensor.node_output = edge.output;
 }
 
+/// Where a view lies in its base.
+class Part {
+ public:
+  explicit Part(const Tensor& view)
+      : base_strides_(impl(view).base.strides()),
+        sizes_(view.sizes()),
+        strides_(view.strides()),
+        offset_(impl(view).offset - impl(impl(view).base).offset) {
+    for (const BatchDim& dim : batch_of(view)) {
+      if (find_level(batch_of(impl(view).base), dim.level) == nullptr) {
+        sizes_.insert(levels_.size(), dim.size);
+        strides_.insert(levels_.size(), dim.stride);
+        levels_.push_back(dim.level);
+      }
+    }
+  }
+
+  bool suits(const Tensor& whole) const {
+    return same_strides(whole.sizes(), whole.strides(), base_strides_);
+  }
+
+  /// A new tensor in the base's layout.
+  Tensor allocate_whole(const OutputInfo& base) const {
+    return allocate(*base.device, base.dtype, base.shape, base_strides_);
+  }
+
+  /// The same view of a tensor that is laid out as the base, with the examples that vmap has hidden
+  /// in it, and not in the base, in sight.
+  Tensor exposed_in(const Tensor& whole) const {
+    return whole.as_strided(sizes_, strides_, whole.storage_offset() + offset_);
+  }
+  Tensor hide(Tensor part) const {
+    for (const Level level : levels_) {
+      part = hide_dim(part, level);
+    }
+    return part;
+  }
+  Tensor expose(Tensor values) const {
+    for (size_t i = levels_.size(); i-- > 0;) {
+      values = expose_dim(values, {levels_[i], sizes_[i]});
+    }
+    return values;
+  }
+
+ private:
+  Dims base_strides_;
+  Dims sizes_;
+  Dims strides_;
+  int64_t offset_;
+  std::vector<Level> levels_;
+};
+
 /// A base after a write through a view: the new values there, and its old ones elsewhere.
 class ViewWrite final : public Node {
  public:
   ViewWrite(const Tensor& view, Edge written)
-      : edges_{gradient_edge(impl(view).base), std::move(written)},
-        base_strides_(impl(view).base.strides()),
-        view_sizes_(view.sizes()),
-        view_strides_(view.strides()),
-        view_offset_(impl(view).offset - impl(impl(view).base).offset) {
+      : edges_{gradient_edge(impl(view).base), std::move(written)}, part_(view) {
     output_.describe(impl(view).base);
     edges = edges_;
     outputs = {&output_, 1};
@@ -40,14 +90,12 @@ class ViewWrite final : public Node {
   void apply(const BackwardStep& step) override {
     Tensor whole = std::move(step.gradients[0]);
     // Reusing the gradient keeps n writes to parts of one tensor from costing n whole copies.
-    if (is_on(kAutogradLayer) || !same_strides(output_.shape, whole.strides(), base_strides_) ||
-        !take_sole_ownership(whole)) {
-      whole = allocate(*output_.device, output_.dtype, output_.shape, base_strides_).copy_(whole);
+    if (is_on(kAutogradLayer) || !part_.suits(whole) || !take_sole_ownership(whole)) {
+      whole = empty_room_for(part_.allocate_whole(output_), {whole}).copy_(whole);
     }
-    const Tensor part =
-        whole.as_strided(view_sizes_, view_strides_, whole.storage_offset() + view_offset_);
+    const Tensor part = part_.exposed_in(whole);
     if (step.wanted[1] != 0) {
-      step.results[1] = part.clone();
+      step.results[1] = part_.hide(part.clone());
     }
     if (step.wanted[0] != 0) {
       part.zero_();
@@ -55,19 +103,40 @@ class ViewWrite final : public Node {
     }
   }
 
+  Tensor tangent(const Tensor& of_base, const Tensor& of_written) const {
+    const Tensor written = of_written.defined() ? part_.expose(of_written) : Tensor();
+    Tensor whole = empty_room_for(part_.allocate_whole(output_), {of_base, written});
+    const auto set = [](const Tensor& target, const Tensor& values) {
+      values.defined() ? target.copy_(values) : target.zero_();
+    };
+    set(whole, of_base);
+    set(part_.exposed_in(whole), written);
+    return whole;
+  }
+
  private:
   std::array<Edge, 2> edges_;
   OutputInfo output_;
-  Dims base_strides_;
-  Dims view_sizes_;
-  Dims view_strides_;
-  int64_t view_offset_;
+  Part part_;
 };
+
+NodeRef node_after_write(const Tensor& view, Edge written) {
+  auto* write = new ViewWrite(view, std::move(written));
+  NodeRef held(write);
+  if (!in_forward_mode) [[likely]] {
+    return held;
+  }
+  NodeRef node = needs_history(write->edges) ? held : make_tangent_holder(impl(view).base);
+  RunningJvp::propagate(write->edges, node, [&](const std::vector<Tensor>& tangents) {
+    return std::vector{write->tangent(tangents[0], tangents[1])};
+  });
+  return node;
+}
 
 /// Derives a view from its base again, after the base's history has changed.
 void refresh(const Tensor& view) {
-  // Threads that only read the view may arrive here together.
-  static std::mutex mutex;
+  // Threads that only read the view may arrive here together. A tangent's ops may come back.
+  static std::recursive_mutex mutex;
   const std::scoped_lock lock(mutex);
   TensorImpl& stale = impl(view);
   const uint32_t current = impl(stale.base).history.load(std::memory_order_relaxed);
@@ -77,8 +146,9 @@ void refresh(const Tensor& view) {
   if (stale.base.requires_grad()) {
     const ScopedValue recording(thread_state.layers, kAutogradLayer);
     const ScopedValue under_lock(is_unobserved, true);
-    const Tensor fresh = stale.base.as_strided(view.sizes(), view.strides(), stale.offset);
-    set_node(stale, gradient_edge(fresh));
+    const Part part(view);
+    const Edge fresh = gradient_edge(part.hide(part.exposed_in(stale.base)));
+    set_node(stale, fresh.node ? fresh : Edge{make_tangent_holder(view)});
   }
   stale.history.store(current, std::memory_order_release);
 }
@@ -130,6 +200,9 @@ void check_recordable_write(std::string_view op, const Tensor& tensor) {
     fail("{}: cannot change {}a leaf that requires grad in place. Do it under NoGradGuard.", op,
          is_view ? "a view of " : "");
   }
+  if (requires_grad(root) && node_of(root)->is_argument) {
+    fail("{}: cannot change an argument that is being differentiated in place. Change a clone().", op);
+  }
   if (is_view && tensor.numel() != 0 && !self_overlap(tensor) &&
       (self_overlap(self.base) || !stays_inside_base(tensor))) {
     fail(
@@ -143,7 +216,7 @@ void record_write(const Tensor& tensor, Edge edge) {
   const TensorImpl& self = impl(tensor);
   const Tensor& root = self.base.defined() ? self.base : tensor;
   if (self.base.defined()) {
-    edge = {NodeRef(new ViewWrite(tensor, std::move(edge)))};
+    edge = {node_after_write(tensor, std::move(edge))};
   }
   set_history(root, std::move(edge));
   std::atomic<uint32_t>& history = impl(root).history;

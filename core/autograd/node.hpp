@@ -5,6 +5,7 @@
 #include <memory>
 #include <span>
 #include <string>
+#include <vector>
 
 #include "tensor/tensor_impl.hpp"
 
@@ -53,9 +54,16 @@ struct Edge {
   uint32_t output = 0;
 };
 
-/// One output of a node. Its gradient is brought to this shape, dtype and device.
+/// How a value changes in one call of jvp.
+struct Tangent {
+  int64_t level;
+  Tensor value;
+};
+
+/// One output of a node. Its gradient is brought to this shape, batch, dtype and device.
 struct OutputInfo {
   Dims shape;
+  BatchRef batch;
   DType dtype = kFloat32;
   DeviceState* device = nullptr;
   /// The stream that made it. Null on a synchronous device.
@@ -64,9 +72,11 @@ struct OutputInfo {
   NodeRef retained;
   /// After register_hook(). They stay with this value when the tensor is changed in place.
   std::shared_ptr<Hooks> hooks;
+  std::vector<Tangent> tangents;
 
   void describe(const Tensor& tensor) {
     shape = tensor.sizes();
+    batch = impl(tensor).batch;
     dtype = tensor.dtype();
     device = impl(tensor).device;
     stream = device->asynchronous ? &device->current_stream() : nullptr;
@@ -94,6 +104,12 @@ class Node : public GraphNode {
   std::span<const Edge> edges;
   std::span<OutputInfo> outputs;
   bool is_accumulator = false;
+  /// Whether it keeps a parameter's per-sample gradients.
+  bool is_sink = false;
+  /// Whether it stands for an argument of a transform whose function is still running.
+  bool is_argument = false;
+  /// Whether it is there for its tangents alone, and leads to nothing that takes a gradient.
+  bool forward_only = false;
 };
 
 inline Node* NodeRef::get() const { return static_cast<Node*>(node_); }

@@ -6,6 +6,7 @@
 #include "autograd/saved_tensor.hpp"
 #include "dispatch/dispatch.hpp"
 #include "dispatch/job.hpp"
+#include "autograd/tangents.hpp"
 
 namespace tenon::detail {
 namespace {
@@ -25,6 +26,9 @@ class SavedPoint final : public Point {
   const Tensor& out(size_t i) const override { return values_[kMaxRecordedInputs + i]; }
   IntArrayRef input_shape() const override { return edge_->node->outputs[edge_->output].shape; }
   IntArrayRef result_shape() const override { return node_.outputs[0].shape; }
+  BatchDims input_batch() const override {
+    return dims_of(edge_->node->outputs[edge_->output].batch);
+  }
   Attrs attrs() const override { return attrs_; }
   bool wants(size_t input) const override { return step_.wanted[input] != 0; }
 
@@ -217,6 +221,54 @@ bool needs_node(const Call& call) {
   return false;
 }
 
+/// Makes the call, and gives the node of its result.
+NodeRef recorded(const Call& call) {
+  auto* node = new OpNode(call);
+  NodeRef held(node);
+  dispatch_below(kAutogradLayer, call);
+  node->finish(call);
+  return held;
+}
+
+/// The same inside jvp. There is no node if nothing follows the result.
+NodeRef recorded_with_tangents(const Call& given) {
+  const Tensor written = given.out();
+  Operands operands(given);
+  std::vector<Edge> edges(given.inputs.size());
+  for (size_t i = 0; i < edges.size(); ++i) {
+    const Tensor& input = given.in(i);
+    if (!input.defined() || is_number(input)) {
+      continue;
+    }
+    // The rules need what the input held before.
+    if (written.defined() && impl(input).storage.get() == impl(written).storage.get()) {
+      operands.replace_input(i, input.clone());
+    }
+    edges[i] = given.op.derivatives[i].vjp != nullptr ? gradient_edge(operands.in(i)) : Edge();
+  }
+  const Call& call = operands.call();
+  const auto is_followed = [](const Edge& edge) {
+    return edge.node && RunningJvp::follows(edge.node->outputs[edge.output]);
+  };
+  NodeRef node;
+  if (needs_history(edges) || (written.defined() && needs_history(std::array{gradient_edge(written)}))) {
+    node = recorded(call);
+  } else {
+    dispatch_below(kAutogradLayer, call);
+    if (!written.defined() && std::ranges::none_of(edges, is_followed)) {
+      return {};
+    }
+    node = make_tangent_holder(call.out());
+  }
+  const Tensor result = with_history(call.out(), {node});
+  Operands made(call);
+  made.replace_output(0, result);
+  RunningJvp::propagate(edges, node, [&](const std::vector<Tensor>& tangents) {
+    return std::vector{jvp(made.call(), tangents)};
+  });
+  return node;
+}
+
 void record(const Call& call) {
   if (!needs_node(call)) {
     dispatch_below(kAutogradLayer, call);
@@ -226,13 +278,10 @@ void record(const Call& call) {
   if (in_place) {
     check_recordable_write(call.op.name, call.out());
   }
-  auto* node = new OpNode(call);
-  Edge edge{NodeRef(node)};
-  dispatch_below(kAutogradLayer, call);
-  node->finish(call);
+  Edge edge{in_forward_mode ? recorded_with_tangents(call) : recorded(call)};
   if (in_place) {
     record_write(call.out(), std::move(edge));
-  } else {
+  } else if (edge.node) {
     set_history(call.out(), std::move(edge));
   }
 }

@@ -109,10 +109,27 @@ void Tensor::set_grad(const Tensor& gradient) const {
     fail("set_grad: the tensor is {} {} on {}, and the gradient {} {} on {}", dtype(), sizes(),
          device().str(), gradient.dtype(), gradient.sizes(), gradient.device().str());
   }
+  if (is_batched(gradient)) {
+    fail("set_grad: inside vmap each example has its own gradient. Return it from the function.");
+  }
   if (gradient.is_same(*this)) {
     fail("set_grad: a tensor cannot be its own gradient");
   }
   ensure_accumulator(*this).set_total(gradient);
+}
+
+Tensor Tensor::grad_sample() const {
+  Accumulator* accumulator = find_accumulator(*this);
+  return accumulator != nullptr ? accumulator->samples() : Tensor();
+}
+
+void Tensor::set_grad_sample(const Tensor& gradients) const {
+  if (gradients.defined() && (gradients.dim() == 0 || gradients.sizes().slice(1) != sizes())) {
+    fail("set_grad_sample: {} is no batch of gradients of the shape {}", gradients.sizes(), sizes());
+  }
+  if (gradients.defined() || find_accumulator(*this) != nullptr) {
+    ensure_accumulator(*this).set_samples(gradients);
+  }
 }
 
 void Tensor::retain_grad() const {
@@ -132,6 +149,9 @@ void Tensor::set_data(const Tensor& data) const {
   }
   if (is_same(data)) {
     return;
+  }
+  if (is_batched(*this) || is_batched(data)) {
+    fail("set_data: vmap cannot replace the data of a batched tensor, or with one. Use copy_().");
   }
   TensorImpl& self = impl(*this);
   // A view may have this from its base, which it now leaves.

@@ -194,6 +194,8 @@ void VendorOp::register_backward(Backward backward) const {
   op_->register_backward(std::move(backward));
 }
 
+void VendorOp::register_vmap(Vmap rule) const { op_->register_vmap(std::move(rule)); }
+
 std::vector<VendorOp> vendor_ops(std::string_view backend) {
   std::vector<VendorOp> ops;
   for (const auto& op : find_plugin(backend).vendor_ops) {

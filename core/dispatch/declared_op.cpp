@@ -197,6 +197,17 @@ std::shared_ptr<const VendorOp::Backward> DeclaredOp::registered_backward() cons
   return registered_;
 }
 
+std::shared_ptr<const VendorOp::Vmap> DeclaredOp::registered_vmap() const {
+  const std::scoped_lock lock(mutex_);
+  return vmap_;
+}
+
+void DeclaredOp::register_vmap(VendorOp::Vmap rule) const {
+  auto held = rule ? std::make_shared<const VendorOp::Vmap>(std::move(rule)) : nullptr;
+  const std::scoped_lock lock(mutex_);
+  std::swap(vmap_, held);
+}
+
 void DeclaredOp::register_backward(VendorOp::Backward function) const {
   // The one that it replaces is destroyed after the lock is released.
   auto other = function ? std::make_shared<const VendorOp::Backward>(std::move(function)) : nullptr;

@@ -34,6 +34,8 @@ class DeclaredOp : public Op {
   /// What the program has registered, or null.
   std::shared_ptr<const VendorOp::Backward> registered_backward() const;
   void register_backward(VendorOp::Backward function) const;
+  std::shared_ptr<const VendorOp::Vmap> registered_vmap() const;
+  void register_vmap(VendorOp::Vmap rule) const;
 
   const TenonVendorOp declared;
   const std::string plugin_name;
@@ -44,6 +46,7 @@ class DeclaredOp : public Op {
  private:
   mutable std::mutex mutex_;
   mutable std::shared_ptr<const VendorOp::Backward> registered_;
+  mutable std::shared_ptr<const VendorOp::Vmap> vmap_;
 };
 
 /// Reads the plugin's table, if it has one, into `vendor_ops`. Throws Error if it is malformed.

@@ -20,6 +20,7 @@ class LivePoint final : public Point {
   const Tensor& out(size_t i) const override { return call_.out(i); }
   IntArrayRef input_shape() const override { return call_.in(input_).sizes(); }
   IntArrayRef result_shape() const override { return call_.out().sizes(); }
+  BatchDims input_batch() const override { return batch_of(call_.in(input_)); }
   Attrs attrs() const override { return call_.attrs; }
   bool wants(size_t input) const override { return input == input_; }
 
@@ -72,11 +73,13 @@ Tensor jvp(const Call& made, std::span<const Tensor> tangents) {
       total = total.defined() ? call(add, {total, share}) : share;
     }
   }
-  if (!total.defined() || (total.sizes() == result.sizes() && total.dtype() == result.dtype())) {
+  if (!total.defined() || (total.sizes() == result.sizes() && total.dtype() == result.dtype() &&
+                           total.device() == result.device())) {
     return total;
   }
-  Tensor whole = allocate_like(result, result.dtype());
-  call(*find_op(TENON_OP_COPY), {total}, {}, in_place(whole));
+  Tensor whole = allocate(*impl(result).device, result.dtype(), result.sizes());
+  whole = is_batched(total) ? allocate_for_each(whole, batch_of(total)) : whole;
+  whole.copy_(total);
   return whole;
 }
 

@@ -13,6 +13,10 @@ namespace tenon::detail {
 /// has written nothing.
 void execute(const Call& call);
 
+/// Executes a call that has a batched operand, as calls without one. Returns false, having done
+/// nothing, for any other call, and for an op that needs no help. core/transforms sets it.
+extern bool (*execute_batched)(const Call& call);
+
 /// The dtype and output shapes of a call of an op with kernels. It checks the call and reads no
 /// element.
 void infer(const Call& call, Inferred& result);

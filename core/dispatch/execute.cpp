@@ -9,6 +9,7 @@
 namespace tenon::detail {
 
 std::array<LayerFunction, kLayerCount> layer_functions;
+bool (*execute_batched)(const Call& call) = nullptr;
 constinit std::atomic<Observer*> installed_observer = nullptr;
 constinit thread_local bool is_unobserved = false;
 
@@ -275,6 +276,9 @@ void execute_composite(const Call& call) {
 }  // namespace
 
 void execute(const Call& call) {
+  if (Batch::any_exists() && execute_batched(call)) [[unlikely]] {
+    return;
+  }
   if (Observer* const watching = observer()) [[unlikely]] {
     watching->execute(call);
   } else {

@@ -87,7 +87,7 @@ OpKind kind_of(const OpDefinition& definition) {
 Op::Op(const OpDefinition& definition)
     : OpDefinition(definition),
       kind(kind_of(definition)),
-      layers(kind == OpKind::composite || !recorded ? 0 : kAutogradLayer) {
+      layers(kPerSampleLayer | (kind == OpKind::composite || !recorded ? 0 : kAutogradLayer)) {
   if (autocast != AutocastClass::none) {
     layers |= kAutocastLayer;
   }

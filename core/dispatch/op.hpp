@@ -11,6 +11,7 @@
 #include "runtime/dtypes.hpp"
 #include "tensor/dims.hpp"
 #include "tensor/thread_state.hpp"
+#include "tensor/batch.hpp"
 
 namespace tenon::detail {
 
@@ -99,6 +100,7 @@ class Point {
   /// The input that is being differentiated, and the result.
   virtual IntArrayRef input_shape() const = 0;
   virtual IntArrayRef result_shape() const = 0;
+  virtual BatchDims input_batch() const = 0;
 
   virtual Attrs attrs() const = 0;
   int64_t integer(size_t attr) const { return attrs()[attr].integer(); }
@@ -173,6 +175,9 @@ struct OpDefinition {
   bool needs_output = false;
   /// False for an op that autograd never sees, even when it writes to a tensor that requires grad.
   bool recorded = true;
+  /// The input of a composite whose values the host must read to know a shape, so that vmap cannot
+  /// batch it. Of a list of indices, those that are masks.
+  std::string_view sized_by;
 
   /// Checks the call and gives its outputs' shapes, from shapes and attributes alone. T is set and
   /// checked by then. An elementwise op needs none.

@@ -17,7 +17,8 @@ void check_output(std::string_view op, const Tensor& output, const DeviceState& 
 /// Gives an output that passed check_output the result's shape.
 inline void resize_output(const Tensor& output, IntArrayRef shape) {
   if (output.sizes() != shape) {
-    rebind(output, allocate(*impl(output).device, output.dtype(), shape));
+    const Tensor made = allocate(*impl(output).device, output.dtype(), shape);
+    rebind(output, is_batched(output) ? allocate_for_each(made, batch_of(output)) : made);
   }
 }
 

@@ -244,6 +244,7 @@ bool try_copying_bytes(const Tensor& target, const Tensor& source) {
 }
 
 Tensor seen_from_host(const Tensor& tensor) {
+  refuse_batched("reading a tensor", tensor);
   DeviceState& host = host_device().state();
   const TensorImpl& source = impl(tensor);
   if (source.device == &host) {

@@ -154,6 +154,7 @@ void Module::train(bool on) {
 
 void Module::zero_grad(bool set_to_none) {
   for (const Tensor& parameter : parameters()) {
+    parameter.set_grad_sample({});
     if (const Tensor grad = parameter.grad(); grad.defined()) {
       parameter.set_grad(set_to_none ? Tensor() : grad.detach().zero_());
     }

@@ -28,7 +28,7 @@ class Stretch {
 
   /// Zeros, with `values` added where `layout` puts them.
   Tensor spread(const Tensor& values, const Layout& layout) const {
-    Tensor stretch = zeros({length_}, options_);
+    Tensor stretch = room_for(zeros({length_}, options_), {values});
     if (const Tensor target = read(stretch, layout); !self_overlap(target)) {
       target.copy_(values);
       return stretch;
@@ -77,8 +77,16 @@ const Op as_strided_op({
     }}},
 });
 
+/// Under vmap, a layout moves along with the example.
+Reach reach_of_examples(const Tensor& x) {
+  const Tensor all = all_exposed(x);
+  const size_t levels = batch_of(x).size();
+  return reach(all.sizes().slice(0, levels), all.strides().slice(0, levels));
+}
+
 int64_t stored_elements(const Tensor& x) {
-  return static_cast<int64_t>(impl(x).storage->bytes) / x.element_size();
+  return static_cast<int64_t>(impl(x).storage->bytes) / x.element_size() -
+         reach_of_examples(x).high;
 }
 
 }  // namespace
@@ -95,7 +103,7 @@ Tensor as_strided(const Tensor& self, IntArrayRef size, IntArrayRef stride,
   const bool is_empty = checked_numel(size) == 0;
   const Reach span = reach(size, stride);
   if (is_empty ? std::abs(static_cast<double>(offset)) > 0x1p58
-               : offset < -span.low || offset >= stored - span.high) {
+               : offset < -span.low - reach_of_examples(self).low || offset >= stored - span.high) {
     fail("as_strided: the shape {} with strides {} from offset {} leaves a storage of {} elements",
          size, stride, offset, stored);
   }
@@ -110,9 +118,8 @@ Tensor as_strided_scatter(const Tensor& self, const Tensor& src, IntArrayRef siz
     fail("as_strided_scatter: src has the shape {}, and its place {}", src.sizes(), size);
   }
   const Tensor result = self_overlap(self)
-                            ? self.clone()
-                            : self.as_strided({stored_elements(self)}, {1}, 0)
-                                  .clone()
+                            ? room_for(self.clone(), {src})
+                            : room_for(self.as_strided({stored_elements(self)}, {1}, 0).clone(), {src})
                                   .as_strided(self.sizes(), self.strides(), self.storage_offset());
   result.as_strided(size, stride, storage_offset).copy_(src);
   return result;
@@ -124,6 +131,10 @@ Tensor as_strided_scatter(const Tensor& self, const Tensor& src, IntArrayRef siz
 Tensor view(const Tensor& self, DType dtype) {
   if (dtype == self.dtype()) {
     return alias(self);
+  }
+  if (is_batched(self) && (self.dim() != 0 || element_size(dtype) == self.element_size())) {
+    const BatchDim examples = batch_of(self).back();
+    return hidden(view(exposed(self, examples), dtype), examples.level);
   }
   const DeviceState& device = *impl(self).device;
   if (!contains(device.info.dtypes, dtype)) {

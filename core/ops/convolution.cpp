@@ -82,7 +82,7 @@ Results backward_input_by_taps(const Call& call) {
   const Window& window = geometry.window;
   const Tensor grad = geometry.as_matrices(call.in(0));
   const Tensor weights = geometry.by_position(call.in(1));
-  const Tensor canvas = window.canvas(call.out().sizes(), geometry.counts, 0, grad.options());
+  const Tensor canvas = room_for(window.canvas(call.out().sizes(), geometry.counts, 0, grad.options()), {grad, weights});
   for (int64_t position = 0; position < window.tap_count(); ++position) {
     const Tensor share = bmm(weights.select(3, position).transpose(1, 2), grad);
     window.tap(canvas, geometry.counts, position) += geometry.from_matrices(share);
@@ -149,7 +149,8 @@ const Op convolution_op({
          [](const Point& at, const Tensor& v) { return forward(v, at.in(1), at.attrs()); }},
         {reads::in0,
          [](const Point& at, const Tensor& v) {
-           return backward_weight(v, at.in(0), at.input_shape(), at.attrs());
+           const auto [grad, x] = with_examples_along(at, 0, v, at.in(0));
+           return backward_weight(grad, x, at.input_shape(), at.attrs());
          },
          [](const Point& at, const Tensor& v) { return forward(at.in(0), v, at.attrs()); }},
         {reads::nothing,
@@ -195,7 +196,8 @@ const Op backward_input_op({
          }},
         {reads::in0,
          [](const Point& at, const Tensor& v) {
-           return backward_weight(at.in(0), v, at.input_shape(), at.attrs());
+           const auto [grad, x] = with_examples_along(at, 0, at.in(0), v);
+           return backward_weight(grad, x, at.input_shape(), at.attrs());
          },
          [](const Point& at, const Tensor& v) {
            return backward_input(at.in(0), v, at.result_shape(), at.attrs());
@@ -275,7 +277,7 @@ Tensor detail::convolved(const Tensor& x, const Tensor& weight, const Tensor& bi
   if (!takes_integers(x, weight)) {
     return call(convolution_op, {x, weight, bias}, attrs);
   }
-  const Tensor result = zeros(Geometry(attrs, x.sizes(), weight.sizes()).output, x.options());
+  const Tensor result = room_for(x.new_zeros(Geometry(attrs, x.sizes(), weight.sizes()).output), {weight, bias});
   if (x.numel() != 0 && weight.numel() != 0) {
     result.copy_(forward_by_taps({convolution_op, {x, weight, Tensor()}, attrs, {}})[0]);
   }
@@ -287,7 +289,7 @@ Tensor detail::convolved_back(const Tensor& x, const Tensor& weight, IntArrayRef
   if (!takes_integers(x, weight)) {
     return backward_input(x, weight, shape, attrs);
   }
-  Tensor result = zeros(shape, x.options());
+  Tensor result = room_for(x.new_zeros(shape), {weight});
   if (x.numel() != 0 && weight.numel() != 0) {
     result.copy_(backward_input_by_taps({backward_input_op, {x, weight}, attrs, {&result}})[0]);
   }

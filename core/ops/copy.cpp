@@ -26,6 +26,7 @@ const Op copy_op({
 const Op transfer_op({
     .signature = "transfer(x: any; non_blocking: bool) -> out",
     .doc = "A copy from another device.",
+    .family = Family::elementwise,
     .needs_output = true,
     .run =
         [](const Call& call) {
@@ -75,6 +76,7 @@ Tensor pin_memory(const Tensor& self, std::optional<Device> device /*= {}*/) {
     fail("pin_memory: only a tensor on cpu can be pinned, and this one is on {}",
          self.device().str());
   }
+  refuse_batched("pin_memory", self);
   const Device pinning = device ? *device : default_device();
   if (is_pinned(self) && impl(self).storage->pinned_by == &pinning.state().source) {
     return self;
@@ -110,7 +112,7 @@ Tensor to(const Tensor& self, std::optional<Device> device /*= {}*/,
       (memory_format == MemoryFormat::Preserve || self.is_contiguous(memory_format))) {
     return self;
   }
-  const bool pins = non_blocking && target == host_device() && impl(self).device->asynchronous;
+  const bool pins = non_blocking && target == host_device() && impl(self).device->asynchronous && !is_batched(self);
   return (pins ? pinned_like(self, self.device(), wanted, memory_format)
                : empty_like(self, TensorOptions(wanted).device(target), memory_format))
       .copy_(self, non_blocking);
@@ -157,12 +159,14 @@ Scalar Tensor::item() const {
   if (numel() != 1) {
     fail("item: a tensor of the shape {} is not one element", sizes());
   }
+  refuse_batched("item", *this);
   int64_t element = 0;
   download(&element, *this);
   return load_element(dtype(), &element);
 }
 
 void Tensor::read(DType as, void* target) const {
+  refuse_batched("to_vector", *this);
   if (numel() == 0) {
     return;
   }

@@ -29,7 +29,7 @@ Tensor checked_lengths(std::string_view name, const Tensor& lengths, int64_t bat
 Tensor label_rows(const Tensor& targets, const Tensor& lengths, int64_t blank, int64_t steps) {
   const bool is_readable = lengths.device() == host_device() && lengths.numel() > 0;
   const int64_t width =
-      std::min(steps, is_readable ? amax(lengths).item<int64_t>() : targets.size(-1));
+      std::min(steps, is_readable ? amax(all_exposed(lengths)).item<int64_t>() : targets.size(-1));
   if (targets.dim() == 1) {
     check_values(lengths.sum() == targets.numel(),
                  "ctc_loss: target_lengths must add up to the length of the concatenated targets");

@@ -6,6 +6,7 @@
 #include "dispatch/dispatch.hpp"
 #include "dispatch/promotion.hpp"
 #include "ops/internal_functions.hpp"
+#include "ops/batched.hpp"
 
 namespace tenon {
 

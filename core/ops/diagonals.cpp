@@ -47,7 +47,7 @@ Tensor diag_embed(const Tensor& self, int64_t offset /*= 0*/, int64_t dim1 /*= -
   for (int64_t d = 0, next = 0; d <= self.dim(); ++d) {
     shape.push_back((square >> d & 1) != 0 ? side : self.sizes()[next++]);
   }
-  Tensor result = zeros(shape, self.options());
+  Tensor result = self.new_zeros(shape);
   result.diagonal(offset, dim1, dim2).copy_(self);
   return result;
 }

@@ -26,7 +26,8 @@ template <class Draw>
 Tensor drawn_like(const Tensor& self, const TensorOptions& options, MemoryFormat format,
                   Draw draw) {
   const Tensor result = empty_like(self, options.requires_grad(false), format);
-  return result.copy_(draw(result.sizes(), result.options()))
+  const Tensor drawn = draw(result.sizes(), result.options());
+  return empty_room_for(result, {drawn}).copy_(drawn)
       .requires_grad_(options.requires_grad());
 }
 
@@ -116,10 +117,10 @@ const Tensor& bernoulli_(const Tensor& self, double p /*= 0.5*/) {
 
 /// 1 with each element's probability, and otherwise 0.
 /// @op method out random
-Tensor bernoulli(const Tensor& self) { return self.clone().bernoulli_(self); }
+Tensor bernoulli(const Tensor& self) { return room_for_draws(self.clone()).bernoulli_(self); }
 
 /// @op method random
-Tensor bernoulli(const Tensor& self, double p) { return empty_like(self).bernoulli_(p); }
+Tensor bernoulli(const Tensor& self, double p) { return room_for_draws(empty_like(self)).bernoulli_(p); }
 
 /// Normal, in the shape that the parameters broadcast to.
 /// @op out random
@@ -131,7 +132,7 @@ Tensor normal(const Tensor& mean) { return normal(mean, 1); }
 
 /// @op random
 Tensor normal(double mean, double std, IntArrayRef size, const TensorOptions& options /*= {}*/) {
-  return empty(size, options.requires_grad(false))
+  return room_for_draws(empty(size, options.requires_grad(false)))
       .normal_(mean, std)
       .requires_grad_(options.requires_grad());
 }

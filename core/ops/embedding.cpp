@@ -75,12 +75,12 @@ Tensor bag_maxima(const Tensor& rows, const Tensor& bags, IntArrayRef shape) {
 /// The rows of `weight` that `input` names. The row `padding_idx` gets no gradient. With
 /// `max_norm`, named rows that are longer are first shortened in place. `scale_grad_by_freq`
 /// divides a row's gradient by the number of times that it is named.
-/// @op functional
+/// @op functional per_sample
 /// @sample [2,3]:index(5) [5,4]
 Tensor embedding(const Tensor& input, const Tensor& weight,
                  std::optional<int64_t> padding_idx /*= {}*/,
                  std::optional<double> max_norm /*= {}*/, double norm_type /*= 2*/,
-                 bool scale_grad_by_freq /*= false*/) {
+                 bool scale_grad_by_freq /*= false*/, Out out) {
   padding_idx = padding_row("embedding", weight, padding_idx);
   const Tensor indices = flat_indices("embedding", "indices", input);
   Tensor rows = look_up(indices, weight, max_norm, norm_type, scale_grad_by_freq);
@@ -89,7 +89,7 @@ Tensor embedding(const Tensor& input, const Tensor& weight,
   }
   Dims shape = input.sizes();
   shape.push_back(weight.size(1));
-  return in_shape(std::move(rows), shape);
+  return deliver("embedding", in_shape(std::move(rows), shape), out);
 }
 
 /// The "sum", "mean" or "max" of each bag of embeddings, or zeros for an empty bag. The bags are
@@ -170,7 +170,7 @@ Tensor one_hot(const Tensor& tensor, int64_t num_classes /*= -1*/) {
   }
   Dims shape = tensor.sizes();
   shape.push_back(num_classes);
-  return zeros(shape, tensor.options()).scatter_(-1, tensor.unsqueeze(-1), 1);
+  return tensor.new_zeros(shape).scatter_(-1, tensor.unsqueeze(-1), 1);
 }
 
 }  // namespace tenon

@@ -95,7 +95,8 @@ Tensor empty_like(const Tensor& self, const TensorOptions& options /*= {}*/,
   const Device device = options.device_opt().value_or(self.device());
   const DType dtype = options.dtype_opt().value_or(self.dtype());
   if (memory_format != MemoryFormat::Preserve) {
-    return empty(self.sizes(), options.device(device).dtype(dtype), memory_format);
+    const Tensor made = empty(self.sizes(), TensorOptions(dtype).device(device), memory_format);
+    return finished(empty_room_for(made, {self}), options);
   }
   return finished(allocate_in_order_of(self, device.state(), dtype, self.sizes()), options);
 }
@@ -118,7 +119,7 @@ const Tensor& fill_(const Tensor& self, const Tensor& value) {
 /// A copy in which every element is `value`.
 /// @op
 Tensor fill(const Tensor& self, const Operand& value) {
-  const Tensor result = self.clone();
+  const Tensor result = room_for(self.clone(), {value});
   return is_number(*value) ? result.fill_(number_value(*value)) : result.fill_(*value);
 }
 
@@ -167,19 +168,19 @@ Tensor ones_like(const Tensor& self, const TensorOptions& options /*= {}*/,
 /// The new_ methods are the factories, with this tensor's dtype and device as their defaults.
 /// @op method_only
 Tensor new_empty(const Tensor& self, IntArrayRef size, const TensorOptions& options /*= {}*/) {
-  return empty(size, defaulting_to(self, options));
+  return empty_room_for(empty(size, defaulting_to(self, options)), {self});
 }
 
 /// @op method_only
 Tensor new_empty_strided(const Tensor& self, IntArrayRef size, IntArrayRef stride,
                          const TensorOptions& options /*= {}*/) {
-  return empty_strided(size, stride, defaulting_to(self, options));
+  return empty_room_for(empty_strided(size, stride, defaulting_to(self, options)), {self});
 }
 
 /// @op method_only
 Tensor new_full(const Tensor& self, IntArrayRef size, Scalar fill_value,
                 const TensorOptions& options /*= {}*/) {
-  return full(size, fill_value, defaulting_to(self, options));
+  return room_for(full(size, fill_value, defaulting_to(self, options)), {self});
 }
 
 /// @op method_only

@@ -54,7 +54,7 @@ class Attention {
   Tensor scores() const {
     Tensor all = times(q * scale, k.transpose(2, 3));
     if (mask_.defined()) {
-      all += mask_;
+      all = room_for(std::move(all), {mask_}).add_(mask_);
     }
     if (causal_) {
       const Tensor rows = arange(first_row_, first_row_ + q.size(2), q.device()).unsqueeze(1);

@@ -195,7 +195,7 @@ Tensor put(const Tensor& self, const Tensor& index, const Tensor& source,
 }
 
 /// The elements where the mask is true, both broadcast. Waits for the current stream.
-/// @op method out
+/// @op method out sized_by=mask
 /// @sample [3,4] [4]:bool
 Tensor masked_select(const Tensor& self, const Tensor& mask) {
   expect_mask("masked_select", mask);

@@ -38,7 +38,8 @@ const Op gather_op({
         .reads = reads::in1,
         .vjp =
             [](const Point& at, const Tensor& v) {
-              return summed_at(at.input_shape(), at.integer(0), at.in(1), v);
+              const auto [index, terms] = with_examples_along(at, at.integer(0), at.in(1), v);
+              return summed_at(at.input_shape(), at.integer(0), index, terms);
             },
         .jvp = [](const Point& at, const Tensor& v) { return v.gather(at.integer(0), at.in(1)); },
     }}},
@@ -174,7 +175,7 @@ Tensor scatter_with(std::string_view op, const Tensor& self, int64_t dim, const 
   }
   const Tensor combined = combine(kept_from(out, part), dim, index, kept_from(out, source), Out());
   // Autocast may have widened it.
-  Tensor result = empty_like(self, combined.dtype()).copy_(self);
+  Tensor result = empty_room_for(empty_like(self, combined.dtype()), {combined}).copy_(self);
   covered(op, with_a_dim(result), index, dim).copy_(combined);
   return deliver(op, std::move(result), out);
 }
@@ -203,6 +204,7 @@ Tensor detail::scattered(const Tensor& base, int64_t dim, const Tensor& index, c
 Tensor detail::summed_at(IntArrayRef shape, int64_t dim, const Tensor& index,
                          const Tensor& source) {
   Tensor total = allocate_in_order_of(source, *impl(source).device, source.dtype(), shape);
+  total = empty_room_for(std::move(total), {index});
   scattered(total.zero_(), dim, index, source, TENON_COMBINE_SUM, in_place(total));
   return total;
 }

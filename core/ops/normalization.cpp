@@ -74,6 +74,11 @@ DType statistics_dtype(const Tensor& input, const Tensor& weight, const Tensor& 
 
 /// Moves a running statistic towards `factor` times what was observed, or its mean over examples.
 void track(const Tensor& running, const Tensor& observed, double momentum, double factor) {
+  if (levels_of({running, observed}).size() != batch_of(running).size()) {
+    fail(
+        "vmap: a norm cannot move running statistics that are not batched towards a batched "
+        "input's. Map over them too, call eval(), or do not track them.");
+  }
   const Tensor old = running.detach();
   const Tensor now =
       observed.sizes() == old.sizes() ? observed : observed.view({-1, old.numel()}).mean(0);
@@ -155,7 +160,7 @@ std::tuple<Tensor, Tensor, Tensor> by_group(const Tensor& input, int64_t groups,
   };
   Tensor result = moments.centred * (weight.defined() ? scale * spread(weight) : scale);
   if (bias.defined()) {
-    result += spread(bias);
+    result = room_for(std::move(result), {bias}).add_(spread(bias));
   }
   return {wide.narrowed(in_shape(std::move(result), input.sizes())), moments.mean, scale};
 }
@@ -206,14 +211,15 @@ std::tuple<Tensor, Tensor, Tensor> native_batch_norm(
 
 /// Normalises each channel of each example of [n, c, ...]. The running statistics follow the mean
 /// of the examples' own.
-/// @op functional accuracy=normwise
+/// @op functional per_sample accuracy=normwise
 /// @sample [2,3,7] - - [3] [3]
 Tensor instance_norm(const Tensor& input, const Tensor& running_mean /*= {}*/,
                      const Tensor& running_var /*= {}*/, const Tensor& weight /*= {}*/,
                      const Tensor& bias /*= {}*/, bool use_input_stats /*= true*/,
-                     double momentum /*= 0.1*/, double eps /*= 1e-5*/) {
-  return by_channel("instance_norm", true, input, running_mean, running_var, weight, bias,
-                    use_input_stats, momentum, eps)[0];
+                     double momentum /*= 0.1*/, double eps /*= 1e-5*/, Out out) {
+  const Results found = by_channel("instance_norm", true, input, running_mean, running_var, weight, bias,
+                    use_input_stats, momentum, eps);
+  return deliver("instance_norm", found[0], out);
 }
 
 /// Normalises over the last dimensions, whose sizes are `normalized_shape`.

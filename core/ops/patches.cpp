@@ -90,7 +90,7 @@ Tensor col2im(const Tensor& input, IntArrayRef output_size, IntArrayRef kernel_s
   shape = shape.with(0, x.size(0)).with(1, x.size(1) / patches.taps());
   const Widened wide(x.dtype());
   const Tensor values = wide(x).reshape({shape[0], shape[1], places.numel()});
-  const Tensor totals = zeros({shape[0], shape[1], area + 1}, values.options())
+  const Tensor totals = values.new_zeros({shape[0], shape[1], area + 1})
                             .scatter_add_(2, places.expand_as(values), values);
   const Tensor result = in_shape(wide.narrowed(totals.narrow(2, 0, area)).contiguous(), shape);
   return input.dim() == 2 ? result.squeeze(0) : result;

@@ -184,7 +184,7 @@ Results max_pool_of_integers(const Tensor& x, Attrs attrs) {
   Tensor values;
   Inferred inferred;
   max_pool_shape({max_pool_op, {x}, attrs, {}}, inferred);
-  values = empty(inferred.shapes[0], x.options());
+  values = x.new_empty(inferred.shapes[0]);
   const Results found = max_pool_by_taps({max_pool_op, {x}, attrs, {&values}});
   return {values.copy_(found[0]), empty_like(values, kInt64).copy_(found[1])};
 }

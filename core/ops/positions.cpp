@@ -88,7 +88,7 @@ Runs::Runs(const Tensor& counts, int64_t total) {
 Tensor Runs::ranks() const { return positions_along(owners, 0) - starts_.gather(0, owners); }
 
 /// A row of coordinates for each element that is not zero. Waits for the current stream.
-/// @op method out alias=argwhere
+/// @op method out alias=argwhere sized_by=self
 /// @sample [3,4]:small
 /// @sample [2,3,2]:bool
 Tensor nonzero(const Tensor& self) {

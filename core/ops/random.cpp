@@ -27,7 +27,22 @@ const Op random_bits_op({
                "-> [0] seed=1 offset=1",
 });
 
-Tensor next_words(IntArrayRef size, Device device) {
+/// Draws for each example of `vmap`, and of those around it, that asks for its own.
+Tensor next_words(IntArrayRef size, Device device,
+                  const RunningVmap* vmap = RunningVmap::innermost()) {
+  if (vmap != nullptr) [[unlikely]] {
+    if (vmap->randomness == func::Randomness::error) {
+      fail(
+          "vmap: the function draws random numbers. Set randomness to \"different\" for each "
+          "example to get its own, or to \"same\".");
+    }
+    if (vmap->randomness == func::Randomness::same) {
+      return next_words(size, device, vmap->outer);
+    }
+    Dims all = size;
+    all.insert(0, vmap->size);
+    return hidden(next_words(all, device, vmap->outer), vmap->level);
+  }
   const int64_t count = checked_numel(size);
   Tensor words = allocate(device.state(), kInt32, {count});
   const auto [seed, offset] = take_counters((count + 3) / 4);
@@ -116,7 +131,7 @@ Tensor randn(IntArrayRef size, const TensorOptions& options /*= {}*/) {
   const auto draw = [&] { return next_fractions({pairs}, widened(dtype), device_in(options)); };
   const Tensor radius = draw().neg_().log1p_().mul_(-2).sqrt_();
   const Tensor angle = draw().mul_(2 * std::numbers::pi);
-  const Tensor values = empty(size, radius.options());
+  const Tensor values = radius.new_empty(size);
   const Tensor flat = values.view({count});
   const auto first = [&](const Tensor& x, int64_t n) { return x.narrow(0, 0, n); };
   mul_out(first(flat, pairs), radius, cos(angle));

@@ -75,6 +75,9 @@ const Tensor& resize_(const Tensor& self, IntArrayRef size,
     return self;
   }
   check_changeable("resize_", self);
+  if (is_batched(self)) {
+    fail("resize_: vmap cannot resize a batched tensor. Make a new one with new_empty().");
+  }
   const Dims strides = dense_strides(size, format_order(memory_format, size.size()));
   const Storage& storage = *impl(self).storage;
   const int64_t offset = self.storage_offset();

@@ -43,7 +43,7 @@ Tensor tile(const Tensor& self, IntArrayRef dims) {
 }
 
 /// Each slice along `dim`, or each element, so many times in a row.
-/// @op method
+/// @op method sized_by=repeats
 /// @sample [2,3] repeats=2 dim=1
 /// @sample [2,3] repeats=3
 Tensor repeat_interleave(const Tensor& self, int64_t repeats, std::optional<int64_t> dim /*= {}*/,
@@ -64,7 +64,7 @@ Tensor repeat_interleave(const Tensor& self, int64_t repeats, std::optional<int6
 }
 
 /// With a count for each. Without `output_size`, their sum, it waits for the current stream.
-/// @op method
+/// @op method sized_by=repeats
 /// @sample [4,3] [4]:index(3) dim=0
 Tensor repeat_interleave(const Tensor& self, const Tensor& repeats,
                          std::optional<int64_t> dim /*= {}*/,

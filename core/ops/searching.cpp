@@ -94,7 +94,7 @@ Tensor isin(const Operand& elements, const Operand& test_elements, bool assume_u
 
 /// How often each integer from 0 up occurs, or the sum of its weights: float32 for float32 weights,
 /// and otherwise float64. Waits for the current stream.
-/// @op method
+/// @op method sized_by=self
 /// @sample [12]:index(5) -
 Tensor bincount(const Tensor& self, const Tensor& weights /*= {}*/, int64_t minlength /*= 0*/) {
   if (!contains(dtypes::integer, self.dtype())) {

@@ -3,6 +3,7 @@
 #include <tenon/indexing.hpp>
 
 #include "dispatch/outputs.hpp"
+#include "ops/forms.hpp"
 #include "ops/positions.hpp"
 
 namespace tenon {
@@ -230,7 +231,7 @@ const Tensor& Tensor::index_put_(std::initializer_list<TensorIndex> indices, Sca
 
 /// `self` after self[indices] = values, or after adding them. An undefined index takes all of its
 /// dimension.
-/// @op method in_place accuracy=accumulated autocast=widest
+/// @op method in_place accuracy=accumulated autocast=widest sized_by=indices
 /// @sample [4,5] [3] [3]:index(4) [2,1]:index(5) accumulate=true
 /// @sample [4,5] [5] [4]:bool
 Tensor index_put(const Tensor& self, TensorList indices, const Tensor& values,
@@ -240,7 +241,7 @@ Tensor index_put(const Tensor& self, TensorList indices, const Tensor& values,
     entries.push_back(index.defined() ? TensorIndex(index) : TensorIndex(indexing::Slice()));
   }
   const bool direct = out && out.tensor->is_same(self);
-  Tensor result = direct ? self : self.clone();
+  Tensor result = direct ? self : room_for(room_for(self.clone(), {values}), with_list({}, indices));
   const Subscript subscript(result, entries, false);
   if (subscript.picks.empty()) {
     fail<IndexError>("index_put: expected at least one index");

@@ -12,7 +12,7 @@ void check_later(const Tensor& holds, std::string_view message);
 /// `message`, and another device fails as in check_later.
 template <class Exception = IndexError>
 void check_values(const Tensor& holds, std::string_view message) {
-  const Tensor all_hold = all(holds);
+  const Tensor all_hold = all(all_exposed(holds));
   if (holds.device() != host_device()) {
     check_later(all_hold, message);
   } else if (!all_hold.item<bool>()) {

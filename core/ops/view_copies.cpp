@@ -9,7 +9,7 @@ Tensor copied(const Tensor& view) { return view.clone(MemoryFormat::Contiguous);
 /// A copy of `self` in which the part that `view_of` shows holds `src`.
 template <class View>
 Tensor with_part(std::string_view op, const Tensor& self, const Tensor& src, View view_of) {
-  Tensor result = self.clone();
+  Tensor result = room_for(self.clone(), {src});
   const Tensor part = view_of(result);
   if (part.sizes() != src.sizes()) {
     fail("{}: src has the shape {}, and its place in {} the shape {}", op, src.sizes(),

@@ -24,7 +24,7 @@ Tensor same_view(const Point& at, const Tensor& v) {
 /// The gradient of a view of some of the elements: `v` there, and zero elsewhere.
 template <const Op& op>
 Tensor among_zeros(const Point& at, const Tensor& v) {
-  Tensor gradient = zeros(at.input_shape(), v.options());
+  Tensor gradient = empty_room_for(empty(at.input_shape(), v.options()), {v}).zero_();
   same_view<op>(at, gradient).copy_(v);
   return gradient;
 }

@@ -66,7 +66,7 @@ Tensor Window::padded(const Tensor& x, IntArrayRef counts, Scalar value) const {
   if (canvas_shape(x.sizes(), counts) == x.sizes()) {
     return x;
   }
-  Tensor result = canvas(x.sizes(), counts, value, x.options());
+  Tensor result = room_for(canvas(x.sizes(), counts, value, x.options()), {x});
   inside(result, x.sizes()).copy_(x);
   return result;
 }

@@ -100,6 +100,7 @@ Tensor Optimizer::step(const LossClosure& closure) {
 
 void Optimizer::zero_grad(bool set_to_none) {
   for (const Tensor& param : parameters()) {
+    param.set_grad_sample({});
     if (set_to_none) {
       param.set_grad({});
     } else if (const Tensor grad = param.grad(); grad.defined()) {

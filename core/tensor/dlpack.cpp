@@ -11,6 +11,7 @@ namespace {
 
 template <class Managed>
 Managed* lend(const Tensor& tensor) {
+  refuse_batched("to_dlpack", tensor);
   const DeviceState& device = *impl(tensor).device;
   if (!device.is_host_addressable() || device.asynchronous ||
       device.dl_device.device_type != kDLCPU) {

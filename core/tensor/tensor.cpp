@@ -28,6 +28,7 @@ bool Tensor::is_contiguous(MemoryFormat format) const {
 }
 
 void* Tensor::data_ptr() const {
+  refuse_batched("data_ptr", *this);
   const TensorImpl& self = impl(*this);
   if (!self.device->is_host_addressable()) {
     fail("data_ptr: the host cannot address the memory of {}. Use to_vector(), or to(\"cpu\").",

@@ -200,11 +200,14 @@ Tensor allocate(DeviceState& device, DType dtype, IntArrayRef sizes, IntArrayRef
 
 Tensor allocate_in_order_of(const Tensor& like, DeviceState& device, DType dtype,
                             IntArrayRef sizes) {
-  if (like.is_contiguous()) {
-    return allocate(device, dtype, sizes);
+  Tensor made = like.is_contiguous()
+                    ? allocate(device, dtype, sizes)
+                    : allocate(device, dtype, sizes,
+                               dense_strides(sizes, memory_order(like.sizes(), like.strides())));
+  if (is_batched(like)) [[unlikely]] {
+    return allocate_for_each(made, batch_of(like));
   }
-  return allocate(device, dtype, sizes,
-                  dense_strides(sizes, memory_order(like.sizes(), like.strides())));
+  return made;
 }
 
 Tensor make_tensor(StorageRef storage, DType dtype, IntArrayRef sizes, IntArrayRef strides,
@@ -220,6 +223,7 @@ Tensor make_alias(const Tensor& of, IntArrayRef sizes, IntArrayRef strides, int6
   const TensorImpl& source = impl(of);
   Tensor alias = make_tensor(source.storage, source.dtype, sizes, strides, offset);
   impl(alias).inference = source.inference;
+  impl(alias).batch = source.batch;
   return alias;
 }
 
@@ -246,6 +250,7 @@ void rebind(const Tensor& tensor, const Tensor& source) {
   TensorImpl& target = impl(tensor);
   set_layout(target, source.sizes(), source.strides());
   set_storage(target, impl(source).storage, impl(source).offset);
+  target.batch = impl(source).batch;
   target.base = {};
   target.tracks_base = false;
 }
@@ -270,7 +275,7 @@ bool take_sole_ownership(const Tensor& tensor) {
     return counted.references.load(std::memory_order_acquire);
   };
   const bool is_view = owner.base.defined();
-  if (count(owner) != 1 || owner.storage->is_borrowed() ||
+  if (count(owner) != 1 || owner.batch || owner.storage->is_borrowed() ||
       count(*owner.storage) != (is_view ? 2 : 1) || (is_view && count(impl(owner.base)) != 1)) {
     return false;
   }

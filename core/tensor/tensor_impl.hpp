@@ -7,6 +7,7 @@
 
 #include "runtime/device_state.hpp"
 #include "runtime/storage.hpp"
+#include "tensor/batch.hpp"
 #include "tensor/dims.hpp"
 #include "tensor/thread_state.hpp"
 
@@ -30,6 +31,8 @@ struct TensorImpl : TensorHeader {
   StorageRef storage;
   /// From the start of the storage, in elements.
   int64_t offset;
+  /// The dimensions that vmap hides.
+  BatchRef batch;
 
   /// The dispatch layers that calls with this operand go through.
   LayerSet layers = 0;
@@ -50,6 +53,9 @@ struct TensorImpl : TensorHeader {
 
 inline TensorImpl& impl(const Tensor& tensor) { return static_cast<TensorImpl&>(tensor.header()); }
 
+inline bool is_batched(const Tensor& tensor) { return impl(tensor).batch != nullptr; }
+inline BatchDims batch_of(const Tensor& tensor) { return dims_of(impl(tensor).batch); }
+
 /// Its own layers, and those that a change of its base in place has brought in.
 inline LayerSet layers_of(const TensorImpl& tensor) {
   return tensor.tracks_base ? tensor.layers | impl(tensor.base).layers : tensor.layers;
@@ -66,7 +72,8 @@ inline int64_t existing_dim(std::string_view op, const Tensor& tensor, int64_t d
 /// New tensors, with nothing in particular in them.
 Tensor allocate(DeviceState& device, DType dtype, IntArrayRef sizes);
 Tensor allocate(DeviceState& device, DType dtype, IntArrayRef sizes, IntArrayRef strides);
-/// Without gaps, and with its dimensions in the order of `like`'s, which has the same rank.
+/// Without gaps, and with its dimensions in the order of `like`'s, which has the same rank. It is
+/// batched as that is.
 Tensor allocate_in_order_of(const Tensor& like, DeviceState& device, DType dtype,
                             IntArrayRef sizes);
 inline Tensor allocate_like(const Tensor& like, DType dtype) {
@@ -76,7 +83,7 @@ inline Tensor allocate_like(const Tensor& like, DType dtype) {
 /// A tensor over `storage`. The caller has checked that the layout stays inside it.
 Tensor make_tensor(StorageRef storage, DType dtype, IntArrayRef sizes, IntArrayRef strides,
                    int64_t offset);
-/// The same over another tensor's storage, of its kind, and unknown to autograd.
+/// The same over another tensor's storage, of its kind and batch, and unknown to autograd.
 Tensor make_alias(const Tensor& of, IntArrayRef sizes, IntArrayRef strides, int64_t offset);
 Tensor make_alias(const Tensor& of);
 /// An alias that knows its base, so that autograd can follow writes through it.

@@ -10,9 +10,10 @@ namespace tenon::detail {
 using LayerSet = uint8_t;
 inline constexpr LayerSet kAutogradLayer = 1 << 0;
 inline constexpr LayerSet kAutocastLayer = 1 << 1;
-inline constexpr int kLayerCount = 2;
+inline constexpr LayerSet kPerSampleLayer = 1 << 2;
+inline constexpr int kLayerCount = 3;
 /// These see every call while they are on. The others see those with an operand that names them.
-inline constexpr LayerSet kModeLayers = kAutocastLayer;
+inline constexpr LayerSet kModeLayers = kAutocastLayer | kPerSampleLayer;
 
 /// How a call reached a kernel, from best to worst.
 enum class Route : uint8_t { native, adapted, decomposed, host };

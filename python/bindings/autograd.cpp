@@ -56,7 +56,13 @@ HookHandle register_hook(const Tensor& self, nb::callable hook) {
 }
 
 Tensors apply_function(std::string name, const Tensors& inputs, const nb::callable& forward,
-                       nb::callable backward) {
+                       nb::callable backward, const std::optional<nb::callable>& jvp) {
+  std::function<Tensors(autograd::AutogradContext&, Tensors)> tangent_rule;
+  if (jvp) {
+    tangent_rule = [&](autograd::AutogradContext& context, const Tensors& tangents) {
+      return nb::cast<Tensors>((*jvp)(context.get_saved_variables(), tangents));
+    };
+  }
   return autograd::apply_function(
       std::move(name), inputs,
       [&](autograd::AutogradContext& context) {
@@ -72,7 +78,7 @@ Tensors apply_function(std::string name, const Tensors& inputs, const nb::callab
                                              const Tensors& gradients) {
         const nb::gil_scoped_acquire gil;
         return nb::cast<Tensors>((*backward)(context.get_saved_variables(), gradients));
-      });
+      }, tangent_rule);
 }
 
 void run_checkpointed(const nb::callable& forward, nb::callable replay, const Tensors& inputs,
@@ -143,7 +149,7 @@ const Bindings bindings([](nb::module_& module) {
         return autograd::grad(outputs, inputs, gradients, retain_graph, create_graph, allow_unused);
       },
       nb::arg(), nb::arg(), nb::arg(), nb::arg().none(), nb::arg(), nb::arg(), WithoutGil());
-  module.def("_apply_function", apply_function);
+  module.def("_apply_function", apply_function, nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg().none());
   module.def("_run_checkpointed", run_checkpointed);
   const nb::exception<autograd::GradcheckError> error(module, "GradcheckError", PyExc_RuntimeError);
   module.def("_check_gradients", check_gradients, nb::arg(), nb::arg(), nb::arg().none(), nb::arg(),

@@ -34,6 +34,7 @@ def _apply_function(
     inputs: _Tensors,
     forward: Callable[[], tuple[_Tensors, _Tensors, _Tensors, _Tensors, bool]],
     backward: Callable[[_Tensors, _Tensors], _Tensors],
+    jvp: Callable[[_Tensors, _Tensors], _Tensors] | None,
     /,
 ) -> list[Tensor | None]: ...
 def _run_checkpointed(

@@ -31,6 +31,7 @@ def set_float32_matmul_precision(precision: str) -> None: ...
 class TensorBase:
     requires_grad: bool
     grad: Tensor | None
+    grad_sample: Tensor | None
     data: Tensor
     @property
     def shape(self) -> Size: ...

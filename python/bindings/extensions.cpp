@@ -50,6 +50,18 @@ void register_backward(const VendorOp& self, std::optional<nb::callable> functio
       });
 }
 
+void register_vmap(const VendorOp& self, std::optional<nb::callable> function) {
+  if (!function) {
+    self.register_vmap({});
+    return;
+  }
+  self.register_vmap([rule = held(std::move(*function))](const VendorOp::Call& call,
+                                                        const std::vector<bool>& has_examples) {
+    const nb::gil_scoped_acquire gil;
+    return nb::cast<Tensors>((*rule)(call.inputs, call.attributes, has_examples));
+  });
+}
+
 const Bindings bindings([](nb::module_& module) {
   module.def("_backend_options", backend_options);
   module.def("_set_backend_option", set_backend_option);
@@ -69,7 +81,8 @@ const Bindings bindings([](nb::module_& module) {
            [](const VendorOp& self) { return operands_of(detail::DeclaredOp::of(self).outputs); })
       .def("attributes", attributes_of)
       .def("call", &VendorOp::call, nb::call_guard<nb::gil_scoped_release>())
-      .def("register_backward", register_backward, nb::arg().none());
+      .def("register_backward", register_backward, nb::arg().none())
+      .def("register_vmap", register_vmap, nb::arg().none());
 });
 
 }  // namespace

@@ -37,6 +37,7 @@ from tenon._statistics import *
 from tenon._streams import *
 from tenon._tensor import Tensor as Tensor
 from tenon._types import *
+from tenon._vmap import *
 from tenon._wrappers import *
 from tenon.io import load as load
 from tenon.io import save as save
@@ -46,6 +47,7 @@ _SUBMODULES = {
     "accelerator",
     "amp",
     "autograd",
+    "func",
     "io",
     "linalg",
     "nn",
@@ -61,6 +63,7 @@ if TYPE_CHECKING:
     from tenon import accelerator as accelerator
     from tenon import amp as amp
     from tenon import autograd as autograd
+    from tenon import func as func
     from tenon import io as io
     from tenon import linalg as linalg
     from tenon import nn as nn

@@ -111,6 +111,8 @@ def _remarks(tensor: "Tensor") -> Iterator[str]:
 
 
 def text_of(tensor: "Tensor") -> str:
+    if (examples := _C._all_examples(tensor)) is not None:
+        return f"BatchedTensor(shape={tuple(tensor.shape)}, examples=\n{text_of(examples)})"
     text = "tensor("
     indent = len(text)
     if tensor.numel() == 0:

@@ -117,6 +117,28 @@ class VendorOp:
         self._op.register_backward(backward)
         return function
 
+    def register_vmap[F: Callable[..., Any] | None](self, function: F) -> F:
+        """Has vmap call `function(in_dims, *inputs, *attributes)` and not loop; None undoes that.
+
+        `in_dims` has 0 for each input with the examples in that dimension, and None for the others.
+        All results must have them in dimension 0. This works as a decorator too.
+        """
+        if function is None:
+            self._op.register_vmap(None)
+            return function
+        if not callable(function):
+            raise self._refuse(f"a rule must be callable, not {type(function).__name__}")
+
+        def rule(inputs: list[Any], attributes: list[Any], mapped: list[bool]) -> list[Tensor]:
+            result = function(tuple(0 if x else None for x in mapped), *inputs, *attributes)
+            results = list(result) if isinstance(result, tuple | list) else [result]
+            if not all(isinstance(x, Tensor) for x in results):
+                raise self._refuse("its rule for vmap must return a Tensor for each output")
+            return results
+
+        self._op.register_vmap(rule)
+        return function
+
 
 class _PluginOps:
     def __init__(self, plugin: str) -> None:

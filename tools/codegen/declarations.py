@@ -14,8 +14,8 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
-FLAGS = {"method", "method_only", "in_place", "out", "functional", "view", "variadic", "random"}
-SETTINGS = {"autocast", "accuracy", "family", "alias", "returns"}
+FLAGS = {"method", "method_only", "in_place", "out", "functional", "view", "variadic", "random", "per_sample"}
+SETTINGS = {"autocast", "accuracy", "family", "alias", "returns", "sized_by"}
 
 _BLOCK = re.compile(r"^(?P<comment>(?:///.*\n)+)(?P<head>[^/\n][^;]*?\)) \{", re.MULTILINE)
 _HEAD = re.compile(r"(?P<result>.+?) (?P<name>\w+)\((?P<parameters>.*)\)")
@@ -73,8 +73,8 @@ def _parse(source: Path, comment: list[str], head: str) -> Function:
     settings = dict(word.split("=", 1) for word in words if "=" in word)
     if unknown := (flags - FLAGS) | (settings.keys() - SETTINGS):
         raise DeclarationError(f"unknown words after @op: {', '.join(sorted(unknown))}")
-    if "autocast" in settings and not takes_out:
-        raise DeclarationError("a function with an autocast class must end in `Out out`")
+    if ("autocast" in settings or "per_sample" in flags) and not takes_out:
+        raise DeclarationError("a function with an autocast class or `per_sample` must end in `Out out`")
     return Function(
         source=source,
         name=match["name"],

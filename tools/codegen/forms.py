@@ -40,9 +40,9 @@ def _new_result(function: Function, arguments: list[str]) -> str:
     """The statements that return the function's result as a new tensor."""
     arguments_and_out = [*arguments, "Out{}"] if function.takes_out else arguments
     body = f"return tenon::{function.name}({', '.join(arguments_and_out)});"
-    if "autocast" in function.settings:
+    if "autocast" in function.settings or "per_sample" in function.flags:
         boxed = boxed_call(function, arguments)
-        return f"if (is_on(kAutocastLayer)) {{\n    return {boxed};\n  }}\n  {body}"
+        return f"if (is_on(kModeLayers)) {{\n    return {boxed};\n  }}\n  {body}"
     return body
 
 

@@ -40,6 +40,8 @@ def _row(function: Function) -> str:
     notes = [note for flag, note in _NOTES.items() if flag in function.flags]
     if autocast := function.settings.get("autocast"):
         notes.append(f"autocast: {autocast}")
+    if name := function.settings.get("sized_by"):
+        notes.append(f"reads `{name}` on the host")
     notes += [f"also `{name}`" for name in function.settings.get("alias", "").split(",") if name]
     # A table's cell ends at a bar, and Markdown reads stars and angle brackets.
     doc = re.sub(r"[|*<]", r"\\\g<0>", " ".join(function.doc))

@@ -83,6 +83,7 @@ def record(function: Function) -> str:
     .family = Family::{settings.get("family", "other")},
     .accuracy = Accuracy::{settings.get("accuracy", "exact")},
     .autocast = AutocastClass::{settings.get("autocast", "none")},
+    .sized_by = "{settings.get("sized_by", "")}",
     .decompose = [](const Call& call) -> Results {{
       return tenon::{function.name}({", ".join(arguments)});
     }},

@@ -59,17 +59,20 @@ class AutogradContext {
 
 /// Runs `forward` without recording, and makes its outputs those of one node, whose gradients
 /// `backward` gives: one for each of `inputs`. An undefined tensor stands for an input or output
-/// that is no tensor, and for a gradient that is zero or not needed.
+/// that is no tensor, and for a gradient that is zero or not needed. Under func::jvp, `jvp` gives the
+/// outputs' tangents from the inputs'. Without it they come from differentiating `backward`.
 variable_list apply_function(
     std::string name, TensorList inputs,
     const std::function<variable_list(AutogradContext&)>& forward,
-    std::function<variable_list(AutogradContext&, variable_list)> backward);
+    std::function<variable_list(AutogradContext&, variable_list)> backward,
+    const std::function<variable_list(AutogradContext&, variable_list)>& jvp = {});
 
 /// The name of a class, without its namespaces.
 std::string function_name(const std::type_info& type);
 
 /// `T::forward(ctx, args...)` returns a Tensor or a variable_list. `T::backward(ctx, grads)`
 /// returns one gradient for each argument, in which each tensor of a list counts as one.
+/// `T::jvp(ctx, tangents)` is optional, and returns one tangent for each result.
 template <class T>
 struct Function {  // NOLINT(bugprone-crtp-constructor-accessibility): it is never constructed
   template <class... Args>
@@ -79,6 +82,12 @@ struct Function {  // NOLINT(bugprone-crtp-constructor-accessibility): it is nev
     static const std::string name = function_name(typeid(T));
     variable_list inputs;
     (collect(inputs, args), ...);
+    std::function<variable_list(AutogradContext&, variable_list)> jvp;
+    if constexpr (requires { &T::jvp; }) {
+      jvp = [](AutogradContext& context, const variable_list& tangents) -> variable_list {
+        return T::jvp(&context, tangents);
+      };
+    }
     variable_list outputs = apply_function(
         name, inputs,
         [&](AutogradContext& context) -> variable_list {
@@ -87,7 +96,7 @@ struct Function {  // NOLINT(bugprone-crtp-constructor-accessibility): it is nev
         // NOLINTNEXTLINE(performance-unnecessary-value-param): backward may take them by value
         [](AutogradContext& context, variable_list grads) -> variable_list {
           return T::backward(&context, std::move(grads));
-        });
+        }, jvp);
     if constexpr (kReturnsOne) {
       return Tensor(std::move(outputs[0]));
     } else {

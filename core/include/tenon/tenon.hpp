@@ -12,6 +12,8 @@
 #include <tenon/dlpack.hpp>
 #include <tenon/error.hpp>
 #include <tenon/fallback.hpp>
+#include <tenon/func.hpp>
+#include <tenon/functional_call.hpp>
 #include <tenon/functions.hpp>
 #include <tenon/generator.hpp>
 #include <tenon/grad_scaler.hpp>
@@ -22,6 +24,7 @@
 #include <tenon/nn.hpp>
 #include <tenon/operators.hpp>
 #include <tenon/optim.hpp>
+#include <tenon/per_sample_grads.hpp>
 #include <tenon/profiler.hpp>
 #include <tenon/stream.hpp>
 #include <tenon/tensor.hpp>

@@ -182,6 +182,9 @@ class Tensor {
   Tensor grad() const;
   /// Replaces the accumulated gradient. An undefined tensor drops it.
   void set_grad(const Tensor& gradient) const;
+  /// A parameter's gradient for each example, or undefined: see <tenon/per_sample_grads.hpp>.
+  Tensor grad_sample() const;
+  void set_grad_sample(const Tensor& gradients) const;
   void retain_grad() const;
   /// Gives every handle to this tensor the memory, dtype and device of `data`, unseen by autograd.
   /// It keeps its hooks and its grad(), which is the caller's to convert.
@@ -255,6 +258,7 @@ class Operand {
 class TensorList : public std::span<const Tensor> {
  public:
   using std::span<const Tensor>::span;
+  TensorList(std::span<const Tensor> list) : span(list) {}
   TensorList(const std::initializer_list<Tensor>& list) : span(list.begin(), list.size()) {}
 };
 

@@ -29,6 +29,9 @@ class VendorOp {
   };
   /// From a gradient for each output to one for each input, undefined where it is zero.
   using Backward = std::function<std::vector<Tensor>(const Call&, const std::vector<Tensor>&)>;
+  /// Makes a call for all examples of a vmap. The inputs that the flags mark have the examples in
+  /// dimension 0, and so must all of its results.
+  using Vmap = std::function<std::vector<Tensor>(const Call&, const std::vector<bool>&)>;
 
   /// "PLUGIN.NAME". Loads the plugin, and opens no device. Throws SetupError if there is none.
   explicit VendorOp(std::string_view name);
@@ -48,6 +51,8 @@ class VendorOp {
   /// The derivative of all later calls in the process, in place of the plugin's backward op. If it
   /// is written with differentiable ops, higher orders work. An empty function undoes this.
   void register_backward(Backward backward) const;
+  /// The same for vmap, which otherwise loops over the examples unless the op is elementwise.
+  void register_vmap(Vmap rule) const;
 
  private:
   friend detail::DeclaredOp;

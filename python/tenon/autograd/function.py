@@ -36,6 +36,7 @@ class FunctionCtx:
     def __init__(self, needs_input_grad: tuple[bool, ...]) -> None:
         self.needs_input_grad = needs_input_grad
         self._to_save: _Tensors = ()
+        self._for_jvp: _Tensors | None = None
         self._dirty: _Tensors = ()
         self._non_differentiable: _Tensors = ()
         self._materializes = True
@@ -46,6 +47,11 @@ class FunctionCtx:
         """Backward is an error if one of them is changed in place before it."""
         _check_tensors("save_for_backward", tensors)
         self._to_save = tensors
+
+    def save_for_forward(self, *tensors: Tensor | None) -> None:
+        """What jvp finds in saved_tensors. By default it finds those of save_for_backward."""
+        _check_tensors("save_for_forward", tensors)
+        self._for_jvp = tensors
 
     def mark_dirty(self, *tensors: Tensor) -> None:
         """Names the inputs that forward changes in place, which it also has to return."""
@@ -75,17 +81,17 @@ class FunctionCtx:
         return marks
 
 
-def _run_backward(
-    function: type["Function"], ctx: FunctionCtx, saved: _Tensors, gradients: _Tensors
+def _run_rule(
+    function: type["Function"], rule: str, ctx: FunctionCtx, saved: _Tensors, gradients: _Tensors
 ) -> _Tensors:
     thread = threading.get_ident()
     outer = ctx._saved_by_thread.get(thread)
     ctx._saved_by_thread[thread] = saved
     try:
-        results = _tuple_of(function.backward(ctx, *gradients))
+        results = _tuple_of(getattr(function, rule)(ctx, *gradients))
     finally:
         ctx._saved_by_thread[thread] = outer
-    _check_tensors(f"the result of {function.__name__}.backward", results, RuntimeError)
+    _check_tensors(f"the result of {function.__name__}.{rule}", results, RuntimeError)
     return results
 
 
@@ -95,9 +101,11 @@ class Function:
     `forward(ctx, *args)` is not recorded, and returns a value or a tuple. With a static
     `setup_context(ctx, inputs, output)`, it takes no `ctx`. `backward(ctx, *grad_outputs)` returns
     a gradient or None for each argument; made of Tenon's ops, it can be differentiated in turn.
+    `jvp(ctx, *tangents)` is optional, and returns a tangent for each result.
     """
 
     forward: ClassVar[Callable[..., Any]]
+    jvp: ClassVar[Callable[..., Any] | None] = None
     setup_context: ClassVar[Callable[..., Any] | None] = None
 
     @classmethod
@@ -128,8 +136,14 @@ class Function:
                 cls.setup_context(ctx, args, result)
             return _tensors_in(_tuple_of(result)), *ctx._take_marks()
 
-        backward = functools.partial(_run_backward, cls, ctx)
-        tensors = _C._apply_function(cls.__name__, inputs, forward, backward)
+        def jvp(saved: _Tensors, tangents: _Tensors) -> _Tensors:
+            return _run_rule(cls, "jvp", ctx, ctx._for_jvp or saved, tangents)
+
+        backward = functools.partial(_run_rule, cls, "backward", ctx)
+        tensors = _C._apply_function(
+            cls.__name__, inputs, forward, backward, jvp if cls.jvp else None
+        )
+        ctx._for_jvp = None
         outputs = tuple(
             value if tensor is None else tensor
             for value, tensor in zip(_tuple_of(result), tensors, strict=True)

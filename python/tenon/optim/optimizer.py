@@ -67,6 +67,7 @@ class Optimizer:
     def zero_grad(self, set_to_none: bool = True) -> None:
         """Drops the gradients, or fills them with zeros."""
         for param in self._parameters():
+            param.grad_sample = None
             if set_to_none:
                 param.grad = None
             elif (grad := param.grad) is not None:

@@ -1,11 +1,12 @@
-"""Gradient clipping, which passes over parameters without a gradient, and packed sequences."""
+"""Per-sample gradients, packed sequences, and clipping, which skips absent gradients."""
 
 from collections.abc import Iterable
 
 from tenon import _C, Tensor
 from tenon.nn.utils import rnn as rnn
+from tenon.nn.utils._per_sample import call_for_per_sample_grads, register_per_sample_rule
 
-__all__ = ["clip_grad_norm_", "clip_grad_value_"]
+__all__ = ["call_for_per_sample_grads", "clip_grad_norm_", "clip_grad_value_", "register_per_sample_rule"]
 
 
 def _listed(parameters: Tensor | Iterable[Tensor]) -> list[Tensor]:
