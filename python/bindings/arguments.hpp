@@ -78,6 +78,9 @@ struct PythonCall {
   std::string_view keyword(size_t i) const;
 };
 
+/// PyVectorcall_NARGS, which in the limited API is a call.
+inline size_t positional_count(size_t count) { return count & ~PY_VECTORCALL_ARGUMENTS_OFFSET; }
+
 class Arguments {
  public:
   static constexpr size_t kMaxParameters = 20;

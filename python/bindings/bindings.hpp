@@ -21,11 +21,16 @@ inline nb::object wrap(Tensor tensor) { return nb::steal(to_python(std::move(ten
 /// Raises TypeError if it is no tensor.
 const Tensor& unwrap(nb::handle object);
 
-/// Gives Tensor a method. The function's first parameter is the tensor.
+/// The function or property, behind a check for arguments with `__tenon_function__`.
+nb::object overridable(nb::handle function);
+nb::object overridable_property(nb::handle getter, nb::handle setter, nb::handle doc);
+
+void add_method(const char* name, nb::handle function);
+
+/// Gives Tensor an overridable method. The function's first parameter is the tensor.
 template <class Function, class... Extra>
 void def_method(const char* name, Function function, const Extra&... extra) {
-  nb::setattr(reinterpret_cast<PyObject*>(tensor_base_type()), name,
-              nb::cpp_function(function, nb::name(name), extra..., nb::is_method()));
+  add_method(name, nb::cpp_function(function, nb::name(name), extra..., nb::is_method()));
 }
 
 void add_property(const char* name, nb::handle getter, nb::handle setter, const char* doc);

@@ -8,6 +8,7 @@
 
 #include "arguments.hpp"
 #include "bindings.hpp"
+#include "overrides.hpp"
 
 namespace tenon::python {
 namespace {
@@ -51,7 +52,10 @@ std::string mismatch_text(const Function& function, const PythonCall& call) {
 PyObject* call_function(PyObject* self, PyObject* const* objects, size_t count,
                         PyObject* keywords) {
   const Function& function = function_in(self);
-  const PythonCall call{{objects, static_cast<size_t>(PyVectorcall_NARGS(count))}, keywords};
+  const PythonCall call{{objects, positional_count(count)}, keywords};
+  if (is_overridden(call)) [[unlikely]] {
+    return call_overriders(self, call, function.role == Role::binary_operator);
+  }
   try {
     Arguments arguments;
     // An overload that takes a tensor as it is goes before one that would read it as a number.
@@ -78,12 +82,6 @@ PyObject* call_function(PyObject* self, PyObject* const* objects, size_t count,
 
 /// `types.MethodType`
 PyObject* bound_method_type;
-
-PyObject* bind(PyObject* self, PyObject* instance, PyObject* /*type*/) {
-  return instance == nullptr
-             ? Py_NewRef(self)
-             : PyObject_CallFunctionObjArgs(bound_method_type, self, instance, nullptr);
-}
 
 PyObject* name_of(PyObject* self, void*) { return PyUnicode_FromString(function_in(self).name); }
 
@@ -118,7 +116,7 @@ nb::object make_type(bool binds) {
                          {Py_tp_members, members},
                          {Py_tp_getset, attributes},
                          {Py_tp_methods, methods},
-                         {binds ? Py_tp_descr_get : 0, reinterpret_cast<void*>(bind)},
+                         {binds ? Py_tp_descr_get : 0, reinterpret_cast<void*>(bind_method)},
                          {}};
   constexpr unsigned kFlags = Py_TPFLAGS_DEFAULT | Py_TPFLAGS_HAVE_VECTORCALL |
                               Py_TPFLAGS_IMMUTABLETYPE | Py_TPFLAGS_DISALLOW_INSTANTIATION;
@@ -146,4 +144,11 @@ const Bindings bindings([](nb::module_& module) {
 });
 
 }  // namespace
+
+PyObject* bind_method(PyObject* self, PyObject* instance, PyObject* /*type*/) {
+  return instance == nullptr
+             ? Py_NewRef(self)
+             : PyObject_CallFunctionObjArgs(bound_method_type, self, instance, nullptr);
+}
+
 }  // namespace tenon::python

@@ -41,6 +41,9 @@ std::optional<MemoryFormat> memory_format_from(PyObject* object);
 const Generator* generator_from(PyObject* object);
 bool is_layout(PyObject* object);
 
+/// The `tp_descr_get` of a callable that binds as Python's functions do.
+PyObject* bind_method(PyObject* self, PyObject* instance, PyObject* type);
+
 /// For a message: "list", or "numpy.ndarray".
 std::string type_name(PyObject* object);
 

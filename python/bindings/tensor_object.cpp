@@ -2,13 +2,14 @@
 #include <unordered_map>
 
 #include "bindings.hpp"
+#include "overrides.hpp"
 #include "tensor/tensor_impl.hpp"
 
 namespace tenon::python {
-namespace {
 
-/// `tenon.Tensor`, once it has been defined.
 PyTypeObject* tensor_class = nullptr;
+
+namespace {
 
 /// Never destroyed, as Python may free tensors while the process exits.
 auto& live_objects = *new std::unordered_map<const detail::TensorHeader*, PyObject*>;
@@ -92,10 +93,16 @@ bool is_long_work(const Tensor& tensor) {
   return tensor.numel() >= kLongWork || detail::impl(tensor).device->asynchronous;
 }
 
+void add_method(const char* name, nb::handle function) {
+  const nb::object method = overridable(function);
+  method.attr("__module__") = "tenon._C";
+  method.attr("__qualname__") = nb::str("TensorBase.{}").format(name);
+  nb::setattr(reinterpret_cast<PyObject*>(tensor_base_type()), name, method);
+}
+
 void add_property(const char* name, nb::handle getter, nb::handle setter, const char* doc) {
-  const nb::handle property(reinterpret_cast<PyObject*>(&PyProperty_Type));
   nb::setattr(reinterpret_cast<PyObject*>(tensor_base_type()), name,
-              property(getter, setter, nb::none(), doc));
+              overridable_property(getter, setter, nb::str(doc)));
 }
 
 }  // namespace tenon::python

@@ -51,6 +51,7 @@ _SUBMODULES = {
     "nn",
     "ops",
     "optim",
+    "overrides",
     "profiler",
     "signal",
     "special",
@@ -66,6 +67,7 @@ if TYPE_CHECKING:
     from tenon import nn as nn
     from tenon import ops as ops
     from tenon import optim as optim
+    from tenon import overrides as overrides
     from tenon import profiler as profiler
     from tenon import signal as signal
     from tenon import special as special

@@ -48,7 +48,7 @@ def tensor(
 
     By default Python's floats take the default dtype and its integers int64. Arrays keep theirs.
     """
-    source = data.detach() if isinstance(data, Tensor) else data
+    source = _C._alias_as(Tensor, data, False) if isinstance(data, Tensor) else data
     made = _convert(source, dtype, device or ("cpu" if pin_memory else None), copy=True)
     return (made.pin_memory() if pin_memory else made).requires_grad_(requires_grad)
 

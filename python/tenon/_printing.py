@@ -110,8 +110,8 @@ def _remarks(tensor: "Tensor") -> Iterator[str]:
         yield "requires_grad=True"
 
 
-def text_of(tensor: "Tensor") -> str:
-    text = "tensor("
+def text_of(tensor: "Tensor", name: str) -> str:
+    text = f"{name}("
     indent = len(text)
     if tensor.numel() == 0:
         text += "[]"

@@ -3,6 +3,7 @@
 from typing import Any
 
 from tenon import _C
+from tenon._overriding import overridable
 from tenon._tensor import Tensor
 
 __all__ = ["std", "std_mean", "unique", "unique_consecutive", "var", "var_mean"]
@@ -13,6 +14,7 @@ def _with_dim(given: tuple[Any, ...]) -> tuple[Any, ...]:
     return (None, *given) if given and isinstance(given[0], bool) else given
 
 
+@overridable
 def var(input: Tensor, *given: Any, **named: Any) -> Tensor:
     """var(input, dim=None, unbiased=None, keepdim=False, correction=None)
 
@@ -22,21 +24,25 @@ def var(input: Tensor, *given: Any, **named: Any) -> Tensor:
     return _C.var(input, *_with_dim(given), **named)
 
 
+@overridable
 def std(input: Tensor, *given: Any, **named: Any) -> Tensor:
     """The square root of var, with the same arguments."""
     return _C.std(input, *_with_dim(given), **named)
 
 
+@overridable
 def var_mean(input: Tensor, *given: Any, **named: Any) -> tuple[Tensor, Tensor]:
     """var and mean, with the arguments of var."""
     return _C.var_mean(input, *_with_dim(given), **named)
 
 
+@overridable
 def std_mean(input: Tensor, *given: Any, **named: Any) -> tuple[Tensor, Tensor]:
     """std and mean, with the arguments of var."""
     return _C.std_mean(input, *_with_dim(given), **named)
 
 
+@overridable
 def unique(
     input: Tensor,
     sorted: bool = True,
@@ -53,6 +59,7 @@ def unique(
     return results if len(results) > 1 else results[0]
 
 
+@overridable
 def unique_consecutive(
     input: Tensor, return_inverse: bool = False, return_counts: bool = False, dim: int | None = None
 ) -> Any:

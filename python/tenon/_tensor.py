@@ -2,10 +2,10 @@
 
 import builtins
 import copy
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any, Self
 
-from tenon import _C, _dlpack, _printing, _types
+from tenon import _C, _dlpack, _overriding, _printing, _types
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -29,6 +29,7 @@ def _statistic(name: str) -> Any:
     return method
 
 
+@_overriding.overridable_members(but=["__delitem__", "__hash__", "as_subclass"])
 class Tensor(_C.TensorBase):
     """A strided array on a device. Make one with tensor(), or a factory such as zeros()."""
 
@@ -51,18 +52,39 @@ class Tensor(_C.TensorBase):
     ) -> T:
         """A leaf of the class `cls` over the memory of `data`."""
         made = _C._alias_as(cls, data, False)
-        made.requires_grad = require_grad
+        # The class's override may need attributes that `made` does not have yet.
+        with _overriding.DisableTenonFunction():
+            made.requires_grad = require_grad
         return made
 
     def as_subclass[T: Tensor](self, cls: builtins.type[T]) -> T:
         """A view of the class `cls`."""
         return _C._alias_as(cls, self, True)
 
+    @classmethod
+    def __tenon_function__(
+        cls,
+        func: Callable[..., Any],
+        types: Sequence[builtins.type],
+        args: Sequence[Any] = (),
+        kwargs: dict[str, Any] | None = None,
+    ) -> Any:
+        """Runs `func` with overrides off, and gives the tensors of its result this class.
+
+        Declines unless this class derives from all of `types`.
+        """
+        if not all(issubclass(cls, other) for other in types):
+            return NotImplemented
+        result = _overriding.call_plainly(func, types, args, kwargs)
+        return result if func == _GET_GRAD else _overriding.as_instances(result, cls)
+
     def __hash__(self) -> builtins.int:
         return id(self)
 
     def __repr__(self) -> str:
-        return _printing.text_of(self)
+        cls = builtins.type(self)
+        is_named = cls is not Tensor and _C._is_overriding_type(cls)
+        return _printing.text_of(self, cls.__name__ if is_named else "tensor")
 
     def __format__(self, spec: str) -> str:
         return format(self.item(), spec) if self.dim() == 0 else object.__format__(self, spec)
@@ -253,6 +275,10 @@ class Tensor(_C.TensorBase):
     bfloat16 = _cast_to(_types.bfloat16)
     float = _cast_to(_types.float32)
     double = _cast_to(_types.float64)
+
+
+# `x.grad` is the very tensor that backward accumulates into, so it keeps its class.
+_GET_GRAD = vars(_C.TensorBase)["grad"].__get__
 
 
 def _copy_of(data: Any, dtype: _types.dtype, device: _types.device | str | None) -> Tensor:

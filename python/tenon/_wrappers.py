@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from typing import Literal, TypeGuard, overload
 
 from tenon import _C
+from tenon._overriding import overridable
 from tenon._tensor import Tensor
 from tenon._types import Size
 
@@ -37,26 +38,32 @@ def is_tensor(obj: object) -> TypeGuard[Tensor]:
     return isinstance(obj, Tensor)
 
 
+@overridable
 def numel(input: Tensor) -> int:
     return input.numel()
 
 
+@overridable
 def is_floating_point(input: Tensor) -> bool:
     return input.is_floating_point()
 
 
+@overridable
 def is_complex(input: Tensor) -> bool:
     return input.is_complex()
 
 
+@overridable
 def is_inference(input: Tensor) -> bool:
     return input.is_inference()
 
 
+@overridable
 def detach(input: Tensor) -> Tensor:
     return input.detach()
 
 
+@overridable
 def zero_(input: Tensor) -> Tensor:
     return input.zero_()
 
@@ -67,6 +74,7 @@ def nonzero(
 ) -> Tensor: ...
 @overload
 def nonzero(input: Tensor, *, as_tuple: Literal[True]) -> tuple[Tensor, ...]: ...
+@overridable
 def nonzero(
     input: Tensor, *, out: Tensor | None = None, as_tuple: bool = False
 ) -> Tensor | tuple[Tensor, ...]:
@@ -76,6 +84,7 @@ def nonzero(
     return _C.nonzero_numpy(input) if as_tuple else _C.nonzero(input, out=out)
 
 
+@overridable
 def tensordot(
     a: Tensor,
     b: Tensor,
@@ -114,7 +123,7 @@ def _convolution(rank: int, with_sizes: Callable[..., Tensor]) -> Callable[..., 
 
     convolve.__name__ = convolve.__qualname__ = with_sizes.__name__
     convolve.__doc__ = f'{with_sizes.__doc__}\n\n`padding` may also be "valid" or "same".'
-    return convolve
+    return overridable(convolve)
 
 
 conv1d = _convolution(1, _C.conv1d)

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from tenon import _C, Tensor, _types
 from tenon._errors import LinAlgError as LinAlgError
+from tenon._overriding import overridable
 
 cross = _C.linalg_cross
 diagonal = _C.linalg_diagonal
@@ -16,6 +17,7 @@ vecdot = _C.linalg_vecdot
 vector_norm = _C.linalg_vector_norm
 
 
+@overridable
 def matrix_norm(
     input: Tensor,
     ord: float | str = "fro",
@@ -29,6 +31,7 @@ def matrix_norm(
     return _C.linalg_matrix_norm(input, ord, dim, keepdim, dtype, out=out)
 
 
+@overridable
 def norm(
     input: Tensor,
     ord: float | str | None = None,

@@ -78,6 +78,8 @@ class VendorOp:
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         """The result: a tensor, or a tuple if the op has several outputs."""
+        if _C._has_overrider(arguments := (*args, *kwargs.values())):
+            return _C._call_overriders(self, arguments, args, kwargs)
         given = self._bind(args, kwargs)
         for name, optional in self._inputs.items():
             if not isinstance(given[name], Tensor) and not (optional and given[name] is None):

@@ -173,7 +173,7 @@ def test_constructors_take_the_arguments_of_pytorch(name):
     def described(library):
         found = inspect.signature(getattr(library.nn, name).__init__).parameters.values()
         return [
-            (p.name, p.kind, p.default.__name__ if inspect.isfunction(p.default) else p.default)
+            (p.name, p.kind, p.default.__name__ if inspect.isroutine(p.default) else p.default)
             for p in found
             if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)
             and p.name not in ("min_value", "max_value")  # which PyTorch has deprecated

@@ -153,7 +153,7 @@ def test_a_tensor_is_a_sequence_of_its_rows():
 def test_a_tensor_has_one_python_object():
     x = tenon.Tensor._make_subclass(Marked, tenon.ones(2), True)
     assert x.contiguous() is x.to("cpu") is x.float() is x
-    assert type(x + 1) is tenon.Tensor
+    assert type(x + 1) is Marked
     x.sum().backward()
     assert x.grad is x.grad
     assert {x: 1, x.detach(): 2}[x] == 1

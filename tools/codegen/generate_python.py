@@ -31,7 +31,7 @@ _CLASS_HEAD = "class TensorBase:\n"
 _STUB_HEAD = """\
 # mypy: disable-error-code="overload-overlap, overload-cannot-match, override, misc"
 import builtins
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple, Self, overload
 
 from tenon._tensor import Tensor

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping
 
 from tenon import _C, Tensor, zeros_like
 from tenon._modes import enable_grad, inference_mode, no_grad, set_grad_enabled
+from tenon._overriding import overridable
 from tenon.autograd._gradcheck import GradcheckError, gradcheck, gradgradcheck
 from tenon.autograd.function import Function
 
@@ -27,6 +28,7 @@ def _listed(tensors: Tensor | Iterable[Tensor | None] | None) -> list[Tensor | N
     return [tensors] if isinstance(tensors, Tensor) else list(tensors)
 
 
+@overridable
 def backward(
     tensors: Tensor | Iterable[Tensor],
     grad_tensors: Tensor | Iterable[Tensor | None] | None = None,
@@ -43,6 +45,7 @@ def backward(
     _C._backward(_listed(tensors), _listed(grad_tensors), retain_graph, create_graph, inputs)
 
 
+@overridable
 def grad(
     outputs: Tensor | Iterable[Tensor],
     inputs: Tensor | Iterable[Tensor],

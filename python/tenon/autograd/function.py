@@ -22,6 +22,16 @@ def _tuple_of(result: object) -> tuple[Any, ...]:
     return result if isinstance(result, tuple) else (result,)
 
 
+def _in_class_of(returned: Tensor, recorded: Tensor) -> Tensor:
+    """A subclass that forward returned stays, with its attributes. A Parameter does not."""
+    cls = type(returned)
+    if type(recorded) is cls or cls is Tensor or not _C._is_overriding_type(cls):
+        return recorded
+    made = recorded.as_subclass(cls)
+    vars(made).update(vars(returned))
+    return made
+
+
 def _check_tensors(
     caller: str, values: Sequence[object], error: type[Exception] = TypeError
 ) -> None:
@@ -131,7 +141,7 @@ class Function:
         backward = functools.partial(_run_backward, cls, ctx)
         tensors = _C._apply_function(cls.__name__, inputs, forward, backward)
         outputs = tuple(
-            value if tensor is None else tensor
+            value if tensor is None else _in_class_of(value, tensor)
             for value, tensor in zip(_tuple_of(result), tensors, strict=True)
         )
         return outputs if isinstance(result, tuple) else outputs[0]

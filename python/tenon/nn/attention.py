@@ -3,12 +3,16 @@
 from typing import Any
 
 from tenon import _C, Tensor
+from tenon._overriding import overridable
 from tenon.nn import init
 from tenon.nn._layer import Device, DType, new_parameter
 from tenon.nn.linear import Linear
 from tenon.nn.module import Module
 
 __all__ = ["MultiheadAttention"]
+
+# So that a subclass of Tensor comes through these layers as through any other.
+_multi_head_attention = overridable(_C._multi_head_attention)
 
 
 class MultiheadAttention(Module):
@@ -88,7 +92,7 @@ class MultiheadAttention(Module):
             average_attn_weights,
             is_causal,
         )
-        return _C._multi_head_attention(
+        return _multi_head_attention(
             (query, key, value),
             (*self._projections(), *biases, self.out_proj.weight, self.out_proj.bias, None, None),
             (key_padding_mask, attn_mask),

@@ -1,6 +1,7 @@
 """Ways to fill a parameter. Each changes its tensor in place, unrecorded, and returns it."""
 
 from tenon import _C, Generator, Tensor, no_grad
+from tenon._overriding import overridable
 
 
 def calculate_gain(nonlinearity: str, param: float | None = None) -> float:
@@ -12,32 +13,38 @@ def _calculate_fan_in_and_fan_out(tensor: Tensor) -> tuple[int, int]:
     return _C._init_fans(tensor)
 
 
+@overridable
 def constant_(tensor: Tensor, val: float) -> Tensor:
     """One value everywhere."""
     with no_grad():
         return tensor.fill_(val)
 
 
+@overridable
 def zeros_(tensor: Tensor) -> Tensor:
     """0 everywhere."""
     return constant_(tensor, 0)
 
 
+@overridable
 def ones_(tensor: Tensor) -> Tensor:
     """1 everywhere."""
     return constant_(tensor, 1)
 
 
+@overridable
 def eye_(tensor: Tensor) -> Tensor:
     """The identity matrix."""
     return _C._init_eye(tensor)
 
 
+@overridable
 def dirac_(tensor: Tensor, groups: int = 1) -> Tensor:
     """The weight of a convolution that passes on as many channels as it can."""
     return _C._init_dirac(tensor, groups)
 
 
+@overridable
 def uniform_(
     tensor: Tensor, a: float = 0.0, b: float = 1.0, generator: Generator | None = None
 ) -> Tensor:
@@ -46,6 +53,7 @@ def uniform_(
         return tensor.uniform_(a, b, generator=generator)
 
 
+@overridable
 def normal_(
     tensor: Tensor, mean: float = 0.0, std: float = 1.0, generator: Generator | None = None
 ) -> Tensor:
@@ -54,6 +62,7 @@ def normal_(
         return tensor.normal_(mean, std, generator=generator)
 
 
+@overridable
 def trunc_normal_(
     tensor: Tensor,
     mean: float = 0.0,
@@ -66,6 +75,7 @@ def trunc_normal_(
     return _C._drawing_from(generator, lambda: _C._init_trunc_normal(tensor, mean, std, a, b))
 
 
+@overridable
 def xavier_uniform_(
     tensor: Tensor, gain: float = 1.0, generator: Generator | None = None
 ) -> Tensor:
@@ -73,11 +83,13 @@ def xavier_uniform_(
     return _C._drawing_from(generator, lambda: _C._init_xavier_uniform(tensor, gain))
 
 
+@overridable
 def xavier_normal_(tensor: Tensor, gain: float = 1.0, generator: Generator | None = None) -> Tensor:
     """Normal, with the variance 2 gain^2 / (fan_in + fan_out)."""
     return _C._drawing_from(generator, lambda: _C._init_xavier_normal(tensor, gain))
 
 
+@overridable
 def kaiming_uniform_(
     tensor: Tensor,
     a: float = 0,
@@ -91,6 +103,7 @@ def kaiming_uniform_(
     )
 
 
+@overridable
 def kaiming_normal_(
     tensor: Tensor,
     a: float = 0,
@@ -104,6 +117,7 @@ def kaiming_normal_(
     )
 
 
+@overridable
 def orthogonal_(tensor: Tensor, gain: float = 1, generator: Generator | None = None) -> Tensor:
     """Orthonormal rows or columns, whichever are fewer, times `gain`."""
     return _C._drawing_from(generator, lambda: _C._init_orthogonal(tensor, gain))

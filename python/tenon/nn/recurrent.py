@@ -4,6 +4,7 @@ import math
 from typing import Any
 
 from tenon import _C, Tensor
+from tenon._overriding import overridable
 from tenon.nn import init
 from tenon.nn._layer import Device, DType, new_parameter, settings_text
 from tenon.nn.module import Module
@@ -15,6 +16,10 @@ _GATES = {"RNN_TANH": 1, "RNN_RELU": 1, "LSTM": 4, "GRU": 3}
 _WEIGHTS = ("weight_ih", "weight_hh", "bias_ih", "bias_hh", "weight_hr")
 
 type _Pair = tuple[Tensor | None, Tensor | None]
+
+# So that a subclass of Tensor comes through these layers as through any other.
+_recurrent_layers = overridable(_C._recurrent_layers)
+_recurrent_step = overridable(_C._recurrent_step)
 
 
 def _plain_mode(nonlinearity: str) -> str:
@@ -128,7 +133,7 @@ class RNNBase(_Recurrent):
         weights = [self._weights(suffix) for suffix in self._suffixes()]
         layout = bool(self.bidirectional), bool(self.batch_first)
         dropout = self.dropout if self.training else 0
-        return _C._recurrent_layers(self.mode, input, state, weights, *layout, dropout, batch_sizes)
+        return _recurrent_layers(self.mode, input, state, weights, *layout, dropout, batch_sizes)
 
     def forward(self, input: Tensor | PackedSequence, hx: Any = None) -> tuple[Any, Any]:
         """The last layer's output at each step, and the final state of each layer and direction."""
@@ -195,7 +200,7 @@ class _Cell(_Recurrent):
 
     def forward(self, input: Tensor, hx: Any = None) -> Any:
         """The next state."""
-        return self._own(_C._recurrent_step(self.mode, input, self._paired(hx), self._weights("")))
+        return self._own(_recurrent_step(self.mode, input, self._paired(hx), self._weights("")))
 
     def extra_repr(self) -> str:
         return self._text(bias=True)

@@ -1,12 +1,14 @@
 """Attention."""
 
 from tenon import _C, Tensor
+from tenon._overriding import overridable
 
 __all__ = ["multi_head_attention_forward", "scaled_dot_product_attention"]
 
 scaled_dot_product_attention = _C.scaled_dot_product_attention
 
 
+@overridable
 def multi_head_attention_forward(
     query: Tensor,
     key: Tensor,

@@ -1,6 +1,7 @@
 """Dropout of elements and of channels."""
 
 from tenon import _C, Tensor
+from tenon._overriding import overridable
 from tenon.nn.functional._arguments import applied
 
 __all__ = [
@@ -13,11 +14,13 @@ __all__ = [
 ]
 
 
+@overridable
 def dropout(input: Tensor, p: float = 0.5, training: bool = True, inplace: bool = False) -> Tensor:
     """While training, zeroes each element with probability `p`, and scales up the rest."""
     return applied(_C.dropout, input, inplace, p, training)
 
 
+@overridable
 def dropout1d(
     input: Tensor, p: float = 0.5, training: bool = True, inplace: bool = False
 ) -> Tensor:
@@ -25,6 +28,7 @@ def dropout1d(
     return applied(_C.dropout1d, input, inplace, p, training)
 
 
+@overridable
 def dropout2d(
     input: Tensor, p: float = 0.5, training: bool = True, inplace: bool = False
 ) -> Tensor:
@@ -32,6 +36,7 @@ def dropout2d(
     return applied(_C.dropout2d, input, inplace, p, training)
 
 
+@overridable
 def dropout3d(
     input: Tensor, p: float = 0.5, training: bool = True, inplace: bool = False
 ) -> Tensor:
@@ -39,6 +44,7 @@ def dropout3d(
     return applied(_C.dropout3d, input, inplace, p, training)
 
 
+@overridable
 def alpha_dropout(
     input: Tensor, p: float = 0.5, training: bool = False, inplace: bool = False
 ) -> Tensor:
@@ -46,6 +52,7 @@ def alpha_dropout(
     return applied(_C.alpha_dropout, input, inplace, p, training)
 
 
+@overridable
 def feature_alpha_dropout(
     input: Tensor, p: float = 0.5, training: bool = False, inplace: bool = False
 ) -> Tensor:

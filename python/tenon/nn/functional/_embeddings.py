@@ -1,12 +1,14 @@
 """Tables that are looked up by index."""
 
 from tenon import _C, Tensor
+from tenon._overriding import overridable
 
 __all__ = ["embedding", "embedding_bag", "one_hot"]
 
 one_hot = _C.one_hot
 
 
+@overridable
 def embedding(
     input: Tensor,
     weight: Tensor,
@@ -20,6 +22,7 @@ def embedding(
     return _C.embedding(input, weight, padding_idx, max_norm, norm_type, scale_grad_by_freq)
 
 
+@overridable
 def embedding_bag(
     input: Tensor,
     weight: Tensor,

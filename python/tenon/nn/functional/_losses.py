@@ -1,6 +1,7 @@
 """Losses over classes, probabilities and differences."""
 
 from tenon import _C, Tensor, tensor
+from tenon._overriding import overridable
 from tenon.nn.functional._arguments import Ints, reduction_of
 
 __all__ = [
@@ -23,6 +24,7 @@ gaussian_nll_loss = _C.gaussian_nll_loss
 huber_loss = _C.huber_loss
 
 
+@overridable
 def nll_loss(
     input: Tensor,
     target: Tensor,
@@ -37,6 +39,7 @@ def nll_loss(
     return _C.nll_loss(input, target, weight, reduction, ignore_index)
 
 
+@overridable
 def cross_entropy(
     input: Tensor,
     target: Tensor,
@@ -52,6 +55,7 @@ def cross_entropy(
     return _C.cross_entropy(input, target, weight, reduction, ignore_index, label_smoothing)
 
 
+@overridable
 def binary_cross_entropy(
     input: Tensor,
     target: Tensor,
@@ -65,6 +69,7 @@ def binary_cross_entropy(
     return _C.binary_cross_entropy(input, target, weight, reduction)
 
 
+@overridable
 def binary_cross_entropy_with_logits(
     input: Tensor,
     target: Tensor,
@@ -79,6 +84,7 @@ def binary_cross_entropy_with_logits(
     return _C.binary_cross_entropy_with_logits(input, target, weight, reduction, pos_weight)
 
 
+@overridable
 def multilabel_soft_margin_loss(
     input: Tensor,
     target: Tensor,
@@ -92,6 +98,7 @@ def multilabel_soft_margin_loss(
     return _C.multilabel_soft_margin_loss(input, target, weight, reduction)
 
 
+@overridable
 def kl_div(
     input: Tensor,
     target: Tensor,
@@ -105,6 +112,7 @@ def kl_div(
     return _C.kl_div(input, target, reduction, log_target)
 
 
+@overridable
 def poisson_nll_loss(
     input: Tensor,
     target: Tensor,
@@ -120,6 +128,7 @@ def poisson_nll_loss(
     return _C.poisson_nll_loss(input, target, log_input, full, eps, reduction)
 
 
+@overridable
 def mse_loss(
     input: Tensor,
     target: Tensor,
@@ -133,6 +142,7 @@ def mse_loss(
     return _C.mse_loss(input, target, reduction, weight)
 
 
+@overridable
 def l1_loss(
     input: Tensor,
     target: Tensor,
@@ -146,6 +156,7 @@ def l1_loss(
     return _C.l1_loss(input, target, reduction, weight)
 
 
+@overridable
 def smooth_l1_loss(
     input: Tensor,
     target: Tensor,
@@ -159,6 +170,7 @@ def smooth_l1_loss(
     return _C.smooth_l1_loss(input, target, reduction, beta)
 
 
+@overridable
 def ctc_loss(
     log_probs: Tensor,
     targets: Tensor,

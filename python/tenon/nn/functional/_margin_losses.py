@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 from tenon import _C, Tensor
+from tenon._overriding import overridable
 from tenon.nn.functional._arguments import reduction_of
 
 __all__ = [
@@ -24,6 +25,7 @@ pairwise_distance = _C.pairwise_distance
 pdist = _C.pdist
 
 
+@overridable
 def soft_margin_loss(
     input: Tensor,
     target: Tensor,
@@ -36,6 +38,7 @@ def soft_margin_loss(
     return _C.soft_margin_loss(input, target, reduction)
 
 
+@overridable
 def hinge_embedding_loss(
     input: Tensor,
     target: Tensor,
@@ -49,6 +52,7 @@ def hinge_embedding_loss(
     return _C.hinge_embedding_loss(input, target, margin, reduction)
 
 
+@overridable
 def margin_ranking_loss(
     input1: Tensor,
     input2: Tensor,
@@ -63,6 +67,7 @@ def margin_ranking_loss(
     return _C.margin_ranking_loss(input1, input2, target, margin, reduction)
 
 
+@overridable
 def cosine_embedding_loss(
     input1: Tensor,
     input2: Tensor,
@@ -77,6 +82,7 @@ def cosine_embedding_loss(
     return _C.cosine_embedding_loss(input1, input2, target, margin, reduction)
 
 
+@overridable
 def multi_margin_loss(
     input: Tensor,
     target: Tensor,
@@ -92,6 +98,7 @@ def multi_margin_loss(
     return _C.multi_margin_loss(input, target, p, margin, weight, reduction)
 
 
+@overridable
 def multilabel_margin_loss(
     input: Tensor,
     target: Tensor,
@@ -104,6 +111,7 @@ def multilabel_margin_loss(
     return _C.multilabel_margin_loss(input, target, reduction)
 
 
+@overridable
 def triplet_margin_loss(
     anchor: Tensor,
     positive: Tensor,
@@ -121,6 +129,7 @@ def triplet_margin_loss(
     return _C.triplet_margin_loss(anchor, positive, negative, margin, p, eps, swap, reduction)
 
 
+@overridable
 def triplet_margin_with_distance_loss(
     anchor: Tensor,
     positive: Tensor,

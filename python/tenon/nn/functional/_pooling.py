@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from tenon import _C, Tensor
+from tenon._overriding import overridable
 from tenon.nn.functional._arguments import Floats, Ints, as_list
 
 __all__ = [
@@ -57,19 +58,21 @@ def _output_size(input: Tensor, size: _OutputSize) -> Ints:
     return [input.size(d - len(size)) if n is None else n for d, n in enumerate(size)]
 
 
+@overridable
 def adaptive_avg_pool2d(input: Tensor, output_size: _OutputSize) -> Tensor:
     """Average pooling to a given size."""
     return _C.adaptive_avg_pool2d(input, _output_size(input, output_size))
 
 
+@overridable
 def adaptive_avg_pool3d(input: Tensor, output_size: _OutputSize) -> Tensor:
     """Average pooling to a given size."""
     return _C.adaptive_avg_pool3d(input, _output_size(input, output_size))
 
 
-def _named[F: Callable[..., Any]](function: F, name: str) -> F:
+def _published[F: Callable[..., Any]](function: F, name: str) -> F:
     function.__name__ = function.__qualname__ = name
-    return function
+    return overridable(function)
 
 
 def _max_pool(name: str, find: _Finder) -> Callable[..., Any]:
@@ -86,7 +89,7 @@ def _max_pool(name: str, find: _Finder) -> Callable[..., Any]:
         found = find(input, kernel_size, stride, padding, dilation, ceil_mode)
         return found if return_indices or name.endswith("_with_indices") else found[0]
 
-    return _named(pool, name)
+    return _published(pool, name)
 
 
 def _adaptive_max_pool(name: str, find: _Finder) -> Callable[..., Any]:
@@ -95,7 +98,7 @@ def _adaptive_max_pool(name: str, find: _Finder) -> Callable[..., Any]:
         found = find(input, _output_size(input, output_size))
         return found if return_indices or name.endswith("_with_indices") else found[0]
 
-    return _named(pool, name)
+    return _published(pool, name)
 
 
 def _fractional_max_pool(name: str, find: _Finder) -> Callable[..., Any]:
@@ -111,7 +114,7 @@ def _fractional_max_pool(name: str, find: _Finder) -> Callable[..., Any]:
         found = find(input, kernel_size, output_size, as_list(output_ratio), _random_samples)
         return found if return_indices else found[0]
 
-    return _named(pool, name)
+    return _published(pool, name)
 
 
 max_pool1d = _max_pool("max_pool1d", _C.max_pool1d_with_indices)

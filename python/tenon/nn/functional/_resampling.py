@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from tenon import _C, Tensor
+from tenon._overriding import overridable
 from tenon.nn.functional._arguments import Floats, Ints, as_list
 
 __all__ = [
@@ -28,6 +29,7 @@ pixel_unshuffle = _C.pixel_unshuffle
 unfold = _C.im2col
 
 
+@overridable
 def interpolate(
     input: Tensor,
     size: Ints | None = None,
@@ -44,6 +46,7 @@ def interpolate(
     )
 
 
+@overridable
 def upsample(
     input: Tensor,
     size: Ints | None = None,
@@ -55,6 +58,7 @@ def upsample(
     return interpolate(input, size, scale_factor, mode, align_corners)
 
 
+@overridable
 def upsample_nearest(
     input: Tensor, size: Ints | None = None, scale_factor: Floats | None = None
 ) -> Tensor:
@@ -62,6 +66,7 @@ def upsample_nearest(
     return interpolate(input, size, scale_factor)
 
 
+@overridable
 def upsample_bilinear(
     input: Tensor, size: Ints | None = None, scale_factor: Floats | None = None
 ) -> Tensor:
@@ -69,6 +74,7 @@ def upsample_bilinear(
     return interpolate(input, size, scale_factor, "bilinear", True)
 
 
+@overridable
 def grid_sample(
     input: Tensor,
     grid: Tensor,
@@ -80,6 +86,7 @@ def grid_sample(
     return _C.grid_sample(input, grid, mode, padding_mode, bool(align_corners))
 
 
+@overridable
 def affine_grid(theta: Tensor, size: Sequence[int], align_corners: bool | None = None) -> Tensor:
     """The grid for grid_sample that applies a batch of affine maps."""
     return _C.affine_grid(theta, size, bool(align_corners))

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 
 from tenon import _C, Tensor
+from tenon._overriding import overridable
 from tenon.nn.utils import rnn as rnn
 
 __all__ = ["clip_grad_norm_", "clip_grad_value_"]
@@ -12,6 +13,7 @@ def _listed(parameters: Tensor | Iterable[Tensor]) -> list[Tensor]:
     return [parameters] if isinstance(parameters, Tensor) else list(parameters)
 
 
+@overridable
 def clip_grad_norm_(
     parameters: Tensor | Iterable[Tensor],
     max_norm: float,
@@ -29,6 +31,7 @@ def clip_grad_norm_(
     )
 
 
+@overridable
 def clip_grad_value_(
     parameters: Tensor | Iterable[Tensor], clip_value: float, foreach: bool | None = None
 ) -> None:

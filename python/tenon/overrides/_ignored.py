@@ -1,0 +1,49 @@
+"""The public functions that `__tenon_function__` deliberately does not intercept, by namespace.
+
+A public function is either `@overridable` or named here: test_overrides_coverage.py checks that.
+"""
+
+_SETTINGS = """
+    are_deterministic_algorithms_enabled backend_options fallback_counts get_autocast_dtype
+    get_default_device get_default_dtype get_fallback_policy get_float32_matmul_precision
+    get_num_threads is_autocast_enabled is_deterministic_algorithms_warn_only_enabled
+    is_grad_enabled is_inference_mode_enabled set_backend_option set_default_device
+    set_default_dtype set_fallback_policy set_float32_matmul_precision set_num_threads
+    set_printoptions use_deterministic_algorithms
+"""
+_SEEDS = "initial_seed manual_seed seed"
+_TYPES_AND_SHAPES = "broadcast_shapes can_cast is_tensor promote_types"
+# An overrider calls these to get from its own data to tensors, and back.
+_CONVERSIONS = "as_tensor asarray from_dlpack from_numpy tensor to_dlpack"
+
+IGNORED = {
+    "tenon": f"{_SETTINGS} {_SEEDS} {_TYPES_AND_SHAPES} {_CONVERSIONS} load save",
+    # They make the object or identify it, or always refuse.
+    "tenon.Tensor": "__delitem__ __hash__ __new__ __tenon_function__ as_subclass",
+    # They take no tensor.
+    "tenon.accelerator": """
+        current_accelerator current_device_index current_stream default_stream device_count
+        device_index empty_cache get_memory_info is_available max_memory_allocated
+        max_memory_reserved memory_allocated memory_reserved memory_stats reset_peak_memory_stats
+        set_device_index set_stream synchronization_count synchronize
+    """,
+    "tenon.nn.init": "calculate_gain",
+    "tenon.profiler": "add_global_callback add_thread_callback",
+    "tenon.signal.windows": """
+        bartlett blackman cosine exponential gaussian general_cosine general_hamming hamming hann
+        kaiser nuttall
+    """,
+    # They take a function, whose own calls are intercepted.
+    "tenon.autograd": "gradcheck gradgradcheck",
+    "tenon.autograd.function": "once_differentiable",
+    "tenon.utils.checkpoint": "checkpoint checkpoint_sequential",
+    # They take files and data sets.
+    "tenon.io": "load_checkpoint load_file save_checkpoint save_file",
+    "tenon.utils.data": "default_collate default_convert random_split",
+    # They are the protocol itself.
+    "tenon.overrides": """
+        get_ignored_functions get_overridable_functions get_testing_overrides handle_tenon_function
+        has_tenon_function is_tensor_like is_tensor_method_or_property resolve_name
+        wrap_tenon_function
+    """,
+}
