@@ -110,10 +110,10 @@ def _remarks(tensor: "Tensor") -> Iterator[str]:
         yield "requires_grad=True"
 
 
-def text_of(tensor: "Tensor") -> str:
+def text_of(tensor: "Tensor", name: str) -> str:
     if (examples := _C._all_examples(tensor)) is not None:
-        return f"BatchedTensor(shape={tuple(tensor.shape)}, examples=\n{text_of(examples)})"
-    text = "tensor("
+        return f"BatchedTensor(shape={tuple(tensor.shape)}, examples=\n{text_of(examples, name)})"
+    text = f"{name}("
     indent = len(text)
     if tensor.numel() == 0:
         text += "[]"
