@@ -52,7 +52,8 @@ class Part {
   /// The same view of a tensor that is laid out as the base, with the examples that vmap has hidden
   /// in it, and not in the base, in sight.
   Tensor exposed_in(const Tensor& whole) const {
-    return whole.as_strided(sizes_, strides_, whole.storage_offset() + offset_);
+    const int64_t offset = whole.storage_offset() + offset_;
+    return is_batched(whole) ? restrided(whole, sizes_, strides_, offset) : whole.as_strided(sizes_, strides_, offset);
   }
   Tensor hide(Tensor part) const {
     for (const Level level : levels_) {

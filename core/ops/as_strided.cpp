@@ -91,12 +91,22 @@ int64_t stored_elements(const Tensor& x) {
 
 }  // namespace
 
+Tensor detail::restrided(const Tensor& x, IntArrayRef size, IntArrayRef stride, int64_t offset) {
+  return call(as_strided_op, {x}, {size, stride, offset, x.strides(), x.storage_offset()});
+}
+
 /// A view of the tensor's storage with any layout that stays inside it. Strides may be negative.
 /// @op method view
 Tensor as_strided(const Tensor& self, IntArrayRef size, IntArrayRef stride,
                   std::optional<int64_t> storage_offset /*= {}*/) {
   if (size.size() != stride.size()) {
     fail("as_strided: the shape {} and the strides {} differ in length", size, stride);
+  }
+  for (const BatchDim& examples : batch_of(self)) {
+    if (examples.size > 1 && examples.stride != 0 &&
+        std::abs(examples.stride) < reach(self.sizes(), self.strides()).extent()) {
+      fail("as_strided: vmap's examples are interleaved in this storage. Call contiguous() first.");
+    }
   }
   const int64_t offset = storage_offset.value_or(self.storage_offset());
   const int64_t stored = stored_elements(self);
@@ -107,7 +117,7 @@ Tensor as_strided(const Tensor& self, IntArrayRef size, IntArrayRef stride,
     fail("as_strided: the shape {} with strides {} from offset {} leaves a storage of {} elements",
          size, stride, offset, stored);
   }
-  return call(as_strided_op, {self}, {size, stride, offset, self.strides(), self.storage_offset()});
+  return restrided(self, size, stride, offset);
 }
 
 /// The tensor over a copy of its storage in which the as_strided view holds `src`.

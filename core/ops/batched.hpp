@@ -10,6 +10,9 @@ namespace tenon::detail {
 Tensor hide_dim(const Tensor& x, Level level);
 Tensor expose_dim(const Tensor& x, const BatchDim& dim);
 
+/// as_strided, for a layout that is known to stay within each example.
+Tensor restrided(const Tensor& x, IntArrayRef size, IntArrayRef stride, int64_t offset);
+
 /// The levels that any of them has. An undefined one has none.
 std::vector<BatchDim> levels_of(Inputs tensors);
 

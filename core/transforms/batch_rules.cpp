@@ -1,6 +1,7 @@
 // How vmap makes the calls that no family covers. Most ops have a dimension of independent items,
 // which the examples join. Any op without a rule here takes its decomposition.
 #include "dispatch/job.hpp"
+#include "ops/window.hpp"
 #include "transforms/batched_call.hpp"
 
 namespace tenon::detail {
@@ -90,6 +91,37 @@ Results of_matmul(const BatchedCall& batched) {
   return call(batched.op, {columns, batched.call.in(0).t()}).unsqueeze(2);
 }
 
+/// Kernels are slow at many groups that have few channels or few windows. Just then, all that the
+/// windows meet is no larger than an operand, and one batch of matrix products does it.
+Results of_weight_gradient(const BatchedCall& batched) {
+  const Call& call = batched.call;
+  const IntArrayRef weight = batched.inferred.shapes[0];
+  const IntArrayRef counts = call.in(0).sizes().slice(2);
+  const int64_t groups = call.integer(TENON_CONVOLUTION_GROUPS);
+  const int64_t images = call.in(0).size(0);
+  const int64_t filters = weight[0] / groups;
+  const int64_t terms = images * product(counts);
+  const int64_t taps = product(weight.slice(1));
+  if (std::min(terms, taps) > filters || terms * taps == 0 || 2 * counts.size() + 4 + levels_of(call.inputs).size() > kMaxRank) {
+    return joined(batched, {{1, 1}, {0}, true});
+  }
+  const Window window{weight.slice(2), call.list(0), call.list(1), call.list(2)};
+  Tensor met = window.padded(call.in(1), counts, 0);
+  // From [images, groups, channels, windows..., taps...] to the taps before the images.
+  Dims order = {1, 2};
+  for (int64_t d = 0; d < std::ssize(counts); ++d) {
+    const int64_t span = (window.kernel[d] - 1) * window.dilation[d] + 1;
+    met = met.unfold(d + 2, span, window.stride[d]).narrow(d + 2, 0, counts[d]);
+    met = met.slice(-1, 0, span, window.dilation[d]);
+    order.push_back(3 + std::ssize(counts) + d);
+  }
+  order.push_back(0);
+  order.append(IntArrayRef(first_dims(3 + counts.size())).slice(3));
+  met = met.unflatten(1, {groups, weight[1]}).permute(order).reshape({groups, taps, terms});
+  const Tensor grad = call.in(0).transpose(0, 1).reshape({groups, filters, terms});
+  return exposed(bmm(grad, met.transpose(1, 2)).reshape(weight), batched.examples);
+}
+
 Results of_batch_norm(const BatchedCall& batched) {
   Results results = joined(batched, {.inputs = {1}, .outputs = {1}});
   for (size_t i = 1; i < batched.call.outputs.size() && !batched.has_examples(0); ++i) {
@@ -135,7 +167,7 @@ Results results_by_rule(const BatchedCall& batched) {
     case TENON_OP_CONVOLUTION_BACKWARD_INPUT:
       return joined(batched, only_first ? kOnlyFirst : Joining{{1}, {1}, true});
     case TENON_OP_CONVOLUTION_BACKWARD_WEIGHT:
-      return joined(batched, {{1, 1}, {0}, true});
+      return of_weight_gradient(batched);
     case TENON_OP_LAYER_NORM:
     case TENON_OP_RMS_NORM:
       return only_first ? of_lines(batched) : decomposed(batched);

@@ -174,7 +174,9 @@ class Tensor(_C.TensorBase):
             raise TypeError("numpy: NumPy has no bfloat16. Use float().numpy().")
         try:
             return numpy.from_dlpack(source.detach())
-        except BufferError:
+        except BufferError as error:
+            if source.is_cpu:
+                raise RuntimeError(f"numpy: {error}") from None
             raise TypeError(f"numpy: this tensor is on {self.device}. Use cpu().numpy().") from None
 
     def __array__(self, dtype: Any = None, copy: builtins.bool | None = None) -> "NDArray[Any]":

@@ -119,3 +119,20 @@ def test_a_resumed_run_ends_with_the_same_file_as_an_unbroken_one(tmp_path):
 def test_a_folder_without_the_model_is_named(tmp_path):
     message = run("gpt2.py", PROMPT, "--model", tmp_path, succeeds=False)
     assert message.strip() == f"the folder {tmp_path} has no tokenizer.json"
+
+
+def accuracies(*arguments, **keywords):
+    output = run("private_training.py", *arguments, **keywords)
+    return [float(accuracy) for accuracy in re.findall(r"accuracy (\S+)", output)]
+
+
+@pytest.mark.parametrize("way", ["layers", "vmap"])
+@pytest.mark.parametrize("backend", ["cpu", "sim"])
+def test_training_with_clipping_and_noise_learns(backend, way):
+    first, *_, last = accuracies("--way", way, "--steps", 40, backend=backend)
+    assert first < 0.5 < 0.9 < last
+
+
+@pytest.mark.parametrize("options", [("--clip", 1e-6), ("--noise", 1e4)])
+def test_enough_clipping_or_noise_stops_the_learning(options):
+    assert accuracies(*options)[-1] < 0.6

@@ -1,6 +1,7 @@
 """vmap, vjp and jvp of every OpInfo entry that Tenon has, alone and composed, beside torch.func."""
 
 import contextlib
+import functools
 
 import pytest
 import torch
@@ -17,8 +18,24 @@ from .transfer import Copy, TenonCopy, leaves, to_tenon
 pytestmark = pytest.mark.filterwarnings("ignore")
 
 SAMPLES = 6
-# The host reads values of these, to know a shape or to return them, so vmap refuses some inputs.
-READ_ON_THE_HOST = set()
+# The host reads values of these, to know a shape or to return them.
+READ_ON_THE_HOST = """
+    __getitem__ allclose argwhere bincount equal index_put item linspace.tensor_overload
+    logspace.tensor_overload masked_select narrow nn.functional.one_hot nonzero repeat_interleave
+    tensor_split unique unique_consecutive
+"""
+NORMS = "native_batch_norm nn.functional.batch_norm nn.functional.instance_norm"
+# A storage offset counts from each example's own start, which a loop over views cannot say.
+BY_OFFSET = ("as_strided", "as_strided.partial_views", "as_strided_copy")
+# What vmap says as it refuses some ways to batch an entry.
+REFUSED = {
+    **dict.fromkeys(READ_ON_THE_HOST.split(), "values to the host"),
+    **dict.fromkeys(NORMS.split(), "running statistics that are not batched"),
+    **dict.fromkeys([*BY_OFFSET, "as_strided_scatter"], "examples are interleaved"),
+    "resize_": "cannot resize a batched tensor",
+}
+# PyTorch's forward mode is inexact for the first, and gives zeros for the second.
+BY_REVERSE_MODE = ("logcumsumexp", "scatter_reduce.prod")
 
 
 def is_tensor(value):
@@ -44,11 +61,16 @@ def in_a_loop(function, in_dims):
     return mapped
 
 
+def by_reverse_mode(function, primals, tangents):
+    results, pull_back = torch.func.vjp(function, *primals)
+    return results, torch.func.vjp(pull_back, results)[1](tangents)[0]
+
+
 class Side:
     """One sample as a function of its tensors, in one library."""
 
-    def __init__(self, library, function, copy, vmap):
-        self.t, self.func, self.vmap = library, library.func, vmap
+    def __init__(self, library, function, copy, vmap, jvp):
+        self.t, self.func, self.vmap, self.jvp = library, library.func, vmap, jvp
         self._function, self._arguments = function, (copy.args, copy.kwargs)
         given = list(filter(is_tensor, leaves(self._arguments)))
         self.varied = [i for i, x in enumerate(given) if x.requires_grad]
@@ -102,7 +124,7 @@ def vjp_of_vmap(side, dims):
 
 def jvp_of_vmap(side, dims):
     primals = tuple(side.batches(side.primals, dims))
-    return side.func.jvp(side.vmap(side.of_primals, dims), primals, side.like(primals))
+    return side.jvp(side.vmap(side.of_primals, dims), primals, side.like(primals))
 
 
 def rows(side):
@@ -112,7 +134,7 @@ def rows(side):
 
 def columns(side):
     def column(*tangents):
-        return side.func.jvp(side.of_primals, side.primals, tangents)[1]
+        return side.jvp(side.of_primals, side.primals, tangents)[1]
 
     return side.vmap(column, (0,) * len(side.primals))(*side.like(side.primals, 2))
 
@@ -120,7 +142,7 @@ def columns(side):
 def jvp_of_vjp(side):
     cotangents = side.like(side.of_primals(*side.primals))
     tangents = side.like(side.primals)
-    return side.func.jvp(lambda *x: side.pulled_back(x, cotangents), side.primals, tangents)
+    return side.jvp(lambda *x: side.pulled_back(x, cotangents), side.primals, tangents)
 
 
 def ways_to_batch(count):
@@ -163,12 +185,14 @@ def test_op(name):
     form = entries.function_form(entry)
     bounds = tolerances(entry)
     differs = entry.has_nondeterministic_output or any(name in d.entries for d in DIFFERENCES)
+    our_vmap = functools.partial(tenon.vmap, randomness="different")
+    their_vmap = torch.vmap if name in BY_OFFSET else in_a_loop
+    their_jvp = by_reverse_mode if name in BY_REVERSE_MODE else torch.func.jvp
     failures, compared, refused = {}, 0, 0
     for number, sample in enumerate(samples_of(entry)):
         backend = ("cpu", "sim")[number % 2]
-        theirs = Side(torch, form.theirs, Copy(sample), in_a_loop)
-        mapping = lambda f, dims: tenon.vmap(f, dims, randomness="different")  # noqa: E731
-        ours = Side(tenon, form.ours, TenonCopy(sample, backend), mapping)
+        theirs = Side(torch, form.theirs, Copy(sample), their_vmap, their_jvp)
+        ours = Side(tenon, form.ours, TenonCopy(sample, backend), our_vmap, tenon.func.jvp)
         for program, *dims in programs(theirs):
             generator = torch.get_rng_state()
             try:
@@ -176,16 +200,18 @@ def test_op(name):
             except (*REFUSALS, NotImplementedError, AssertionError):
                 continue
             has_values = not differs and torch.equal(generator, torch.get_rng_state())
+            # Its third derivative of logcumsumexp is NaN.
+            has_values &= (name, program) != ("logcumsumexp", jvp_of_vjp)
             try:
                 with fallback_for(name):
                     compare("result", program(ours, *dims), expected, bounds, values=has_values)
                 compared += 1
             except (MismatchError, *REFUSALS) as error:
-                if name in READ_ON_THE_HOST and "values to the host" in str(error):
+                if name in REFUSED and REFUSED[name] in str(error):
                     refused += 1
                 else:
                     where = f"{program.__name__}{dims} on {backend}: {_brief(sample)}"
                     failures.setdefault(program, f"{where}\n  {error}")
     if failures:
         pytest.fail("\n".join(failures.values()), pytrace=False)
-    assert refused > 0 if name in READ_ON_THE_HOST else compared > 0
+    assert refused > 0 if name in REFUSED else compared > 0
