@@ -16,6 +16,8 @@ dependencies:
   - onednn=3.13
   - libhwy=1
   - sleef=3.9
+  - libopenblas=0.3.*=pthreads*
+  - eigen=3
   - cli11=2
   - nlohmann_json=3
   - zlib=1

@@ -1,5 +1,6 @@
 """Per-sample gradients, in the two ways that both libraries have."""
 
+import importlib
 from collections.abc import Callable
 from itertools import pairwise
 from typing import Any
@@ -28,11 +29,8 @@ def cnn(b: Bench) -> Problem:
 
 
 def by_layers(b: Bench, model: Any, x: Any, labels: Any) -> Step:
-    if b.t.__name__ == "torch":
-        from torch.nn.utils._per_sample_grad import call_for_per_sample_grads
-    else:
-        call_for_per_sample_grads = b.t.nn.utils.call_for_per_sample_grads
-    call = call_for_per_sample_grads(model, batch_size=len(x))
+    home = "torch.nn.utils._per_sample_grad" if b.t.__name__ == "torch" else "tenon.nn.utils"
+    call = importlib.import_module(home).call_for_per_sample_grads(model, batch_size=len(x))
     parameters = list(model.parameters())
 
     def step() -> Any:

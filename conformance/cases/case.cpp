@@ -42,8 +42,9 @@ Names names_of(Level) {
 
 Names names_of(Mode) {
   static constexpr std::string_view names[] = {
-      "forward",   "backward", "differences", "autocast_float16", "autocast_bfloat16",
-      "inference", "tangent",  "statistics",  "siblings", "vmap", "vmap_backward"};
+      "forward",           "backward",  "differences",  "autocast_float16",
+      "autocast_bfloat16", "inference", "tangent",      "statistics",
+      "siblings",          "vmap",      "vmap_backward"};
   return names;
 }
 

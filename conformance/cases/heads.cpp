@@ -53,9 +53,8 @@ void add_model_heads(const Variations& cases) {
   }
   for (const Heads& x : kHeads) {
     const Case c = with_given_outputs(parse_sample(cases.op, cases.dtype, sample_of(x, backward)));
-    const std::string name =
-        fmt::format("heads{}x{}x{}x{}{}", x.batches * x.heads, x.rows, x.keys, x.key_width,
-                    x.masked ? "_masked" : "");
+    const std::string name = fmt::format("heads{}x{}x{}x{}{}", x.batches * x.heads, x.rows, x.keys,
+                                         x.key_width, x.masked ? "_masked" : "");
     cases.add(name, at_level(x.level, c));
     cases.add_mixed(name + "_mixed", at_level(Level::full, c));
   }

@@ -205,7 +205,8 @@ void Oracle::check_by_differences(const HostArray& start,
 }
 
 void Oracle::check_against_gradients(std::span<const HostOperand> tangents,
-const HostArray& tangent, const HostArray& start, const std::vector<std::optional<HostArray>>& found) const {
+                                     const HostArray& tangent, const HostArray& start,
+                                     const std::vector<std::optional<HostArray>>& found) const {
   double scale = 0;
   const auto dot = [&](const HostArray& a, const HostArray& b) {
     double sum = 0;
@@ -252,7 +253,8 @@ HostArray Oracle::wide_tangent(std::span<const HostOperand> tangents) const {
     std::vector<Tensor> moved = inputs;
     for (size_t i = 0; i < moved.size(); ++i) {
       // An op may hold an input constant, as batch norm does its running statistics.
-      moved[i] = directions[i].defined() && by_input[i] ? inputs[i] + directions[i] * step : inputs[i];
+      moved[i] =
+          directions[i].defined() && by_input[i] ? inputs[i] + directions[i] * step : inputs[i];
     }
     return download(run(Form::wide, moved)[0]);
   };

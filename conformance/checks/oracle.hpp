@@ -59,7 +59,9 @@ class Oracle {
  private:
   using Form = detail::Form;
 
-  void check_against_gradients(std::span<const HostOperand> tangents, const HostArray& tangent, const HostArray& start, const std::vector<std::optional<HostArray>>& found) const;
+  void check_against_gradients(std::span<const HostOperand> tangents, const HostArray& tangent,
+                               const HostArray& start,
+                               const std::vector<std::optional<HostArray>>& found) const;
   std::vector<Tensor> tensors(Form form) const;
   std::vector<Tensor> outputs(Form form) const;
   std::vector<Tensor> run(Form form, std::span<const Tensor> inputs) const;

@@ -106,7 +106,8 @@ class VmapCheck {
     return made;
   }
 
-  Tensor batch_of(const std::vector<HostOperands>& loop, size_t input, std::optional<int64_t> dim) const {
+  Tensor batch_of(const std::vector<HostOperands>& loop, size_t input,
+                  std::optional<int64_t> dim) const {
     if (loop[0].inputs[input].layout == Layout::absent) {
       return {};
     }
@@ -151,7 +152,8 @@ class VmapCheck {
       arguments.push_back(batch_of(loop, i, dims[i]));
     }
     const auto function = [&](const func::Tensors& x) {
-      return case_.is_backward() ? gradients_once({x.begin(), x.end() - 1}, x.back()) : call_once(x);
+      return case_.is_backward() ? gradients_once({x.begin(), x.end() - 1}, x.back())
+                                 : call_once(x);
     };
     const detail::RouteProbe probe;
     const KernelWatch watch(op_.id);
@@ -192,7 +194,8 @@ class VmapCheck {
     auto expected = expectations(one, as_judged(case_, reach.inexact));
     for (size_t i = 0; i < expected.size(); ++i) {
       if (std::optional<Expectation>& wanted = expected[i]; wanted) {
-        wanted->name += fmt::format(" of example {}, with in_dims ({}),", number, fmt::join(names, ", "));
+        wanted->name +=
+            fmt::format(" of example {}, with in_dims ({}),", number, fmt::join(names, ", "));
         compare(op_, one, *wanted, download(got[i][number]), {});
       }
     }

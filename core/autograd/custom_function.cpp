@@ -8,9 +8,9 @@
 #include <tenon/custom_function.hpp>
 #include <tenon/functions.hpp>
 
-#include "autograd/saved_tensor.hpp"
 #include "autograd/pullback.hpp"
 #include "autograd/sampling.hpp"
+#include "autograd/saved_tensor.hpp"
 #include "autograd/tangents.hpp"
 
 namespace tenon::autograd {
@@ -47,7 +47,8 @@ class FunctionNode final : public Node {
       : name_(std::move(name)), backward_(std::move(backward)) {
     for (const Tensor& input : inputs) {
       const bool is_hidden = is_on(kPerSampleLayer) && current_sampling->hides(name_, input);
-      edges_.push_back(input.defined() && is_grad_enabled() && !is_hidden ? gradient_edge(input) : Edge{});
+      edges_.push_back(input.defined() && is_grad_enabled() && !is_hidden ? gradient_edge(input)
+                                                                          : Edge{});
       context_.needs_grad_.push_back(static_cast<bool>(edges_.back().node));
     }
     edges = edges_;
@@ -91,7 +92,8 @@ class FunctionNode final : public Node {
       save(to_save, inputs, made, results);
       forward_only = in_forward_mode && !needs_history(edges);
       RunningJvp::propagate(edges, NodeRef::share(this), [&](const variable_list& tangents) {
-        return jvp ? stated_tangents(jvp, inputs, results, tangents) : derived_tangents(results, tangents);
+        return jvp ? stated_tangents(jvp, inputs, results, tangents)
+                   : derived_tangents(results, tangents);
       });
     }
     return results;
@@ -156,7 +158,8 @@ class FunctionNode final : public Node {
     }
     variable_list found = jvp(context, std::move(tangents));
     if (found.size() != results.size()) {
-      fail("{}: jvp returned {} tangents, and forward {} results", name_, found.size(), results.size());
+      fail("{}: jvp returned {} tangents, and forward {} results", name_, found.size(),
+           results.size());
     }
     for (size_t i = 0; i < found.size(); ++i) {
       if (found[i].defined() && results[i].defined() && found[i].sizes() != results[i].sizes()) {
@@ -169,7 +172,9 @@ class FunctionNode final : public Node {
 
   /// Backward is linear in the gradients that it gets, and its transpose is the tangents' rule.
   variable_list derived_tangents(TensorList results, const variable_list& tangents) {
-    const auto varies = [](const Tensor& result) { return result.defined() && result.requires_grad(); };
+    const auto varies = [](const Tensor& result) {
+      return result.defined() && result.requires_grad();
+    };
     variable_list probes;
     for (const Tensor& result : results | std::views::filter(varies)) {
       probes.push_back(ones_like(result));
@@ -224,7 +229,8 @@ class FunctionNode final : public Node {
           fail("{}: a dirty tensor that requires grad cannot be marked non-differentiable", name_);
         }
         if (in_forward_mode && impl(tensor).base.defined()) {
-          fail("{}: jvp cannot follow a function that changes a view in place. Pass a clone().", name_);
+          fail("{}: jvp cannot follow a function that changes a view in place. Pass a clone().",
+               name_);
         }
         check_recordable_write(name_, tensor);
       }

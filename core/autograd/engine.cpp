@@ -162,8 +162,8 @@ class Pass {
     Tensor& total = gradients_[task.first_gradient + output];
     if (!total.defined()) {
       total = std::move(gradient);
-    } else if (!is_on(kAutogradLayer) && is_dense(total) && !total.is_inference() && !is_batched(gradient) &&
-               take_sole_ownership(total)) {
+    } else if (!is_on(kAutogradLayer) && is_dense(total) && !total.is_inference() &&
+               !is_batched(gradient) && take_sole_ownership(total)) {
       total += gradient;
     } else {
       total = total + gradient;

@@ -3,10 +3,10 @@
 #include <mutex>
 #include <tenon/functions.hpp>
 
-#include "dispatch/observer.hpp"
-#include "tensor/overlap.hpp"
 #include "autograd/tangents.hpp"
+#include "dispatch/observer.hpp"
 #include "ops/batched.hpp"
+#include "tensor/overlap.hpp"
 
 namespace tenon::detail {
 namespace {
@@ -53,7 +53,8 @@ class Part {
   /// in it, and not in the base, in sight.
   Tensor exposed_in(const Tensor& whole) const {
     const int64_t offset = whole.storage_offset() + offset_;
-    return is_batched(whole) ? restrided(whole, sizes_, strides_, offset) : whole.as_strided(sizes_, strides_, offset);
+    return is_batched(whole) ? restrided(whole, sizes_, strides_, offset)
+                             : whole.as_strided(sizes_, strides_, offset);
   }
   Tensor hide(Tensor part) const {
     for (const Level level : levels_) {
@@ -202,7 +203,8 @@ void check_recordable_write(std::string_view op, const Tensor& tensor) {
          is_view ? "a view of " : "");
   }
   if (requires_grad(root) && node_of(root)->is_argument) {
-    fail("{}: cannot change an argument that is being differentiated in place. Change a clone().", op);
+    fail("{}: cannot change an argument that is being differentiated in place. Change a clone().",
+         op);
   }
   if (is_view && tensor.numel() != 0 && !self_overlap(tensor) &&
       (self_overlap(self.base) || !stays_inside_base(tensor))) {

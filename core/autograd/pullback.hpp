@@ -1,5 +1,5 @@
-// Differentiating a function, not a tensor: each argument gets a node of its own, so transforms that
-// are nested, or that meet the same tensor twice, cannot mistake each other's derivatives.
+// Differentiating a function, not a tensor: each argument gets a node of its own, so transforms
+// that are nested, or that meet the same tensor twice, cannot mistake each other's derivatives.
 #pragma once
 
 #include <functional>

@@ -4,9 +4,9 @@
 #include <tenon/functions.hpp>
 
 #include "autograd/saved_tensor.hpp"
+#include "autograd/tangents.hpp"
 #include "dispatch/dispatch.hpp"
 #include "dispatch/job.hpp"
-#include "autograd/tangents.hpp"
 
 namespace tenon::detail {
 namespace {
@@ -232,7 +232,8 @@ NodeRef recorded(const Call& call) {
 
 /// The same inside jvp. There is no node if nothing follows the result.
 NodeRef recorded_with_tangents(const Call& given) {
-  const Tensor written = given.out();
+  const Tensor& written = given.out();
+  const bool in_place = written.defined();
   Operands operands(given);
   std::vector<Edge> edges(given.inputs.size());
   for (size_t i = 0; i < edges.size(); ++i) {
@@ -241,7 +242,7 @@ NodeRef recorded_with_tangents(const Call& given) {
       continue;
     }
     // The rules need what the input held before.
-    if (written.defined() && impl(input).storage.get() == impl(written).storage.get()) {
+    if (in_place && impl(input).storage.get() == impl(written).storage.get()) {
       operands.replace_input(i, input.clone());
     }
     edges[i] = given.op.derivatives[i].vjp != nullptr ? gradient_edge(operands.in(i)) : Edge();
@@ -251,11 +252,12 @@ NodeRef recorded_with_tangents(const Call& given) {
     return edge.node && RunningJvp::follows(edge.node->outputs[edge.output]);
   };
   NodeRef node;
-  if (needs_history(edges) || (written.defined() && needs_history(std::array{gradient_edge(written)}))) {
+  if (needs_history(edges) ||
+      (in_place && needs_history(std::array{gradient_edge(written)}))) {
     node = recorded(call);
   } else {
     dispatch_below(kAutogradLayer, call);
-    if (!written.defined() && std::ranges::none_of(edges, is_followed)) {
+    if (!in_place && std::ranges::none_of(edges, is_followed)) {
       return {};
     }
     node = make_tangent_holder(call.out());

@@ -93,8 +93,8 @@ void RunningJvp::propagate(std::span<const Edge> inputs, const NodeRef& node,
 }
 
 bool needs_history(std::span<const Edge> edges) {
-  return std::ranges::any_of(edges,
-                             [](const Edge& edge) { return edge.node && !edge.node->forward_only; });
+  return std::ranges::any_of(
+      edges, [](const Edge& edge) { return edge.node && !edge.node->forward_only; });
 }
 
 NodeRef make_tangent_holder(const Tensor& tensor) { return NodeRef(new TangentHolder(tensor)); }

@@ -125,7 +125,8 @@ Tensor Tensor::grad_sample() const {
 
 void Tensor::set_grad_sample(const Tensor& gradients) const {
   if (gradients.defined() && (gradients.dim() == 0 || gradients.sizes().slice(1) != sizes())) {
-    fail("set_grad_sample: {} is no batch of gradients of the shape {}", gradients.sizes(), sizes());
+    fail("set_grad_sample: {} is no batch of gradients of the shape {}", gradients.sizes(),
+         sizes());
   }
   if (gradients.defined() || find_accumulator(*this) != nullptr) {
     ensure_accumulator(*this).set_samples(gradients);

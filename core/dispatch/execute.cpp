@@ -1,4 +1,5 @@
 // From a call as the program made it to a job that a kernel can take.
+#include "dispatch/carried.hpp"
 #include "dispatch/determinism.hpp"
 #include "dispatch/dispatch.hpp"
 #include "dispatch/launch.hpp"
@@ -52,7 +53,7 @@ bool try_uniform(const Call& call) {
     }
     const TensorImpl& input = impl(call.in(i));
     if (input.device == nullptr) {
-      if (dtype < kFloat32 || (kernel.flags & TENON_KERNEL_SCALARS) == 0) {
+      if (dtype < kFloat32 || is_carried(input.dtype) || (kernel.flags & TENON_KERNEL_SCALARS) == 0) {
         return false;
       }
     } else if (!input.contiguous ||
@@ -289,11 +290,14 @@ void execute(const Call& call) {
 void execute_unobserved(const Call& call) {
   const Op& op = call.op;
   if (op.has_kernels()) [[likely]] {
-    if (op.family != Family::elementwise || !try_uniform(call)) {
+    if ((op.family != Family::elementwise || !try_uniform(call)) && !execute_carried(call)) {
       execute_in_general(call);
     }
   } else if (op.kind == OpKind::core) {
-    op.run(call);
+    // A view is the same for every dtype.
+    if (op.family == Family::other || !execute_carried(call)) {
+      op.run(call);
+    }
   } else {
     execute_composite(call);
   }

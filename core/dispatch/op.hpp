@@ -9,9 +9,9 @@
 
 #include "dispatch/call.hpp"
 #include "runtime/dtypes.hpp"
+#include "tensor/batch.hpp"
 #include "tensor/dims.hpp"
 #include "tensor/thread_state.hpp"
-#include "tensor/batch.hpp"
 
 namespace tenon::detail {
 

@@ -127,10 +127,10 @@ Tensor as_strided_scatter(const Tensor& self, const Tensor& src, IntArrayRef siz
   if (src.sizes() != size) {
     fail("as_strided_scatter: src has the shape {}, and its place {}", src.sizes(), size);
   }
-  const Tensor result = self_overlap(self)
-                            ? room_for(self.clone(), {src})
-                            : room_for(self.as_strided({stored_elements(self)}, {1}, 0).clone(), {src})
-                                  .as_strided(self.sizes(), self.strides(), self.storage_offset());
+  const Tensor result =
+      self_overlap(self) ? room_for(self.clone(), {src})
+                         : room_for(self.as_strided({stored_elements(self)}, {1}, 0).clone(), {src})
+                               .as_strided(self.sizes(), self.strides(), self.storage_offset());
   result.as_strided(size, stride, storage_offset).copy_(src);
   return result;
 }

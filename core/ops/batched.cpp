@@ -21,10 +21,8 @@ const Op hide_op({
           call.out() = as_view_of(call.in(0), hidden(call.in(0), call.integer(0)));
         },
     .derivatives = {{{
-        .vjp =
-            [](const Point& at, const Tensor& v) {
-              return expose_dim(v, {at.integer(0), at.input_shape()[0]});
-            },
+        .vjp = [](const Point& at,
+                  const Tensor& v) { return expose_dim(v, {at.integer(0), at.input_shape()[0]}); },
         .jvp = [](const Point& at, const Tensor& v) { return hide_dim(v, at.integer(0)); },
     }}},
 });
@@ -38,10 +36,8 @@ const Op expose_op({
         },
     .derivatives = {{{
         .vjp = [](const Point& at, const Tensor& v) { return hide_dim(v, at.integer(0)); },
-        .jvp =
-            [](const Point& at, const Tensor& v) {
-              return expose_dim(v, {at.integer(0), at.integer(1)});
-            },
+        .jvp = [](const Point& at,
+                  const Tensor& v) { return expose_dim(v, {at.integer(0), at.integer(1)}); },
     }}},
 });
 

@@ -82,7 +82,8 @@ Results backward_input_by_taps(const Call& call) {
   const Window& window = geometry.window;
   const Tensor grad = geometry.as_matrices(call.in(0));
   const Tensor weights = geometry.by_position(call.in(1));
-  const Tensor canvas = room_for(window.canvas(call.out().sizes(), geometry.counts, 0, grad.options()), {grad, weights});
+  const Tensor canvas = room_for(
+      window.canvas(call.out().sizes(), geometry.counts, 0, grad.options()), {grad, weights});
   for (int64_t position = 0; position < window.tap_count(); ++position) {
     const Tensor share = bmm(weights.select(3, position).transpose(1, 2), grad);
     window.tap(canvas, geometry.counts, position) += geometry.from_matrices(share);
@@ -277,7 +278,8 @@ Tensor detail::convolved(const Tensor& x, const Tensor& weight, const Tensor& bi
   if (!takes_integers(x, weight)) {
     return call(convolution_op, {x, weight, bias}, attrs);
   }
-  const Tensor result = room_for(x.new_zeros(Geometry(attrs, x.sizes(), weight.sizes()).output), {weight, bias});
+  const Tensor result =
+      room_for(x.new_zeros(Geometry(attrs, x.sizes(), weight.sizes()).output), {weight, bias});
   if (x.numel() != 0 && weight.numel() != 0) {
     result.copy_(forward_by_taps({convolution_op, {x, weight, Tensor()}, attrs, {}})[0]);
   }

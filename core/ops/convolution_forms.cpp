@@ -69,8 +69,8 @@ Tensor convolve_transposed(std::string_view op, int64_t rank, const Tensor& inpu
   }
   // The op has no bias, and a sum that is rounded before the bias is added may lose all its digits.
   const auto wide = [&](const Tensor& y) { return bias.defined() ? y.to(widened(y.dtype())) : y; };
-  Tensor result = convolved_back(zero_padded(wide(x), Dims(rank, 0), added), wide(weight),
-                                       shape, {Attr(steps), Attr(margins), Attr(gaps), groups});
+  Tensor result = convolved_back(zero_padded(wide(x), Dims(rank, 0), added), wide(weight), shape,
+                                 {Attr(steps), Attr(margins), Attr(gaps), groups});
   if (bias.defined()) {
     result = room_for(std::move(result), {bias});
     result.add_(along_dim(wide(bias), 1, result.dim()));

@@ -112,7 +112,8 @@ Tensor to(const Tensor& self, std::optional<Device> device /*= {}*/,
       (memory_format == MemoryFormat::Preserve || self.is_contiguous(memory_format))) {
     return self;
   }
-  const bool pins = non_blocking && target == host_device() && impl(self).device->asynchronous && !is_batched(self);
+  const bool pins = non_blocking && target == host_device() && impl(self).device->asynchronous &&
+                    !is_batched(self);
   return (pins ? pinned_like(self, self.device(), wanted, memory_format)
                : empty_like(self, TensorOptions(wanted).device(target), memory_format))
       .copy_(self, non_blocking);

@@ -15,7 +15,8 @@ struct Targets {
   /// grad * (probabilities - one_hot(target)), and zeros in the rows that are ignored.
   Tensor gradient(const Tensor& grad, const Tensor& probabilities) const {
     const Tensor column = grad.unsqueeze(1);
-    return where(ignored, 0, room_for(probabilities * column, {classes}).scatter_add_(1, classes, -column));
+    return where(ignored, 0,
+                 room_for(probabilities * column, {classes}).scatter_add_(1, classes, -column));
   }
 
   Tensor ignored;

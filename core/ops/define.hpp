@@ -5,8 +5,8 @@
 
 #include "dispatch/dispatch.hpp"
 #include "dispatch/promotion.hpp"
-#include "ops/internal_functions.hpp"
 #include "ops/batched.hpp"
+#include "ops/internal_functions.hpp"
 
 namespace tenon {
 

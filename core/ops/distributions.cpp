@@ -27,8 +27,7 @@ Tensor drawn_like(const Tensor& self, const TensorOptions& options, MemoryFormat
                   Draw draw) {
   const Tensor result = empty_like(self, options.requires_grad(false), format);
   const Tensor drawn = draw(result.sizes(), result.options());
-  return empty_room_for(result, {drawn}).copy_(drawn)
-      .requires_grad_(options.requires_grad());
+  return empty_room_for(result, {drawn}).copy_(drawn).requires_grad_(options.requires_grad());
 }
 
 /// The end of the run of integers from 0 that `x` holds, as far as an int64 can state it.
@@ -120,7 +119,9 @@ const Tensor& bernoulli_(const Tensor& self, double p /*= 0.5*/) {
 Tensor bernoulli(const Tensor& self) { return room_for_draws(self.clone()).bernoulli_(self); }
 
 /// @op method random
-Tensor bernoulli(const Tensor& self, double p) { return room_for_draws(empty_like(self)).bernoulli_(p); }
+Tensor bernoulli(const Tensor& self, double p) {
+  return room_for_draws(empty_like(self)).bernoulli_(p);
+}
 
 /// Normal, in the shape that the parameters broadcast to.
 /// @op out random

@@ -1,6 +1,6 @@
 // Putting tensors side by side in a new one.
-#include "ops/lists.hpp"
 #include "ops/forms.hpp"
+#include "ops/lists.hpp"
 
 namespace tenon {
 namespace {

@@ -29,17 +29,21 @@ Tensor flipped(const Tensor& matrices) { return matrices.transpose(-1, -2); }
 
 constexpr Derivative kByLeft{
     .reads = reads::in1,
-    .vjp = [](const Point& at, const Tensor& v) {
- const auto [grad, b] = with_examples_along(at, v.dim() - 1, v, at.in(1));
- return matmul(grad, flipped(b)); },
+    .vjp =
+        [](const Point& at, const Tensor& v) {
+          const auto [grad, b] = with_examples_along(at, v.dim() - 1, v, at.in(1));
+          return matmul(grad, flipped(b));
+        },
     .jvp = [](const Point& at, const Tensor& v) { return matmul(v, at.in(1)); },
 };
 
 constexpr Derivative kByRight{
     .reads = reads::in0,
-    .vjp = [](const Point& at, const Tensor& v) {
- const auto [a, grad] = with_examples_along(at, v.dim() - 2, at.in(0), v);
- return matmul(flipped(a), grad); },
+    .vjp =
+        [](const Point& at, const Tensor& v) {
+          const auto [a, grad] = with_examples_along(at, v.dim() - 2, at.in(0), v);
+          return matmul(flipped(a), grad);
+        },
     .jvp = [](const Point& at, const Tensor& v) { return matmul(at.in(0), v); },
 };
 

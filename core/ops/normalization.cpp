@@ -217,8 +217,8 @@ Tensor instance_norm(const Tensor& input, const Tensor& running_mean /*= {}*/,
                      const Tensor& running_var /*= {}*/, const Tensor& weight /*= {}*/,
                      const Tensor& bias /*= {}*/, bool use_input_stats /*= true*/,
                      double momentum /*= 0.1*/, double eps /*= 1e-5*/, Out out) {
-  const Results found = by_channel("instance_norm", true, input, running_mean, running_var, weight, bias,
-                    use_input_stats, momentum, eps);
+  const Results found = by_channel("instance_norm", true, input, running_mean, running_var, weight,
+                                   bias, use_input_stats, momentum, eps);
   return deliver("instance_norm", found[0], out);
 }
 

@@ -37,7 +37,8 @@ Tensor rrelu(const Tensor& input, double lower /*= 0.125*/, double upper /*= 0.3
   if (!(lower <= upper)) {
     fail("rrelu: the lower bound {} is above the upper bound {}", lower, upper);
   }
-  return training ? where(input > 0, input, input * room_for_draws(empty_like(input)).uniform_(lower, upper))
+  return training ? where(input > 0, input,
+                          input * room_for_draws(empty_like(input)).uniform_(lower, upper))
                   : leaky_relu(input, (lower + upper) / 2);
 }
 

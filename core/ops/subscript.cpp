@@ -241,7 +241,8 @@ Tensor index_put(const Tensor& self, TensorList indices, const Tensor& values,
     entries.push_back(index.defined() ? TensorIndex(index) : TensorIndex(indexing::Slice()));
   }
   const bool direct = out && out.tensor->is_same(self);
-  Tensor result = direct ? self : room_for(room_for(self.clone(), {values}), with_list({}, indices));
+  Tensor result =
+      direct ? self : room_for(room_for(self.clone(), {values}), with_list({}, indices));
   const Subscript subscript(result, entries, false);
   if (subscript.picks.empty()) {
     fail<IndexError>("index_put: expected at least one index");

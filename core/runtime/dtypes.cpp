@@ -15,9 +15,9 @@ namespace tenon {
 static_assert(static_cast<int>(kFloat64) == TENON_FLOAT64);
 
 std::string_view to_string(DType dtype) {
-  constexpr std::array<std::string_view, kAllDTypes.size()> names = {
+  constexpr std::array<std::string_view, detail::kDTypeCount> names = {
       "bool",  "uint8",   "int8",     "int16",   "int32",
-      "int64", "float16", "bfloat16", "float32", "float64"};
+      "int64", "float16", "bfloat16", "float32", "float64", "complex64", "complex128", "float8_e4m3fn", "float8_e5m2", "qint8", "quint8"};
   return names[static_cast<size_t>(dtype)];
 }
 
@@ -133,6 +133,8 @@ void store_element(Scalar value, DType dtype, void* target) {
       return store(value.to<float>(), target);
     case kFloat64:
       return store(value.to<double>(), target);
+    default:
+      fail<TypeError>("a number cannot be stored as {}", dtype);
   }
 }
 
@@ -156,9 +158,10 @@ Scalar load_element(DType dtype, const void* source) {
     case kFloat32:
       return load<float>(source);
     case kFloat64:
-      break;
+      return load<double>(source);
+    default:
+      fail<TypeError>("an element of {} cannot be read as a number", dtype);
   }
-  return load<double>(source);
 }
 
 Scalar rounded_to(Scalar value, DType dtype) {

@@ -17,6 +17,20 @@ inline constexpr TenonDTypes number = integer | floating;
 inline constexpr TenonDTypes bits = integer | TENON_DTYPE(TENON_BOOL);
 }  // namespace dtypes
 
+/// With those that are carried.
+inline constexpr size_t kDTypeCount = static_cast<size_t>(kQUInt8) + 1;
+
+/// Whether plugins see its elements as those of another dtype: a complex number as a last dimension
+/// of two floats, and the others as one byte.
+constexpr bool is_carried(DType dtype) { return dtype > kFloat64; }
+
+constexpr DType carrier_of(DType dtype) {
+  if (is_complex(dtype)) {
+    return dtype == kComplexFloat ? kFloat32 : kFloat64;
+  }
+  return is_carried(dtype) ? (dtype == kQInt8 ? kInt8 : kUInt8) : dtype;
+}
+
 constexpr TenonDTypes set_of(DType dtype) { return TENON_DTYPE(static_cast<unsigned>(dtype)); }
 constexpr bool contains(TenonDTypes set, DType dtype) { return (set & set_of(dtype)) != 0; }
 
@@ -29,8 +43,9 @@ constexpr bool is_half(DType dtype) { return dtype == kFloat16 || dtype == kBFlo
 constexpr DType widened(DType dtype) { return is_half(dtype) ? kFloat32 : dtype; }
 
 constexpr DLDataType to_dlpack(DType dtype) {
-  constexpr std::array<uint8_t, kAllDTypes.size()> codes = {
-      kDLBool, kDLUInt, kDLInt, kDLInt, kDLInt, kDLInt, kDLFloat, kDLBfloat, kDLFloat, kDLFloat};
+  constexpr std::array<uint8_t, kDTypeCount> codes = {
+      kDLBool, kDLUInt, kDLInt, kDLInt, kDLInt, kDLInt, kDLFloat, kDLBfloat, kDLFloat, kDLFloat,
+      kDLComplex, kDLComplex, kDLFloat8_e4m3fn, kDLFloat8_e5m2, kDLInt, kDLUInt};
   return {codes[static_cast<size_t>(dtype)], static_cast<uint8_t>(8 * element_size(dtype)), 1};
 }
 

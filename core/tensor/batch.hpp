@@ -1,5 +1,6 @@
-// The dimensions that vmap hides. A batched tensor's sizes, strides and offset are those of its first
-// example, so views, composites and autograd treat it as that example. Only execution sees the rest.
+// The dimensions that vmap hides. A batched tensor's sizes, strides and offset are those of its
+// first example, so views, composites and autograd treat it as that example. Only execution sees
+// the rest.
 #pragma once
 
 #include <atomic>

@@ -109,12 +109,28 @@ constexpr uint32_t kMaxSpares = 512;
   return device.allocator.allocate(form, device.current_stream());
 }
 
+[[gnu::noinline]] StorageRef new_carrying_storage(DeviceState& device, DType dtype, int64_t elements,
+                                                  IntArrayRef shape) {
+  const DType carrier = carrier_of(dtype);
+  if (!contains(device.info.dtypes, carrier)) {
+    fail<TypeError>("{} has no {}; its dtypes are {}", device.label, dtype,
+                    dtype_names(device.info.dtypes));
+  }
+  if (!device.has_shaped_buffers() || elements == 0) {
+    return device.allocator.allocate(elements * element_size(dtype), device.current_stream());
+  }
+  Dims carried = shape;
+  if (is_complex(dtype)) {
+    carried.push_back(2);
+  }
+  return new_shaped_storage(device, carrier, carried);
+}
+
 /// For `elements` that fill `shape` in row-major order.
 [[gnu::always_inline]] inline StorageRef new_storage(DeviceState& device, DType dtype,
                                                      int64_t elements, IntArrayRef shape) {
   if (!contains(device.info.dtypes, dtype)) [[unlikely]] {
-    fail<TypeError>("{} has no {}; its dtypes are {}", device.label, dtype,
-                    dtype_names(device.info.dtypes));
+    return new_carrying_storage(device, dtype, elements, shape);
   }
   if (device.has_shaped_buffers() && elements != 0) [[unlikely]] {
     return new_shaped_storage(device, dtype, shape);

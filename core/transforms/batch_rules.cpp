@@ -35,7 +35,8 @@ Results joined(const BatchedCall& batched, const Joining& joining) {
   for (size_t i = 0; i < call.outputs.size(); ++i) {
     Dims shape = batched.inferred.shapes[i];
     shape[joining.outputs[i]] *= count;
-    operands.replace_output(i, call.op.needs_output ? empty(shape, call.out(i).options()) : Tensor());
+    operands.replace_output(i,
+                            call.op.needs_output ? empty(shape, call.out(i).options()) : Tensor());
   }
   dispatch(operands.call());
   Results results;
@@ -75,9 +76,7 @@ Results decomposed(const BatchedCall& batched) {
   return results;
 }
 
-bool is_outer_product(const BatchedCall& batched) {
-  return batched.call.in(0).sizes().back() == 1;
-}
+bool is_outer_product(const BatchedCall& batched) { return batched.call.in(0).sizes().back() == 1; }
 
 Results of_matmul(const BatchedCall& batched) {
   if (is_outer_product(batched)) {
@@ -102,7 +101,8 @@ Results of_weight_gradient(const BatchedCall& batched) {
   const int64_t filters = weight[0] / groups;
   const int64_t terms = images * product(counts);
   const int64_t taps = product(weight.slice(1));
-  if (std::min(terms, taps) > filters || terms * taps == 0 || 2 * counts.size() + 4 + levels_of(call.inputs).size() > kMaxRank) {
+  if (std::min(terms, taps) > filters || terms * taps == 0 ||
+      2 * counts.size() + 4 + levels_of(call.inputs).size() > kMaxRank) {
     return joined(batched, {{1, 1}, {0}, true});
   }
   const Window window{weight.slice(2), call.list(0), call.list(1), call.list(2)};

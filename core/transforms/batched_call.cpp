@@ -109,8 +109,9 @@ void execute_by_family(const BatchedCall& batched) {
   for (size_t i = 0; i < call.outputs.size(); ++i) {
     if (!call.out(i).defined()) {
       const Tensor& result = operands.out(i);
-      const DType dtype =
-          call.op.has_kernels() || call.op.family == Family::elementwise ? call.op.output_dtype(i, batched.inferred.dtype) : result.dtype();
+      const DType dtype = call.op.has_kernels() || call.op.family == Family::elementwise
+                              ? call.op.output_dtype(i, batched.inferred.dtype)
+                              : result.dtype();
       call.out(i) = hidden(result.to(dtype), batched.examples.level);
     }
   }

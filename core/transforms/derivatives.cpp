@@ -170,7 +170,8 @@ WithAux detail::jacobians_by_rows(const FunctionWithAux& function, const Tensors
   WithAux found{.aux = followed_by({}, std::span(pullback.results()).subspan(count))};
   for (size_t i = 0; i < count; ++i) {
     for (size_t j = 0; j < primals.size(); ++j) {
-      found.values.push_back(as_jacobian(basis.stretch(rows[j], 0, i), results[i].sizes(), primals[j]));
+      found.values.push_back(
+          as_jacobian(basis.stretch(rows[j], 0, i), results[i].sizes(), primals[j]));
     }
   }
   return found;
@@ -218,7 +219,8 @@ Function grad_and_value(Function function, std::vector<int64_t> argnums) {
 
 std::pair<Tensors, Function> vjp(const Function& function, const Tensors& primals) {
   const Pullback pullback("vjp", primals, function);
-  return {pullback.results(), [pullback](const Tensors& cotangents) { return pullback(cotangents); }};
+  return {pullback.results(),
+          [pullback](const Tensors& cotangents) { return pullback(cotangents); }};
 }
 
 std::pair<Tensors, Tensors> jvp(const Function& function, const Tensors& primals,

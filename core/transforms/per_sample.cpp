@@ -70,8 +70,9 @@ class RuleNode final : public Node {
   void check() override {
     const std::scoped_lock lock(mutex_);
     if (freed_) {
-      fail("backward of {}: an earlier backward has freed its input. Pass retain_graph to that one.",
-           name_);
+      fail(
+          "backward of {}: an earlier backward has freed its input. Pass retain_graph to that one.",
+          name_);
     }
     for (const SavedTensor& input : inputs_) {
       input.check(name_, "input");
@@ -155,7 +156,8 @@ void dispatch_without_parameters(const Call& call) {
     held.push_back(current_sampling->hides(call.op.name, input) ? input.detach() : input);
   }
   const std::vector<TensorRef> inputs(held.begin(), held.end());
-  dispatch_below(kPerSampleLayer, {call.op, inputs, call.attrs, call.outputs, call.resizes_outputs});
+  dispatch_below(kPerSampleLayer,
+                 {call.op, inputs, call.attrs, call.outputs, call.resizes_outputs});
 }
 
 void per_sample(const Call& call) {
@@ -170,7 +172,8 @@ void per_sample(const Call& call) {
     return parameter != nullptr && parameter->rules == 0;
   };
   const std::optional<LayerRule> rule =
-      std::ranges::any_of(call.inputs, is_uncovered) && !call.out().defined() ? rule_for(call) : std::nullopt;
+      std::ranges::any_of(call.inputs, is_uncovered) && !call.out().defined() ? rule_for(call)
+                                                                              : std::nullopt;
   if (!rule) {
     dispatch_without_parameters(call);
     return;
@@ -192,7 +195,8 @@ void per_sample(const Call& call) {
     }
     return found;
   };
-  call.out() = nn::utils::with_per_sample_rule(call.op.name, {call.in(0)}, parameters, forward, each);
+  call.out() =
+      nn::utils::with_per_sample_rule(call.op.name, {call.in(0)}, parameters, forward, each);
 }
 
 const LayerRegistration per_sample_layer(kPerSampleLayer, per_sample);
@@ -216,7 +220,8 @@ Tensor with_per_sample_rule(std::string_view name, TensorList inputs, TensorList
     return result;
   }
   if (in_forward_mode || is_batched(result) || current_checkpoint != nullptr) {
-    fail("per-sample gradients: {} is inside jvp, vmap or a checkpoint. Use vmap(grad(...)).", name);
+    fail("per-sample gradients: {} is inside jvp, vmap or a checkpoint. Use vmap(grad(...)).",
+         name);
   }
   if (result.dim() == 0 || result.size(0) != current_sampling->examples) {
     fail("per-sample gradients: {} gives the shape {}; expected the {} examples in dimension 0",
@@ -225,12 +230,14 @@ Tensor with_per_sample_rule(std::string_view name, TensorList inputs, TensorList
   const auto shares_memory = [&](const Tensor& other) {
     return other.defined() && impl(other).storage.get() == impl(result).storage.get();
   };
-  if (std::ranges::any_of(inputs, shares_memory) || std::ranges::any_of(parameters, shares_memory)) {
+  if (std::ranges::any_of(inputs, shares_memory) ||
+      std::ranges::any_of(parameters, shares_memory)) {
     result = result.clone();
   }
   edges[0] = gradient_edge(result);
-  return with_history(result,
-                      {NodeRef(new RuleNode(name, result, std::move(edges), inputs, std::move(rule)))});
+  Tensor alias = make_alias(result);
+  set_history(alias, {NodeRef(new RuleNode(name, result, std::move(edges), inputs, std::move(rule)))});
+  return alias;
 }
 
 PerSampleGradients::PerSampleGradients(const Named<Tensor>& parameters, int64_t batch_size,

@@ -1,4 +1,5 @@
-// The per-sample gradients of the built-in layers. Under autocast, x may be wider than the gradient.
+// The per-sample gradients of the built-in layers. Under autocast, x may be wider than the
+// gradient.
 #include "ops/forms.hpp"
 #include "transforms/per_sample.hpp"
 
@@ -49,19 +50,20 @@ LayerRule of_convolution(const Call& call) {
   const std::array lists = {Dims(call.list(0)), Dims(call.list(1)), Dims(call.list(2))};
   const int64_t groups = call.integer(3);
   const Dims shape = call.in(1).sizes();
-  return {{1, 2}, [=](size_t i, const Tensor& x, const Tensor& gradient) {
-            if (i == 1) {
-              return sums_keeping(gradient, 1, 2);
-            }
-            // The same call as under vmap, on batches of one.
-            static const Op& by_weight = *find_op(TENON_OP_CONVOLUTION_BACKWARD_WEIGHT);
-            const RunningVmap each(x.size(0), func::Randomness::error);
-            const auto alone = [&](const Tensor& all) { return hidden(all.unsqueeze(1), each.level); };
-            const Tensor result = empty(shape, gradient.options());
-            detail::call(by_weight, {alone(gradient), alone(x.to(gradient.dtype()))},
-                 {Attr(lists[0]), Attr(lists[1]), Attr(lists[2]), groups}, in_place(result));
-            return exposed(result, {each.level, each.size});
-          }};
+  return {
+      {1, 2}, [=](size_t i, const Tensor& x, const Tensor& gradient) {
+        if (i == 1) {
+          return sums_keeping(gradient, 1, 2);
+        }
+        // The same call as under vmap, on batches of one.
+        static const Op& by_weight = *find_op(TENON_OP_CONVOLUTION_BACKWARD_WEIGHT);
+        const RunningVmap each(x.size(0), func::Randomness::error);
+        const auto alone = [&](const Tensor& all) { return hidden(all.unsqueeze(1), each.level); };
+        const Tensor result = empty(shape, gradient.options());
+        detail::call(by_weight, {alone(gradient), alone(x.to(gradient.dtype()))},
+                     {Attr(lists[0]), Attr(lists[1]), Attr(lists[2]), groups}, in_place(result));
+        return exposed(result, {each.level, each.size});
+      }};
 }
 
 LayerRule of_embedding(const Call& call) {
@@ -76,7 +78,8 @@ LayerRule of_embedding(const Call& call) {
               const Tensor uses = summed_at({x.size(0), shape[0], 1}, 1, tokens, ones_like(tokens));
               rows = rows / uses.gather(1, tokens);
             }
-            Tensor tables = summed_at({x.size(0), shape[0], shape[1]}, 1, tokens.expand_as(rows), rows);
+            Tensor tables =
+                summed_at({x.size(0), shape[0], shape[1]}, 1, tokens.expand_as(rows), rows);
             if (padding) {
               tables.select(1, *padding).zero_();
             }
@@ -84,14 +87,15 @@ LayerRule of_embedding(const Call& call) {
           }};
 }
 
-/// A norm whose weight and bias lie along some dimensions of its result. `plain` is the norm without
-/// them, and `first` counts from the end if it is negative.
+/// A norm whose weight and bias lie along some dimensions of its result. `plain` is the norm
+/// without them, and `first` counts from the end if it is negative.
 template <class Plain>
-LayerRule of_norm(std::vector<size_t> parameters, int64_t first, int64_t count, Plain plain) {
+LayerRule of_norm(std::vector<size_t> parameters, int64_t first, int64_t count, const Plain& plain) {
   return {std::move(parameters), [=](size_t i, const Tensor& x, const Tensor& gradient) {
             const int64_t start = first < 0 ? first + x.dim() : first;
             const Tensor wide = gradient.to(widened(gradient.dtype()));
-            return sums_keeping(i == 0 ? wide * plain(x.to(wide.dtype())) : wide, start, start + count);
+            return sums_keeping(i == 0 ? wide * plain(x.to(wide.dtype())) : wide, start,
+                                start + count);
           }};
 }
 
@@ -101,7 +105,8 @@ LayerRule of_norm_of_lines(const Call& call) {
   expect_batch(call, count);
   const auto eps = unbox<std::optional<double>>(call.attrs[1]);
   if (call.op.name == "rms_norm") {
-    return of_norm({1}, -count, count, [=](const Tensor& x) { return rms_norm(x, shape, {}, eps); });
+    return of_norm({1}, -count, count,
+                   [=](const Tensor& x) { return rms_norm(x, shape, {}, eps); });
   }
   return of_norm({1, 2}, -count, count,
                  [=](const Tensor& x) { return layer_norm(x, shape, {}, {}, eps.value_or(0)); });

@@ -67,7 +67,9 @@ TEST(Func, JacobiansComeByResultAndThenByArgument) {
 
 struct Doubling : autograd::Function<Doubling> {
   static Tensor forward(autograd::AutogradContext* /*ctx*/, const Tensor& x) { return x * 2; }
-  static Tensors backward(autograd::AutogradContext* /*ctx*/, const Tensors& v) { return {v[0] * 2}; }
+  static Tensors backward(autograd::AutogradContext* /*ctx*/, const Tensors& v) {
+    return {v[0] * 2};
+  }
   static Tensors jvp(autograd::AutogradContext* /*ctx*/, const Tensors& v) { return {v[0] * 5}; }
 };
 
@@ -80,9 +82,12 @@ TEST(FunctionalCall, DifferentiatesByTheGivenTensorsAndRestoresTheModule) {
   const nn::Linear layer(2, 1);
   const Values own = values(layer->weight);
   const auto loss = [&](const Tensor& weight, const Tensor& x) {
-    return func::functional_call(layer, {{"weight", weight}, {"bias", zeros({1})}}, x).square().sum();
+    return func::functional_call(layer, {{"weight", weight}, {"bias", zeros({1})}}, x)
+        .square()
+        .sum();
   };
-  const Tensor found = func::vmap(func::grad(loss), {.in_dims = {{}, 0}})(ones({1, 2}), matrix())[0];
+  const Tensor found =
+      func::vmap(func::grad(loss), {.in_dims = {{}, 0}})(ones({1, 2}), matrix())[0];
   EXPECT_EQ(values(found), Values({6, 12, 42, 56}));
   EXPECT_THAT([&] { loss(ones({1, 3}), matrix()); }, throws<Error>("does not fit"));
   EXPECT_THAT([&] { func::functional_call(layer, {{"scale", ones({1})}}, matrix()); },
@@ -94,7 +99,9 @@ TEST(FunctionalCall, DifferentiatesByTheGivenTensorsAndRestoresTheModule) {
 
 TEST(FunctionalCall, AViewOfAParameterCanStandInForIt) {
   const nn::Linear layer(2, 2);
-  func::functional_call(layer, {{"weight", layer->weight.t()}}, tensor({1.0, 2.0})).sum().backward();
+  func::functional_call(layer, {{"weight", layer->weight.t()}}, tensor({1.0, 2.0}))
+      .sum()
+      .backward();
   EXPECT_EQ(values(layer->weight.grad()), Values({1, 1, 2, 2}));
 }
 

@@ -46,8 +46,9 @@ Tensor with_examples_in_place(const Mapped& result, const BatchDim& examples) {
     return tensor;
   }
   if (*dim < -tensor.dim() - 1 || *dim > tensor.dim()) {
-    fail<IndexError>("vmap: out_dims gives {}, of the shape {}, the dimension {}; expected {} to {}",
-                     name, tensor.sizes(), *dim, -tensor.dim() - 1, tensor.dim());
+    fail<IndexError>(
+        "vmap: out_dims gives {}, of the shape {}, the dimension {}; expected {} to {}", name,
+        tensor.sizes(), *dim, -tensor.dim() - 1, tensor.dim());
   }
   const Tensor all = expose_dim(tensor, examples);
   return *dim == 0 ? all : all.movedim(0, *dim);
@@ -62,7 +63,8 @@ std::vector<Mapped> map_over_chunk(const MappedFunction& function,
     Tensor input = tensor;
     if (dim) {
       input = *dim == 0 ? input : input.movedim(*dim, 0);
-      input = hide_dim(count == input.size(0) ? input : input.narrow(0, start, count), running.level);
+      input =
+          hide_dim(count == input.size(0) ? input : input.narrow(0, start, count), running.level);
     }
     inputs.push_back(std::move(input));
   }
@@ -76,7 +78,8 @@ std::vector<Mapped> map_over_chunk(const MappedFunction& function,
 std::vector<Mapped> with_dims(const Tensors& tensors, std::span<const std::optional<int64_t>> dims,
                               std::string_view option, std::string_view role) {
   if (dims.size() != 1 && dims.size() != tensors.size()) {
-    fail<ValueError>("vmap: {} has {} entries, for {} {}s", option, dims.size(), tensors.size(), role);
+    fail<ValueError>("vmap: {} has {} entries, for {} {}s", option, dims.size(), tensors.size(),
+                     role);
   }
   std::vector<Mapped> mapped;
   for (size_t i = 0; i < tensors.size(); ++i) {

@@ -78,7 +78,8 @@ Tensors apply_function(std::string name, const Tensors& inputs, const nb::callab
                                              const Tensors& gradients) {
         const nb::gil_scoped_acquire gil;
         return nb::cast<Tensors>((*backward)(context.get_saved_variables(), gradients));
-      }, tangent_rule);
+      },
+      tangent_rule);
 }
 
 void run_checkpointed(const nb::callable& forward, nb::callable replay, const Tensors& inputs,
@@ -149,7 +150,8 @@ const Bindings bindings([](nb::module_& module) {
         return autograd::grad(outputs, inputs, gradients, retain_graph, create_graph, allow_unused);
       },
       nb::arg(), nb::arg(), nb::arg(), nb::arg().none(), nb::arg(), nb::arg(), WithoutGil());
-  module.def("_apply_function", apply_function, nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg().none());
+  module.def("_apply_function", apply_function, nb::arg(), nb::arg(), nb::arg(), nb::arg(),
+             nb::arg().none());
   module.def("_run_checkpointed", run_checkpointed);
   const nb::exception<autograd::GradcheckError> error(module, "GradcheckError", PyExc_RuntimeError);
   module.def("_check_gradients", check_gradients, nb::arg(), nb::arg(), nb::arg().none(), nb::arg(),

@@ -56,7 +56,7 @@ void register_vmap(const VendorOp& self, std::optional<nb::callable> function) {
     return;
   }
   self.register_vmap([rule = held(std::move(*function))](const VendorOp::Call& call,
-                                                        const std::vector<bool>& has_examples) {
+                                                         const std::vector<bool>& has_examples) {
     const nb::gil_scoped_acquire gil;
     return nb::cast<Tensors>((*rule)(call.inputs, call.attributes, has_examples));
   });

@@ -60,8 +60,11 @@ void add_vmap(nb::module_& module) {
       "_vmap",
       [](const nb::callable& function, const Entries& arguments, std::string_view randomness,
          std::optional<int64_t> chunk_size) {
-        const auto mapped = [&](const Tensors& x) { return as_mapped(calling<Entries>(function)(x)); };
-        return detail::map_over(mapped, as_mapped(arguments), randomness_named(randomness), chunk_size);
+        const auto mapped = [&](const Tensors& x) {
+          return as_mapped(calling<Entries>(function)(x));
+        };
+        return detail::map_over(mapped, as_mapped(arguments), randomness_named(randomness),
+                                chunk_size);
       },
       nb::arg(), nb::arg(), nb::arg(), nb::arg().none(), WithoutGil());
   module.def("_all_examples", [](const Tensor& tensor) {
@@ -90,11 +93,14 @@ void add_derivatives(nb::module_& module) {
       .def(
           "call",
           [](const Pullback& self, const Tensors& cotangents, bool retain_graph,
-             std::optional<bool> create_graph) { return self(cotangents, retain_graph, create_graph); },
+             std::optional<bool> create_graph) {
+            return self(cotangents, retain_graph, create_graph);
+          },
           nb::arg(), nb::arg(), nb::arg().none(), WithoutGil());
-  module.def("_jvp", [](const nb::callable& function, const Tensors& primals, const Tensors& tangents) {
-    return detail::push_forward("jvp", primals, tangents, calling<Tensors>(function));
-  });
+  module.def("_jvp",
+             [](const nb::callable& function, const Tensors& primals, const Tensors& tangents) {
+               return detail::push_forward("jvp", primals, tangents, calling<Tensors>(function));
+             });
   module.def(
       "_jacrev",
       [](const nb::callable& function, const Tensors& primals, std::optional<int64_t> chunk_size) {

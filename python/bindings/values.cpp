@@ -16,7 +16,7 @@ constexpr std::array kFormatNames = {"contiguous_format", "preserve_format", "ch
                                      "channels_last_3d"};
 
 /// There is one object for each value, and it lives for good.
-std::array<PyObject*, kAllDTypes.size()> dtype_objects;
+std::array<PyObject*, detail::kDTypeCount> dtype_objects;
 std::array<PyObject*, kFormatNames.size()> format_objects;
 std::vector<std::pair<Device, PyObject*>> device_objects;
 PyObject* device_class;
@@ -64,9 +64,8 @@ Device named_device(std::string_view name) {
 const Bindings bindings([](nb::module_& module) {
   const nb::module_ types = nb::module_::import_("tenon._types");
   const auto keep = [](nb::object object) { return object.release().ptr(); };
-  for (const DType dtype : kAllDTypes) {
-    dtype_objects[static_cast<size_t>(dtype)] =
-        keep(types.attr("DTYPES")[nb::cast(to_string(dtype))]);
+  for (size_t i = 0; i < dtype_objects.size(); ++i) {
+    dtype_objects[i] = keep(types.attr("DTYPES")[nb::cast(to_string(static_cast<DType>(i)))]);
   }
   for (size_t i = 0; i < kFormatNames.size(); ++i) {
     format_objects[i] = keep(types.attr(kFormatNames[i]));

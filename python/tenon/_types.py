@@ -57,13 +57,13 @@ class dtype(_Constant):
     """The type of a tensor's elements."""
 
     __module__ = "tenon"
-    is_complex = False
 
     def __init__(self, name: str, itemsize: builtins.int) -> None:
         super().__init__(name)
         self.itemsize = itemsize
         self.is_floating_point = "float" in name
-        self.is_signed = name not in ("bool", "uint8")
+        self.is_complex = "complex" in name
+        self.is_signed = name not in ("bool", "uint8", "quint8")
 
 
 class layout(_Constant):
@@ -194,6 +194,12 @@ float16 = half = dtype("float16", 2)
 bfloat16 = dtype("bfloat16", 2)
 float32 = float = dtype("float32", 4)
 float64 = double = dtype("float64", 8)
+complex64 = cfloat = dtype("complex64", 8)
+complex128 = cdouble = dtype("complex128", 16)
+float8_e4m3fn = dtype("float8_e4m3fn", 1)
+float8_e5m2 = dtype("float8_e5m2", 1)
+qint8 = dtype("qint8", 1)
+quint8 = dtype("quint8", 1)
 DTYPES = {value.name: value for value in list(globals().values()) if isinstance(value, dtype)}
 
 strided = layout("strided")

@@ -22,7 +22,9 @@ def check_options(caller: str, randomness: str, chunk_size: int | None) -> None:
 def _check_dims(option: str, dims: object) -> None:
     for name, dim in _trees.named_leaves(dims, option):
         if dim is not None and (type(dim) is not int or abs(dim) >= 2**63):
-            raise ValueError(f"vmap: {name} is {dim!r}; expected the number of a dimension, or None")
+            raise ValueError(
+                f"vmap: {name} is {dim!r}; expected the number of a dimension, or None"
+            )
 
 
 def _with_dims(tree: object, name: str, dims: object, option: str) -> list[tuple[Any, Any, str]]:
@@ -45,7 +47,9 @@ def _with_dims(tree: object, name: str, dims: object, option: str) -> list[tuple
 
 def _refilled(tree: object, leaves: list[tuple[Any, Any, str]], tensors: list[Tensor]) -> Any:
     source = iter(tensors)
-    return _trees.rebuilt(tree, [next(source) if isinstance(x, Tensor) else x for x, _, _ in leaves])
+    return _trees.rebuilt(
+        tree, [next(source) if isinstance(x, Tensor) else x for x, _, _ in leaves]
+    )
 
 
 def vmap(
@@ -65,7 +69,9 @@ def vmap(
     """
     check_options("vmap", randomness, chunk_size)
     if isinstance(in_dims, dict):
-        raise ValueError("vmap: in_dims is a dict; expected a tuple with an entry for each argument")
+        raise ValueError(
+            "vmap: in_dims is a dict; expected a tuple with an entry for each argument"
+        )
     _check_dims("in_dims", in_dims)
     _check_dims("out_dims", out_dims)
 
@@ -78,7 +84,9 @@ def vmap(
         def on_examples(tensors: list[Tensor]) -> list[tuple[Any, Any, str]]:
             nonlocal result, outputs
             result = func(*_refilled(args, inputs, tensors), **kwargs)
-            is_wrapped = isinstance(result, Tensor) and type(out_dims) is tuple and len(out_dims) == 1
+            is_wrapped = (
+                isinstance(result, Tensor) and type(out_dims) is tuple and len(out_dims) == 1
+            )
             dims = out_dims[0] if is_wrapped else out_dims
             outputs = _with_dims(result, "result", dims, "out_dims")
             return [entry for entry in outputs if isinstance(entry[0], Tensor)]

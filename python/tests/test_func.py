@@ -130,7 +130,9 @@ def test_randomness_is_refused_shared_or_drawn_for_each(name, chunk_size):
     with refuses("Set randomness", RuntimeError):
         draw("error")
     tenon.manual_seed(1)
-    assert draw("same") == draw("same") == [(tenon.manual_seed(1), DRAWS[name](X[0]).tolist())[1]] * 2
+    assert (
+        draw("same") == draw("same") == [(tenon.manual_seed(1), DRAWS[name](X[0]).tolist())[1]] * 2
+    )
     first, second = draw("different")
     assert first != second
 

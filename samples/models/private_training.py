@@ -45,8 +45,12 @@ def parse_options() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--steps", type=int, default=60)
     parser.add_argument("--batch", type=int, default=32)
-    parser.add_argument("--clip", type=float, default=1, help="the most norm of an example's gradient")
-    parser.add_argument("--noise", type=float, default=1, help="its deviation, as a multiple of that")
+    parser.add_argument(
+        "--clip", type=float, default=1, help="the most norm of an example's gradient"
+    )
+    parser.add_argument(
+        "--noise", type=float, default=1, help="its deviation, as a multiple of that"
+    )
     parser.add_argument("--way", choices=["layers", "vmap"], default="layers")
     options = parser.parse_args()
     if not (min(options.steps, options.batch, options.clip) > 0 and options.noise >= 0):

@@ -14,7 +14,17 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
-FLAGS = {"method", "method_only", "in_place", "out", "functional", "view", "variadic", "random", "per_sample"}
+FLAGS = {
+    "method",
+    "method_only",
+    "in_place",
+    "out",
+    "functional",
+    "view",
+    "variadic",
+    "random",
+    "per_sample",
+}
 SETTINGS = {"autocast", "accuracy", "family", "alias", "returns", "sized_by"}
 
 _BLOCK = re.compile(r"^(?P<comment>(?:///.*\n)+)(?P<head>[^/\n][^;]*?\)) \{", re.MULTILINE)
@@ -74,7 +84,9 @@ def _parse(source: Path, comment: list[str], head: str) -> Function:
     if unknown := (flags - FLAGS) | (settings.keys() - SETTINGS):
         raise DeclarationError(f"unknown words after @op: {', '.join(sorted(unknown))}")
     if ("autocast" in settings or "per_sample" in flags) and not takes_out:
-        raise DeclarationError("a function with an autocast class or `per_sample` must end in `Out out`")
+        raise DeclarationError(
+            "with an autocast class or `per_sample`, it must end in `Out out`"
+        )
     return Function(
         source=source,
         name=match["name"],

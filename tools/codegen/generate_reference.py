@@ -19,7 +19,7 @@ Generated from the definitions by `tools/codegen/generate_reference.py`. Each is
 | method, in place, out | It also exists as `x.f()`, `x.f_()`, or `f_out()` and `out=`. |
 | functional | In Python it is under `nn.functional`, `special` or `linalg`. |
 | generator | It has an overload that takes a `Generator`, or `generator=`. |
-| reads on the host | The shape of its result depends on that input's values, so `vmap` cannot batch it. |
+| reads on the host | That input's values give a shape, so `vmap` cannot batch it. |
 | autocast | Its class. Without one, each [op](ops.md) that it calls runs by its own. |
 """
 

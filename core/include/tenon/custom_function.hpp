@@ -59,8 +59,8 @@ class AutogradContext {
 
 /// Runs `forward` without recording, and makes its outputs those of one node, whose gradients
 /// `backward` gives: one for each of `inputs`. An undefined tensor stands for an input or output
-/// that is no tensor, and for a gradient that is zero or not needed. Under func::jvp, `jvp` gives the
-/// outputs' tangents from the inputs'. Without it they come from differentiating `backward`.
+/// that is no tensor, and for a gradient that is zero or not needed. Under func::jvp, `jvp` gives
+/// the outputs' tangents from the inputs'. Without it they come from differentiating `backward`.
 variable_list apply_function(
     std::string name, TensorList inputs,
     const std::function<variable_list(AutogradContext&)>& forward,
@@ -96,7 +96,8 @@ struct Function {  // NOLINT(bugprone-crtp-constructor-accessibility): it is nev
         // NOLINTNEXTLINE(performance-unnecessary-value-param): backward may take them by value
         [](AutogradContext& context, variable_list grads) -> variable_list {
           return T::backward(&context, std::move(grads));
-        }, jvp);
+        },
+        jvp);
     if constexpr (kReturnsOne) {
       return Tensor(std::move(outputs[0]));
     } else {

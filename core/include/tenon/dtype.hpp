@@ -8,7 +8,8 @@
 
 namespace tenon {
 
-/// The numbers are the ABI's.
+/// The numbers are the ABI's. Those after float64 are carried in other dtypes, and no plugin sees
+/// them.
 enum class DType : uint8_t {
   boolean,
   uint8,
@@ -20,6 +21,12 @@ enum class DType : uint8_t {
   bfloat16,
   float32,
   float64,
+  complex64,
+  complex128,
+  float8_e4m3fn,
+  float8_e5m2,
+  qint8,
+  quint8,
 };
 using ScalarType = DType;
 
@@ -33,6 +40,12 @@ inline constexpr DType kFloat16 = DType::float16;
 inline constexpr DType kBFloat16 = DType::bfloat16;
 inline constexpr DType kFloat32 = DType::float32;
 inline constexpr DType kFloat64 = DType::float64;
+inline constexpr DType kComplexFloat = DType::complex64;
+inline constexpr DType kComplexDouble = DType::complex128;
+inline constexpr DType kFloat8E4M3FN = DType::float8_e4m3fn;
+inline constexpr DType kFloat8E5M2 = DType::float8_e5m2;
+inline constexpr DType kQInt8 = DType::qint8;
+inline constexpr DType kQUInt8 = DType::quint8;
 
 inline constexpr DType kByte = kUInt8;
 inline constexpr DType kChar = kInt8;
@@ -43,15 +56,18 @@ inline constexpr DType kHalf = kFloat16;
 inline constexpr DType kFloat = kFloat32;
 inline constexpr DType kDouble = kFloat64;
 
+/// All that a device can have.
 inline constexpr std::array kAllDTypes = {kBool,  kUInt8,   kInt8,     kInt16,   kInt32,
                                           kInt64, kFloat16, kBFloat16, kFloat32, kFloat64};
 
 constexpr int64_t element_size(DType dtype) {
-  constexpr std::array<uint8_t, kAllDTypes.size()> sizes = {1, 1, 1, 2, 4, 8, 2, 2, 4, 8};
+  constexpr auto sizes = std::to_array<uint8_t>({1, 1, 1, 2, 4, 8, 2, 2, 4, 8, 8, 16, 1, 1, 1, 1});
   return sizes[static_cast<size_t>(dtype)];
 }
 
-constexpr bool is_floating_point(DType dtype) { return dtype >= kFloat16; }
+/// Whether it is a real float that ops compute in, and so not float8.
+constexpr bool is_floating_point(DType dtype) { return dtype >= kFloat16 && dtype <= kFloat64; }
+constexpr bool is_complex(DType dtype) { return dtype == kComplexFloat || dtype == kComplexDouble; }
 
 /// "bool", "int32", "bfloat16" and so on.
 std::string_view to_string(DType dtype);

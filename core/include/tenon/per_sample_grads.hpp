@@ -17,10 +17,10 @@ struct Sampling;
 
 namespace nn::utils {
 
-/// For its life, this thread's ops record those of `parameters` that require grad such that backward
-/// gives them a grad_sample() and no grad(). Each op that takes one must have a rule, and a result
-/// with the examples in dimension 0. `loss_reduction` is "sum", or "mean" to undo a division by
-/// `batch_size`.
+/// For its life, this thread's ops record those of `parameters` that require grad such that
+/// backward gives them a grad_sample() and no grad(). Each op that takes one must have a rule, and
+/// a result with the examples in dimension 0. `loss_reduction` is "sum", or "mean" to undo a
+/// division by `batch_size`.
 class PerSampleGradients {
  public:
   PerSampleGradients(const Named<Tensor>& parameters, int64_t batch_size,
@@ -38,8 +38,8 @@ class PerSampleGradients {
 
 /// `module`, called with such a recording. By default, its arguments give the batch size.
 template <class Impl>
-auto call_for_per_sample_grads(ModuleHolder<Impl> module, std::optional<int64_t> batch_size = {},
-                               std::string loss_reduction = "sum") {
+auto call_for_per_sample_grads(const ModuleHolder<Impl>& module, std::optional<int64_t> batch_size = {},
+                               const std::string& loss_reduction = "sum") {
   return [=](auto&&... args) {
     Named<Tensor> inputs;
     size_t position = 0;
@@ -57,7 +57,8 @@ auto call_for_per_sample_grads(ModuleHolder<Impl> module, std::optional<int64_t>
   };
 }
 
-/// From a layer's inputs and the gradient of its result, each parameter's gradient for each example.
+/// From a layer's inputs and the gradient of its result, each parameter's gradient for each
+/// example.
 using PerSampleRule = std::function<std::vector<Tensor>(TensorList inputs, const Tensor& gradient)>;
 
 /// For the forward of a layer of one's own: `forward()`, which may use `parameters` in any way, as

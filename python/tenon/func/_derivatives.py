@@ -4,7 +4,7 @@ import functools
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from tenon import Tensor, _C, _trees
+from tenon import _C, Tensor, _trees
 from tenon._errors import DTypeError
 from tenon._vmap import check_options
 
@@ -25,7 +25,7 @@ def _tensors(caller: str, tree: object, name: str, floats: bool = False) -> list
 
 
 class _Flat:
-    """A call of `func` as a function of a list: the tensors of the arguments that `argnums` names."""
+    """A call of `func`, as a function of the tensors in the arguments that `argnums` names."""
 
     def __init__(
         self,
@@ -43,9 +43,13 @@ class _Flat:
         if argnums is not None:
             numbers = argnums if isinstance(argnums, tuple) else (argnums,)
             if not all(type(number) is int for number in numbers):
-                raise DTypeError(f"{caller}: argnums is {argnums!r}; expected an int or a tuple of them")
+                raise DTypeError(
+                    f"{caller}: argnums is {argnums!r}; expected an int or a tuple of them"
+                )
             self._chosen = _C._checked_argnums(caller, numbers, len(args))
-        self.primals = [x for i in self._chosen for x in _tensors(caller, args[i], f"args[{i}]", True)]
+        self.primals = [
+            x for i in self._chosen for x in _tensors(caller, args[i], f"args[{i}]", True)
+        ]
         self.result: Any = None
         self._aux: Any = None
         self.count = 0
@@ -91,7 +95,9 @@ class _Flat:
         """`parts` and then aux, if there is one. A single part stands alone."""
         if self._has_aux:
             source = iter(aux)
-            leaves = [next(source) if isinstance(x, Tensor) else x for x in _trees.leaves(self._aux)]
+            leaves = [
+                next(source) if isinstance(x, Tensor) else x for x in _trees.leaves(self._aux)
+            ]
             parts = (*parts, _trees.rebuilt(self._aux, leaves))
         return parts[0] if len(parts) == 1 else parts
 
@@ -101,7 +107,9 @@ class _Flat:
         return self.with_aux(aux, self.like_result(rows))
 
 
-def _matching(caller: str, vectors: object, name: str, tree: object, tree_name: str) -> list[Tensor]:
+def _matching(
+    caller: str, vectors: object, name: str, tree: object, tree_name: str
+) -> list[Tensor]:
     _tensors(caller, vectors, name)
     found = _trees.spread(vectors, tree, exactly=True)
     if found is None:
@@ -162,7 +170,11 @@ def vjp(func: Callable[..., Any], *primals: Any, has_aux: bool = False) -> Any:
 
 
 def jvp(
-    func: Callable[..., Any], primals: tuple[Any, ...], tangents: tuple[Any, ...], *, has_aux: bool = False
+    func: Callable[..., Any],
+    primals: tuple[Any, ...],
+    tangents: tuple[Any, ...],
+    *,
+    has_aux: bool = False,
 ) -> Any:
     """func(*primals), and how that changes along `tangents`, in forward mode.
 
@@ -173,7 +185,9 @@ def jvp(
     flat = _Flat("jvp", func, primals, {}, None, has_aux)
     vectors = _matching("jvp", tangents, "tangents", primals, "primals")
     results, changes = _C._jvp(flat, flat.primals, vectors)
-    return flat.with_aux(results[flat.count :], flat.like_result(results), flat.like_result(changes))
+    return flat.with_aux(
+        results[flat.count :], flat.like_result(results), flat.like_result(changes)
+    )
 
 
 def jacrev(

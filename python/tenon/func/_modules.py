@@ -69,7 +69,9 @@ def functional_call(
     if tie_weights:
         _tie(tensors, places)
     if strict:
-        missing = [n for n, (table, key) in places.items() if table[key] is not None and n not in tensors]
+        missing = [
+            n for n, (table, key) in places.items() if table[key] is not None and n not in tensors
+        ]
         unexpected = [name for name in tensors if name not in places]
         if missing or unexpected:
             raise RuntimeError(f"functional_call: missing {missing}, and unexpected {unexpected}")

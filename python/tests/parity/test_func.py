@@ -139,7 +139,9 @@ def jacobians_follow_structures(t, a, b):
     def function(pair, k, c):
         return [pair[0] @ pair[1] * k, c.sum() * pair[1]], {"aux": pair[1] + 1}
 
-    found = [way(function, (0, 2), has_aux=True)((a, b), 2, b) for way in (t.func.jacrev, t.func.jacfwd)]
+    found = [
+        way(function, (0, 2), has_aux=True)((a, b), 2, b) for way in (t.func.jacrev, t.func.jacfwd)
+    ]
     return [(jacobians, aux["aux"]) for jacobians, aux in found]
 
 

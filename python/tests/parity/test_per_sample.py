@@ -21,12 +21,18 @@ LAYERS = {
     "conv1d": (lambda nn: nn.Conv1d(4, 4, 3, 2, 1, 2, groups=2), (4, 15)),
     "conv1d same": (lambda nn: nn.Conv1d(2, 2, 4, padding="same"), (2, 6)),
     "conv2d": (lambda nn: nn.Conv2d(4, 4, (2, 3), (2, 1), (0, 2), (1, 2), groups=2), (4, 9, 5)),
-    "conv2d of few windows": (lambda nn: nn.Conv2d(8, 8, (2, 3), (2, 1), (0, 1), (2, 1), 2), (8, 7, 1)),
+    "conv2d of few windows": (
+        lambda nn: nn.Conv2d(8, 8, (2, 3), (2, 1), (0, 1), (2, 1), 2),
+        (8, 7, 1),
+    ),
     "conv2d depthwise": (lambda nn: nn.Conv2d(3, 3, 3, groups=3, padding="valid"), (3, 6, 7)),
     "conv2d same": (lambda nn: nn.Conv2d(2, 2, (2, 3), 1, "same", (3, 2)), (2, 5, 4)),
     "conv2d reflect": (lambda nn: nn.Conv2d(2, 2, 3, 1, 1, padding_mode="reflect"), (2, 4, 4)),
     "conv2d pointwise": (lambda nn: nn.Conv2d(3, 3, 1, (2, 1), bias=False), (3, 5, 4)),
-    "conv3d": (lambda nn: nn.Conv3d(2, 2, (1, 2, 2), (1, 2, 1), (1, 0, 1), (1, 1, 2)), (2, 3, 8, 4)),
+    "conv3d": (
+        lambda nn: nn.Conv3d(2, 2, (1, 2, 2), (1, 2, 1), (1, 0, 1), (1, 1, 2)),
+        (2, 3, 8, 4),
+    ),
     "conv3d same": (lambda nn: nn.Conv3d(2, 2, 2, padding="same", groups=2), (2, 3, 3, 3)),
     "layer norm": (lambda nn: nn.LayerNorm((3, 4), eps=0.5), (2, 3, 4)),
     "rms norm": (lambda nn: nn.RMSNorm(4, eps=0.5), (3, 4)),
@@ -121,7 +127,11 @@ def test_a_registered_rule_covers_a_layer_and_all_inside_it():
 
             @register_per_sample_rule(type(layer))
             def rule(module, args, grad):
-                return {"inner.weight": (2 * module.inner.weight.diagonal() * args[0] * grad).diag_embed()}
+                return {
+                    "inner.weight": (
+                        2 * module.inner.weight.diagonal() * args[0] * grad
+                    ).diag_embed()
+                }
 
         return library.Sequential(library.Linear(4, 4), layer, library.Tanh(), layer)
 

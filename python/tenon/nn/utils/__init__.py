@@ -7,7 +7,12 @@ from tenon._overriding import overridable
 from tenon.nn.utils import rnn as rnn
 from tenon.nn.utils._per_sample import call_for_per_sample_grads, register_per_sample_rule
 
-__all__ = ["call_for_per_sample_grads", "clip_grad_norm_", "clip_grad_value_", "register_per_sample_rule"]
+__all__ = [
+    "call_for_per_sample_grads",
+    "clip_grad_norm_",
+    "clip_grad_value_",
+    "register_per_sample_rule",
+]
 
 
 def _listed(parameters: Tensor | Iterable[Tensor]) -> list[Tensor]:

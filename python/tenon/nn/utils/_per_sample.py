@@ -5,7 +5,7 @@ import functools
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
-from tenon import Tensor, _C, _trees
+from tenon import _C, Tensor, _trees
 from tenon.nn.module import Module
 
 type Rule = Callable[[Any, tuple[Any, ...], Tensor], Mapping[str, Tensor]]
@@ -58,7 +58,9 @@ def _forward_by_rule(
         found = rule(module, given, grad_output)
         for key in parameters:
             if not isinstance(found, Mapping) or not isinstance(found.get(key), Tensor):
-                raise TypeError(f"per-sample gradients: the rule of {name} gave no tensor for {key!r}")
+                raise TypeError(
+                    f"per-sample gradients: the rule of {name} gave no tensor for {key!r}"
+                )
         return [found[key] for key in parameters]
 
     inputs = [x if isinstance(x, Tensor) else None for x in args]
@@ -88,7 +90,9 @@ def call_for_per_sample_grads(
     all tensor arguments. If the loss is a mean over the batch, "mean" undoes its division.
     """
     if not isinstance(module, Module):
-        raise TypeError(f"call_for_per_sample_grads: expected a Module, not {type(module).__name__}")
+        raise TypeError(
+            f"call_for_per_sample_grads: expected a Module, not {type(module).__name__}"
+        )
     if batch_size is not None and (type(batch_size) is not int or batch_size < 1):
         raise ValueError(
             f"call_for_per_sample_grads: batch_size is {batch_size!r}; expected None, or 1 or more"
@@ -104,7 +108,10 @@ def call_for_per_sample_grads(
         size = batch_size or _C._batch_size_of([(n, x) for n, x in given if isinstance(x, Tensor)])
         with _registered_rules(module):
             return _C._call_for_per_sample_grads(
-                lambda: module(*args, **kwargs), list(module.named_parameters()), size, loss_reduction
+                lambda: module(*args, **kwargs),
+                list(module.named_parameters()),
+                size,
+                loss_reduction,
             )
 
     return call
