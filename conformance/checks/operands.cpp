@@ -110,10 +110,10 @@ std::vector<HostOperand> make_inputs(const Op& op, const Case& c, int64_t alignm
   return inputs;
 }
 
-HostOperand make_gradient(const Case& c, const HostArray& result) {
+HostOperand make_gradient(const Case& c, const HostArray& result, int round) {
   HostOperand gradient = make_input(
       "(gradient)", {.dtype = result.dtype, .shape = result.shape, .layout = c.gradient_layout}, c,
-      c.inputs.size(), 1);
+      c.inputs.size(), 1, round);
   avoid_subnormals(c, gradient.values);
   return gradient;
 }

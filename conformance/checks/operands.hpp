@@ -33,7 +33,7 @@ struct HostOperands {
 /// `alignment` is in bytes. Another `round` draws other values for the same layouts.
 std::vector<HostOperand> make_inputs(const Op& op, const Case& c, int64_t alignment = 1,
                                      int round = 0);
-HostOperand make_gradient(const Case& c, const HostArray& result);
+HostOperand make_gradient(const Case& c, const HostArray& result, int round = 0);
 /// One for each input. Those that have none are absent.
 std::vector<HostOperand> make_tangents(const Case& c, const std::vector<HostOperand>& inputs);
 /// `results` give the dtypes and shapes. The case is inapplicable if they cannot lie where it asks.

@@ -53,6 +53,14 @@ std::set<InDims> ways_to_batch(const Op& op, const Case& c) {
   return ways;
 }
 
+std::string in_words(const InDims& dims) {
+  std::vector<std::string> names;
+  for (const std::optional<int64_t> dim : dims) {
+    names.push_back(dim ? std::to_string(*dim) : "None");
+  }
+  return fmt::format("({})", fmt::join(names, ", "));
+}
+
 class VmapCheck {
  public:
   VmapCheck(const Op& op, const Case& c) : op_(op), case_(c), attrs_(op, c) {
@@ -73,10 +81,13 @@ class VmapCheck {
         loop.push_back(example(dims, i));
       }
       reported = loop[0];
-      const func::Tensors got = mapped(dims, loop, reach);
+      const func::Tensors got = mapped(dims, loop, false, reach);
       for (int i = 0; i < kExamples; ++i) {
         reported = loop[i];
         judge(dims, loop[i], i, got, reach);
+      }
+      if (case_.is_backward()) {
+        judge_whole(dims, loop, mapped(dims, loop, true, reach), reach);
       }
     }
   }
@@ -98,7 +109,7 @@ class VmapCheck {
         if (!is_floating_point(results[0].dtype)) {
           inapplicable("the op is not differentiable");
         }
-        made.inputs.push_back(make_gradient(case_, results[0]));
+        made.inputs.push_back(make_gradient(case_, results[0], number));
       }
     } catch (const Error& refusal) {
       inapplicable(refusal.what());
@@ -128,7 +139,7 @@ class VmapCheck {
   }
 
   /// One for each input; those that are no floats stand in for their own.
-  func::Tensors gradients_once(const func::Tensors& inputs, const Tensor& start) const {
+  static func::Tensors gradients_of(const func::Function& function, const func::Tensors& inputs, const Tensor& start) {
     const auto varies = [](const Tensor& x) { return x.defined() && x.is_floating_point(); };
     func::Tensors primals;
     std::ranges::copy_if(inputs, std::back_inserter(primals), varies);
@@ -139,25 +150,34 @@ class VmapCheck {
       }
       return all;
     };
-    const auto first = [&](const func::Tensors& x) { return call_once(in_place_of_primals(x))[0]; };
+    const auto first = [&](const func::Tensors& x) { return function(in_place_of_primals(x))[0]; };
     func::Tensors all = in_place_of_primals(func::vjp(first, primals).second(start));
     std::ranges::replace_if(all, std::not_fn(varies), start);
     return all;
   }
 
-  func::Tensors mapped(InDims dims, const std::vector<HostOperands>& loop, Reach& reach) const {
-    dims.resize(loop[0].inputs.size(), 0);
+  /// In a backward case, vmap goes around vjp, or `inside` it.
+  func::Tensors mapped(const InDims& dims, const std::vector<HostOperands>& loop, bool inside,
+                       Reach& reach) const {
+    InDims all_dims = dims;
+    // The gradient to start from lies last wherever the first input does.
+    all_dims.resize(loop[0].inputs.size(), dims[0].value_or(0));
     func::Tensors arguments;
-    for (size_t i = 0; i < dims.size(); ++i) {
-      arguments.push_back(batch_of(loop, i, dims[i]));
+    for (size_t i = 0; i < all_dims.size(); ++i) {
+      arguments.push_back(batch_of(loop, i, all_dims[i]));
     }
-    const auto function = [&](const func::Tensors& x) {
-      return case_.is_backward() ? gradients_once({x.begin(), x.end() - 1}, x.back())
-                                 : call_once(x);
+    const func::Function once = [&](const func::Tensors& x) { return call_once(x); };
+    const auto pulled_back = [](const func::Function& function) {
+      return func::Function([function](const func::Tensors& x) {
+        return gradients_of(function, {x.begin(), x.end() - 1}, x.back());
+      });
     };
+    const func::Function function =
+        inside ? pulled_back(func::vmap(once, {.in_dims = dims, .out_dims = {all_dims.back()}}))
+               : func::vmap(case_.is_backward() ? pulled_back(once) : once, {.in_dims = all_dims});
     const detail::RouteProbe probe;
     const KernelWatch watch(op_.id);
-    func::Tensors got = func::vmap(function, {.in_dims = dims})(arguments);
+    func::Tensors got = function(arguments);
     device_.current_stream().synchronize();
     reach.route = std::max(reach.route, probe.route());
     reach.any_kernel_ran |= watch.any_ran;
@@ -187,16 +207,37 @@ class VmapCheck {
 
   void judge(const InDims& dims, const HostOperands& one, int number, const func::Tensors& got,
              const Reach& reach) const {
-    std::vector<std::string> names;
-    for (const std::optional<int64_t> dim : dims) {
-      names.push_back(dim ? std::to_string(*dim) : "None");
-    }
     auto expected = expectations(one, as_judged(case_, reach.inexact));
     for (size_t i = 0; i < expected.size(); ++i) {
       if (std::optional<Expectation>& wanted = expected[i]; wanted) {
-        wanted->name +=
-            fmt::format(" of example {}, with in_dims ({}),", number, fmt::join(names, ", "));
+        wanted->name += fmt::format(" of example {}, with in_dims {},", number, in_words(dims));
         compare(op_, one, *wanted, download(got[i][number]), {});
+      }
+    }
+  }
+
+  /// The gradient of an input that the examples share is the sum of theirs.
+  void judge_whole(const InDims& dims, const std::vector<HostOperands>& loop,
+                   const func::Tensors& got, const Reach& reach) const {
+    std::vector<func::Tensors> each(dims.size());
+    for (const HostOperands& one : loop) {
+      const auto wide = Oracle(op_, case_, one.inputs).wide_gradients(one.inputs.back().values);
+      for (size_t i = 0; i < wide.size(); ++i) {
+        if (const std::optional<HostArray>& gradient = wide[i]; gradient) {
+          each[i].push_back(upload(oracle_device(), *gradient));
+        }
+      }
+    }
+    for (size_t i = 0; i < dims.size(); ++i) {
+      if (!each[i].empty()) {
+        const HostOperand& input = loop[0].inputs[i];
+        const Tensor all = stack(each[i], dims[i].value_or(0));
+        const std::string name =
+            fmt::format("the gradient of {} through vmap, with in_dims {},", input.name, in_words(dims));
+        compare(op_, loop[0],
+                expect_derivative(op_, as_judged(case_, reach.inexact), loop[0], name,
+                                  input.values.dtype, download(dims[i] ? all : all.sum(0))),
+                download(got[i]), {});
       }
     }
   }

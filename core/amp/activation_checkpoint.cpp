@@ -5,6 +5,7 @@
 #include <tenon/functions.hpp>
 
 #include "autograd/checkpoint.hpp"
+#include "tensor/tensor_impl.hpp"
 
 namespace tenon::utils {
 namespace {
@@ -25,7 +26,9 @@ class RandomStateGuard {
 
 void run_checkpointed(const std::function<void()>& forward, std::function<void()> replay,
                       TensorList inputs, bool preserve_rng_state) {
-  if (!is_grad_enabled()) {
+  // A replay could not bring back the vmap, or the rules for per-sample gradients, around it.
+  if (!is_grad_enabled() || detail::checkpoint_suspensions != 0 ||
+      detail::RunningVmap::innermost() != nullptr || detail::is_on(detail::kPerSampleLayer)) {
     forward();
     return;
   }

@@ -8,6 +8,8 @@ namespace tenon::detail {
 
 [[gnu::tls_model("initial-exec")]] constinit thread_local Checkpoint* current_checkpoint = nullptr;
 
+constinit thread_local int checkpoint_suspensions = 0;
+
 class Checkpoint : public std::enable_shared_from_this<Checkpoint> {
  public:
   Checkpoint(std::function<void()> replay, TensorList inputs) : replay_(std::move(replay)) {
@@ -31,7 +33,7 @@ class Checkpoint : public std::enable_shared_from_this<Checkpoint> {
       values_.emplace_back().hold(value);
       return 0;
     }
-    expected_.push_back({all_exposed(value).sizes(), value.dtype()});
+    expected_.push_back({all_exposed(value).sizes(), value.dtype(), impl(value).batch});
     return static_cast<uint32_t>(expected_.size());
   }
 
@@ -42,13 +44,19 @@ class Checkpoint : public std::enable_shared_from_this<Checkpoint> {
     }
     const SavedTensor taken = std::exchange(values_[index], {});
     taken.check(op, "saved tensor");
-    return taken.value();
+    // A vmap inside the function had another level when it ran again.
+    Tensor value = all_exposed(taken.value());
+    for (const BatchDim& dim : dims_of(expected_[index].batch)) {
+      value = hidden(value, dim.level);
+    }
+    return value;
   }
 
  private:
   struct Description {
     Dims shape;
     DType dtype;
+    BatchRef batch;
   };
 
   void replay() {
@@ -58,6 +66,8 @@ class Checkpoint : public std::enable_shared_from_this<Checkpoint> {
     const ScopedValue inside(current_checkpoint, this);
     const ScopedValue replaying(is_replaying_, true);
     const ScopedValue recording(thread_state.layers, thread_state.layers | kAutogradLayer);
+    const ScopedValue as_at_first(checkpoint_suspensions, 0);
+    const OutsideVmaps outside;
     values_.clear();
     try {
       replay_();

@@ -15,6 +15,10 @@ using CheckpointRef = std::shared_ptr<Checkpoint>;
 /// The innermost one whose code this thread is running, for the first time or again.
 [[gnu::tls_model("initial-exec")]] extern constinit thread_local Checkpoint* current_checkpoint;
 
+/// While it is not 0, a checkpoint keeps what its function saves: a replay would find other
+/// parameters in the modules that it calls.
+extern constinit thread_local int checkpoint_suspensions;
+
 /// Offers the current checkpoint a value that a node saves. Returns its slot, having set
 /// `checkpoint`, or 0 if the node has to hold the value itself.
 uint32_t defer_to_checkpoint(const Tensor& value, CheckpointRef& checkpoint);

@@ -47,7 +47,7 @@ class FunctionNode final : public Node {
       : name_(std::move(name)), backward_(std::move(backward)) {
     for (const Tensor& input : inputs) {
       const bool is_hidden = is_on(kPerSampleLayer) && current_sampling->hides(name_, input);
-      edges_.push_back(input.defined() && is_grad_enabled() && !is_hidden ? gradient_edge(input)
+      edges_.push_back(input.defined() && is_on(kAutogradLayer) && !is_hidden ? gradient_edge(input)
                                                                           : Edge{});
       context_.needs_grad_.push_back(static_cast<bool>(edges_.back().node));
     }
@@ -58,6 +58,7 @@ class FunctionNode final : public Node {
   variable_list run(TensorList inputs, const Forward& forward, const Backward& jvp) {
     variable_list made;
     {
+      const ScopedValue without_tangents(in_forward_mode, false);
       const NoGradGuard no_grad;
       made = forward(context_);
     }
@@ -177,7 +178,7 @@ class FunctionNode final : public Node {
     };
     variable_list probes;
     for (const Tensor& result : results | std::views::filter(varies)) {
-      probes.push_back(ones_like(result));
+      probes.push_back(zeros_like(result));
     }
     variable_list cotangents;
     const Pullback transposed("jvp", probes, [&](const variable_list& given) {
@@ -244,7 +245,7 @@ class FunctionNode final : public Node {
     const size_t index = &output - made.data();
     if (shares_storage(inputs, output) || shares_storage(made.first(index), output) ||
         shares_storage(made.subspan(index + 1), output)) {
-      const NoGradGuard no_grad;
+      const WithoutLayers unrecorded(kAutogradLayer);
       return make_view(output, output.sizes(), output.strides(), impl(output).offset);
     }
     return make_alias(output);

@@ -7,6 +7,7 @@
 #include "autograd/backward_streams.hpp"
 #include "autograd/history.hpp"
 #include "autograd/hooks.hpp"
+#include "autograd/tangents.hpp"
 #include "dispatch/observer.hpp"
 #include "ops/batched.hpp"
 
@@ -274,8 +275,12 @@ std::vector<Tensor> seeds_for(std::string_view caller, TensorList outputs, Tenso
 
 /// Backward runs in the dtypes that forward chose, and makes ordinary tensors.
 struct BackwardMode {
-  explicit BackwardMode(bool create_graph) { switch_layer(kAutogradLayer, create_graph); }
+  explicit BackwardMode(bool create_graph) {
+    // Inside jvp, gradients have tangents.
+    switch_layer(kAutogradLayer, create_graph || in_forward_mode);
+  }
 
+  ScopedValue<bool> running{thread_state.in_backward, true};
   ScopedValue<bool> ordinary{thread_state.inference, false};
   WithoutLayers no_autocast{kAutocastLayer | kPerSampleLayer};
 };

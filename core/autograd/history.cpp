@@ -221,6 +221,9 @@ void record_write(const Tensor& tensor, Edge edge) {
   if (self.base.defined()) {
     edge = {node_after_write(tensor, std::move(edge))};
   }
+  if (edge.node->forward_only && !requires_grad(impl(root))) [[unlikely]] {
+    RunningJvp::note_write(root);
+  }
   set_history(root, std::move(edge));
   std::atomic<uint32_t>& history = impl(root).history;
   history.store(history.load(std::memory_order_relaxed) + 1, std::memory_order_relaxed);

@@ -1,25 +1,25 @@
 // Grad mode and inference mode.
 #include <tenon/autograd.hpp>
 
-#include "tensor/thread_state.hpp"
+#include "autograd/tangents.hpp"
 
 namespace tenon {
 
 using namespace detail;
 
-bool is_grad_enabled() { return is_on(kAutogradLayer); }
+bool is_grad_enabled() { return is_on(kAutogradLayer) && !(in_forward_mode && skips_history); }
 
 bool is_inference_mode_enabled() { return thread_state.inference; }
 
 AutoGradMode::AutoGradMode(bool enabled) : was_enabled_(is_grad_enabled()) {
-  switch_layer(kAutogradLayer, enabled && !thread_state.inference);
+  set_grad_mode(enabled);
 }
 
-AutoGradMode::~AutoGradMode() { switch_layer(kAutogradLayer, was_enabled_); }
+AutoGradMode::~AutoGradMode() { set_grad_mode(was_enabled_); }
 
 InferenceMode::InferenceMode(bool enabled)
     : was_enabled_(std::exchange(thread_state.inference, enabled)),
-      grad_was_enabled_(is_grad_enabled()) {
+      grad_was_enabled_(is_on(kAutogradLayer)) {
   switch_layer(kAutogradLayer, !enabled);
 }
 

@@ -58,6 +58,7 @@ class Inside {
   const bool records_outside_ = is_on(kAutogradLayer);
   const ScopedValue<bool> ordinary_{thread_state.inference, false};
   const ScopedValue<LayerSet> layers_{thread_state.layers, thread_state.layers};
+  const ScopedValue<bool> history_{skips_history, false};
   std::vector<NodeRef> nodes_;
 };
 
@@ -195,8 +196,17 @@ std::pair<Tensors, Tensors> push_forward(std::string_view caller, TensorList pri
     results = checked_results(caller, function(arguments));
     for (const Tensor& result : results) {
       const Tensor change = jvp.tangent_of(gradient_edge(result));
-      changes.push_back(change.defined() || !result.is_floating_point() ? change
-                                                                        : zeros_like(result));
+      // Ops pass a tangent on as it is where they can, and the caller may write to each.
+      const auto shares_memory = [&](const Tensor& other) {
+        return impl(other).storage.get() == impl(change).storage.get();
+      };
+      if (!change.defined()) {
+        changes.push_back(zeros_like(result));
+      } else if (std::ranges::any_of(tangents, shares_memory) || std::ranges::any_of(changes, shares_memory)) {
+        changes.push_back(change.clone());
+      } else {
+        changes.push_back(change);
+      }
     }
   }
   return {released(std::move(results)), released(std::move(changes))};

@@ -34,7 +34,7 @@ class Pullback {
 /// Whether the history of `tensor` has any of `sources` in it.
 bool leads_to(const Tensor& tensor, TensorList sources);
 
-/// The function's results, and a tangent for each. That of a result which is no float is undefined.
+/// The function's results, and a tangent for each.
 std::pair<Tensors, Tensors> push_forward(std::string_view caller, TensorList primals,
                                          TensorList tangents, const TensorFunction& function);
 

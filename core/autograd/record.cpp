@@ -230,6 +230,15 @@ NodeRef recorded(const Call& call) {
   return held;
 }
 
+bool is_followed(const Edge& edge) {
+  return edge.node && RunningJvp::follows(edge.node->outputs[edge.output]);
+}
+
+bool has_tangents(const Call& call) {
+  const auto has_one = [](const Tensor& x) { return x.defined() && is_followed(gradient_edge(x)); };
+  return has_one(call.out()) || std::ranges::any_of(call.inputs, has_one);
+}
+
 /// The same inside jvp. There is no node if nothing follows the result.
 NodeRef recorded_with_tangents(const Call& given) {
   const Tensor& written = given.out();
@@ -248,9 +257,6 @@ NodeRef recorded_with_tangents(const Call& given) {
     edges[i] = given.op.derivatives[i].vjp != nullptr ? gradient_edge(operands.in(i)) : Edge();
   }
   const Call& call = operands.call();
-  const auto is_followed = [](const Edge& edge) {
-    return edge.node && RunningJvp::follows(edge.node->outputs[edge.output]);
-  };
   NodeRef node;
   if (needs_history(edges) ||
       (in_place && needs_history(std::array{gradient_edge(written)}))) {
@@ -273,6 +279,11 @@ NodeRef recorded_with_tangents(const Call& given) {
 
 void record(const Call& call) {
   if (!needs_node(call)) {
+    dispatch_below(kAutogradLayer, call);
+    return;
+  }
+  if (in_forward_mode && skips_history && !has_tangents(call)) [[unlikely]] {
+    const WithoutLayers unrecorded(kAutogradLayer);
     dispatch_below(kAutogradLayer, call);
     return;
   }

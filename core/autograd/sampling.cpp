@@ -13,6 +13,9 @@ Sampling::Parameter* Sampling::find(const Tensor& tensor) {
 }
 
 bool Sampling::hides(std::string_view op, const Tensor& tensor) {
+  if (tensor.defined() && impl(tensor).tracks_base && find(impl(tensor).base) != nullptr) {
+    fail("per-sample gradients: {} got a view of a parameter, which no rule can cover", op);
+  }
   const Parameter* parameter = find(tensor);
   if (parameter != nullptr && parameter->rules == 0) {
     fail(

@@ -7,6 +7,8 @@ namespace tenon::detail {
 
 [[gnu::tls_model("initial-exec")]] constinit thread_local bool in_forward_mode = false;
 
+constinit thread_local bool skips_history = false;
+
 namespace {
 
 constinit std::atomic<int64_t> last_jvp = 0;
@@ -41,6 +43,26 @@ RunningJvp::~RunningJvp() {
   for (const Edge& edge : to_clear_) {
     std::erase_if(edge.node->outputs[edge.output].tangents,
                   [&](const Tangent& tangent) { return tangent.level == level_; });
+  }
+  for (const Tensor& tensor : written_) {
+    TensorImpl& root = impl(tensor);
+    if (root.node != nullptr && static_cast<Node*>(root.node)->forward_only) {
+      release(std::exchange(root.node, nullptr));
+      root.node_output = 0;
+      root.layers &= ~kAutogradLayer;
+      ++root.history;
+    }
+  }
+}
+
+void RunningJvp::note_write(const Tensor& root) {
+  RunningJvp* outermost = innermost_jvp;
+  while (outermost != nullptr && outermost->outer_ != nullptr) {
+    outermost = outermost->outer_;
+  }
+  if (outermost != nullptr) {
+    std::erase_if(outermost->written_, [](const Tensor& x) { return impl(x).references == 1; });
+    outermost->written_.push_back(root);
   }
 }
 
@@ -92,8 +114,16 @@ void RunningJvp::propagate(std::span<const Edge> inputs, const NodeRef& node,
   }
 }
 
+void set_grad_mode(bool enabled) {
+  if (in_forward_mode && is_on(kAutogradLayer)) {
+    skips_history = !enabled;
+  } else {
+    switch_layer(kAutogradLayer, enabled && !thread_state.inference);
+  }
+}
+
 bool needs_history(std::span<const Edge> edges) {
-  return std::ranges::any_of(
+  return !skips_history && std::ranges::any_of(
       edges, [](const Edge& edge) { return edge.node && !edge.node->forward_only; });
 }
 

@@ -137,6 +137,9 @@ void Tensor::retain_grad() const {
   if (!requires_grad()) {
     fail("retain_grad: this tensor does not require grad");
   }
+  if (is_batched(*this)) {
+    fail("retain_grad: inside vmap each example has its own gradient, and grad holds one");
+  }
   ensure_accumulator(*this);
 }
 

@@ -178,7 +178,7 @@ Tensors VendorOp::call(Tensors inputs, Attributes attributes) const {
   complete_arguments(*op_, inputs, attributes);
   check_device(*op_, inputs);
   const auto needs_grad = [](const Tensor& x) { return x.defined() && x.requires_grad(); };
-  return is_grad_enabled() && std::ranges::any_of(inputs, needs_grad)
+  return is_on(kAutogradLayer) && std::ranges::any_of(inputs, needs_grad)
              ? run_recorded(*op_, inputs, attributes)
              : run(*op_, inputs, attributes);
 }

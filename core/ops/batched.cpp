@@ -79,6 +79,20 @@ Tensor room_for(Tensor fresh, Inputs values) {
   return room.is_same(fresh) ? fresh : room.copy_(fresh);
 }
 
+Tensor empty_room_for_all(Tensor fresh, TensorList values) {
+  for (size_t i = 0; i < values.size() && Batch::any_exists(); ++i) {
+    fresh = empty_room_for(std::move(fresh), {values[i]});
+  }
+  return fresh;
+}
+
+Tensor room_for_all(Tensor fresh, TensorList values) {
+  for (size_t i = 0; i < values.size() && Batch::any_exists(); ++i) {
+    fresh = room_for(std::move(fresh), {values[i]});
+  }
+  return fresh;
+}
+
 Tensor room_for_draws(Tensor fresh) {
   for (const RunningVmap* vmap = RunningVmap::innermost(); vmap != nullptr; vmap = vmap->outer) {
     if (vmap->randomness == func::Randomness::different) {

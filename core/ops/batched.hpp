@@ -21,6 +21,9 @@ std::vector<BatchDim> levels_of(Inputs tensors);
 Tensor room_for(Tensor fresh, Inputs values);
 /// The same for one that holds nothing yet.
 Tensor empty_room_for(Tensor fresh, Inputs values);
+/// For a list of values.
+Tensor empty_room_for_all(Tensor fresh, TensorList values);
+Tensor room_for_all(Tensor fresh, TensorList values);
 /// The same for one that random numbers will be written to.
 Tensor room_for_draws(Tensor fresh);
 

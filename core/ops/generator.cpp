@@ -25,7 +25,22 @@ struct GeneratorState {
 };
 
 namespace {
+
 thread_local const Generator* chosen = nullptr;
+thread_local RepeatedDraws* repeated = nullptr;
+
+}  // namespace
+
+RepeatedDraws::RepeatedDraws() : outer_(std::exchange(repeated, this)) {}
+
+RepeatedDraws::~RepeatedDraws() { repeated = outer_; }
+
+RandomPosition RepeatedDraws::take(uint64_t count) {
+  if (next_ == taken_.size()) {
+    const ScopedValue fresh(repeated, outer_);
+    taken_.push_back(take_counters(count));
+  }
+  return taken_[next_++];
 }
 
 DrawingFrom::DrawingFrom(const Generator* generator)
@@ -34,6 +49,9 @@ DrawingFrom::DrawingFrom(const Generator* generator)
 DrawingFrom::~DrawingFrom() { chosen = outer_; }
 
 RandomPosition take_counters(uint64_t count) {
+  if (repeated != nullptr) [[unlikely]] {
+    return repeated->take(count);
+  }
   GeneratorState& state = (chosen != nullptr ? *chosen : default_generator()).state();
   const std::scoped_lock lock(state.mutex);
   const RandomPosition first = state.position;

@@ -1,5 +1,4 @@
 // Putting tensors side by side in a new one.
-#include "ops/forms.hpp"
 #include "ops/lists.hpp"
 
 namespace tenon {
@@ -50,7 +49,7 @@ Tensor cat(TensorList tensors, int64_t dim /*= 0*/) {
   }
   Tensor result = empty(shape, dtype(common_dtype(tensors)).device(device),
                         shared_format(tensors, shape.size()));
-  result = empty_room_for(std::move(result), with_list({}, tensors));
+  result = empty_room_for_all(std::move(result), tensors);
   int64_t start = 0;
   for (const Tensor& x : tensors) {
     if (is_placeholder(x)) {
@@ -124,7 +123,7 @@ Tensor block_diag(TensorList tensors) {
   }
   Tensor result = zeros({rows, columns},
                         first_of("block_diag", tensors).options().dtype(common_dtype(tensors)));
-  result = room_for(std::move(result), with_list({}, tensors));
+  result = room_for_all(std::move(result), tensors);
   rows = columns = 0;
   for (const Tensor& block : blocks) {
     result.narrow(0, rows, block.size(0)).narrow(1, columns, block.size(1)).copy_(block);

@@ -3,7 +3,6 @@
 #include <tenon/indexing.hpp>
 
 #include "dispatch/outputs.hpp"
-#include "ops/forms.hpp"
 #include "ops/positions.hpp"
 
 namespace tenon {
@@ -24,9 +23,11 @@ struct Pick {
 /// What the indices leave to do, once all that can be a view is one.
 class Subscript {
  public:
-  /// With `selects`, an integer tensor of no dimensions counts as its value.
-  Subscript(const Tensor& self, std::span<const TensorIndex> indices, bool selects = true)
-      : view(self), selects_(selects) {
+  /// But in index_put, an integer tensor of no dimensions counts as its value.
+  enum Use : uint8_t { read, write, put };
+
+  Subscript(const Tensor& self, std::span<const TensorIndex> indices, Use use)
+      : view(self), use_(use) {
     int64_t unnamed = self.dim();
     int64_t ellipses = 0;
     for (const TensorIndex& index : indices) {
@@ -63,8 +64,14 @@ class Subscript {
     } else if (const auto* truth = index.as<bool>()) {
       pick(full({}, *truth, view.device()));
     } else if (const auto* tensor = index.as<Tensor>()) {
-      if (selects_ && tensor->dim() == 0 && !is_mask(*tensor) && !tensor->is_floating_point()) {
+      const bool selects =
+          use_ != put && tensor->dim() == 0 && !is_mask(*tensor) && !tensor->is_floating_point();
+      if (selects && !is_batched(*tensor)) {
         view = view.select(dim_, tensor->item<int64_t>());
+      } else if (selects && use_ == read) {
+        // Under vmap each example has a value of its own, so no view will do.
+        const Tensor position = sent_to(*tensor, view.device()).to(kInt64).view({1});
+        view = view.index_select(dim_, wrapped(position, view.size(dim_))).squeeze(dim_);
       } else {
         pick(sent_to(*tensor, view.device()));
       }
@@ -92,7 +99,7 @@ class Subscript {
     dim_ += picks.emplace_back(dim_, std::move(index)).count();
   }
 
-  bool selects_;
+  Use use_;
   int64_t dim_ = 0;
 };
 
@@ -194,7 +201,7 @@ void assign(const Subscript& subscript, const Tensor& given, bool accumulate) {
 }  // namespace
 
 Tensor index(const Tensor& self, std::span<const TensorIndex> indices) {
-  const Subscript subscript(self, indices);
+  const Subscript subscript(self, indices, Subscript::read);
   if (subscript.picks.empty()) {
     return subscript.view.is_same(self) ? alias(self) : subscript.view;
   }
@@ -205,7 +212,7 @@ Tensor index(const Tensor& self, std::span<const TensorIndex> indices) {
 
 const Tensor& index_put_(const Tensor& self, std::span<const TensorIndex> indices,
                          const Operand& value) {
-  const Subscript subscript(self, indices);
+  const Subscript subscript(self, indices, Subscript::write);
   if (!subscript.picks.empty()) {
     assign(subscript, *value, false);
   } else if (is_number(*value)) {
@@ -242,8 +249,8 @@ Tensor index_put(const Tensor& self, TensorList indices, const Tensor& values,
   }
   const bool direct = out && out.tensor->is_same(self);
   Tensor result =
-      direct ? self : room_for(room_for(self.clone(), {values}), with_list({}, indices));
-  const Subscript subscript(result, entries, false);
+      direct ? self : room_for_all(room_for(self.clone(), {values}), indices);
+  const Subscript subscript(result, entries, Subscript::put);
   if (subscript.picks.empty()) {
     fail<IndexError>("index_put: expected at least one index");
   }

@@ -1,3 +1,5 @@
+#include <mutex>
+
 #include "tensor/tensor_impl.hpp"
 
 namespace tenon::detail {
@@ -8,6 +10,16 @@ namespace {
 
 constinit std::atomic<Level> last_level = 0;
 constinit thread_local const RunningVmap* innermost_vmap = nullptr;
+
+struct RunningLevels {
+  std::mutex mutex;
+  std::vector<Level> all;
+};
+
+RunningLevels& running_levels() {
+  static auto* const instance = new RunningLevels;
+  return *instance;
+}
 
 Tensor with_batch(Tensor alias, std::vector<BatchDim> dims) {
   impl(alias).batch = dims.empty() ? nullptr : std::make_shared<const Batch>(std::move(dims));
@@ -33,18 +45,32 @@ RunningVmap::RunningVmap(int64_t examples, func::Randomness draws)
     : level(++last_level),
       size(examples),
       randomness(draws),
-      outer(std::exchange(innermost_vmap, this)) {}
+      outer(innermost_vmap) {
+  const std::scoped_lock lock(running_levels().mutex);
+  running_levels().all.push_back(level);
+  innermost_vmap = this;
+}
 
-RunningVmap::~RunningVmap() { innermost_vmap = outer; }
+RunningVmap::~RunningVmap() {
+  const std::scoped_lock lock(running_levels().mutex);
+  std::erase(running_levels().all, level);
+  innermost_vmap = outer;
+}
+
+OutsideVmaps::OutsideVmaps() : innermost_(std::exchange(innermost_vmap, nullptr)) {}
+
+OutsideVmaps::~OutsideVmaps() { innermost_vmap = innermost_; }
 
 const RunningVmap* RunningVmap::innermost() { return innermost_vmap; }
 
 bool RunningVmap::includes(Level level) {
-  const RunningVmap* running = innermost_vmap;
-  while (running != nullptr && running->level != level) {
-    running = running->outer;
+  for (const RunningVmap* own = innermost_vmap; own != nullptr; own = own->outer) {
+    if (own->level == level) {
+      return true;
+    }
   }
-  return running != nullptr;
+  const std::scoped_lock lock(running_levels().mutex);
+  return std::ranges::count(running_levels().all, level) != 0;
 }
 
 Tensor exposed(const Tensor& tensor, const BatchDim& dim) {

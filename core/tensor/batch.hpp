@@ -7,7 +7,8 @@
 #include <memory>
 #include <span>
 #include <string_view>
-#include <tenon/func.hpp>
+#include <tenon/randomness.hpp>
+#include <tenon/tensor.hpp>
 #include <vector>
 
 namespace tenon::detail {
@@ -61,12 +62,25 @@ class RunningVmap {
 
   /// Null outside all.
   static const RunningVmap* innermost();
+  /// Whether any thread is running it.
   static bool includes(Level level);
 
   const Level level;
   const int64_t size;
   const func::Randomness randomness;
   const RunningVmap* const outer;
+};
+
+/// For a scope, this thread's ops are inside no vmap.
+class OutsideVmaps {
+ public:
+  OutsideVmaps();
+  ~OutsideVmaps();
+  OutsideVmaps(const OutsideVmaps&) = delete;
+  OutsideVmaps& operator=(const OutsideVmaps&) = delete;
+
+ private:
+  const RunningVmap* innermost_;
 };
 
 /// Aliases that autograd does not know, with a level's dimension first or hidden. A tensor that

@@ -271,6 +271,26 @@ void rebind(const Tensor& tensor, const Tensor& source) {
   target.tracks_base = false;
 }
 
+void trade_places(const Tensor& a, const Tensor& b) {
+  TensorImpl& first = impl(a);
+  TensorImpl& second = impl(b);
+  const std::array memories = {make_alias(a), make_alias(b)};
+  const std::array bases = {first.base, second.base};
+  const std::array tracks = {first.tracks_base, second.tracks_base};
+  std::swap(first.dtype, second.dtype);
+  for (size_t i = 0; i < 2; ++i) {
+    const Tensor& target = i == 0 ? b : a;
+    rebind(target, memories[i]);
+    impl(target).base = bases[i];
+    impl(target).tracks_base = tracks[i];
+  }
+  std::swap(first.inference, second.inference);
+  std::swap(first.layers, second.layers);
+  std::swap(first.node, second.node);
+  std::swap(first.node_output, second.node_output);
+  first.history = second.history.exchange(first.history);
+}
+
 void relabel(const Tensor& tensor, IntArrayRef sizes) {
   check_rank(sizes.size());
   TensorImpl& target = impl(tensor);

@@ -92,6 +92,9 @@ Tensor make_view(const Tensor& of, IntArrayRef sizes, IntArrayRef strides, int64
 /// Gives `tensor` the storage and layout of `source`, for every handle to it.
 void rebind(const Tensor& tensor, const Tensor& source);
 
+/// Exchanges all that the two are, memory and history alike, for every handle to them.
+void trade_places(const Tensor& a, const Tensor& b);
+
 /// Gives a contiguous tensor that nothing else refers to another shape of as many elements.
 void relabel(const Tensor& tensor, IntArrayRef sizes);
 

@@ -21,6 +21,7 @@ enum class Route : uint8_t { native, adapted, decomposed, host };
 struct ThreadState {
   LayerSet layers = kAutogradLayer;
   bool inference = false;
+  bool in_backward = false;
   /// Set while a route is on trial that counts only if all of its pieces stay on the device.
   bool must_stay_on_device = false;
   Route worst_route = Route::native;

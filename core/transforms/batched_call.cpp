@@ -172,6 +172,9 @@ bool execute_if_batched(const Call& call) {
   if (last == nullptr) {
     return false;
   }
+  if (!thread_state.in_backward && !RunningVmap::includes(last->level)) {
+    fail("{}: a batched tensor has outlived its vmap. Return it from the function instead.", op.name);
+  }
   const WithoutLayers below_all;
   const BatchedCall batched(call, *last);
   check_outputs(batched);

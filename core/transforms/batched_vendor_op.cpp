@@ -22,16 +22,15 @@ VendorOp::Attribute as_attribute(const AttrParameter& parameter, const Attr& att
 
 Results by_registered_rule(const BatchedCall& batched, const VendorOp::Vmap& rule) {
   const Op& op = batched.op;
-  VendorOp::Call given;
-  std::vector<bool> has_examples;
+  VendorOp::BatchedCall given{.batch_size = batched.examples.size};
   for (size_t i = 0; i < op.inputs.size(); ++i) {
-    has_examples.push_back(batched.has_examples(i));
-    given.inputs.push_back(has_examples[i] ? batched.in(i) : batched.call.in(i));
+    given.in_dims.push_back(batched.has_examples(i) ? std::optional<int64_t>(0) : std::nullopt);
+    given.inputs.push_back(batched.has_examples(i) ? batched.in(i) : batched.call.in(i));
   }
   for (size_t i = 0; i < op.attrs.size(); ++i) {
     given.attributes.push_back(as_attribute(op.attrs[i], batched.call.attrs[i]));
   }
-  const std::vector<Tensor> found = rule(given, has_examples);
+  const std::vector<Tensor> found = rule(given);
   Results results;
   for (size_t i = 0; i < op.outputs.size(); ++i) {
     if (found.size() != op.outputs.size() || !found[i].defined() ||

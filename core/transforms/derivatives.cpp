@@ -188,7 +188,6 @@ WithAux detail::jacobians_by_columns(const FunctionWithAux& function, const Tens
   const auto column = [&](const Tensors& number) {
     const auto [results, tangents] =
         push_forward("jacfwd", primals, basis.vector(number[0]), flattened(function, count));
-    expect_float_results("jacfwd", std::span(results).first(count));
     std::vector<Mapped> parts;
     for (size_t i = 0; i < results.size(); ++i) {
       parts.push_back(i < count ? Mapped{tangents[i], -1, "a column"}

@@ -1,29 +1,10 @@
 #include <tenon/functional_call.hpp>
 
+#include "autograd/checkpoint.hpp"
 #include "ops/define.hpp"
 
-namespace tenon::func {
+namespace tenon::detail {
 namespace {
-
-void trade_places(const Tensor& a, const Tensor& b) {
-  TensorImpl& first = impl(a);
-  TensorImpl& second = impl(b);
-  const std::array memories = {make_alias(a), make_alias(b)};
-  const std::array bases = {first.base, second.base};
-  const std::array tracks = {first.tracks_base, second.tracks_base};
-  std::swap(first.dtype, second.dtype);
-  for (size_t i = 0; i < 2; ++i) {
-    const Tensor& target = i == 0 ? b : a;
-    rebind(target, memories[i]);
-    impl(target).base = bases[i];
-    impl(target).tracks_base = tracks[i];
-  }
-  std::swap(first.inference, second.inference);
-  std::swap(first.layers, second.layers);
-  std::swap(first.node, second.node);
-  std::swap(first.node_output, second.node_output);
-  first.history = second.history.exchange(first.history);
-}
 
 void gather(const nn::Module& module, const std::string& prefix, nn::StateDict& found) {
   for (const auto& named : {module.named_parameters(false), module.named_buffers(false)}) {
@@ -65,12 +46,14 @@ Substitution::Substitution(const nn::Module& module, const nn::StateDict& tensor
   for (const auto& [place, stand_in] : traded_) {
     trade_places(place, stand_in);
   }
+  ++checkpoint_suspensions;
 }
 
 Substitution::~Substitution() {
+  --checkpoint_suspensions;
   for (const auto& [place, stand_in] : traded_) {
     trade_places(place, stand_in);
   }
 }
 
-}  // namespace tenon::func
+}  // namespace tenon::detail

@@ -9,11 +9,15 @@
 #include "autograd/saved_tensor.hpp"
 #include "autograd/tangents.hpp"
 #include "ops/define.hpp"
+#include "transforms/example_tracker.hpp"
 
 namespace tenon {
 namespace {
 
 using nn::utils::PerSampleRule;
+
+/// Of this thread's call. It is null while a rule's function runs.
+thread_local ExampleTracker* tracker = nullptr;
 
 class SampleSink final : public Node {
  public:
@@ -80,13 +84,21 @@ class RuleNode final : public Node {
   }
 
   void apply(const BackwardStep& step) override {
+    if (is_on(kAutogradLayer)) {
+      fail(
+          "per-sample gradients: a backward pass through {} cannot be differentiated again. Use "
+          "vmap(grad(...)).",
+          name_);
+    }
     const Tensor& gradient = step.results[0] = step.gradients[0];
+    // The rule may hold a module, which may hold this graph.
+    const PerSampleRule rule = rule_;
     const std::vector<Tensor> inputs = take_inputs(step.keeps_graph);
     if (std::ranges::count(step.wanted.subspan(1), 1) == 0) {
       return;
     }
     const WithoutLayers unrecorded;
-    std::vector<Tensor> found = rule_(inputs, factor_ == 1 ? gradient : gradient * factor_);
+    std::vector<Tensor> found = rule(inputs, factor_ == 1 ? gradient : gradient * factor_);
     if (found.size() + 1 != edges_.size()) {
       fail("per-sample gradients: the rule of {} gave {} for {} parameters", name_, found.size(),
            edges_.size() - 1);
@@ -110,6 +122,7 @@ class RuleNode final : public Node {
     if (!keep) {
       freed_ = true;
       inputs_.clear();
+      rule_ = nullptr;
     }
     return values;
   }
@@ -176,6 +189,9 @@ void per_sample(const Call& call) {
                                                                               : std::nullopt;
   if (!rule) {
     dispatch_without_parameters(call);
+    if (tracker != nullptr && is_on(kAutogradLayer)) {
+      tracker->note(call);
+    }
     return;
   }
   std::vector<Tensor> parameters;
@@ -215,16 +231,21 @@ Tensor with_per_sample_rule(std::string_view name, TensorList inputs, TensorList
   for (const Sampling::Parameter* parameter : covered.all) {
     edges.push_back(parameter != nullptr && parameter->rules == 1 ? Edge{parameter->sink} : Edge());
   }
-  Tensor result = forward();
-  if (!needs_history(edges)) {
-    return result;
+  if (std::ranges::none_of(edges, [](const Edge& edge) { return static_cast<bool>(edge.node); })) {
+    return forward();
   }
-  if (in_forward_mode || is_batched(result) || current_checkpoint != nullptr) {
-    fail("per-sample gradients: {} is inside jvp, vmap or a checkpoint. Use vmap(grad(...)).",
+  Tensor result;
+  {
+    const ScopedValue<ExampleTracker*> untracked(tracker, nullptr);
+    result = forward();
+  }
+  if (in_forward_mode || is_batched(result)) {
+    fail("per-sample gradients: {} is inside jvp or vmap. Use vmap(grad(...)).",
          name);
   }
   if (result.dim() == 0 || result.size(0) != current_sampling->examples) {
-    fail("per-sample gradients: {} gives the shape {}; expected the {} examples in dimension 0",
+    fail("per-sample gradients: {} gives the shape {}; expected the {} examples in dimension 0. "
+"If the model moves them, use vmap(grad(...)).",
          name, result.sizes(), current_sampling->examples);
   }
   const auto shares_memory = [&](const Tensor& other) {
@@ -234,15 +255,22 @@ Tensor with_per_sample_rule(std::string_view name, TensorList inputs, TensorList
       std::ranges::any_of(parameters, shares_memory)) {
     result = result.clone();
   }
+  if (tracker != nullptr) {
+    tracker->note_layer(name, inputs, result);
+  }
   edges[0] = gradient_edge(result);
   Tensor alias = make_alias(result);
   set_history(alias, {NodeRef(new RuleNode(name, result, std::move(edges), inputs, std::move(rule)))});
   return alias;
 }
 
+struct PerSampleGradients::State : Sampling {
+  ExampleTracker tracker;
+};
+
 PerSampleGradients::PerSampleGradients(const Named<Tensor>& parameters, int64_t batch_size,
                                        std::string_view loss_reduction)
-    : sampling_(std::make_unique<Sampling>()) {
+    : state_(std::make_unique<State>()) {
   if (loss_reduction != "sum" && loss_reduction != "mean") {
     fail<ValueError>(R"(per-sample gradients: loss_reduction is "{}"; expected "sum" or "mean")",
                      loss_reduction);
@@ -253,8 +281,8 @@ PerSampleGradients::PerSampleGradients(const Named<Tensor>& parameters, int64_t 
   if (current_sampling != nullptr) {
     fail("per-sample gradients: one call for them cannot be inside another");
   }
-  sampling_->examples = batch_size;
-  sampling_->factor = loss_reduction == "mean" ? batch_size : 1;
+  state_->examples = batch_size;
+  state_->factor = loss_reduction == "mean" ? batch_size : 1;
   for (const auto& [name, tensor] : parameters) {
     if (!tensor.requires_grad()) {
       continue;
@@ -268,15 +296,17 @@ PerSampleGradients::PerSampleGradients(const Named<Tensor>& parameters, int64_t 
           "one's would be added. Clear it, or call zero_grad(), first.",
           name);
     }
-    sampling_->parameters[&impl(tensor)] = {tensor, NodeRef(new SampleSink(tensor, batch_size))};
+    state_->parameters[&impl(tensor)] = {tensor, NodeRef(new SampleSink(tensor, batch_size))};
   }
-  current_sampling = sampling_.get();
+  current_sampling = state_.get();
+  tracker = &state_->tracker;
   switch_layer(kPerSampleLayer, true);
 }
 
 PerSampleGradients::~PerSampleGradients() {
   switch_layer(kPerSampleLayer, false);
   current_sampling = nullptr;
+  tracker = nullptr;
 }
 
 int64_t PerSampleGradients::batch_size_of(const Named<Tensor>& inputs) {

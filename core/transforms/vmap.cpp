@@ -1,6 +1,7 @@
 #include "transforms/vmap.hpp"
 
 #include "ops/define.hpp"
+#include "ops/generator.hpp"
 
 namespace tenon {
 namespace {
@@ -71,6 +72,14 @@ std::vector<Mapped> map_over_chunk(const MappedFunction& function,
   std::vector<Mapped> results = function(inputs);
   for (Mapped& result : results) {
     result.tensor = with_examples_in_place(result, {running.level, count});
+    const auto shares_memory = [&](const Mapped& earlier) {
+      return impl(earlier.tensor).storage.get() == impl(result.tensor).storage.get();
+    };
+    // The two are no views of one base, so autograd would miss a write to one in the other.
+    if (result.tensor.requires_grad() && !impl(result.tensor).base.defined() &&
+        std::any_of(results.data(), &result, shares_memory)) {
+      result.tensor = result.tensor.clone();
+    }
   }
   return results;
 }
@@ -97,13 +106,15 @@ Tensors detail::map_over(const MappedFunction& function, const std::vector<Mappe
   }
   const int64_t count = count_examples(arguments);
   const int64_t step = std::min(chunk_size.value_or(count), count);
-  const bool repeats_draws = randomness == func::Randomness::same && step < count;
-  const Tensor random_state = repeats_draws ? get_rng_state() : Tensor();
+  std::optional<RepeatedDraws> draws;
+  if (randomness == func::Randomness::same && step < count) {
+    draws.emplace();
+  }
   const std::vector<Mapped> first = map_over_chunk(function, arguments, 0, step, randomness);
   std::vector<Tensors> parts(first.size());
   for (int64_t start = step; start < count; start += step) {
-    if (repeats_draws) {
-      set_rng_state(random_state);
+    if (draws) {
+      draws->rewind();
     }
     const std::vector<Mapped> next =
         map_over_chunk(function, arguments, start, std::min(step, count - start), randomness);

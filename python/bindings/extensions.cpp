@@ -55,10 +55,9 @@ void register_vmap(const VendorOp& self, std::optional<nb::callable> function) {
     self.register_vmap({});
     return;
   }
-  self.register_vmap([rule = held(std::move(*function))](const VendorOp::Call& call,
-                                                         const std::vector<bool>& has_examples) {
+  self.register_vmap([rule = held(std::move(*function))](const VendorOp::BatchedCall& call) {
     const nb::gil_scoped_acquire gil;
-    return nb::cast<Tensors>((*rule)(call.inputs, call.attributes, has_examples));
+    return nb::cast<Tensors>((*rule)(call.inputs, call.attributes, call.in_dims));
   });
 }
 

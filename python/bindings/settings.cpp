@@ -11,6 +11,7 @@
 #include <tenon/determinism.hpp>
 #include <tenon/fallback.hpp>
 
+#include "autograd/tangents.hpp"
 #include "bindings.hpp"
 #include "tensor/thread_state.hpp"
 
@@ -40,9 +41,7 @@ void add_modes(nb::module_& module) {
     return Scope{std::make_shared<AutocastGuard>(dtype, enabled, cache_enabled)};
   });
   module.def("_autocast_dtype", autocast_dtype);
-  module.def("_set_grad_enabled", [](bool enabled) {
-    detail::switch_layer(detail::kAutogradLayer, enabled && !is_inference_mode_enabled());
-  });
+  module.def("_set_grad_enabled", detail::set_grad_mode);
   module.def("is_grad_enabled", is_grad_enabled,
              "Whether ops on this thread are recorded for backward.");
   module.def("is_inference_mode_enabled", is_inference_mode_enabled,

@@ -9,6 +9,7 @@
 
 #include <tenon/per_sample_grads.hpp>
 
+#include "autograd/checkpoint.hpp"
 #include "bindings.hpp"
 #include "held.hpp"
 #include "transforms/derivatives.hpp"
@@ -74,6 +75,11 @@ void add_vmap(nb::module_& module) {
 
 void add_derivatives(nb::module_& module) {
   using detail::Pullback;
+  module.def("_without_checkpoints", [](const nb::callable& call) {
+    using detail::checkpoint_suspensions;
+    const detail::ScopedValue suspended(checkpoint_suspensions, checkpoint_suspensions + 1);
+    return call();
+  });
   module.def("_checked_argnums",
              [](std::string_view caller, const std::vector<int64_t>& argnums, size_t count) {
                return detail::checked_argnums(caller, argnums, count);

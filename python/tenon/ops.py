@@ -131,8 +131,8 @@ class VendorOp:
         if not callable(function):
             raise self._refuse(f"a rule must be callable, not {type(function).__name__}")
 
-        def rule(inputs: list[Any], attributes: list[Any], mapped: list[bool]) -> list[Tensor]:
-            result = function(tuple(0 if x else None for x in mapped), *inputs, *attributes)
+        def rule(inputs: list[Any], attributes: list[Any], in_dims: list[Any]) -> list[Tensor]:
+            result = function(tuple(in_dims), *inputs, *attributes)
             results = list(result) if isinstance(result, tuple | list) else [result]
             if not all(isinstance(x, Tensor) for x in results):
                 raise self._refuse("its rule for vmap must return a Tensor for each output")

@@ -1,6 +1,8 @@
 """What the transforms refuse, and what PyTorch's cannot check. See also parity/test_func.py."""
 
+import functools
 import re
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from processes import python, run
@@ -8,6 +10,7 @@ from processes import python, run
 import tenon
 from tenon import func, nn, vmap
 from tenon.nn import functional as F
+from tenon.utils.checkpoint import checkpoint
 
 X = tenon.arange(6.0).view(2, 3)
 
@@ -273,3 +276,87 @@ def test_functional_call_keeps_ties_and_restores_the_module():
     with refuses("does not fit a weight", RuntimeError):
         func.functional_call(model, {"0.weight": X}, x)
     assert model[0].weight is model[1].weight is weight
+
+
+def test_a_checkpoint_around_a_transform_gives_the_same_gradients():
+    x = tenon.tensor([1.0, 2.0, 3.0], requires_grad=True)
+    checkpoint(vmap(lambda x: (x + 0) ** 2), x).sum().backward()
+    assert x.grad.tolist() == [2, 4, 6]
+    diagonal = checkpoint(func.jacrev(lambda x: (x + 0) ** 3), x)
+    assert tenon.autograd.grad(diagonal.sum(), x)[0].tolist() == [6, 12, 18]
+
+
+def test_a_checkpoint_inside_vmap_keeps_each_examples_noise():
+    x = tenon.ones(2, 4, requires_grad=True)
+    noisy = functools.partial(checkpoint, lambda x: (x + tenon.randn_like(x)).exp())
+    result = vmap(noisy, randomness="different")(x)
+    result.sum().backward()
+    assert x.grad.tolist() == result.tolist()
+
+
+def test_a_checkpoint_inside_functional_call_uses_the_given_parameters():
+    model = nn.Linear(1, 1, bias=False)
+    model.forward = functools.partial(checkpoint, lambda x: (model.weight * x).exp().sum())
+    gradient = func.grad(lambda w: func.functional_call(model, {"weight": w}, tenon.ones(1)))
+    assert gradient(tenon.zeros(1, 1)).item() == 1
+
+
+def test_jacrev_goes_through_a_checkpoint_that_draws():
+    function = functools.partial(checkpoint, lambda x: F.dropout(x).square())
+    tenon.manual_seed(3)
+    kept = function(tenon.ones(16))
+    tenon.manual_seed(3)
+    assert func.jacrev(function)(tenon.ones(16)).tolist() == tenon.diag(2 * kept).tolist()
+
+
+def test_a_write_to_one_result_does_not_falsify_the_gradient_of_another():
+    x = tenon.ones(2, 2, requires_grad=True)
+    whole, part = vmap(lambda x: (y := x * 2, y[0]))(x)
+    whole.mul_(3)
+    part.sum().backward()
+    assert part.tolist() == x.grad[:, 0].tolist()
+
+
+def test_a_batched_tensor_cannot_be_used_after_its_vmap():
+    kept = []
+    vmap(lambda x: (kept.append(x), x)[1])(X)
+    with refuses("has outlived its vmap", RuntimeError):
+        kept[0] + 1
+
+
+def test_retain_grad_is_refused_inside_vmap():
+    with refuses("retain_grad: inside vmap", RuntimeError):
+        vmap(lambda x: x.sin().retain_grad())(X.clone().requires_grad_())
+
+
+def test_a_gradient_on_another_thread_is_still_each_examples_own():
+    def elsewhere(x):
+        with ThreadPoolExecutor() as pool:
+            return pool.submit(func.grad(lambda w: (w * x).sum()), tenon.ones(3)).result()
+
+    assert vmap(elsewhere)(X).tolist() == X.tolist()
+
+
+def test_chunks_share_the_draws_of_any_generator():
+    generator = tenon.Generator().manual_seed(1)
+    draw = vmap(lambda x: tenon.rand(8, generator=generator), randomness="same", chunk_size=1)
+    first, second = draw(X).tolist()
+    assert first == second != draw(X).tolist()[0]
+
+
+def test_tangents_have_memory_of_their_own():
+    v = tenon.ones(3)
+    first, second = func.jvp(lambda x: (x + 1, x + 2), (X[0],), (v,))[1]
+    first.zero_()
+    assert second.tolist() == v.tolist() == [1, 1, 1]
+
+
+def test_a_tensor_that_jvp_writes_to_has_no_history_afterwards():
+    total = tenon.zeros(3)
+    func.jvp(lambda x: total.add_(x) * 1, (X[1],), (X[1],))
+    assert (total.requires_grad, total.tolist()) == (False, [3, 4, 5])
+
+
+def test_a_backward_that_clips_gives_the_tangent_of_small_gradients():
+    function = cube(lambda ctx, grad: grad.clamp(-0.5, 0.5))
+    assert func.jvp(function, (X,), (X,))[1].tolist() == X.tolist()

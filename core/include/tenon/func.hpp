@@ -6,6 +6,7 @@
 
 #include <functional>
 #include <optional>
+#include <tenon/randomness.hpp>
 #include <tenon/tensor.hpp>
 #include <tuple>
 #include <utility>
@@ -15,13 +16,32 @@ namespace tenon::func {
 
 using Tensors = std::vector<Tensor>;
 
+}  // namespace tenon::func
+
+namespace tenon::detail {
+
+template <class Callable, class... Taken>
+constexpr bool takes_tensors() {
+  if constexpr (sizeof...(Taken) > 8) {
+    return false;
+  } else if constexpr (std::is_invocable_v<Callable&, Taken...>) {
+    return true;
+  } else {
+    return takes_tensors<Callable, const Tensor&, Taken...>();
+  }
+}
+
+}  // namespace tenon::detail
+
+namespace tenon::func {
+
 /// What the transforms take and give: a function from tensors to tensors.
 class Function {
  public:
   /// From a callable that takes `const Tensors&`, or up to 8 tensors. It may return a Tensor, a
   /// tuple of them, or Tensors.
   template <class Callable>
-    requires(!std::is_same_v<Callable, Function>)
+    requires(!std::is_same_v<Callable, Function> && (std::is_invocable_v<Callable&, const Tensors&> || detail::takes_tensors<Callable, const Tensor&>()))
   Function(Callable callable)
       : body_([callable = std::move(callable)](const Tensors& arguments) mutable {
           if constexpr (std::is_invocable_v<Callable&, const Tensors&>) {
@@ -53,16 +73,12 @@ class Function {
       expect_count(arguments.size(), sizeof...(i));
       return as_list(callable(arguments[i]...));
     } else {
-      static_assert(sizeof...(i) < 8, "expected a function of Tensors, or of 1 to 8 tensors");
       return spread(callable, arguments, std::make_index_sequence<sizeof...(i) + 1>());
     }
   }
 
   std::function<Tensors(const Tensors&)> body_;
 };
-
-/// What a random op does inside vmap.
-enum class Randomness : uint8_t { error, same, different };
 
 struct VmapOptions {
   /// The dimension to map over: one for all arguments, or one for each. Without one, every example

@@ -7,10 +7,8 @@
 
 #include <tenon/nn/module.hpp>
 
-namespace tenon::func {
+namespace tenon::detail {
 
-/// For its life, the module's parameters and buffers with these names show the given tensors,
-/// through every handle, so tied ones stay tied. No other thread may use them meanwhile.
 class Substitution {
  public:
   Substitution(const nn::Module& module, const nn::StateDict& tensors);
@@ -23,11 +21,16 @@ class Substitution {
   std::vector<std::pair<Tensor, Tensor>> traded_;
 };
 
-/// `module(args...)`, with such a substitution.
+}  // namespace tenon::detail
+
+namespace tenon::func {
+
+/// `module(args...)`, while its parameters and buffers with these names show the given tensors. They
+/// do so through every handle, so tied ones stay tied. No other thread may use them meanwhile.
 template <class Impl, class... Args>
 auto functional_call(const nn::ModuleHolder<Impl>& module, const nn::StateDict& tensors,
                      Args&&... args) {
-  const Substitution substitution(*module, tensors);
+  const detail::Substitution substitution(*module, tensors);
   return module(std::forward<Args>(args)...);
 }
 

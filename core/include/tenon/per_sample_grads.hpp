@@ -9,13 +9,7 @@
 #include <string_view>
 #include <tenon/nn/module.hpp>
 
-namespace tenon {
-
-namespace detail {
-struct Sampling;
-}
-
-namespace nn::utils {
+namespace tenon::nn::utils {
 
 /// For its life, this thread's ops record those of `parameters` that require grad such that
 /// backward gives them a grad_sample() and no grad(). Each op that takes one must have a rule, and
@@ -33,7 +27,8 @@ class PerSampleGradients {
   static int64_t batch_size_of(const Named<Tensor>& inputs);
 
  private:
-  std::unique_ptr<detail::Sampling> sampling_;
+  struct State;
+  std::unique_ptr<State> state_;
 };
 
 /// `module`, called with such a recording. By default, its arguments give the batch size.
@@ -66,5 +61,4 @@ using PerSampleRule = std::function<std::vector<Tensor>(TensorList inputs, const
 Tensor with_per_sample_rule(std::string_view name, TensorList inputs, TensorList parameters,
                             const std::function<Tensor()>& forward, PerSampleRule rule);
 
-}  // namespace nn::utils
-}  // namespace tenon
+}  // namespace tenon::nn::utils

@@ -29,9 +29,15 @@ class VendorOp {
   };
   /// From a gradient for each output to one for each input, undefined where it is zero.
   using Backward = std::function<std::vector<Tensor>(const Call&, const std::vector<Tensor>&)>;
-  /// Makes a call for all examples of a vmap. The inputs that the flags mark have the examples in
-  /// dimension 0, and so must all of its results.
-  using Vmap = std::function<std::vector<Tensor>(const Call&, const std::vector<bool>&)>;
+  /// A call for all examples of a vmap. An input's `in_dims` is 0 if it has them, in that dimension.
+  struct BatchedCall {
+    std::vector<Tensor> inputs;
+    std::vector<Attribute> attributes;
+    std::vector<std::optional<int64_t>> in_dims;
+    int64_t batch_size = 0;
+  };
+  /// Gives its outputs, with the examples in dimension 0.
+  using Vmap = std::function<std::vector<Tensor>(const BatchedCall&)>;
 
   /// "PLUGIN.NAME". Loads the plugin, and opens no device. Throws SetupError if there is none.
   explicit VendorOp(std::string_view name);

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import tenon
-from tenon import Tensor
+from tenon import _C, Tensor
 from tenon.nn import Module
 
 type _Place = tuple[dict[str, Any], str]
@@ -80,7 +80,8 @@ def functional_call(
     try:
         for table, key, tensor in replaced:
             table[key] = tensor
-        result = module(*(args if isinstance(args, tuple) else (args,)), **(kwargs or {}))
+        given = args if isinstance(args, tuple) else (args,)
+        result = _C._without_checkpoints(lambda: module(*given, **(kwargs or {})))
         # The module may have assigned to a buffer.
         if isinstance(parameter_and_buffer_dicts, dict):
             for name in parameter_and_buffer_dicts.keys() & places.keys():

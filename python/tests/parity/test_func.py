@@ -193,6 +193,30 @@ def a_tangent_follows_writes_to_values_that_backward_would_need(t, x, v):
     return t.func.jvp(function, (x,), (v,))
 
 
+@program((3,), (3,))
+def tangents_go_where_gradients_do_not(t, x, w):
+    def function(x):
+        with t.no_grad():
+            square = (x * x * w)[1:]
+            assert not t.is_grad_enabled()
+        pulled = t.func.vjp(t.sin, x)[1](x, create_graph=False)[0]
+        return square * x[1:], pulled, x.sort()
+
+    w.requires_grad_()
+    results, tangents = t.func.jvp(function, (x,), (x,))
+    return results[:2], tangents[:2], tangents[2][0], results[2][1]
+
+
+@program((2, 3, 4), (3,))
+def a_batched_number_is_an_index(t, x, table):
+    def function(x, i):
+        written = x.clone()
+        written[i] = 0
+        return x[i], table[i], x[:, i], x[i, i - 1], x[0][x[0].argmax()], written
+
+    return t.vmap(function)(x, t.tensor([2, -1], device=x.device))
+
+
 @program((4, 2, 4, 4))
 def per_sample_gradients_of_a_network(t, x):
     model = network(t, x)

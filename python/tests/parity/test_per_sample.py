@@ -127,6 +127,7 @@ def test_a_registered_rule_covers_a_layer_and_all_inside_it():
 
             @register_per_sample_rule(type(layer))
             def rule(module, args, grad):
+                assert args[1] == 2, "a default is passed too"
                 return {
                     "inner.weight": (
                         2 * module.inner.weight.diagonal() * args[0] * grad
@@ -170,6 +171,77 @@ def test_an_op_without_a_rule_or_that_mixes_examples_is_named(make, shape, text)
     with refuses(text):
         call_for_per_sample_grads(model)(tenon.ones(shape))
     assert model(tenon.ones(shape)).numel() > 0, "ordinary calls work afterwards"
+
+
+def two_layers(nn, between):
+    class Model(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.first, self.second = nn.Linear(4, 4), nn.Linear(4, 4)
+
+        def forward(self, x):
+            return self.second(between(self.first(x).relu()))
+
+    return Model()
+
+
+@pytest.mark.parametrize(
+    ("between", "name"),
+    [
+        (lambda h: h.softmax(0), "softmax"),
+        (lambda h: h.flatten(0, 1).cumsum(0).view_as(h), "scan"),
+        (lambda h: h - h.mean(0), "reduce"),
+        (lambda h: h / h.square().sum().sqrt(), "reduce"),
+        (lambda h: h[:, 0] @ h[:, 0].t() @ h[:, 0], "matmul"),
+        (lambda h: h + h.transpose(0, 1), "add"),
+        (lambda h: h.transpose(0, 1), "linear"),
+        (lambda h: nn.functional.scaled_dot_product_attention(*[h.transpose(0, 1)] * 3), "attention"),
+    ],
+)
+def test_an_op_between_layers_that_mixes_examples_is_named(between, name):
+    with refuses(f"{name} mixes the examples"):
+        call_for_per_sample_grads(two_layers(nn, between))(tenon.ones(3, 3, 4))
+
+
+@pytest.mark.parametrize(
+    "between",
+    [
+        lambda h: (h @ h.mT).softmax(-1) @ h - h.mean(1, keepdim=True),
+        lambda h: h.flatten(0, 1).t().contiguous().softmax(0).t().reshape(h.shape),
+        lambda h: h.transpose(0, 1).cumsum(0).transpose(0, 1)[:, ::2],
+        lambda h: h[list(range(len(h))), -1] * h.amax((1, 2))[:, None],
+    ],
+)
+def test_ops_that_only_move_the_examples_are_allowed(between):
+    check(lambda nn: two_layers(nn, between), torch.randn(3, 3, 4, dtype=torch.float64), "cpu")
+
+
+def test_a_module_may_return_its_loss_over_all_examples():
+    model = nn.Linear(2, 1)
+    model.forward = lambda x: nn.functional.linear(x, model.weight).mean() * 2
+    call_for_per_sample_grads(model, None, "mean")(tenon.ones(3, 2)).backward()
+    assert to_torch(model.weight.grad_sample).allclose(torch.full((3, 1, 2), 2.0))
+
+
+def test_positions_are_not_taken_for_examples_when_they_are_as_many():
+    model = nn.ModuleList([nn.Embedding(5, 4), nn.Embedding(3, 4)])
+    model.forward = lambda x: model[0](x) + model[1](tenon.arange(3))
+    with refuses("add mixes the examples"):
+        call_for_per_sample_grads(model)(tenon.ones(3, 3, dtype=tenon.int64))
+
+
+def test_a_gradient_penalty_is_refused():
+    x = tenon.ones(3, 4, requires_grad=True)
+    total = call_for_per_sample_grads(nn.Linear(4, 4))(x).sum()
+    with refuses("cannot be differentiated again"):
+        tenon.autograd.grad(total, x, create_graph=True)
+
+
+def test_a_view_of_a_parameter_from_before_the_call_is_refused():
+    layer = nn.Linear(4, 4)
+    layer.forward = layer.weight.t().__rmatmul__
+    with refuses("got a view of a parameter"):
+        call_for_per_sample_grads(layer)(tenon.ones(3, 4))
 
 
 def test_a_custom_function_of_a_parameter_is_named():

@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import inspect
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
@@ -16,7 +17,7 @@ _rules: dict[type[Module], Rule] = {}
 def register_per_sample_rule[R: Rule](module_type: type[Module]) -> Callable[[R], R]:
     """Decorates `rule(module, args, grad_output)`, which gives a layer's per-sample gradients.
 
-    `args` are the positional arguments of the layer's forward, which returns one tensor. The rule
+    `args` are the arguments of the layer's forward, by position. That returns one tensor. The rule
     returns a dict with a tensor [examples, ...] for each name in `module.named_parameters()`. It
     also serves subclasses that keep that forward.
     """
@@ -43,6 +44,9 @@ def _forward_by_rule(
     module: Module, forward: Callable[..., Any], rule: Rule, /, *args: Any, **kwargs: Any
 ) -> Tensor:
     name = type(module).__name__
+    bound = inspect.signature(forward).bind(*args, **kwargs)
+    bound.apply_defaults()
+    args, kwargs = bound.args, bound.kwargs
     parameters = {key: p for key, p in module.named_parameters() if p.requires_grad}
     # The graph holds the tensors, and checks that they stay as they are.
     frame = [None if isinstance(x, Tensor) else x for x in args]
