@@ -26,7 +26,8 @@ endforeach()
 file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/_tenon_site.py ${package}/../_tenon_site.py SYMBOLIC)
 
 file(GLOB generator CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/tools/codegen/*.py)
-file(GLOB declarations CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/core/ops/*.cpp bindings/*.pyi)
+file(GLOB declarations CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/core/ops/*.cpp
+     ${PROJECT_SOURCE_DIR}/core/sparse/*.cpp bindings/*.pyi)
 list(FILTER declarations EXCLUDE REGEX "_test\\.cpp$")
 set(stamp ${CMAKE_CURRENT_BINARY_DIR}/api.stamp)
 set(tables ${PROJECT_BINARY_DIR}/generated/python/tables.cpp)

@@ -206,4 +206,25 @@ on_shapes(
     *[(1, 16, 2048, 64)] * 2,
 )
 
+
+def sparse_product(width: int, dtype: str, transposed: bool = False) -> None:
+    """A CSR matrix of 100,000 rows and columns, with a million entries at scattered places."""
+
+    def make(b: Bench) -> Step:
+        size, count = b.few(100_000), b.few(1_000_000)
+        places = b.t.stack([b.indices(count, size), b.indices(count, size)])
+        entries = b.t.sparse_coo_tensor(places, b.values(count), (size, size), check_invariants=True)
+        a, x = entries.to_sparse_csr(), b.values(size, width)
+        a = a.t() if transposed else a
+        return lambda: a @ x
+
+    name = f"sparse {'transposed ' * transposed}csr times {width} columns"
+    ROWS.append(Row("kernels", name, dtype, make))
+
+
+for precision in ("float32", "float64"):
+    for columns in (1, 6, 16, 64):
+        sparse_product(columns, precision)
+    sparse_product(16, precision, transposed=True)
+
 ROWS.extend(Row("models", name, "float32", make) for name, make in models.STEPS.items())

@@ -58,7 +58,7 @@ Workload::Workload(const Problem& problem, Device device)
     if (transposed) {
       std::swap(spec.shape[0], spec.shape[1]);
     }
-    if (spec.layout != Layout::absent) {
+    if (spec.layout != conformance::Layout::absent) {
       const bool chosen = problem.op->id == TENON_OP_MAX_POOL_BACKWARD && spec.dtype == kInt64;
       const Tensor input = upload(device.state(), chosen ? indices_of_max_pool(case_, attrs_.get())
                                                          : repeating_values(spec, i));

@@ -59,7 +59,7 @@ Names names_of(Layout) {
 Names names_of(Domain) {
   static constexpr std::string_view names[] = {"any",         "positive", "negative", "nonzero",
                                                "unit",        "small",    "index",    "bool",
-                                               "probability", "mask",     "offset"};
+                                               "probability", "mask",     "offset",   "offsets"};
   return names;
 }
 

@@ -70,7 +70,8 @@ enum class Domain : uint8_t {
   boolean,
   probability,
   mask,
-  offset
+  offset,
+  offsets
 };
 
 /// Which values an input holds.
@@ -104,7 +105,7 @@ struct OperandSpec {
   int shares = 0;
 
   Domain domain = Domain::any;
-  int64_t limit = 0;  ///< of Domain::index
+  int64_t limit = 0;  ///< of Domain::index and Domain::offsets
   Spread spread = Spread::ordinary;
   /// A dtype that the values are cast to. They avoid what <tenon/ops.h> leaves open about that.
   std::optional<DType> cast_to;

@@ -77,7 +77,7 @@ OperandSpec parse_input(std::string_view text, const detail::TensorParameter& pa
     const std::string_view domain = text.substr(colon + 1);
     const size_t bracket = std::min(domain.find('('), domain.size());
     input.domain = expect(from_name<Domain>(domain.substr(0, bracket)), "a domain", domain);
-    if (input.domain == Domain::index) {
+    if (input.domain == Domain::index || input.domain == Domain::offsets) {
       const Shape limit = parse_list(domain.substr(bracket), "()");
       input.limit = limit.empty() ? 0 : limit[0];
       input.dtype = kInt64;

@@ -191,6 +191,9 @@ void add_invalid_values(const Variations& cases) {
                   planted(sample.c, narrow ? INT32_MAX : int64_t{1} << 32));
         cases.add(name + "index_lowest", planted(sample.c, narrow ? INT32_MIN : INT64_MIN));
         cases.add_mixed(name + "index_past_end_roomy", planted(larger, larger.inputs[i].limit));
+      } else if (input.domain == Domain::offsets) {
+        cases.add(name + "offset_past_end", planted(sample.c, input.limit + 1));
+        cases.add(name + "offset_negative", planted(sample.c, -1));
       } else if (input.domain == Domain::index) {
         cases.add(name + "index_far_past_end", planted(sample.c, 1 << 20));
       } else if (input.domain == Domain::nonzero && !is_floating_point(input.dtype) &&

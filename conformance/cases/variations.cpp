@@ -21,7 +21,14 @@ void avoid_open_results(const Op& op, bool deterministic, Case& c) {
     } else if (dtype_attr && !c.attrs[*dtype_attr].empty()) {
       input.cast_to = from_name<DType>(c.attrs[*dtype_attr]);
     }
-    if (input.domain == Domain::index) {
+    if (input.domain == Domain::offsets) {
+      // They stay valid at any size, and none may stand for another.
+      const Shape& entries = c.inputs[i + 1].shape;
+      input.limit = entries.empty() ? 0 : entries[0];
+      const bool repeats = input.layout == Layout::expanded || input.layout == Layout::overlapping;
+      input.layout = repeats ? Layout::stepped : input.layout;
+    }
+    if (input.domain == Domain::index || input.domain == Domain::offsets) {
       continue;
     }
     if (combiner == "prod" && input.spread == Spread::ordinary) {

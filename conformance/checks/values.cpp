@@ -226,12 +226,29 @@ void plant(const OperandSpec& spec, HostArray& values, Random& random) {
   }
 }
 
+/// Each line rises from 0 to the limit.
+HostArray draw_offsets(const OperandSpec& spec, Random& random) {
+  HostArray values(spec.dtype, spec.shape);
+  std::vector<int64_t> line(spec.shape.empty() ? 1 : spec.shape.back());
+  for (int64_t i = 0; i < values.size();) {
+    std::ranges::generate(line, [&] { return random.below(spec.limit + 1); });
+    std::ranges::sort(line);
+    line.back() = spec.limit;
+    line.front() = 0;
+    for (const int64_t offset : line) {
+      values.set(i++, offset);
+    }
+  }
+  plant(spec, values, random);
+  return values;
+}
+
 }  // namespace
 
 HostArray draw_narrow_values(const OperandSpec& spec, size_t position, Random random) {
   OperandSpec narrow = spec;
   narrow.cast_to = spec.cast_to == kInt64 ? kInt32 : spec.cast_to;
-  if (spec.dtype != kInt64) {
+  if (spec.dtype != kInt64 || spec.domain == Domain::offsets) {
     return draw_values(narrow, position, random);
   }
   narrow.dtype = kInt32;
@@ -249,6 +266,9 @@ HostArray draw_narrow_values(const OperandSpec& spec, size_t position, Random ra
 }
 
 HostArray draw_values(const OperandSpec& spec, size_t position, Random random) {
+  if (spec.domain == Domain::offsets) {
+    return draw_offsets(spec, random);
+  }
   HostArray values(spec.dtype, spec.shape);
   const bool real = is_floating_point(spec.dtype);
   const std::vector<Scalar> specials =

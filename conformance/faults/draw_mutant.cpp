@@ -80,7 +80,7 @@ bool settle_branch(const Op& op, const Case& sample, Mutant& mutant, Random& ran
     mutant.path = static_cast<Path>(random.below(3));
     return is_main;
   };
-  if (spec.layout == Layout::absent) {
+  if (spec.layout == conformance::Layout::absent) {
     return false;
   }
   if (mutant.branch >= Branch::cached_strides) {

@@ -16,6 +16,7 @@ namespace {
 
 /// Undoes the batching, broadcasting, promotion and change of device that an input went through.
 Tensor conformed(Tensor gradient, const OutputInfo& info) {
+  refuse_sparse("backward, as a gradient,", gradient);
   if (is_batched(gradient) || info.batch) [[unlikely]] {
     gradient = summed_over_examples(std::move(gradient), dims_of(info.batch));
   }
@@ -244,7 +245,7 @@ std::vector<Edge> edges_of(std::string_view caller, std::string_view role, Tenso
     if (!tensor.requires_grad()) {
       fail("{}: {} {} does not require grad", caller, role, edges.size());
     }
-    edges.push_back(gradient_edge(tensor));
+    edges.push_back(gradient_edge(role == "input" ? history_holder(tensor) : tensor));
   }
   return edges;
 }
@@ -326,8 +327,10 @@ std::vector<Tensor> autograd::grad(TensorList outputs, TensorList inputs, Tensor
   pass.run(seeds_for("grad", outputs, grad_outputs), retain_graph.value_or(create_graph));
   std::vector<Tensor> gradients;
   gradients.reserve(targets.size());
-  for (const Edge& target : targets) {
-    gradients.push_back(pass.gradient_of(target));
+  for (size_t i = 0; i < targets.size(); ++i) {
+    Tensor found = pass.gradient_of(targets[i]);
+    gradients.push_back(is_strided(inputs[i]) ? std::move(found)
+                                              : gradient_from_values(inputs[i], found));
   }
   return gradients;
 }

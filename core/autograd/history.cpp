@@ -11,6 +11,12 @@
 namespace tenon::detail {
 namespace {
 
+[[noreturn]] void throw_sparse_history() {
+  fail(
+      "a sparse tensor that requires grad cannot be given to a hook, a custom function or a "
+      "transform, or be the start of a backward pass. Use its values().");
+}
+
 Node* node_of(const TensorImpl& tensor) { return static_cast<Node*>(tensor.node); }
 
 void set_node(TensorImpl& tensor, Edge edge) {
@@ -178,12 +184,18 @@ Edge gradient_edge(const Tensor& tensor) {
     refresh(tensor);
   }
   if (!requires_grad(self)) {
+    if (self.sparse && tensor.requires_grad()) [[unlikely]] {
+      throw_sparse_history();
+    }
     return {};
   }
   return {NodeRef::share(self.node), self.node_output};
 }
 
 void set_history(const Tensor& tensor, Edge edge) {
+  if (!is_strided(tensor)) [[unlikely]] {
+    throw_sparse_history();
+  }
   set_node(impl(tensor), std::move(edge));
   impl(tensor).layers |= kAutogradLayer;
 }

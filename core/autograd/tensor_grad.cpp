@@ -11,7 +11,8 @@ using namespace detail;
 namespace {
 
 /// A leaf's own accumulator, or the one that retain_grad() has added; null if there is none.
-Accumulator* find_accumulator(const Tensor& tensor) {
+Accumulator* find_accumulator(const Tensor& given) {
+  const Tensor& tensor = history_holder(given);
   gradient_edge(tensor);  // brings a view up to date
   auto* node = static_cast<Node*>(impl(tensor).node);
   if (node != nullptr && !node->is_accumulator) {
@@ -42,7 +43,8 @@ class NodeHandle final : public autograd::GradFn {
 
 }  // namespace
 
-Accumulator& detail::ensure_accumulator(const Tensor& tensor) {
+Accumulator& detail::ensure_accumulator(const Tensor& given) {
+  const Tensor& tensor = history_holder(given);
   if (Accumulator* found = find_accumulator(tensor)) {
     return *found;
   }
@@ -57,13 +59,17 @@ Accumulator& detail::ensure_accumulator(const Tensor& tensor) {
   return *made;
 }
 
-bool Tensor::requires_grad() const { return detail::requires_grad(impl(*this)); }
+bool Tensor::requires_grad() const { return detail::requires_grad(impl(history_holder(*this))); }
 
 bool Tensor::is_leaf() const {
-  return !requires_grad() || gradient_edge(*this).node->is_accumulator;
+  return !requires_grad() || gradient_edge(history_holder(*this)).node->is_accumulator;
 }
 
 const Tensor& Tensor::requires_grad_(bool on) const {
+  if (!is_strided(*this)) {
+    history_holder(*this).requires_grad_(on);
+    return *this;
+  }
   if (on == requires_grad()) {
     return *this;
   }
@@ -94,6 +100,9 @@ const Tensor& Tensor::requires_grad_(bool on) const {
 }
 
 Tensor Tensor::grad() const {
+  if (!is_strided(*this)) [[unlikely]] {
+    return gradient_from_values(*this, history_holder(*this).grad());
+  }
   Accumulator* accumulator = find_accumulator(*this);
   return accumulator != nullptr ? accumulator->total() : Tensor();
 }
@@ -103,6 +112,13 @@ void Tensor::set_grad(const Tensor& gradient) const {
     if (Accumulator* accumulator = find_accumulator(*this)) {
       accumulator->set_total({});
     }
+    return;
+  }
+  if (any_sparse(*this, gradient)) {
+    if (!have_same_indices(*this, gradient) || !impl(*this).sparse->coalesced) {
+      fail("set_grad: a sparse tensor and its gradient must be coalesced, with the same indices");
+    }
+    history_holder(*this).set_grad(history_holder(gradient));
     return;
   }
   if (gradient.sizes() != sizes() || gradient.dtype() != dtype() || gradient.device() != device()) {
@@ -141,6 +157,13 @@ void Tensor::retain_grad() const {
 }
 
 void Tensor::set_data(const Tensor& data) const {
+  if (any_sparse(*this, data)) {
+    if (layout() != data.layout() || requires_grad()) {
+      fail("set_data: a sparse tensor must keep its layout, and must not require grad");
+    }
+    rebind_sparse(*this, data.detach());
+    return;
+  }
   const bool leaf = is_leaf();
   if (requires_grad() && !data.is_floating_point()) {
     fail<TypeError>("set_data: a tensor that requires grad cannot become {}", data.dtype());
@@ -172,7 +195,8 @@ void Tensor::set_data(const Tensor& data) const {
 }
 
 std::shared_ptr<autograd::GradFn> Tensor::grad_fn() const {
-  return is_leaf() ? nullptr : std::make_shared<NodeHandle>(gradient_edge(*this).node);
+  return is_leaf() ? nullptr
+                   : std::make_shared<NodeHandle>(gradient_edge(history_holder(*this)).node);
 }
 
 void Tensor::backward(const Tensor& gradient, std::optional<bool> retain_graph,

@@ -31,6 +31,17 @@ class LivePoint final : public Point {
 
 }  // namespace
 
+Tensor (*deliver_sparse)(std::string_view op, const Tensor& result, Out out) = nullptr;
+
+void refuse_sparse_operands(const Call& call) {
+  const auto is_sparse = [](const Tensor& operand) { return any_sparse(operand); };
+  if (call.op.kind != OpKind::composite &&
+      (std::ranges::any_of(call.inputs, is_sparse) ||
+       std::ranges::any_of(call.outputs, [&](const Tensor* x) { return is_sparse(*x); }))) {
+    throw_sparse(call.op.name);
+  }
+}
+
 Tensor call(const Op& op, Inputs inputs, Attrs attrs, Out out) {
   Tensor result;
   if (out) {
@@ -55,6 +66,9 @@ Tensor deliver(std::string_view op, Tensor result, Out out) {
     return result;
   }
   check_defined(op, out);
+  if (any_sparse(result, *out.tensor)) [[unlikely]] {
+    return deliver_sparse(op, result, out);
+  }
   check_output(op, *out.tensor, *impl(result).device, result.dtype(), result.sizes(), out.resizes);
   resize_output(*out.tensor, result.sizes());
   static const Op& copy = *find_op(TENON_OP_COPY);

@@ -55,7 +55,16 @@ inline void dispatch_through(LayerSet candidates, const Call& call) {
   }
 }
 
-inline void dispatch(const Call& call) { dispatch_through(UINT8_MAX, call); }
+/// No op takes a sparse operand, so no layer, route or kernel meets one. A composite is a function,
+/// which may turn to the operand's indices and values.
+void refuse_sparse_operands(const Call& call);
+
+inline void dispatch(const Call& call) {
+  if (SparseCensus::any_exists()) [[unlikely]] {
+    refuse_sparse_operands(call);
+  }
+  dispatch_through(UINT8_MAX, call);
+}
 inline void dispatch_below(LayerSet layer, const Call& call) { dispatch_through(layer - 1, call); }
 
 /// Calls an op that has one output. Returns the result, unless `out` takes it.
@@ -66,6 +75,8 @@ Results call_for_all(const Op& op, Inputs inputs, Attrs attrs);
 
 /// Ends a composite: returns `result`, or checks it against `out` and copies it there.
 Tensor deliver(std::string_view op, Tensor result, Out out);
+/// What that does if the result or the output is sparse. core/sparse sets it.
+extern Tensor (*deliver_sparse)(std::string_view op, const Tensor& result, Out out);
 
 /// The tangent of the first output of a call that has been made, given its inputs' tangents, which
 /// are undefined where they are zero. Undefined if it is zero itself.

@@ -200,6 +200,7 @@ struct OpDefinition {
   ///   DOMAIN  where the op is defined and smooth: `positive`, `negative`, `nonzero`,
   ///           `unit` (inside -1 to 1), `probability`, `small` (0 to 6), `bool`,
   ///           `index(N)` (int64 below N), `mask` (`unit`, and half of them -inf),
+  ///           `offsets(N)` (int64 that rise from 0 to N, the length of the next input),
   ///           `offset` (a mean far larger than the spread)
   ///   VALUE   `3`, `0.5`, `true`, `(1,2)`, a combiner such as `sum`, a dtype, or text
   std::string_view samples;

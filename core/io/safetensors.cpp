@@ -14,6 +14,12 @@ void save_file(const Tensors& tensors, const std::filesystem::path& path, Metada
     if (!tensor.defined()) {
       tenon::detail::fail<ValueError>("save: \"{}\" is no tensor", name);
     }
+    if (tensor.layout() != kStrided) {
+      tenon::detail::fail<ValueError>(
+          "save: \"{}\" is a sparse tensor, which safetensors cannot hold. Save its indices and "
+          "values.",
+          name);
+    }
     entries.push_back({.name = name, .dtype = tensor.dtype(), .shape = tensor.sizes().vec()});
   }
   // With the widest elements first, every tensor is aligned.

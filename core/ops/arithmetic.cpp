@@ -161,17 +161,23 @@ Tensor with_alpha(const Op& op, const Tensor& self, const Tensor& other, Scalar 
 }  // namespace
 
 /// self + alpha * other
-/// @op method in_place out family=elementwise accuracy=normwise
+/// @op method in_place out family=elementwise accuracy=normwise sparse
 /// @sample * * alpha=3
 Tensor add(const Operand& self, const Operand& other, Scalar alpha /*= 1*/, Out out) {
+  if (any_sparse(*self, *other)) [[unlikely]] {
+    return sparse_combined("add", add, *self, *other, alpha, out);
+  }
   return is_one(alpha) ? call(add_op, {self, other}, {}, out)
                        : with_alpha(add_op, *self, *other, alpha, out);
 }
 
 /// self - alpha * other
-/// @op method in_place out family=elementwise accuracy=normwise alias=subtract
+/// @op method in_place out family=elementwise accuracy=normwise alias=subtract sparse
 /// @sample * * alpha=3
 Tensor sub(const Operand& self, const Operand& other, Scalar alpha /*= 1*/, Out out) {
+  if (any_sparse(*self, *other)) [[unlikely]] {
+    return sparse_combined("sub", sub, *self, *other, alpha, out);
+  }
   return is_one(alpha) ? call(sub_op, {self, other}, {}, out)
                        : with_alpha(sub_op, *self, *other, alpha, out);
 }
@@ -182,15 +188,21 @@ Tensor rsub(const Tensor& self, const Operand& other, Scalar alpha /*= 1*/) {
   return sub(other, self, alpha);
 }
 
-/// @op method in_place out alias=multiply
+/// @op method in_place out alias=multiply sparse
 Tensor mul(const Operand& self, const Operand& other, Out out) {
+  if (any_sparse(*self, *other)) [[unlikely]] {
+    return sparse_multiplied(*self, *other, out);
+  }
   return call(mul_op, {self, other}, {}, out);
 }
 
 /// True division: integers give the default float.
-/// @op method in_place out family=elementwise accuracy=approximated alias=divide,true_divide
+/// @op method in_place out family=elementwise accuracy=approximated alias=divide,true_divide sparse
 /// @sample * *:nonzero
 Tensor div(const Operand& self, const Operand& other, Out out) {
+  if (any_sparse(*self, *other)) [[unlikely]] {
+    return sparse_divided("div", *self, *other, {}, out);
+  }
   if (self->is_floating_point() || other->is_floating_point()) {
     return call(div_op, {self, other}, {}, out);
   }
@@ -268,7 +280,7 @@ Tensor lerp(const Tensor& self, const Tensor& end, const Operand& weight) {
 }
 
 /// The dtype in which an elementwise op takes these two.
-/// @op
+/// @op sparse
 DType result_type(const Operand& tensor1, const Operand& tensor2) {
   return detail::result_type({tensor1, tensor2});
 }

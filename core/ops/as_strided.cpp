@@ -6,7 +6,7 @@
 namespace tenon {
 namespace {
 
-struct Layout {
+struct StridedLayout {
   IntArrayRef sizes;
   IntArrayRef strides;
   int64_t offset;
@@ -15,19 +15,20 @@ struct Layout {
 /// The stretch of storage that an input and its view lie in, as a tensor of one dimension.
 class Stretch {
  public:
-  Stretch(const Layout& a, const Layout& b, const TensorOptions& options) : options_(options) {
+  Stretch(const StridedLayout& a, const StridedLayout& b, const TensorOptions& options)
+      : options_(options) {
     const Reach reach_a = reach(a.sizes, a.strides);
     const Reach reach_b = reach(b.sizes, b.strides);
     start_ = std::min(a.offset + reach_a.low, b.offset + reach_b.low);
     length_ = std::max(a.offset + reach_a.high, b.offset + reach_b.high) - start_ + 1;
   }
 
-  Tensor read(const Tensor& stretch, const Layout& layout) const {
+  Tensor read(const Tensor& stretch, const StridedLayout& layout) const {
     return stretch.as_strided(layout.sizes, layout.strides, layout.offset - start_);
   }
 
   /// Zeros, with `values` added where `layout` puts them.
-  Tensor spread(const Tensor& values, const Layout& layout) const {
+  Tensor spread(const Tensor& values, const StridedLayout& layout) const {
     Tensor stretch = room_for(zeros({length_}, options_), {values});
     if (const Tensor target = read(stretch, layout); !self_overlap(target)) {
       target.copy_(values);
@@ -38,7 +39,7 @@ class Stretch {
   }
 
   /// Indices of the input that name one element share it evenly.
-  Tensor shared_out(const Tensor& stretch, const Layout& input) const {
+  Tensor shared_out(const Tensor& stretch, const StridedLayout& input) const {
     if (!self_overlap(read(stretch, input))) {
       return stretch;
     }
@@ -53,10 +54,10 @@ class Stretch {
 
 /// Carries `v` from one of the two layouts to the other.
 Tensor carried(const Point& at, const Tensor& v, bool forward) {
-  const Layout view{at.list(0), at.list(1), at.integer(2)};
-  const Layout input{at.input_shape(), at.list(3), at.integer(4)};
-  const Layout& from = forward ? input : view;
-  const Layout& to = forward ? view : input;
+  const StridedLayout view{at.list(0), at.list(1), at.integer(2)};
+  const StridedLayout input{at.input_shape(), at.list(3), at.integer(4)};
+  const StridedLayout& from = forward ? input : view;
+  const StridedLayout& to = forward ? view : input;
   if (product(view.sizes) == 0 || product(input.sizes) == 0) {
     return zeros(to.sizes, v.options());
   }
@@ -170,6 +171,7 @@ Tensor view(const Tensor& self, DType dtype) {
     }
     recount(offset);
   }
+  refuse_sparse("view", self);
   const Storage& storage = *impl(self).storage;
   const uint64_t address = storage.is_borrowed() ? reinterpret_cast<uintptr_t>(storage.buffer) : 0;
   if (!fits || (address + storage.offset) % wanted != 0) {

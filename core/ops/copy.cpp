@@ -85,8 +85,11 @@ Tensor pin_memory(const Tensor& self, std::optional<Device> device /*= {}*/) {
 }
 
 /// A copy without gaps. By default its dimensions are laid out in the same order.
-/// @op method
+/// @op method sparse
 Tensor clone(const Tensor& self, MemoryFormat memory_format /*= MemoryFormat::Preserve*/) {
+  if (any_sparse(self)) [[unlikely]] {
+    return to(self, self.dtype(), false, /*copy=*/true, memory_format);
+  }
   return empty_like(self, {}, memory_format).copy_(self);
 }
 
@@ -102,7 +105,7 @@ Tensor contiguous(const Tensor& self, MemoryFormat memory_format /*= MemoryForma
 
 /// The tensor itself if it has that device, dtype and format and `copy` is false, and otherwise a
 /// copy that does. With `non_blocking`, one from an asynchronous device to the host is pinned.
-/// @op method_only
+/// @op method_only sparse
 Tensor to(const Tensor& self, std::optional<Device> device /*= {}*/,
           std::optional<DType> dtype /*= {}*/, bool non_blocking /*= false*/, bool copy /*= false*/,
           MemoryFormat memory_format /*= MemoryFormat::Preserve*/) {
@@ -112,6 +115,12 @@ Tensor to(const Tensor& self, std::optional<Device> device /*= {}*/,
       (memory_format == MemoryFormat::Preserve || self.is_contiguous(memory_format))) {
     return self;
   }
+  if (any_sparse(self)) [[unlikely]] {
+    if (memory_format != MemoryFormat::Preserve) {
+      throw_sparse("a memory format");
+    }
+    return sparse_converted(self, target, wanted, non_blocking);
+  }
   const bool pins = non_blocking && target == host_device() && impl(self).device->asynchronous &&
                     !is_batched(self);
   return (pins ? pinned_like(self, self.device(), wanted, memory_format)
@@ -119,34 +128,34 @@ Tensor to(const Tensor& self, std::optional<Device> device /*= {}*/,
       .copy_(self, non_blocking);
 }
 
-/// @op method_only
+/// @op method_only sparse
 Tensor to(const Tensor& self, Device device, std::optional<DType> dtype /*= {}*/,
           bool non_blocking /*= false*/, bool copy /*= false*/,
           MemoryFormat memory_format /*= MemoryFormat::Preserve*/) {
   return to(self, std::optional(device), dtype, non_blocking, copy, memory_format);
 }
 
-/// @op method_only
+/// @op method_only sparse
 Tensor to(const Tensor& self, DType dtype, bool non_blocking /*= false*/, bool copy /*= false*/,
           MemoryFormat memory_format /*= MemoryFormat::Preserve*/) {
   return to(self, std::nullopt, dtype, non_blocking, copy, memory_format);
 }
 
-/// @op method_only
+/// @op method_only sparse
 Tensor to(const Tensor& self, const Tensor& other, bool non_blocking /*= false*/,
           bool copy /*= false*/, MemoryFormat memory_format /*= MemoryFormat::Preserve*/) {
   return to(self, other.device(), other.dtype(), non_blocking, copy, memory_format);
 }
 
-/// @op method_only
+/// @op method_only sparse
 Tensor type_as(const Tensor& self, const Tensor& other) { return to(self, other); }
 
-/// @op method_only
+/// @op method_only sparse
 Tensor to(const Tensor& self, const TensorOptions& options) {
   return to(self, options.device_opt().value_or(self.device()), options.dtype_opt());
 }
 
-/// @op method_only
+/// @op method_only sparse
 Tensor cpu(const Tensor& self) { return to(self, host_device()); }
 
 Tensor detail::sent_to(const Tensor& x, Device device) {

@@ -7,6 +7,7 @@
 #include "dispatch/promotion.hpp"
 #include "ops/batched.hpp"
 #include "ops/internal_functions.hpp"
+#include "ops/sparse_forms.hpp"
 
 namespace tenon {
 

@@ -77,6 +77,9 @@ class Derivatives : public ::testing::Test {
     for (size_t i = 0; i < shapes.size(); ++i) {
       const std::optional<DType> fixed = op.inputs[i].dtype;
       at.push_back(fixed ? (drawn(shapes[i]) > 1).to(*fixed) : argument_of(name, shapes[i]));
+      if (op.inputs[i].name == "offsets") {
+        at.back() = arange(shapes[i][0]) * 2;
+      }
     }
     const auto run = [&](const std::vector<Tensor>& x, TensorList tangents) {
       const std::vector<TensorRef> inputs(x.begin(), x.end());
@@ -126,6 +129,8 @@ TEST_F(Derivatives, OfEveryOpAgreeWithDifferences) {
   check("gather", {{3, 2}, {4, 2}}, {0});
   check("sort", {{2, 5}}, {1, true});
   check("matmul", {{2, 2, 3}, {2, 3, 4}});
+  check("csr_matmul", {{4}, {6}, {6}, {2, 3}});
+  check("coo_matmul", {{5}, {5}, {5}, {2, 3}}, {4});
   check("matmul_bias", {{2, 3}, {3, 4}, {4}});
   for (const std::string name : {"softmax", "log_softmax"}) {
     check(name, {{2, 4}}, {1});

@@ -33,9 +33,12 @@ Tensor integer_quotient(const Tensor& a, const Tensor& b) {
 
 /// The greatest whole number that is not above self / other. For integers, a division by zero is a
 /// ZeroDivisionError, and the lowest divided by -1 is the lowest.
-/// @op method in_place out family=elementwise
+/// @op method in_place out family=elementwise sparse
 /// @sample * *:nonzero
 Tensor floor_divide(const Operand& self, const Operand& other) {
+  if (any_sparse(*self, *other)) [[unlikely]] {
+    return sparse_divided("floor_divide", *self, *other, "floor", {});
+  }
   const DType dtype = result_type({self, other});
   refuse_bool("floor_divide", dtype);
   if (is_floating_point(dtype)) {
@@ -46,10 +49,13 @@ Tensor floor_divide(const Operand& self, const Operand& other) {
 }
 
 /// The quotient, rounded toward zero for "trunc", down for "floor", and otherwise not at all.
-/// @op method in_place out alias=divide family=elementwise
+/// @op method in_place out alias=divide family=elementwise sparse
 /// @sample * *:nonzero rounding_mode=trunc
 Tensor div(const Operand& self, const Operand& other,
            std::optional<std::string_view> rounding_mode) {
+  if (any_sparse(*self, *other)) [[unlikely]] {
+    return sparse_divided("div", *self, *other, rounding_mode, {});
+  }
   if (!rounding_mode) {
     return div(self, other);
   }

@@ -145,9 +145,12 @@ Widened one_dtype(std::string_view op, const Tensor& self, const Tensor& a, cons
 }  // namespace
 
 /// The product of two matrices.
-/// @op method out
+/// @op method out sparse
 Tensor mm(const Tensor& self, const Tensor& mat2, Out out) {
   expect_dims("mm", 2, self, mat2);
+  if (any_sparse(self, mat2)) [[unlikely]] {
+    return sparse_product("mm", self, mat2, out);
+  }
   return call(matmul_op, {self, mat2}, {}, out);
 }
 
@@ -159,13 +162,16 @@ Tensor bmm(const Tensor& self, const Tensor& mat2, Out out) {
 }
 
 /// The product of vectors, matrices or batches that broadcast, by NumPy's rules.
-/// @op method out accuracy=accumulated autocast=lower
+/// @op method out accuracy=accumulated autocast=lower sparse
 /// @sample [4] [4]
 /// @sample [3,4] [4]
 /// @sample [4] [2,4,3]
 /// @sample [2,3,4] [4,5]
 /// @sample [2,1,3,4] [3,4,2]
 Tensor matmul(const Tensor& self, const Tensor& other, Out out) {
+  if (any_sparse(self, other)) [[unlikely]] {
+    return sparse_product("matmul", self, other, out);
+  }
   if (self.dim() == 2 && other.dim() == 2) {
     return call(matmul_op, {self, other}, {}, out);
   }
@@ -189,7 +195,7 @@ Tensor matmul(const Tensor& self, const Tensor& other, Out out) {
 }
 
 /// A matrix times a vector.
-/// @op method out accuracy=accumulated autocast=lower
+/// @op method out accuracy=accumulated autocast=lower sparse
 /// @sample [3,4] [4]
 Tensor mv(const Tensor& self, const Tensor& vec, Out out) {
   if (self.dim() != 2 || vec.dim() != 1) {
@@ -199,7 +205,7 @@ Tensor mv(const Tensor& self, const Tensor& vec, Out out) {
 }
 
 /// beta * self + alpha * mm(mat1, mat2). If beta is 0, not even a NaN in `self` counts.
-/// @op method in_place out accuracy=accumulated autocast=lower
+/// @op method in_place out accuracy=accumulated autocast=lower sparse
 /// @sample [3,5] [3,4] [4,5] beta=2 alpha=3
 /// @sample [5] [3,4] [4,5]
 /// @sample [3,1] [3,4] [4,5] beta=0
@@ -209,7 +215,7 @@ Tensor addmm(const Tensor& self, const Tensor& mat1, const Tensor& mat2, Scalar 
   expect_dims("addmm", 2, mat1, mat2);
   const Widened wide = one_dtype("addmm", self, mat1, mat2);
   if (self.is_floating_point() && self.sizes() == mat2.sizes().slice(1) && beta.to<double>() == 1 &&
-      alpha.to<double>() == 1) {
+      alpha.to<double>() == 1 && !any_sparse(mat1, mat2)) {
     return call(matmul_bias_op, {mat1, mat2, self}, {}, out);
   }
   const Tensor product = mm(wide(kept_from(out, mat1)), wide(kept_from(out, mat2)));
@@ -217,7 +223,7 @@ Tensor addmm(const Tensor& self, const Tensor& mat1, const Tensor& mat2, Scalar 
 }
 
 /// beta * self + alpha * mv(mat, vec), as in addmm.
-/// @op method in_place out accuracy=accumulated autocast=lower
+/// @op method in_place out accuracy=accumulated autocast=lower sparse
 /// @sample [3] [3,4] [4] beta=2 alpha=3
 Tensor addmv(const Tensor& self, const Tensor& mat, const Tensor& vec, Scalar beta /*= 1*/,
              Scalar alpha /*= 1*/, Out out) {

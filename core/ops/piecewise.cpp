@@ -141,8 +141,10 @@ Tensor whole(const Op& op, const Tensor& self, Out out) {
 
 }  // namespace
 
-/// @op method in_place out alias=negative
-Tensor neg(const Tensor& self, Out out) { return call(neg_op, {self}, {}, out); }
+/// @op method in_place out alias=negative sparse
+Tensor neg(const Tensor& self, Out out) {
+  return any_sparse(self) ? sparse_negated(self, out) : call(neg_op, {self}, {}, out);
+}
 
 /// @op method in_place out alias=absolute
 Tensor abs(const Tensor& self, Out out) { return call(abs_op, {self}, {}, out); }

@@ -46,7 +46,21 @@ std::ostream& operator<<(std::ostream& stream, const Tensor& tensor) {
     return stream << kOpening << "undefined)";
   }
   stream << kOpening;
-  if (tensor.numel() == 0) {
+  if (!is_strided(tensor)) {
+    const auto write_part = [&](std::string_view name, const Tensor& part) {
+      stream << name << '=';
+      write(stream, part, kOpening.size() + name.size() + 1, part.numel() > kLarge);
+      stream << ",\n" << std::string(kOpening.size(), ' ');
+    };
+    if (tensor.is_sparse()) {
+      write_part("indices", tensor._indices());
+    } else {
+      write_part("crow_indices", tensor.crow_indices());
+      write_part("col_indices", tensor.col_indices());
+    }
+    write_part("values", tensor._values());
+    stream << "size=" << tensor.sizes() << (tensor.is_sparse() ? ", sparse_coo" : ", sparse_csr");
+  } else if (tensor.numel() == 0) {
     stream << "[], size=" << tensor.sizes();
   } else {
     write(stream, tensor.detach(), kOpening.size(), tensor.numel() > kLarge);

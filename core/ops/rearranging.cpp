@@ -19,13 +19,13 @@ Tensor rolled(const Tensor& x, int64_t shift, int64_t dim) {
 }  // namespace
 
 /// The same as transpose.
-/// @op method view
+/// @op method view sparse
 Tensor swapaxes(const Tensor& self, int64_t axis0, int64_t axis1) {
   return transpose(self, axis0, axis1);
 }
 
 /// A view with the last two dimensions swapped.
-/// @op method view
+/// @op method view sparse
 Tensor adjoint(const Tensor& self) {
   if (self.dim() == 0) {
     return self;

@@ -178,7 +178,7 @@ void detail::check_combiner(const Call& call, DType dtype, int64_t last_allowed)
 }
 
 /// The sum over `dim`, or over all dimensions. Integers and bool give int64.
-/// @op method out accuracy=accumulated autocast=float32
+/// @op method out accuracy=accumulated autocast=float32 sparse
 /// @sample [4,5]
 /// @sample [3,4,2,5] dim=(0,2,3)
 /// @sample [3,4] dim=(-1) keepdim=true
@@ -186,10 +186,13 @@ void detail::check_combiner(const Call& call, DType dtype, int64_t last_allowed)
 /// @sample [0,3] dim=(0)
 Tensor sum(const Tensor& self, IntArrayRef dim /*= {}*/, bool keepdim /*= false*/,
            std::optional<DType> dtype /*= {}*/, Out out) {
+  if (any_sparse(self)) [[unlikely]] {
+    return sparse_summed(self, dim, keepdim, dtype, out);
+  }
   return deliver("sum", accumulate("sum", self, dim, keepdim, dtype, TENON_COMBINE_SUM, out), out);
 }
 
-/// @op method
+/// @op method sparse
 Tensor sum(const Tensor& self, DType dtype) { return sum(self, {}, false, dtype); }
 
 /// The product over `dim`, or over all dimensions. Integers and bool give int64.

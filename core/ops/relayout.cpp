@@ -6,6 +6,7 @@ namespace {
 
 /// The graph knows a tensor by the shape that it had when it was recorded.
 void check_changeable(std::string_view op, const Tensor& self) {
+  refuse_sparse(op, self);
   if (self.requires_grad() || impl(self).node != nullptr) {
     fail("{}: autograd cannot follow this change of the tensor's shape. Use a view of it.", op);
   }

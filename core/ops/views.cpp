@@ -160,15 +160,21 @@ Tensor detail::reversed(const Tensor& x, int64_t dim) {
 }
 
 /// A view with two dimensions swapped.
-/// @op method view alias=swapdims
+/// @op method view alias=swapdims sparse
 /// @sample [2,3,4] dim0=0 dim1=-1
 Tensor transpose(const Tensor& self, int64_t dim0, int64_t dim1) {
+  if (any_sparse(self)) [[unlikely]] {
+    Dims order = first_dims(std::max<int64_t>(self.dim(), 1));
+    std::swap(order[wrap_dim("transpose", dim0, self.dim())],
+              order[wrap_dim("transpose", dim1, self.dim())]);
+    return sparse_permuted("transpose", self, order);
+  }
   return call(transpose_op, {self},
               {wrap_dim("transpose", dim0, self.dim()), wrap_dim("transpose", dim1, self.dim())});
 }
 
 /// The transposed view of a matrix.
-/// @op method view
+/// @op method view sparse
 Tensor t(const Tensor& self) {
   if (self.dim() > 2) {
     fail("t: expected at most 2 dimensions, not the shape {}. Use transpose().", self.sizes());
@@ -177,7 +183,7 @@ Tensor t(const Tensor& self) {
 }
 
 /// A view with the dimensions in this order.
-/// @op method view
+/// @op method view sparse
 /// @sample [2,3,4] dims=(2,0,1)
 Tensor permute(const Tensor& self, IntArrayRef dims) {
   if (std::ssize(dims) != self.dim()) {
@@ -188,7 +194,8 @@ Tensor permute(const Tensor& self, IntArrayRef dims) {
   for (int64_t& dim : order) {
     dim = wrap_dim("permute", dim, self.dim());
   }
-  return call(permute_op, {self}, {Attr(order)});
+  return any_sparse(self) ? sparse_permuted("permute", self, order)
+                          : call(permute_op, {self}, {Attr(order)});
 }
 
 /// The view self[start:end:step] in one dimension, with Python's rules for the bounds.

@@ -91,6 +91,7 @@ Tensor allocate_for_each(const Tensor& example, BatchDims dims) {
 }
 
 void refuse_batched(std::string_view op, const Tensor& tensor) {
+  refuse_sparse(op, tensor);
   if (is_batched(tensor)) {
     fail(
         "{}: vmap cannot hand a batched tensor's values to the host, as each example has its own. "

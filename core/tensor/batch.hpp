@@ -79,7 +79,8 @@ Tensor all_exposed(const Tensor& tensor);
 /// A new tensor with the layout of `example`, for each example of `dims`.
 Tensor allocate_for_each(const Tensor& example, BatchDims dims);
 
-/// Throws, naming `op`, if the tensor is batched.
+/// For whatever hands a tensor's elements to the host. Throws, naming `op`, if it is batched or
+/// sparse.
 void refuse_batched(std::string_view op, const Tensor& tensor);
 
 }  // namespace tenon::detail

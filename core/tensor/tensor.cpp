@@ -11,14 +11,18 @@ Operand::Operand(Scalar number) : number_(make_number(number)) {}
 
 int64_t Tensor::size(int64_t dim) const { return sizes()[existing_dim("size", *this, dim)]; }
 
-int64_t Tensor::stride(int64_t dim) const { return strides()[existing_dim("stride", *this, dim)]; }
+int64_t Tensor::stride(int64_t dim) const {
+  refuse_sparse("stride", *this);
+  return strides()[existing_dim("stride", *this, dim)];
+}
 
 int64_t Tensor::storage_offset() const { return impl(*this).offset; }
 
 Device Tensor::device() const { return Device(*impl(*this).device); }
 
 bool Tensor::is_contiguous(MemoryFormat format) const {
-  if (format == MemoryFormat::Contiguous || format == MemoryFormat::Preserve) {
+  if (format == MemoryFormat::Contiguous || format == MemoryFormat::Preserve ||
+      !is_strided(*this)) {
     return is_contiguous();
   }
   if (dim() != (format == MemoryFormat::ChannelsLast ? 4 : 5)) {

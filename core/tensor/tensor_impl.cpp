@@ -216,6 +216,7 @@ Tensor allocate(DeviceState& device, DType dtype, IntArrayRef sizes, IntArrayRef
 
 Tensor allocate_in_order_of(const Tensor& like, DeviceState& device, DType dtype,
                             IntArrayRef sizes) {
+  refuse_sparse("empty_like", like);
   Tensor made = like.is_contiguous()
                     ? allocate(device, dtype, sizes)
                     : allocate(device, dtype, sizes,
@@ -236,6 +237,7 @@ Tensor make_tensor(StorageRef storage, DType dtype, IntArrayRef sizes, IntArrayR
 }
 
 Tensor make_alias(const Tensor& of, IntArrayRef sizes, IntArrayRef strides, int64_t offset) {
+  refuse_sparse("a view", of);
   const TensorImpl& source = impl(of);
   Tensor alias = make_tensor(source.storage, source.dtype, sizes, strides, offset);
   impl(alias).inference = source.inference;
@@ -244,6 +246,9 @@ Tensor make_alias(const Tensor& of, IntArrayRef sizes, IntArrayRef strides, int6
 }
 
 Tensor make_alias(const Tensor& of) {
+  if (!is_strided(of)) [[unlikely]] {
+    return with_values(of, make_alias(history_holder(of)));
+  }
   return make_alias(of, of.sizes(), of.strides(), impl(of).offset);
 }
 
@@ -263,6 +268,7 @@ Tensor make_view(const Tensor& of, IntArrayRef sizes, IntArrayRef strides, int64
 }
 
 void rebind(const Tensor& tensor, const Tensor& source) {
+  refuse_sparse("a change of shape in place", is_strided(tensor) ? source : tensor);
   TensorImpl& target = impl(tensor);
   set_layout(target, source.sizes(), source.strides());
   set_storage(target, impl(source).storage, impl(source).offset);

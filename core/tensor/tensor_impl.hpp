@@ -9,6 +9,7 @@
 #include "runtime/storage.hpp"
 #include "tensor/batch.hpp"
 #include "tensor/dims.hpp"
+#include "tensor/sparse_parts.hpp"
 #include "tensor/thread_state.hpp"
 
 namespace tenon::detail {
@@ -33,6 +34,7 @@ struct TensorImpl : TensorHeader {
   int64_t offset;
   /// The dimensions that vmap hides.
   BatchRef batch;
+  SparseRef sparse;
 
   /// The dispatch layers that calls with this operand go through.
   LayerSet layers = 0;
@@ -55,6 +57,23 @@ inline TensorImpl& impl(const Tensor& tensor) { return static_cast<TensorImpl&>(
 
 inline bool is_batched(const Tensor& tensor) { return impl(tensor).batch != nullptr; }
 inline BatchDims batch_of(const Tensor& tensor) { return dims_of(impl(tensor).batch); }
+
+inline bool is_strided(const Tensor& tensor) { return impl(tensor).sparse == nullptr; }
+/// Either may be undefined.
+inline bool any_sparse(const Tensor& a, const Tensor& b = {}) {
+  return SparseCensus::any_exists() &&
+         ((a.defined() && !is_strided(a)) || (b.defined() && !is_strided(b)));
+}
+/// Throws, naming `op`, if the tensor is sparse.
+inline void refuse_sparse(std::string_view op, const Tensor& tensor) {
+  if (!is_strided(tensor)) [[unlikely]] {
+    throw_sparse(op);
+  }
+}
+/// What autograd knows a tensor by: a sparse one's values, and any other itself.
+inline const Tensor& history_holder(const Tensor& tensor) {
+  return is_strided(tensor) ? tensor : impl(tensor).sparse->values;
+}
 
 /// Its own layers, and those that a change of its base in place has brought in.
 inline LayerSet layers_of(const TensorImpl& tensor) {

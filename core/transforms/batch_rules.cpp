@@ -168,6 +168,11 @@ Results results_by_rule(const BatchedCall& batched) {
       return joined(batched, only_first ? kOnlyFirst : Joining{{1}, {1}, true});
     case TENON_OP_CONVOLUTION_BACKWARD_WEIGHT:
       return of_weight_gradient(batched);
+    case TENON_OP_CSR_MATMUL:
+    case TENON_OP_COO_MATMUL:
+      return batched.has_examples(0) || batched.has_examples(1) || batched.has_examples(2)
+                 ? decomposed(batched)
+                 : joined(batched, {{kShared, kShared, kShared, 1}, {1}});
     case TENON_OP_LAYER_NORM:
     case TENON_OP_RMS_NORM:
       return only_first ? of_lines(batched) : decomposed(batched);

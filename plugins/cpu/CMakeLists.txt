@@ -43,6 +43,7 @@ tenon_add_plugin(cpu
     products/matmul.cpp
     products/onednn.cpp
     products/small_matmul.cpp
+    products/sparse_matmul.cpp
     products/thin_matmul.cpp
     products/tile_product.cpp
     simd/tile.cpp

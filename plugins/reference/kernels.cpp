@@ -85,6 +85,8 @@ constexpr TenonKernel table[] = {
     entry(TENON_OP_SOFTMAX_BACKWARD, floats, run<softmax_backward>),
     entry(TENON_OP_LOG_SOFTMAX_BACKWARD, floats, run<log_softmax_backward>),
     entry(TENON_OP_MATMUL_BIAS, floats, run<matmul>),
+    entry(TENON_OP_CSR_MATMUL, numbers, run<csr_matmul>),
+    entry(TENON_OP_COO_MATMUL, numbers, run<coo_matmul>),
     entry(TENON_OP_CONVOLUTION, floats, run<convolution>),
     entry(TENON_OP_CONVOLUTION_BACKWARD_INPUT, floats, run<convolution_backward_input>),
     entry(TENON_OP_CONVOLUTION_BACKWARD_WEIGHT, floats, run<convolution_backward_weight>),

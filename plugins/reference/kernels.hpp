@@ -43,6 +43,8 @@ TenonStatus attention(const TenonCall& call);
 TenonStatus attention_backward(const TenonCall& call);
 
 TenonStatus matmul(const TenonCall& call);
+TenonStatus csr_matmul(const TenonCall& call);
+TenonStatus coo_matmul(const TenonCall& call);
 
 TenonStatus convolution(const TenonCall& call);
 TenonStatus convolution_backward_input(const TenonCall& call);

@@ -232,6 +232,19 @@ bool Arguments::convert_list(Slot& slot, Kind kind, std::span<PyObject* const> i
   return true;
 }
 
+bool Arguments::has_sparse(const Overload& overload) const {
+  const auto is_sparse = [](const Tensor& x) { return detail::any_sparse(x); };
+  for (size_t i = 0; i < overload.parameters.size(); ++i) {
+    const Kind kind = overload.parameters[i].kind;
+    const bool is_one = kind == Kind::tensor || kind == Kind::operand;
+    if (has(i) && ((is_one && slots_[i].tensor != nullptr && is_sparse(tensor(i))) ||
+                   (kind == Kind::tensors && std::ranges::any_of(get<TensorList>(i), is_sparse)))) {
+      return true;
+    }
+  }
+  return false;
+}
+
 bool Arguments::is_long_work() const {
   return has_tensor_ ? has_long_work_ : largest_ >= static_cast<double>(kLongWork);
 }

@@ -45,6 +45,7 @@ struct Overload {
   uint8_t positional;
   /// Whether the last of those is a list that may be written without its brackets.
   bool variadic;
+  bool takes_sparse;
   /// The names of the results, separated by spaces, if they make a named tuple.
   const char* result_names;
   /// Touches nothing of Python's, so it can run without the GIL.
@@ -93,6 +94,7 @@ class Arguments {
   bool parse(const Overload& overload, const PythonCall& call, bool reads_tensors);
   /// After parse().
   bool is_long_work() const;
+  bool has_sparse(const Overload& overload) const;
 
   /// Whether a value was passed, and not None.
   bool has(size_t i) const { return slots_[i].state == State::value; }

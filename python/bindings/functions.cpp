@@ -9,6 +9,7 @@
 #include "arguments.hpp"
 #include "bindings.hpp"
 #include "overrides.hpp"
+#include "tensor/sparse_parts.hpp"
 
 namespace tenon::python {
 namespace {
@@ -62,6 +63,10 @@ PyObject* call_function(PyObject* self, PyObject* const* objects, size_t count,
     for (const bool reads_tensors : {false, true}) {
       for (const Overload& overload : function.overloads) {
         if (arguments.parse(overload, call, reads_tensors)) {
+          if (detail::SparseCensus::any_exists() && !overload.takes_sparse &&
+              arguments.has_sparse(overload)) [[unlikely]] {
+            detail::throw_sparse(function.name);
+          }
           {
             const WithoutGil others_run(arguments.is_long_work());
             overload.call(arguments);

@@ -4,6 +4,7 @@
 
 #include "nested_lists.hpp"
 #include "runtime/fail.hpp"
+#include "tensor/tensor_impl.hpp"
 
 namespace tenon::python {
 namespace {
@@ -76,6 +77,7 @@ TensorIndex index_from(PyObject* item, const Tensor& indexed) {
 
 struct Subscript {
   Subscript(const Tensor& indexed, nb::handle key) {
+    detail::refuse_sparse("indexing", indexed);
     const nb::tuple items =
         PyTuple_Check(key.ptr()) ? nb::borrow<nb::tuple>(key) : nb::make_tuple(key);
     indices.reserve(items.size());

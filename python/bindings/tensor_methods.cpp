@@ -3,6 +3,7 @@
 #include <nanobind/stl/vector.h>
 
 #include "bindings.hpp"
+#include "tensor/tensor_impl.hpp"
 
 namespace tenon::python {
 namespace {
@@ -31,6 +32,7 @@ nb::object list_of(const Tensor& tensor) {
 }
 
 nb::object to_list(const Tensor& tensor) {
+  detail::refuse_sparse("tolist", tensor);
   if (tensor.dtype() == kBool) {
     return list_of<bool>(tensor);
   }
@@ -44,6 +46,10 @@ void add_attributes() {
   def_property("ndim", [](const Tensor& self) { return self.dim(); });
   def_property("dtype", [](const Tensor& self) { return self.dtype(); });
   def_property("device", [](const Tensor& self) { return self.device(); });
+  def_property(
+      "is_sparse", [](const Tensor& self) { return self.is_sparse(); },
+      "Whether it is a COO tensor.");
+  def_property("is_sparse_csr", [](const Tensor& self) { return self.is_sparse_csr(); });
   def_property(
       "is_leaf", [](const Tensor& self) { return self.is_leaf(); },
       "Whether it is not the result of a recorded op.");
@@ -77,6 +83,7 @@ void add_layout_methods() {
   def_method(
       "stride",
       [](const Tensor& self, std::optional<int64_t> dim) -> nb::object {
+        detail::refuse_sparse("stride", self);
         return dim ? nb::object(nb::int_(self.stride(*dim)))
                    : nb::object(nb::tuple(nb::cast(self.strides().vec())));
       },

@@ -46,7 +46,9 @@ const Bindings bindings([](nb::module_& module) {
   module.def("_set_tensor_class",
              [](nb::handle type) { tensor_class = subclass_from(type.inc_ref()); });
   module.def("_alias_as", [](nb::handle type, const Tensor& tensor, bool keeps_history) {
-    Tensor alias = keeps_history ? tensor.view(tensor.sizes()) : tensor.detach();
+    const Tensor& held = detail::history_holder(tensor);
+    Tensor alias = keeps_history ? held.view(held.sizes()) : held.detach();
+    alias = detail::is_strided(tensor) ? std::move(alias) : detail::with_values(tensor, alias);
     return nb::steal(new_object(subclass_from(type), std::move(alias)));
   });
 });

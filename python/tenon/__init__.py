@@ -33,6 +33,7 @@ from tenon._modes import *
 from tenon._options import *
 from tenon._printing import *
 from tenon._random import *
+from tenon._sparse_creation import *
 from tenon._statistics import *
 from tenon._streams import *
 from tenon._tensor import Tensor as Tensor
@@ -56,6 +57,7 @@ _SUBMODULES = {
     "overrides",
     "profiler",
     "signal",
+    "sparse",
     "special",
     "utils",
 }
@@ -73,6 +75,7 @@ if TYPE_CHECKING:
     from tenon import overrides as overrides
     from tenon import profiler as profiler
     from tenon import signal as signal
+    from tenon import sparse as sparse
     from tenon import special as special
     from tenon import utils as utils
 else:

@@ -98,16 +98,42 @@ class _Style:
 def _remarks(tensor: "Tensor") -> Iterator[str]:
     if tensor.device is not _C.get_default_device() or not tensor.is_cpu:
         yield f"device='{tensor.device}'"
+    is_sparse = tensor.layout is not _types.strided
     empty = tensor.numel() == 0
-    if empty and tensor.dim() != 1:
+    if is_sparse or (empty and tensor.dim() != 1):
         yield f"size={tuple(tensor.shape)}"
+    if is_sparse:
+        yield f"nnz={tensor._nnz()}"
     implied = [_C.get_default_dtype(), *(() if empty else (_types.int64, _types.bool))]
     if tensor.dtype not in implied:
         yield f"dtype={tensor.dtype}"
+    if is_sparse:
+        yield f"layout={tensor.layout}"
     if tensor.grad_fn is not None:
         yield f"grad_fn=<{tensor.grad_fn.name()}>"
     elif tensor.requires_grad:
         yield "requires_grad=True"
+
+
+def _elements(tensor: "Tensor", indent: int) -> str:
+    if tensor.numel() == 0:
+        return "[]"
+    abridged = tensor.dim() > 0 and tensor.numel() > _options["threshold"]
+    nested = _edges(tensor.detach()) if abridged else tensor.tolist()
+    style = _Style(list(_numbers(nested)), tensor.is_floating_point())
+    return style.text(nested, tensor.dim(), indent)
+
+
+def _parts(sparse: "Tensor", indent: int) -> Iterator[str]:
+    names = ["_indices"] if sparse.is_sparse else ["crow_indices", "col_indices"]
+    for name in [*names, "_values"]:
+        part = getattr(sparse, name)()
+        opening = f"{name.removeprefix('_')}=tensor("
+        if _C._all_examples(part) is not None:
+            yield opening.removesuffix("tensor(") + text_of(part, "tensor")
+        else:
+            size = f", size={tuple(part.shape)}" if part.numel() == 0 else ""
+            yield f"{opening}{_elements(part, indent + len(opening))}{size})"
 
 
 def text_of(tensor: "Tensor", name: str) -> str:
@@ -115,14 +141,12 @@ def text_of(tensor: "Tensor", name: str) -> str:
         return f"BatchedTensor(shape={tuple(tensor.shape)}, examples=\n{text_of(examples, name)})"
     text = f"{name}("
     indent = len(text)
-    if tensor.numel() == 0:
-        text += "[]"
+    if tensor.layout is _types.strided:
+        text += _elements(tensor, indent)
+        column = len(text.rpartition("\n")[2]) + 2
     else:
-        abridged = tensor.dim() > 0 and tensor.numel() > _options["threshold"]
-        nested = _edges(tensor.detach()) if abridged else tensor.tolist()
-        style = _Style(list(_numbers(nested)), tensor.is_floating_point())
-        text += style.text(nested, tensor.dim(), indent)
-    column = len(text.rpartition("\n")[2]) + 2
+        text += (",\n" + " " * indent).join(_parts(tensor, indent))
+        column = _options["linewidth"]
     for remark in _remarks(tensor):
         fits = column + len(remark) + 2 <= _options["linewidth"]
         text += (", " if fits else ",\n" + " " * indent) + remark

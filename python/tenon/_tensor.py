@@ -36,7 +36,6 @@ class Tensor(_C.TensorBase):
     __module__ = "tenon"
     # With a NumPy value on the left, an operator is still ours.
     __array_priority__ = 1000
-    layout = _types.strided
 
     def __new__(cls, *given: Any) -> Self:
         """Floats from a sequence, or of the given sizes and not filled in; or a tensor's alias."""
@@ -146,6 +145,10 @@ class Tensor(_C.TensorBase):
 
     def __reduce__(self) -> tuple[Any, ...]:
         """For worker processes. Files are tenon.io's business."""
+        if self.layout is not _types.strided:
+            from tenon import _sparse_creation
+
+            return _sparse_creation.reduced(self)
         values = self.detach().reshape(-1).tolist()
         layout = (tuple(self.shape), self.dtype, self.device)
         return _unpickle, (builtins.type(self), values, *layout, self.requires_grad, vars(self))
@@ -227,6 +230,12 @@ class Tensor(_C.TensorBase):
 
     def is_signed(self) -> builtins.bool:
         return self.dtype.is_signed
+
+    @property
+    def layout(self) -> _types.layout:
+        if self.is_sparse:
+            return _types.sparse_coo
+        return _types.sparse_csr if self.is_sparse_csr else _types.strided
 
     @property
     def T(self) -> "Tensor":

@@ -33,6 +33,8 @@ __all__ = [
     "memory_format",
     "preserve_format",
     "short",
+    "sparse_coo",
+    "sparse_csr",
     "strided",
     "uint8",
 ]
@@ -67,7 +69,7 @@ class dtype(_Constant):
 
 
 class layout(_Constant):
-    """How a tensor stores its elements. There is only `strided`."""
+    """How a tensor stores its elements."""
 
     __module__ = "tenon"
 
@@ -203,6 +205,8 @@ quint8 = dtype("quint8", 1)
 DTYPES = {value.name: value for value in list(globals().values()) if isinstance(value, dtype)}
 
 strided = layout("strided")
+sparse_coo = layout("sparse_coo")
+sparse_csr = layout("sparse_csr")
 
 contiguous_format = memory_format("contiguous_format")
 preserve_format = memory_format("preserve_format")

@@ -584,4 +584,22 @@
 #define TENON_OP_CROSS_ENTROPY_BACKWARD 102
 #define TENON_CROSS_ENTROPY_BACKWARD_IGNORE_INDEX 0
 
+/* csr_matmul(offsets: int64, columns: int64, values, dense) -> out
+ * T: integers, floats.
+ * A sparse matrix times dense [k, n]: out[i] is the sum, in any order, of values[e] *
+ * dense[columns[e]] for e from offsets[i] up to offsets[i + 1]. Offsets are [m + 1], columns and
+ * values [entries], and the output [m, n]. Columns may come in any order, and repeat. One
+ * outside 0 to k - 1 is TENON_BAD_INDEX, and so are offsets that do not start at 0, fall, or do
+ * not end at `entries`. */
+#define TENON_OP_CSR_MATMUL 103
+
+/* coo_matmul(rows: int64, columns: int64, values, dense; height: int) -> out
+ * T: integers, floats.
+ * A sparse matrix times dense [k, n]: out[i] is the sum, in any order, of values[e] *
+ * dense[columns[e]] for each e whose rows[e] is i. The first three are [entries], and the output
+ * is [height, n]. Entries may come in any order, and repeat. A row or a column that does not
+ * exist is TENON_BAD_INDEX. */
+#define TENON_OP_COO_MATMUL 104
+#define TENON_COO_MATMUL_HEIGHT 0
+
 #endif /* TENON_OPS_H */

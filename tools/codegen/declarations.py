@@ -24,6 +24,7 @@ FLAGS = {
     "variadic",
     "random",
     "per_sample",
+    "sparse",
 }
 SETTINGS = {"autocast", "accuracy", "family", "alias", "returns", "sized_by"}
 

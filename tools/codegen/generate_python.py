@@ -19,6 +19,8 @@ _WRAPPED = {
     "conv3d",
     "manual_seed",
     "nonzero",
+    "sparse_coo_tensor",
+    "sparse_csr_tensor",
     "tensordot",
     "std",
     "std_mean",
@@ -92,8 +94,8 @@ def _tables(groups: Groups) -> str:
         table = named(f"constexpr Parameter @[] = {{{parameters}}};") if parameters else "{}"
         thunk = named(f"void @([[maybe_unused]] Arguments& a) {{ {overload.call} }}")
         results = f'"{" ".join(overload.result_names)}"' if overload.result_names else "nullptr"
-        variadic = json.dumps(overload.variadic)
-        return f"{{{table}, {overload.positional}, {variadic}, {results}, {thunk}}}"
+        variadic, sparse = json.dumps(overload.variadic), json.dumps(overload.takes_sparse)
+        return f"{{{table}, {overload.positional}, {variadic}, {sparse}, {results}, {thunk}}}"
 
     functions = []
     for (_, name), overloads in groups.items():

@@ -19,6 +19,7 @@ Generated from the definitions by `tools/codegen/generate_reference.py`. Each is
 | method, in place, out | It also exists as `x.f()`, `x.f_()`, or `f_out()` and `out=`. |
 | functional | In Python it is under `nn.functional`, `special` or `linalg`. |
 | generator | It has an overload that takes a `Generator`, or `generator=`. |
+| sparse | It takes [sparse tensors](sparse.md). |
 | reads on the host | That input's values give a shape, so `vmap` cannot batch it. |
 | autocast | Its class. Without one, each [op](ops.md) that it calls runs by its own. |
 """
@@ -31,6 +32,7 @@ _NOTES = {
     "out": "out",
     "functional": "functional",
     "random": "generator",
+    "sparse": "sparse",
 }
 
 
@@ -51,7 +53,7 @@ def _row(function: Function) -> str:
 
 def main() -> None:
     sys.stdout.write(_OPENING)
-    for source in sorted(_OPS.glob("*.cpp")):
+    for source in [*sorted(_OPS.glob("*.cpp")), *sorted(_OPS.glob("../sparse/*.cpp"))]:
         if functions := read_functions(source):
             title = source.stem.replace("_", " ").capitalize()
             sys.stdout.write(f"\n## {title}\n\n| Function | Notes | |\n|---|---|---|\n")

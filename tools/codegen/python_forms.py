@@ -90,6 +90,7 @@ class Overload:
     result_names: tuple[str, ...]
     call: str  # a C++ statement over `Arguments& a`
     doc: str
+    takes_sparse: bool = False
 
 
 def _plain_type(parameter: Parameter) -> str:
@@ -242,4 +243,5 @@ def overloads_of(function: Function) -> list[Overload]:
         for alias in filter(None, function.settings.get("alias", "").split(","))
         for overload in own
     ]
-    return [*own, *aliases, *_operators(function)]
+    overloads = [*own, *aliases, *_operators(function)]
+    return [replace(overload, takes_sparse="sparse" in function.flags) for overload in overloads]

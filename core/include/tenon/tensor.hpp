@@ -57,6 +57,12 @@ void destroy(TensorHeader* tensor) noexcept;
 
 enum class MemoryFormat : uint8_t { Contiguous, Preserve, ChannelsLast, ChannelsLast3d };
 
+/// How a tensor stores its elements. `Sparse` is COO.
+enum class Layout : uint8_t { Strided, Sparse, SparseCsr };
+inline constexpr Layout kStrided = Layout::Strided;
+inline constexpr Layout kSparse = Layout::Sparse;
+inline constexpr Layout kSparseCsr = Layout::SparseCsr;
+
 /// Where a new tensor goes, and as what. Whatever is left out takes the function's default.
 class TensorOptions {
  public:
@@ -125,6 +131,11 @@ class Tensor {
   int64_t storage_offset() const;
   bool is_contiguous() const { return header().contiguous; }
   bool is_contiguous(MemoryFormat format) const;
+  /// A sparse tensor has sizes, but no strides or elements of its own: see docs/sparse.md.
+  Layout layout() const;
+  /// Whether it is a COO tensor. As in libtorch, a CSR one does not count.
+  bool is_sparse() const { return layout() == kSparse; }
+  bool is_sparse_csr() const { return layout() == kSparseCsr; }
 
   DType dtype() const { return header().dtype; }
   DType scalar_type() const { return dtype(); }
@@ -146,7 +157,7 @@ class Tensor {
   std::vector<T> to_vector() const {
     // std::vector<bool> has no bytes to copy into.
     using Stored = std::conditional_t<std::is_same_v<T, bool>, uint8_t, T>;
-    std::vector<Stored> values(static_cast<size_t>(numel()));
+    std::vector<Stored> values(layout() == kStrided ? static_cast<size_t>(numel()) : 0);
     read(dtype_of<T>(), values.data());
     if constexpr (std::is_same_v<T, bool>) {
       return {values.begin(), values.end()};

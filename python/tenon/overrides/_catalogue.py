@@ -16,6 +16,7 @@ _MODULES = (
     "tenon",
     "tenon.nn.functional",
     "tenon.linalg",
+    "tenon.sparse",
     "tenon.special",
     "tenon.autograd",
     "tenon.nn.init",
