@@ -110,10 +110,12 @@ TEST_F(Derivatives, OfEveryOpAgreeWithDifferences) {
   manual_seed(5);
   const auto list = [](const std::initializer_list<int64_t>& x) { return Attr(IntArrayRef(x)); };
   const auto is_differentiable = [](const Op* op) {
-    return std::ranges::any_of(op->derivatives, &Derivative::vjp);
+    // Those that hide and expose examples make sense only inside vmap, whose tests have them.
+    return std::ranges::any_of(op->derivatives, &Derivative::vjp) &&
+           !op->name.ends_with("_examples");
   };
   for (const Op* op : all_ops()) {
-    if (op->family == Family::elementwise && is_differentiable(op)) {
+    if (op->family == Family::elementwise && op->attrs.empty() && is_differentiable(op)) {
       const Shapes broadcasting = {{2, 3}, {3}, {2, 1}};
       check(op->name, {broadcasting.begin(), broadcasting.begin() + std::ssize(op->inputs)}, {},
             {2, 3});
