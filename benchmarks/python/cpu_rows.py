@@ -1,5 +1,6 @@
 """What is timed on the processor: the groups overhead, kernels and models."""
 
+import warnings
 from collections.abc import Callable
 from typing import Any
 
@@ -211,9 +212,12 @@ def sparse_product(width: int, dtype: str, transposed: bool = False) -> None:
     """A CSR matrix of 100,000 rows and columns, with a million entries at scattered places."""
 
     def make(b: Bench) -> Step:
+        warnings.filterwarnings("ignore", "Sparse CSR tensor support is in beta")
         size, count = b.few(100_000), b.few(1_000_000)
         places = b.t.stack([b.indices(count, size), b.indices(count, size)])
-        entries = b.t.sparse_coo_tensor(places, b.values(count), (size, size), check_invariants=True)
+        entries = b.t.sparse_coo_tensor(
+            places, b.values(count), (size, size), check_invariants=True
+        )
         a, x = entries.to_sparse_csr(), b.values(size, width)
         a = a.t() if transposed else a
         return lambda: a @ x

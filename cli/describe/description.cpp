@@ -38,7 +38,8 @@ std::vector<std::string> kernels_called_by(const Op& op, const Case& c) {
   DeviceState& device = oracle_device();
   std::vector<Tensor> inputs;
   for (const HostOperand& input : make_inputs(op, c)) {
-    inputs.push_back(input.layout == conformance::Layout::absent ? Tensor() : upload(device, input.values));
+    inputs.push_back(input.layout == conformance::Layout::absent ? Tensor()
+                                                                 : upload(device, input.values));
   }
   std::vector<Tensor> outputs(op.outputs.size());
   if (op.needs_output) {

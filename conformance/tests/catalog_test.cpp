@@ -65,7 +65,9 @@ TEST(Levels, SmokeMeetsEveryEntryInEveryDtypeAndLayoutWithinItsLimits) {
       layouts.insert((c.inputs.empty() ? c.outputs : c.inputs)[0].layout);
     }
     EXPECT_EQ(dtypes, backend.kernels[entry].dtypes) << cases[0].subject;
-    EXPECT_GE(layouts.size(), cases[0].inputs.empty() ? 7U : 9U) << cases[0].subject;
+    // Neither outputs nor offsets can be expanded, or overlap themselves.
+    const bool repeats = !cases[0].inputs.empty() && cases[0].inputs[0].domain != Domain::offsets;
+    EXPECT_GE(layouts.size(), repeats ? 9U : 7U) << cases[0].subject;
     EXPECT_LE(cases.size(), 20U) << cases[0].subject;
   }
 }

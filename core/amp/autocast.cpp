@@ -55,8 +55,8 @@ Tensor cast_weight(const Tensor& weight, DType dtype) {
 }
 
 Tensor cast(const Tensor& input, DType dtype) {
-  const bool is_weight = input.dtype() == kFloat32 && input.requires_grad() && input.is_leaf() &&
-                         is_strided(input);
+  const bool is_weight =
+      input.dtype() == kFloat32 && input.requires_grad() && input.is_leaf() && is_strided(input);
   return is_weight && state.cache_enabled ? cast_weight(input, dtype) : input.to(dtype);
 }
 

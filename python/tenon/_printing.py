@@ -143,10 +143,9 @@ def text_of(tensor: "Tensor", name: str) -> str:
     indent = len(text)
     if tensor.layout is _types.strided:
         text += _elements(tensor, indent)
-        column = len(text.rpartition("\n")[2]) + 2
     else:
         text += (",\n" + " " * indent).join(_parts(tensor, indent))
-        column = _options["linewidth"]
+    column = _options["linewidth"] if tensor.is_sparse else len(text.rpartition("\n")[2]) + 2
     for remark in _remarks(tensor):
         fits = column + len(remark) + 2 <= _options["linewidth"]
         text += (", " if fits else ",\n" + " " * indent) + remark

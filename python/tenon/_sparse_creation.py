@@ -79,7 +79,11 @@ def reduced(tensor: Tensor) -> tuple[Any, ...]:
     is_coo = tensor.is_sparse
     indices = [tensor._indices()] if is_coo else [tensor.crow_indices(), tensor.col_indices()]
     parts = (*indices, tensor._values(), tuple(tensor.shape))
-    return _unpickle, (type(tensor), parts, tensor.is_coalesced(), tensor.requires_grad), vars(tensor)
+    return (
+        _unpickle,
+        (type(tensor), parts, tensor.is_coalesced(), tensor.requires_grad),
+        vars(tensor),
+    )
 
 
 def _unpickle(

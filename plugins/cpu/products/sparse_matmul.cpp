@@ -21,6 +21,8 @@ namespace {
 constexpr int most_vectors = 8;
 // How many entries ahead rows are fetched. Their addresses follow no pattern.
 constexpr int64_t lookahead = 16;
+// A longer sum is made in runs, so that equal terms do not all round the same way.
+constexpr int64_t terms_per_run = 256;
 constexpr int64_t cost_per_entry = 8;
 
 // Some columns of the product. The elements of a row of `dense` and of `out` are adjacent.
@@ -77,28 +79,33 @@ struct ByRows {
       if (begin < 0 || begin > end || end > s.entries) {
         return false;
       }
-      typename Shape::Vector sums[Shape::count];
-#pragma GCC unroll 8
-      for (int v = 0; v < Shape::count; ++v) {
-        sums[v] = shape.all(0);
-      }
-      for (int64_t e = begin; e < end; ++e) {
-        const int64_t column = s.columns[e];
-        if (!is_below(column, s.depth)) {
-          return false;
-        }
-        shape.fetch(s.dense, s.columns[std::min(e + lookahead, s.entries - 1)], s.dense_stride);
-        const auto factor = shape.all(s.values[e]);
-        const T* row = s.dense + column * s.dense_stride;
+      T* out = s.out + i * s.out_stride;
+      int64_t e = begin;
+      do {
+        const bool continues = e > begin;
+        typename Shape::Vector sums[Shape::count];
 #pragma GCC unroll 8
         for (int v = 0; v < Shape::count; ++v) {
-          sums[v] = MulAdd(factor, shape.get(row, v), sums[v]);
+          sums[v] = shape.all(0);
         }
-      }
+        for (const int64_t stop = std::min(end, e + terms_per_run); e < stop; ++e) {
+          const int64_t column = s.columns[e];
+          if (!is_below(column, s.depth)) {
+            return false;
+          }
+          shape.fetch(s.dense, s.columns[std::min(e + lookahead, s.entries - 1)], s.dense_stride);
+          const auto factor = shape.all(s.values[e]);
+          const T* row = s.dense + column * s.dense_stride;
 #pragma GCC unroll 8
-      for (int v = 0; v < Shape::count; ++v) {
-        shape.put(sums[v], s.out + i * s.out_stride, v);
-      }
+          for (int v = 0; v < Shape::count; ++v) {
+            sums[v] = MulAdd(factor, shape.get(row, v), sums[v]);
+          }
+        }
+#pragma GCC unroll 8
+        for (int v = 0; v < Shape::count; ++v) {
+          shape.put(continues ? Add(sums[v], shape.get(out, v)) : sums[v], out, v);
+        }
+      } while (e < end);
     }
     return true;
   }
@@ -166,6 +173,31 @@ bool run_strip(const Strip<T>& strip, int64_t first, int64_t last) {
                                                                                       last);
 }
 
+// Takes as many of COO's entries at a time as make a run for the average row. `spare` has room for
+// the strip's result if there are more.
+template <class T>
+bool run_entries(const Strip<T>& strip, T* spare, int64_t spare_stride, int64_t first,
+                 int64_t last) {
+  for (int64_t start = 0; start < strip.entries; start += terms_per_run * strip.height) {
+    Strip<T> part = strip;
+    part.rows += start;
+    part.columns += start;
+    part.values += start;
+    part.entries = std::min(terms_per_run * strip.height, strip.entries - start);
+    part.out = start == 0 ? strip.out : spare;
+    part.out_stride = start == 0 ? strip.out_stride : spare_stride;
+    if (!run_strip<ByEntries>(part, first, last)) {
+      return false;
+    }
+    for (int64_t i = first; i < last && start != 0; ++i) {
+      for (int64_t j = 0; j < strip.width; ++j) {
+        strip.out[i * strip.out_stride + j] += spare[i * spare_stride + j];
+      }
+    }
+  }
+  return true;
+}
+
 // The first row of a share, such that all shares have about as many rows and entries together.
 int64_t first_row_of(int64_t share, int64_t shares, const int64_t* offsets, int64_t height) {
   const int64_t work = (offsets[height] + height) / shares * share;
@@ -205,6 +237,9 @@ void multiply_sparse(const TenonCall& call) {
                        .dense_stride = dense.dims[0].stride,
                        .out_stride = out.dims[0].stride};
   const int64_t step = has_rows(dense) ? most_vectors * lanes<T> : 1;
+  T* const spare = !is_csr && entries > terms_per_run * height
+                       ? reinterpret_cast<T*>(workspace(call, result.numel() * sizeof(T)))
+                       : nullptr;
 
   std::atomic<bool> is_valid = !is_csr || (whole.rows[0] == 0 && whole.rows[height] == entries);
   // Every thread reads all of COO's rows, so more of them pay only for wider products.
@@ -219,8 +254,8 @@ void multiply_sparse(const TenonCall& call) {
       strip.dense += j * dense.dims[1].stride;
       strip.out += j;
       strip.width = std::min(step, width - j);
-      const auto run = is_csr ? run_strip<ByRows, T> : run_strip<ByEntries, T>;
-      if (!run(strip, boundary(begin), boundary(end))) {
+      if (!(is_csr ? run_strip<ByRows>(strip, boundary(begin), boundary(end))
+                   : run_entries(strip, spare, width, boundary(begin), boundary(end)))) {
         is_valid = false;
       }
     }

@@ -42,6 +42,7 @@ class Outcome:
 
 def _brief(value):
     if isinstance(value, torch.Tensor):
+        value = value.to_dense()
         text = f"{str(value.dtype).removeprefix('torch.')}{list(value.shape)}"
         text += "" if value.is_contiguous() else f" strides {value.stride()}"
         return text + (f" {value.tolist()}" if 0 < value.numel() <= 4 else "")
@@ -62,7 +63,7 @@ def call_ours(form, copy):
 
 def _owner(tensor, storages):
     """The number of the storage that the tensor's first element is in, or None."""
-    for i, storage in enumerate(storages if tensor.numel() else ()):
+    for i, storage in enumerate(storages if tensor.numel() and not tensor.is_sparse else ()):
         if 0 <= tensor.data_ptr() - storage.data_ptr() < storage.numel() * storage.element_size():
             return i
     return None
@@ -90,7 +91,7 @@ class Trial:
         if not self.weights:
             return []
         results = _tensors(result)
-        outputs = [results[i] for i in self.weights]
+        outputs = [results[i].to_dense() for i in self.weights]
         weights = list(map(convert, self.weights.values(), outputs))
         found = library.autograd.grad(outputs, copy.variables, weights, allow_unused=True)
         pairs = zip(found, copy.variables, strict=True)

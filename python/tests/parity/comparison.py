@@ -70,7 +70,7 @@ def _compare_values(what, ours, theirs, bounds, exact):
         # The noise may be PyTorch's: ours may be as far from float64 as its worst element is.
         truth = exact() if theirs.dtype != torch.float64 else None
         if truth is not None and truth.shape == theirs.shape:
-            truth = truth.detach().double()
+            truth = truth.detach().to_dense().double()
             allowed = _distance(theirs, truth).nan_to_num(posinf=0).max().clamp(min=1)
             distances = _distance(ours, truth)
             wrong &= distances > allowed
@@ -108,8 +108,11 @@ def compare(what, ours, theirs, bounds, exact=lambda: None, values=True):
             raise MismatchError(f"{what}: dtype", ours.dtype, theirs.dtype)
         if tuple(ours.shape) != theirs.shape:
             raise MismatchError(f"{what}: shape", tuple(ours.shape), tuple(theirs.shape))
+        if str(ours.layout).removeprefix("tenon") != str(theirs.layout).removeprefix("torch"):
+            raise MismatchError(f"{what}: layout", ours.layout, theirs.layout)
         if values and theirs.numel():
-            _compare_values(what, to_torch(ours), theirs.detach(), bounds, exact)
+            ours, theirs = to_torch(ours.to_dense()), theirs.detach().to_dense()
+            _compare_values(what, ours, theirs, bounds, exact)
     elif isinstance(theirs, (tuple, list)):
         if not isinstance(ours, (tuple, list)):
             raise MismatchError(f"{what}: type", type(ours), type(theirs))

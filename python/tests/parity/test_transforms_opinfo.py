@@ -22,7 +22,7 @@ SAMPLES = 6
 READ_ON_THE_HOST = """
     __getitem__ allclose argwhere bincount equal index_put item linspace.tensor_overload
     logspace.tensor_overload masked_select narrow nn.functional.one_hot nonzero repeat_interleave
-    tensor_split unique unique_consecutive
+    tensor_split to_sparse unique unique_consecutive
 """
 NORMS = "native_batch_norm nn.functional.batch_norm nn.functional.instance_norm"
 # A storage offset counts from each example's own start, which a loop over views cannot say.
@@ -79,7 +79,8 @@ class Side:
 
     def __call__(self, *tensors):
         args, kwargs = replaced(self._arguments, iter(tensors))
-        return tuple(filter(is_tensor, leaves(self._function(*args, **kwargs))))
+        results = filter(is_tensor, leaves(self._function(*args, **kwargs)))
+        return tuple(x.to_dense() if x.is_sparse else x for x in results)
 
     def of_primals(self, *primals):
         given = dict(zip(self.varied, primals, strict=True))

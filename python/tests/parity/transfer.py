@@ -77,6 +77,8 @@ class Copy:
         return self.copy_other(value)
 
     def _copy_tensor(self, tensor):
+        if tensor.layout != torch.strided:
+            return self._copy_sparse(tensor.detach()).requires_grad_(tensor.requires_grad)
         storage = tensor.untyped_storage()
         key = (storage._cdata, tensor.dtype)
         if key not in self._storages:
@@ -87,6 +89,14 @@ class Copy:
             tensor.shape, tensor.stride(), tensor.storage_offset()
         )
         return view.detach().requires_grad_(tensor.requires_grad)
+
+    def _copy_sparse(self, tensor):
+        entries = tensor.to_sparse().coalesce()
+        parts = [self.copy_storage(part) for part in (entries.indices(), entries.values())]
+        library = torch if torch.is_tensor(parts[0]) else tenon
+        made = library.sparse_coo_tensor(*parts, tensor.shape, check_invariants=True)
+        self._storages[len(self._storages)] = parts[1].flatten()
+        return made.to_sparse_csr() if tensor.is_sparse_csr else made
 
     def copy_storage(self, flat):
         return flat.clone()
