@@ -78,7 +78,7 @@ class FunctionNode final : public Node {
       outputs_[i].describe(output);
       const Edge edge{NodeRef::share(this), static_cast<uint32_t>(i)};
       const bool is_dirty = position_in(dirty, output) && position_in(made, output) == i;
-      if (!records || !output.is_floating_point() || position_in(constant, output)) {
+      if (!records || !is_continuous(output.dtype()) || position_in(constant, output)) {
         results[i] = is_dirty || !output.requires_grad() ? output : output.detach();
       } else if (is_dirty) {
         record_write(output, edge);
@@ -152,7 +152,7 @@ class FunctionNode final : public Node {
     AutogradContext context = context_;
     context.saved_ = take_saved(true);
     for (size_t i = 0; i < inputs.size() && context.materializes_; ++i) {
-      if (!tangents[i].defined() && inputs[i].defined() && inputs[i].is_floating_point()) {
+      if (!tangents[i].defined() && inputs[i].defined() && is_continuous(inputs[i].dtype())) {
         tangents[i] = zeros_like(inputs[i]);
       }
     }
@@ -224,7 +224,7 @@ class FunctionNode final : public Node {
       }
       // It may have been written through its address, which counts no version.
       impl(tensor).storage->note_write();
-      if (records && tensor.is_floating_point()) {
+      if (records && is_continuous(tensor.dtype())) {
         if (tensor.requires_grad() && position_in(constant, tensor)) {
           fail("{}: a dirty tensor that requires grad cannot be marked non-differentiable", name_);
         }

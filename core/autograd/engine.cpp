@@ -23,6 +23,7 @@ Tensor conformed(Tensor gradient, const OutputInfo& info) {
     gradient = gradient.sum_to_size(info.shape);
   }
   if (gradient.dtype() != info.dtype || impl(gradient).device != info.device) {
+    gradient = is_complex(info.dtype) ? std::move(gradient) : real(gradient);
     gradient =
         gradient.to(Device(*info.device), info.dtype, /*non_blocking=*/info.stream != nullptr);
   }
@@ -260,6 +261,9 @@ std::vector<Tensor> seeds_for(std::string_view caller, TensorList outputs, Tenso
       if (output.numel() != 1) {
         fail("{}: output {} has the shape {}, so it needs a gradient of that shape", caller, i,
              output.sizes());
+      }
+      if (output.is_complex()) {
+        fail("{}: output {} is complex, so it needs a gradient. A loss must be real.", caller, i);
       }
       seeds.push_back(ones_like(output));
     } else if (given[i].sizes() != output.sizes() || given[i].device() != output.device()) {

@@ -4,6 +4,7 @@
 #include <tenon/functions.hpp>
 #include <tenon/gradcheck.hpp>
 
+#include "dispatch/carried.hpp"
 #include "runtime/log.hpp"
 #include "tensor/overlap.hpp"
 #include "tensor/tensor_impl.hpp"
@@ -18,6 +19,9 @@ using Tensors = std::vector<Tensor>;
 using Values = std::vector<double>;
 
 bool is_variable(const Tensor& x) { return x.defined() && x.requires_grad(); }
+
+/// A complex tensor is checked as the pairs of its parts, and so is its gradient.
+Tensor reals_of(const Tensor& x) { return x.is_complex() ? as_carrier(x) : x; }
 
 Tensors variables_in(Tensors tensors) {
   std::erase_if(tensors, std::not_fn(is_variable));
@@ -37,7 +41,7 @@ void check_perturbable(std::string_view caller, std::string_view role, const Ten
           "be perturbed one at a time. Pass a contiguous() copy of it.",
           caller, role, i, *dim, x.sizes(), x.strides());
     }
-    if (x.dtype() != kFloat64) {
+    if (carrier_of(x.dtype()) != kFloat64) {
       log_line(
           TENON_LOG_WARNING,
           fmt::format("{}: {} {} is {}, in which differences are likely too coarse. Use float64.",
@@ -108,7 +112,7 @@ class Check {
     const bool any = std::ranges::any_of(outputs_, is_variable);
     for (size_t i = 0; i < outputs_.size(); ++i) {
       const Tensor& output = outputs_[i];
-      if (any ? is_variable(output) : output.defined() && output.is_floating_point()) {
+      if (any ? is_variable(output) : output.defined() && is_continuous(output.dtype())) {
         checked_.push_back(i);
       }
     }
@@ -119,9 +123,9 @@ class Check {
     std::vector<Values> rows;
     for (const size_t o : checked_) {
       const Tensor& output = outputs_[o];
-      for (int64_t j = 0; j < output.numel(); ++j) {
+      for (int64_t j = 0; j < reals_of(output).numel(); ++j) {
         const Tensor weights = zeros_like(output);
-        element_of(weights, j).fill_(1);
+        element_of(reals_of(weights), j).fill_(1);
         rows.push_back(backward_of(output, weights));
         if (differ(rows.back(), backward_of(output, weights), options_.nondet_tol)) {
           fail<GradcheckError>(
@@ -132,7 +136,7 @@ class Check {
     }
     size_t column = 0;
     for (size_t i = 0; i < inputs_.size(); ++i) {
-      for (int64_t k = 0; is_variable(inputs_[i]) && k < inputs_[i].numel(); ++k) {
+      for (int64_t k = 0; is_variable(inputs_[i]) && k < reals_of(inputs_[i]).numel(); ++k) {
         compare(i, k, rows, column++);
       }
     }
@@ -154,7 +158,7 @@ class Check {
   }
 
   static void append(Values& all, const Tensor& x) {
-    const Values more = x.to_vector<double>();
+    const Values more = reals_of(x).to_vector<double>();
     all.insert(all.end(), more.begin(), more.end());
   }
 
@@ -184,14 +188,16 @@ class Check {
 
   void compare(size_t input, int64_t position, const std::vector<Values>& rows,
                size_t column) const {
-    const Perturbation perturbation(inputs_[input], position);
+    const Tensor variable = reals_of(inputs_[input]);
+    const Perturbation perturbation(variable, position);
     perturbation.shift(options_.eps);
     const Values above = evaluate();
     perturbation.shift(-options_.eps);
     const Values below = evaluate();
     size_t row = 0;
     for (const size_t o : checked_) {
-      for (int64_t j = 0; j < outputs_[o].numel(); ++j, ++row) {
+      const Tensor output = reals_of(outputs_[o]);
+      for (int64_t j = 0; j < output.numel(); ++j, ++row) {
         const double numerical = (above[row] - below[row]) / (2 * options_.eps);
         const double analytical = rows[row][column];
         if (!std::isfinite(numerical) || !(std::abs(analytical - numerical) <=
@@ -199,8 +205,8 @@ class Check {
           fail<GradcheckError>(
               "{}: Jacobian mismatch for output {} at {} with respect to input {} at {}: backward "
               "gives {}, and differences give {}",
-              caller_, o, IntArrayRef(index_of(j, outputs_[o].sizes())), input,
-              IntArrayRef(index_of(position, inputs_[input].sizes())), analytical, numerical);
+              caller_, o, IntArrayRef(index_of(j, output.sizes())), input,
+              IntArrayRef(index_of(position, variable.sizes())), analytical, numerical);
         }
       }
     }

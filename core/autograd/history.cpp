@@ -4,8 +4,10 @@
 #include <tenon/functions.hpp>
 
 #include "autograd/tangents.hpp"
+#include "dispatch/carried.hpp"
 #include "dispatch/observer.hpp"
 #include "ops/batched.hpp"
+#include "ops/complex.hpp"
 #include "tensor/overlap.hpp"
 
 namespace tenon::detail {
@@ -23,16 +25,27 @@ void set_node(TensorImpl& tensor, Edge edge) {
   tensor.node_output = edge.output;
 }
 
+/// A view and its base in one dtype: if only one is complex, that as pairs.
+std::pair<Tensor, Tensor> with_base(const Tensor& view) {
+  const Tensor& base = impl(view).base;
+  if (view.dtype() == base.dtype()) [[likely]] {
+    return {view, base};
+  }
+  return {view.is_complex() ? as_carrier(view) : view, base.is_complex() ? as_carrier(base) : base};
+}
+
 /// Where a view lies in its base.
 class Part {
  public:
-  explicit Part(const Tensor& view)
-      : base_strides_(impl(view).base.strides()),
-        sizes_(view.sizes()),
-        strides_(view.strides()),
-        offset_(impl(view).offset - impl(impl(view).base).offset) {
+  explicit Part(const Tensor& given) : base_strides_(impl(given).base.strides()) {
+    const auto [view, base] = with_base(given);
+    sizes_ = view.sizes();
+    strides_ = view.strides();
+    offset_ = impl(view).offset - impl(base).offset;
+    splits_view_ = view.dtype() != given.dtype();
+    splits_base_ = base.dtype() != impl(given).base.dtype();
     for (const BatchDim& dim : batch_of(view)) {
-      if (find_level(batch_of(impl(view).base), dim.level) == nullptr) {
+      if (find_level(batch_of(base), dim.level) == nullptr) {
         sizes_.insert(levels_.size(), dim.size);
         strides_.insert(levels_.size(), dim.stride);
         levels_.push_back(dim.level);
@@ -51,7 +64,8 @@ class Part {
 
   /// The same view of a tensor that is laid out as the base, with the examples that vmap has hidden
   /// in it, and not in the base, in sight.
-  Tensor exposed_in(const Tensor& whole) const {
+  Tensor exposed_in(const Tensor& like_base) const {
+    const Tensor whole = splits_base_ ? view_as_real(like_base) : like_base;
     const int64_t offset = whole.storage_offset() + offset_;
     return is_batched(whole) ? restrided(whole, sizes_, strides_, offset)
                              : whole.as_strided(sizes_, strides_, offset);
@@ -60,9 +74,10 @@ class Part {
     for (const Level level : levels_) {
       part = hide_dim(part, level);
     }
-    return part;
+    return splits_view_ ? from_pairs(part) : part;
   }
   Tensor expose(Tensor values) const {
+    values = splits_view_ ? view_as_real(values) : values;
     for (size_t i = levels_.size(); i-- > 0;) {
       values = expose_dim(values, {levels_[i], sizes_[i]});
     }
@@ -74,6 +89,9 @@ class Part {
   Dims sizes_;
   Dims strides_;
   int64_t offset_;
+  /// Whether that one alone is complex, and is counted in pairs.
+  bool splits_view_;
+  bool splits_base_;
   std::vector<Level> levels_;
 };
 
@@ -157,8 +175,8 @@ void refresh(const Tensor& view) {
 
 /// Whether every element of the view is one of its base's. as_strided can reach past a base that
 /// was detached from part of a larger tensor.
-bool stays_inside_base(const Tensor& view) {
-  const Tensor& base = impl(view).base;
+bool stays_inside_base(const Tensor& given) {
+  const auto [view, base] = with_base(given);
   if (view.numel() == 0 || base.numel() == 0) {
     return view.numel() == 0;
   }

@@ -40,7 +40,7 @@ class Inside {
   Inside& operator=(const Inside&) = delete;
 
   Tensor argument(std::string_view caller, const Tensor& primal, bool forward_only) {
-    if (!primal.defined() || !primal.is_floating_point()) {
+    if (!primal.defined() || !is_continuous(primal.dtype())) {
       fail<TypeError>("{}: primal {} is {}; only floating-point tensors have derivatives", caller,
                       nodes_.size(), primal.defined() ? to_string(primal.dtype()) : "undefined");
     }
@@ -195,7 +195,7 @@ std::pair<Tensors, Tensors> push_forward(std::string_view caller, TensorList pri
     results = checked_results(caller, function(arguments));
     for (const Tensor& result : results) {
       const Tensor change = jvp.tangent_of(gradient_edge(result));
-      changes.push_back(change.defined() || !result.is_floating_point() ? change
+      changes.push_back(change.defined() || !is_continuous(result.dtype()) ? change
                                                                         : zeros_like(result));
     }
   }

@@ -15,6 +15,8 @@ constexpr size_t kSavedCount = kMaxRecordedInputs + kMaxRecordedOutputs;
 /// The inputs, then the outputs, as in Reads.
 using SavedValues = std::array<Tensor, kSavedCount>;
 
+bool holds_complex(const Tensor& value) { return value.defined() && value.is_complex(); }
+
 class SavedPoint final : public Point {
  public:
   SavedPoint(const SavedValues& values, Attrs attrs, const Node& node, const BackwardStep& step)
@@ -96,7 +98,12 @@ class OpNode final : public Node {
 
   void apply(const BackwardStep& step) override {
     const SavedValues values = take_saved(step.keeps_graph);
-    const Tensor& gradient = step.gradients[0];
+    // Rules multiply by the derivative, and a complex gradient is to take its conjugate.
+    const bool conjugates = is_complex(output_.dtype) && std::ranges::any_of(values, holds_complex);
+    Tensor& gradient = step.gradients[0];
+    if (conjugates) [[unlikely]] {
+      gradient = conj(gradient);
+    }
     SavedPoint at(values, {attrs_.data(), op_.attrs.size()}, *this, step);
     for (size_t i = 0; i < edges.size(); ++i) {
       if (step.wanted[i] == 0) {
@@ -105,6 +112,9 @@ class OpNode final : public Node {
       at.turn_to(i);
       step.results[i] = i < op_.inputs.size() ? op_.derivatives[i].vjp(at, gradient)
                                               : zeros(at.input_shape(), gradient.options());
+      if (conjugates) [[unlikely]] {
+        step.results[i] = conj(step.results[i]);
+      }
     }
   }
 
@@ -204,7 +214,7 @@ class OpNode final : public Node {
 bool needs_node(const Call& call) {
   const Tensor& output = call.out();
   if (output.defined()) {
-    if (!output.is_floating_point()) {
+    if (!is_continuous(output.dtype())) {
       return false;
     }
     const TensorImpl& written = impl(output);

@@ -70,9 +70,9 @@ const Tensor& Tensor::requires_grad_(bool on) const {
   if (!is_leaf()) {
     fail("requires_grad_: only a leaf can be switched off. Use detach().");
   }
-  if (!is_floating_point()) {
-    fail<TypeError>("requires_grad_: only a floating-point tensor can require grad, not {}",
-                    dtype());
+  if (!is_continuous(dtype())) {
+    fail<TypeError>("requires_grad_: only a floating-point tensor, real or complex, can require "
+                    "grad, not {}", dtype());
   }
   if (on && is_inference() && !thread_state.inference) {
     fail(
@@ -142,7 +142,7 @@ void Tensor::retain_grad() const {
 
 void Tensor::set_data(const Tensor& data) const {
   const bool leaf = is_leaf();
-  if (requires_grad() && !data.is_floating_point()) {
+  if (requires_grad() && !is_continuous(data.dtype())) {
     fail<TypeError>("set_data: a tensor that requires grad cannot become {}", data.dtype());
   }
   if (!leaf && (data.sizes() != sizes() || data.dtype() != dtype() || data.device() != device())) {

@@ -28,7 +28,7 @@ class Attr {
   Attr(T value) : raw_{.kind = TENON_ATTR_INT, .as = {.i = static_cast<int64_t>(value)}} {}
   Attr(double value) : raw_{.kind = TENON_ATTR_FLOAT, .as = {.f = value}} {}
   Attr(Scalar value)
-      : Attr(value.is_floating_point() ? Attr(value.to<double>()) : Attr(value.to<int64_t>())) {
+      : Attr(value.type() >= kFloat64 ? Attr(value.to<double>()) : Attr(value.to<int64_t>())) {
     raw_.kind = value.type() == kBool ? kTruth : raw_.kind;
   }
   Attr(IntArrayRef list)

@@ -65,11 +65,13 @@ Tensor jvp(const Call& made, std::span<const Tensor> tangents) {
   static const Op& add = *find_op(TENON_OP_ADD);
   const Tensor& result = made.out();
   Tensor total;
-  for (size_t i = 0; i < tangents.size() && result.is_floating_point(); ++i) {
+  for (size_t i = 0; i < tangents.size() && is_continuous(result.dtype()); ++i) {
     const Derivative& derivative = made.op.derivatives[i];
     if (tangents[i].defined() && derivative.vjp != nullptr) {
       const Derivative::Rule rule = derivative.jvp != nullptr ? derivative.jvp : derivative.vjp;
-      const Tensor share = rule(LivePoint(made, i), tangents[i]);
+      const bool is_promoted = result.is_complex() && made.op.family == Family::elementwise;
+      const Tensor share =
+          rule(LivePoint(made, i), is_promoted ? tangents[i].to(result.dtype()) : tangents[i]);
       total = total.defined() ? call(add, {total, share}) : share;
     }
   }

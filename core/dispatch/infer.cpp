@@ -49,7 +49,7 @@ DType call_dtype(const Call& call) {
   }
   // A function of real numbers takes integers too, as the default float.
   dtype = promotion.result();
-  return op.dtypes == dtypes::floating && !is_floating_point(dtype) ? get_default_dtype() : dtype;
+  return op.dtypes == dtypes::floating && !is_continuous(dtype) ? get_default_dtype() : dtype;
 }
 
 void broadcast_inputs(const Call& call, Inferred& result) {
@@ -81,7 +81,8 @@ void broadcast_inputs(const Call& call, Inferred& result) {
 void infer(const Call& call, Inferred& result) {
   const Op& op = call.op;
   result.dtype = call_dtype(call);
-  if (!contains(op.dtypes, result.dtype)) [[unlikely]] {
+  // core/complex says which ops take complex operands.
+  if (!contains(op.dtypes, result.dtype) && !is_complex(result.dtype)) [[unlikely]] {
     fail<TypeError>("{} does not take {}; it takes {}", op.name, result.dtype,
                     dtype_names(op.dtypes));
   }

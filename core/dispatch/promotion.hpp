@@ -10,13 +10,12 @@
 namespace tenon::detail {
 
 /// Tensors with dimensions decide the dtype. One without, and after it a number, counts only if it
-/// is of a higher kind: bool, then integer, then float.
+/// is of a higher kind: bool, then integer, then float, then complex. It leaves a float its precision.
 class Promotion {
  public:
   void add(const Tensor& operand) {
     const bool number = is_number(operand);
-    const DType dtype =
-        number && operand.is_floating_point() ? get_default_dtype() : operand.dtype();
+    const DType dtype = number ? natural_dtype(operand.dtype()) : operand.dtype();
     std::optional<DType>& rank = ranks_[number ? 2 : (operand.dim() == 0 ? 1 : 0)];
     rank = !rank || *rank == dtype ? dtype : promote_types(*rank, dtype);
   }
@@ -26,14 +25,16 @@ class Promotion {
     std::optional<DType> chosen;
     for (const std::optional<DType> rank : ranks_) {
       if (rank && (!chosen || kind(*rank) > kind(*chosen))) {
-        chosen = rank;
+        chosen = chosen && is_floating_point(*chosen) ? complex_of(*chosen) : rank;
       }
     }
     return chosen.value_or(kFloat32);
   }
 
  private:
-  static int kind(DType dtype) { return is_floating_point(dtype) ? 2 : (dtype == kBool ? 0 : 1); }
+  static int kind(DType dtype) {
+    return is_continuous(dtype) ? (is_complex(dtype) ? 3 : 2) : (dtype == kBool ? 0 : 1);
+  }
 
   std::array<std::optional<DType>, 3> ranks_;
 };

@@ -18,8 +18,8 @@ using tenon::detail::fail;
 
 constexpr const char* kMetadataKey = "__metadata__";
 /// In the order of DType.
-constexpr std::array<std::string_view, kAllDTypes.size()> kDTypeNames = {
-    "BOOL", "U8", "I8", "I16", "I32", "I64", "F16", "BF16", "F32", "F64"};
+constexpr auto kDTypeNames = std::to_array<std::string_view>(
+    {"BOOL", "U8", "I8", "I16", "I32", "I64", "F16", "BF16", "F32", "F64", "C64", "C128"});
 
 /// Takes the header token by token, so that nothing is built for what has no place in it, and a
 /// name that comes twice is seen.
@@ -88,7 +88,7 @@ class HeaderParser final : public Json::json_sax_t {
     if (found == kDTypeNames.end()) {
       refuse(path_, "\"{:.200}\" has the dtype {:.50}, which Tenon does not have", name_, text);
     }
-    entry_.dtype = kAllDTypes[static_cast<size_t>(found - kDTypeNames.begin())];
+    entry_.dtype = static_cast<DType>(found - kDTypeNames.begin());
     return true;
   }
 

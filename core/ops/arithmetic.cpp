@@ -104,7 +104,7 @@ const Op pow_op({
         {reads::in0 | reads::in1 | reads::result,
          [](const Point& at, const Tensor& v) {
            const auto [a, b] = wide_operands(at, v);
-           return v * where((a == 0) & (b >= 0), 0, at.result().to(a.dtype()) * log(a));
+           return v * where((a == 0) & (real(b) >= 0), 0, at.result().to(a.dtype()) * log(a));
          }},
     }},
     .samples = "*:positive *:small\n*:positive *:unit",
@@ -132,16 +132,24 @@ const Op atan2_op({
     .samples = "*:nonzero *:nonzero",
 });
 
-bool is_one(Scalar value) { return value.to<double>() == 1; }
+bool is_one(Scalar value) { return equals(value, 1); }
 
 Tensor scaled(std::string_view op, const Tensor& operand, Scalar factor, DType dtype) {
-  if (factor.is_floating_point() && !is_floating_point(dtype)) {
+  if (factor.is_complex()) {
+    if (!is_complex(dtype)) {
+      fail<TypeError>("{}: the operands are {}, so the factor cannot be complex", op, dtype);
+    }
+  } else if (factor.is_floating_point() && !is_continuous(dtype)) {
     fail<TypeError>("{}: the operands are {}, so the factor cannot be a float", op, dtype);
   }
   if (!is_number(operand)) {
     return operand * (dtype == kBool ? Scalar(factor.to<bool>()) : factor);
   }
   const Scalar value = number_value(operand);
+  if (is_complex(dtype)) {
+    return make_number(Scalar(value.real() * factor.real() - value.imag() * factor.imag(),
+                              value.real() * factor.imag() + value.imag() * factor.real()));
+  }
   return make_number(is_floating_point(dtype)
                          ? Scalar(value.to<double>() * factor.to<double>())
                          : rounded_to(value.to<uint64_t>() * factor.to<uint64_t>(), dtype));
@@ -191,7 +199,7 @@ Tensor mul(const Operand& self, const Operand& other, Out out) {
 /// @op method in_place out family=elementwise accuracy=approximated alias=divide,true_divide
 /// @sample * *:nonzero
 Tensor div(const Operand& self, const Operand& other, Out out) {
-  if (self->is_floating_point() || other->is_floating_point()) {
+  if (is_continuous(self->dtype()) || is_continuous(other->dtype())) {
     return call(div_op, {self, other}, {}, out);
   }
   const Tensor real = is_number(*self) ? make_number(number_value(*self).to<double>())
@@ -207,7 +215,7 @@ Tensor fmod(const Operand& self, const Operand& other, Out out) {
 
 /// @op method in_place out
 Tensor pow(const Operand& self, const Operand& exponent, Out out) {
-  if (is_number(*exponent) && !is_floating_point(result_type({self, exponent})) &&
+  if (is_number(*exponent) && !is_continuous(result_type({self, exponent})) &&
       number_value(*exponent).to<int64_t>() < 0) {
     fail("pow: an integer to a negative power is no integer. Convert it to a float first.");
   }
@@ -244,7 +252,7 @@ Tensor addcmul(const Tensor& self, const Tensor& tensor1, const Tensor& tensor2,
 Tensor addcdiv(const Tensor& self, const Tensor& tensor1, const Tensor& tensor2,
                Scalar value /*= 1*/) {
   const Widened wide({self, tensor1, tensor2});
-  if (!is_floating_point(wide.dtype())) {
+  if (!is_continuous(wide.dtype())) {
     fail<TypeError>("addcdiv does not take {}", wide.dtype());
   }
   return wide.narrowed(add(wide(self), wide(tensor1) / wide(tensor2), value));
@@ -255,7 +263,7 @@ Tensor addcdiv(const Tensor& self, const Tensor& tensor1, const Tensor& tensor2,
 /// @sample * * *:unit
 Tensor lerp(const Tensor& self, const Tensor& end, const Operand& weight) {
   const Widened wide({self, end, weight});
-  if (!self.is_floating_point()) {
+  if (!is_continuous(self.dtype())) {
     fail<TypeError>("lerp does not take {}", self.dtype());
   }
   const Tensor from = wide(self);

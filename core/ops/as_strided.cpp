@@ -147,7 +147,7 @@ Tensor view(const Tensor& self, DType dtype) {
     return hidden(view(exposed(self, examples), dtype), examples.level);
   }
   const DeviceState& device = *impl(self).device;
-  if (!contains(device.info.dtypes, dtype)) {
+  if (!contains(device.info.dtypes, carrier_of(dtype))) {
     fail<TypeError>("view: {} has no {}", device.label, dtype);
   }
   if (device.has_shaped_buffers()) {

@@ -161,7 +161,7 @@ Scalar Tensor::item() const {
     fail("item: a tensor of the shape {} is not one element", sizes());
   }
   refuse_batched("item", *this);
-  int64_t element = 0;
+  std::array<int64_t, 2> element{};
   download(&element, *this);
   return load_element(dtype(), &element);
 }
@@ -176,13 +176,18 @@ void Tensor::read(DType as, void* target) const {
     return;
   }
   const ScopedValue writable(thread_state.inference, false);
+  if (is_complex() || tenon::is_complex(as)) {
+    const WithoutLayers unrecorded;
+    from_blob(target, sizes(), as).copy_(*this);
+    return;
+  }
   transfer(from_blob(target, sizes(), as), *this);
 }
 
 Tensor detail::tensor_from(const void* values, DType dtype, int64_t count,
                            const TensorOptions& options) {
   const DType natural =
-      is_floating_point(dtype) ? get_default_dtype() : (dtype == kBool ? kBool : kInt64);
+      is_floating_point(dtype) ? get_default_dtype() : (dtype == kBool || is_complex(dtype) ? dtype : kInt64);
   const Tensor result =
       empty({count}, options.dtype(options.dtype_opt().value_or(natural)).requires_grad(false));
   if (count > 0 && dtype == result.dtype()) {

@@ -25,6 +25,16 @@ inline Device device_in(const TensorOptions& options) {
   return device ? *device : default_device();
 }
 
+inline void refuse_complex(std::string_view op, DType dtype) {
+  if (is_complex(dtype)) [[unlikely]] {
+    fail<TypeError>("{} does not take {}", op, dtype);
+  }
+}
+
+inline bool equals(Scalar number, double real) {
+  return number.real() == real && number.imag() == 0;
+}
+
 /// An operand, perhaps a number, as a tensor of `like`'s dtype.
 inline Tensor as_tensor(const Tensor& operand, const Tensor& like) {
   return is_number(operand) ? full({}, number_value(operand), like.options())

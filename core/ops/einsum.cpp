@@ -187,7 +187,7 @@ Term contracted(const Equation& equation, const Term& left, const Term& right,
   };
   Tensor x = matrices(a, rows, summed);
   Tensor y = matrices(b, summed, columns);
-  if (!summed.empty() && !x.is_floating_point() && !y.is_floating_point()) {
+  if (!summed.empty() && !is_continuous(x.dtype()) && !is_continuous(y.dtype())) {
     // A sum above may have widened one.
     x = x.to(promote_types(x.dtype(), y.dtype()));
     y = y.to(x.dtype());

@@ -31,14 +31,14 @@ const Op iota_op({
 /// `value` as `dtype` holds it. Throws if it is out of range.
 Scalar checked_value(Scalar value, DType dtype) {
   const Scalar held = rounded_to(value, dtype);
-  const auto real = value.to<double>();
+  const double real = value.real();
   bool fits = true;
   if (is_floating_point(dtype)) {
     fits = std::isfinite(held.to<double>()) || !std::isfinite(real);
   } else if (dtype != kBool) {
     const auto whole = value.to<int64_t>();
     // As in PyTorch, -1 fills uint8 with 255.
-    fits = (!value.is_floating_point() || (real >= -0x1p63 && real < 0x1p63)) &&
+    fits = (!is_continuous(value.type()) || (real >= -0x1p63 && real < 0x1p63)) &&
            (held.to<int64_t>() == whole || (dtype == kUInt8 && whole < 0 && whole >= -UINT8_MAX));
   }
   if (!fits) {
@@ -103,6 +103,10 @@ Tensor empty_like(const Tensor& self, const TensorOptions& options /*= {}*/,
 
 /// @op method_only
 const Tensor& fill_(const Tensor& self, Scalar value) {
+  if (self.is_complex()) [[unlikely]] {
+    const TensorOptions real = self.options().dtype(carrier_of(self.dtype()));
+    return self.copy_(complex(full({}, value.real(), real), full({}, value.imag(), real)));
+  }
   call(fill_op, {}, {checked_value(value, self.dtype())}, in_place(self));
   return self;
 }
@@ -126,10 +130,10 @@ Tensor fill(const Tensor& self, const Operand& value) {
 /// @op method_only
 const Tensor& zero_(const Tensor& self) { return fill_(self, 0); }
 
-/// By default bool, int64 or the default float, as the value is.
+/// By default bool, int64, the default float or its complex dtype, as the value is.
 /// @op out
 Tensor full(IntArrayRef size, Scalar fill_value, const TensorOptions& options /*= {}*/) {
-  const DType natural = fill_value.is_floating_point() ? get_default_dtype() : fill_value.type();
+  const DType natural = natural_dtype(fill_value.type());
   Tensor result = allocate(device_in(options).state(), options.dtype_opt().value_or(natural), size);
   result.fill_(fill_value);
   return finished(std::move(result), options);
@@ -196,7 +200,8 @@ Tensor new_ones(const Tensor& self, IntArrayRef size, const TensorOptions& optio
 /// A tensor of no dimensions.
 /// @op
 Tensor scalar_tensor(Scalar s, const TensorOptions& options /*= {}*/) {
-  return full({}, s, options.dtype(options.dtype_opt().value_or(get_default_dtype())));
+  const DType natural = natural_dtype(s.is_complex() ? s.type() : kFloat64);
+  return full({}, s, options.dtype(options.dtype_opt().value_or(natural)));
 }
 
 /// n rows and m columns, with ones on the diagonal and zeros elsewhere.
@@ -225,6 +230,7 @@ Tensor arange(Scalar start, Scalar end, Scalar step, const TensorOptions& option
          end.to<double>());
   }
   const DType dtype = options.dtype_opt().value_or(real ? get_default_dtype() : kInt64);
+  refuse_complex("arange", start.is_complex() || step.is_complex() ? kComplexDouble : dtype);
   const auto is_whole = [](Scalar value) {
     return std::abs(value.to<double>()) < 0x1p40 && value.to<double>() == value.to<int64_t>();
   };

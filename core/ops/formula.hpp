@@ -13,12 +13,18 @@ namespace tenon::detail {
 /// The dtype in which a function of real numbers takes these operands.
 inline DType real_dtype(Inputs operands) {
   const DType dtype = result_type(operands);
-  return is_floating_point(dtype) ? dtype : get_default_dtype();
+  return is_continuous(dtype) ? dtype : get_default_dtype();
 }
 
 inline void require_floating(std::string_view op, DType dtype) {
   if (!is_floating_point(dtype)) {
     fail<TypeError>("{} does not take {}; it takes {}", op, dtype, dtype_names(dtypes::floating));
+  }
+}
+
+inline void require_continuous(std::string_view op, DType dtype) {
+  if (!is_complex(dtype)) {
+    require_floating(op, dtype);
   }
 }
 

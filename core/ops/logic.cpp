@@ -30,30 +30,40 @@ Tensor logical_not(const Tensor& self, Out out) { return eq(self, false, out); }
 /// @op method out family=elementwise
 /// @sample *
 Tensor isposinf(const Tensor& self) {
+  refuse_complex("isposinf", self.dtype());
   return self.is_floating_point() ? self == INFINITY : zeros_like(self, kBool);
 }
 
 /// @op method out family=elementwise
 /// @sample *
 Tensor isneginf(const Tensor& self) {
+  refuse_complex("isneginf", self.dtype());
   return self.is_floating_point() ? self == -INFINITY : zeros_like(self, kBool);
 }
 
 /// @op method family=elementwise
 /// @sample *
 Tensor isinf(const Tensor& self) {
+  if (self.is_complex()) {
+    return isinf(real(self)) | isinf(imag(self));
+  }
   return self.is_floating_point() ? abs(self.detach()) == INFINITY : zeros_like(self, kBool);
 }
 
 /// @op method family=elementwise
 /// @sample *
 Tensor isfinite(const Tensor& self) {
+  if (self.is_complex()) {
+    return isfinite(real(self)) & isfinite(imag(self));
+  }
   return self.is_floating_point() ? abs(self.detach()) < INFINITY : ones_like(self, kBool);
 }
 
-/// True everywhere, as no dtype is complex.
+/// Whether the imaginary part is zero.
 /// @op method
-Tensor isreal(const Tensor& self) { return ones_like(self, kBool); }
+Tensor isreal(const Tensor& self) {
+  return self.is_complex() ? imag(self) == 0 : ones_like(self, kBool);
+}
 
 /// Whether the sign is minus, as it is for -0. False for any NaN.
 /// @op method out family=elementwise

@@ -163,7 +163,7 @@ Tensor sigmoid(const Tensor& self, Out out) { return call(sigmoid_op, {self}, {}
 /// @op method in_place out family=elementwise accuracy=approximated autocast=float32
 /// @sample *:positive
 Tensor rsqrt(const Tensor& self, Out out) {
-  const Widened wide(self.is_floating_point() ? self.dtype() : get_default_dtype());
+  const Widened wide(is_continuous(self.dtype()) ? self.dtype() : get_default_dtype());
   return deliver("rsqrt", wide.narrowed(1 / sqrt(wide(self))), out);
 }
 

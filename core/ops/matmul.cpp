@@ -109,8 +109,8 @@ Tensor with_batch(const Tensor& matrices, Dims batch) {
 
 /// A factor as tensors of `dtype` take it.
 Scalar factor_for(DType dtype, Scalar factor) {
-  if (is_floating_point(dtype)) {
-    return factor;
+  if (is_continuous(dtype)) {
+    return factor.is_complex() && !is_complex(dtype) ? Scalar(factor.to<double>()) : factor;
   }
   return dtype == kBool ? Scalar(factor.to<bool>()) : Scalar(factor.to<int64_t>());
 }
@@ -123,10 +123,10 @@ Tensor plus_product(std::string_view op, const Widened& wide, const Tensor& self
     fail("{}: cannot add {} to a product of the shape {}", op, self.sizes(), product.sizes());
   }
   const auto scaled = [&](const Tensor& x, Scalar factor) {
-    return factor.to<double>() == 1 ? x : x * factor_for(wide.dtype(), factor);
+    return equals(factor, 1) ? x : x * factor_for(wide.dtype(), factor);
   };
   product = scaled(product, alpha);
-  if (factor_for(wide.dtype(), beta).to<double>() != 0) {
+  if (!equals(factor_for(wide.dtype(), beta), 0)) {
     product = product + scaled(wide(self), beta);
   } else if (self.requires_grad()) {
     product = where(zeros({}, self.options().dtype(kBool)), wide(self), product);

@@ -1,6 +1,7 @@
 // Elementwise functions whose results are exact: signs, rounding and relu.
 #include <cmath>
 
+#include "ops/forms.hpp"
 #include "ops/formula.hpp"
 #include "ops/precision.hpp"
 
@@ -136,6 +137,7 @@ const Op nextafter_op({
 
 /// An integer is whole already.
 Tensor whole(const Op& op, const Tensor& self, Out out) {
+  refuse_complex(op.name, self.dtype());
   return self.is_floating_point() ? call(op, {self}, {}, out) : deliver(op.name, self.clone(), out);
 }
 
@@ -145,7 +147,13 @@ Tensor whole(const Op& op, const Tensor& self, Out out) {
 Tensor neg(const Tensor& self, Out out) { return call(neg_op, {self}, {}, out); }
 
 /// @op method in_place out alias=absolute
-Tensor abs(const Tensor& self, Out out) { return call(abs_op, {self}, {}, out); }
+Tensor abs(const Tensor& self, Out out) {
+  if (self.is_complex()) [[unlikely]] {
+    const Tensor z = kept_from(out, self);
+    return deliver("abs", hypot(real(z), imag(z)), out);
+  }
+  return call(abs_op, {self}, {}, out);
+}
 
 /// @op method in_place
 Tensor relu(const Tensor& self, Out out) { return call(relu_op, {self}, {}, out); }
@@ -175,6 +183,7 @@ Tensor round(const Tensor& self, int64_t decimals) {
 /// @op method in_place out family=elementwise
 /// @sample *
 Tensor ceil(const Tensor& self, Out out) {
+  refuse_complex("ceil", self.dtype());
   return self.is_floating_point() ? neg(floor(-self), out) : floor(self, out);
 }
 
@@ -183,9 +192,12 @@ Tensor ceil(const Tensor& self, Out out) {
 Tensor trunc(const Tensor& self, Out out) { return where(self < 0, ceil(self), floor(self), out); }
 
 /// 1, -1, or 0 for zeros and NaN.
-/// @op method in_place out family=elementwise alias=sgn
+/// @op method in_place out family=elementwise
 /// @sample *:nonzero
 Tensor sign(const Tensor& self, Out out) {
+  if (self.is_complex()) {
+    fail<TypeError>("sign does not take {}. Use sgn().", self.dtype());
+  }
   if (self.dtype() == kBool) {
     return deliver("sign", self.clone(), out);
   }
@@ -222,17 +234,5 @@ Tensor positive(const Tensor& self) {
   refuse_bool("positive", self.dtype());
   return self;
 }
-
-/// The tensor itself, as no dtype is complex.
-/// @op method alias=resolve_conj,resolve_neg
-Tensor conj(const Tensor& self) { return self; }
-
-/// The tensor itself, as no dtype is complex.
-/// @op method in_place
-Tensor conj_physical(const Tensor& self) { return self; }
-
-/// The tensor itself, as no dtype is complex.
-/// @op
-Tensor real(const Tensor& self) { return self; }
 
 }  // namespace tenon

@@ -13,8 +13,12 @@ constexpr std::string_view kOpening = "tensor(";
 
 std::string element_text(const Tensor& element) {
   const Scalar value = element.item();
+  const int digits = carrier_of(element.dtype()) == kFloat64 ? 10 : 5;
+  if (value.is_complex()) {
+    return fmt::format("{:.{}}{:+.{}}j", value.real(), digits, value.imag(), digits);
+  }
   if (value.is_floating_point()) {
-    return fmt::format("{:.{}}", value.to<double>(), element.dtype() == kFloat64 ? 10 : 5);
+    return fmt::format("{:.{}}", value.to<double>(), digits);
   }
   return value.type() == kBool ? fmt::to_string(value.to<bool>())
                                : fmt::to_string(value.to<int64_t>());

@@ -71,7 +71,7 @@ class Chain {
 }  // namespace
 
 /// The sum of the products of two vectors' elements.
-/// @op method out alias=vdot accuracy=accumulated autocast=widest
+/// @op method out accuracy=accumulated autocast=widest
 /// @sample [7] [7]
 Tensor dot(const Tensor& self, const Tensor& other, Out out) {
   if (self.dim() != 1 || self.sizes() != other.sizes()) {
@@ -79,6 +79,13 @@ Tensor dot(const Tensor& self, const Tensor& other, Out out) {
          other.sizes());
   }
   return matmul(self, other, out);
+}
+
+/// dot, with the conjugate of `self`.
+/// @op method out accuracy=accumulated autocast=widest
+/// @sample [7] [7]
+Tensor vdot(const Tensor& self, const Tensor& other, Out out) {
+  return dot(conj(self), other, out);
 }
 
 /// The matrix of the products of two vectors' elements.
@@ -143,11 +150,11 @@ Tensor inner(const Tensor& self, const Tensor& other) {
   return tensordot(self, other, {-1}, {-1});
 }
 
-/// The sum of the products along `dim`, with the two broadcast.
+/// The sum of the products along `dim`, with the two broadcast and `x` conjugated.
 /// @op functional out accuracy=accumulated autocast=lower
 /// @sample [3,1,4] [2,4]
 Tensor linalg_vecdot(const Tensor& x, const Tensor& y, int64_t dim /*= -1*/, Out out) {
-  const std::vector<Tensor> both = broadcast_tensors({kept_from(out, x), kept_from(out, y)});
+  const std::vector<Tensor> both = broadcast_tensors({kept_from(out, conj(x)), kept_from(out, y)});
   const Tensor products = matmul(with_a_dim(both[0]).movedim(dim, -1).unsqueeze(-2),
                                  with_a_dim(both[1]).movedim(dim, -1).unsqueeze(-1));
   return deliver("linalg_vecdot", products.squeeze({-2, -1}), out);

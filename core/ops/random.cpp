@@ -97,6 +97,16 @@ DType floating_dtype(std::string_view op, const TensorOptions& options) {
   return dtype;
 }
 
+/// A complex tensor whose parts are drawn apart.
+template <class Draw>
+Tensor drawn_in_pairs(IntArrayRef size, const TensorOptions& options, DType dtype, Draw draw) {
+  Dims pairs = size;
+  pairs.push_back(2);
+  return view_as_complex(draw(pairs, options.dtype(carrier_of(dtype)).requires_grad(false)))
+      .detach()
+      .requires_grad_(options.requires_grad());
+}
+
 /// Which elements dropout zeroes.
 Tensor next_dropped(const Tensor& input, double p) {
   return next_integers(input.sizes(), 30, input.device()) < static_cast<int64_t>(std::ldexp(p, 30));
@@ -104,6 +114,10 @@ Tensor next_dropped(const Tensor& input, double p) {
 
 Tensor without(const Tensor& dropped, const Tensor& input, double p) {
   return where(dropped, 0, input * (p == 1 ? 0 : 1 / (1 - p)));
+}
+
+Scalar in_each_part(const Tensor& like, double value) {
+  return like.is_complex() ? Scalar(value, value) : Scalar(value);
 }
 
 void check_dropout(double p) {
@@ -114,16 +128,23 @@ void check_dropout(double p) {
 
 }  // namespace
 
-/// Uniform in [0, 1).
+/// Uniform in [0, 1), as is each part of a complex number.
 /// @op out random
 Tensor rand(IntArrayRef size, const TensorOptions& options /*= {}*/) {
+  if (const DType asked = options.dtype_opt().value_or(kFloat32); is_complex(asked)) {
+    return drawn_in_pairs(size, options, asked, [](auto... given) { return rand(given...); });
+  }
   return next_fractions(size, floating_dtype("rand", options), device_in(options))
       .requires_grad_(options.requires_grad());
 }
 
-/// Normal, with mean 0 and variance 1.
+/// Normal, with mean 0 and variance 1, of which each part of a complex number has half.
 /// @op out random
 Tensor randn(IntArrayRef size, const TensorOptions& options /*= {}*/) {
+  if (const DType asked = options.dtype_opt().value_or(kFloat32); is_complex(asked)) {
+    return drawn_in_pairs(size, options, asked,
+                          [](auto... given) { return randn(given...).mul_(std::sqrt(0.5)); });
+  }
   const DType dtype = floating_dtype("randn", options);
   // Box and Muller's transform: a radius and an angle give two independent values.
   const int64_t count = checked_numel(size);
@@ -148,6 +169,7 @@ Tensor randint(int64_t low, int64_t high, IntArrayRef size, const TensorOptions&
     fail("randint: cannot draw from {} up to {}", low, high);
   }
   const DType dtype = options.dtype_opt().value_or(kInt64);
+  refuse_complex("randint", dtype);
   for (const int64_t end : {low, high - 1}) {
     if (!is_floating_point(dtype) && rounded_to(end, dtype).to<int64_t>() != end) {
       fail("randint: {} is out of the range of {}", end, dtype);
@@ -181,7 +203,7 @@ const Tensor& uniform_(const Tensor& self, double from /*= 0*/, double to /*= 1*
   if (!(from <= to)) {
     fail("uniform_: cannot draw from {} up to {}", from, to);
   }
-  return self.copy_(rand(self.sizes(), self.options()).mul_(to - from).add_(from));
+  return self.copy_(rand(self.sizes(), self.options()).mul_(to - from).add_(in_each_part(self, from)));
 }
 
 /// @op method_only random
@@ -189,7 +211,7 @@ const Tensor& normal_(const Tensor& self, double mean /*= 0*/, double std /*= 1*
   if (!(std >= 0)) {
     fail("normal_: the standard deviation is {}; expected 0 or more", std);
   }
-  return self.copy_(randn(self.sizes(), self.options()).mul_(std).add_(mean));
+  return self.copy_(randn(self.sizes(), self.options()).mul_(std).add_(in_each_part(self, mean)));
 }
 
 /// While training, zeroes each element with probability `p`, and scales the rest by 1 / (1 - p).

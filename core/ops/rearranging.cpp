@@ -24,14 +24,14 @@ Tensor swapaxes(const Tensor& self, int64_t axis0, int64_t axis1) {
   return transpose(self, axis0, axis1);
 }
 
-/// A view with the last two dimensions swapped.
+/// A view with the last two dimensions swapped. Of a complex tensor, a conjugated copy.
 /// @op method view
 Tensor adjoint(const Tensor& self) {
   if (self.dim() == 0) {
-    return self;
+    return conj(self);
   }
   expect_dims("adjoint", self, 2);
-  return transpose(self, -2, -1);
+  return conj(transpose(self, -2, -1));
 }
 
 /// A view with dimensions moved to other places. The rest keep their order.

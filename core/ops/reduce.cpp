@@ -208,7 +208,7 @@ Tensor prod(const Tensor& self, IntArrayRef dim /*= {}*/, bool keepdim /*= false
 Tensor mean(const Tensor& self, IntArrayRef dim /*= {}*/, bool keepdim /*= false*/,
             std::optional<DType> dtype /*= {}*/) {
   const Widened wide(dtype.value_or(self.dtype()));
-  if (!is_floating_point(wide.dtype())) {
+  if (!is_continuous(wide.dtype())) {
     fail<TypeError>("mean does not take {}; pass a floating-point dtype", wide.dtype());
   }
   const Tensor total = reduce("mean", wide(self), dim, keepdim, TENON_COMBINE_SUM);

@@ -9,7 +9,7 @@ namespace tenon::detail {
 
 /// The dtype of a sum or product of x: the one asked for, or int64 for integers and bool.
 inline DType accumulation_dtype(const Tensor& x, std::optional<DType> asked) {
-  return asked.value_or(x.is_floating_point() ? x.dtype() : kInt64);
+  return asked.value_or(is_continuous(x.dtype()) ? x.dtype() : kInt64);
 }
 
 /// What the derivative of a reduction or scan reads, by its combiner.

@@ -10,6 +10,7 @@ namespace {
 /// Unlike maximum and minimum, it passes the whole gradient on at a bound.
 Tensor bounded(const Tensor& x, const Tensor& bound, bool from_below) {
   const DType dtype = result_type({x, bound});
+  refuse_complex("clamp", dtype);
   if (is_number(bound) && !is_floating_point(dtype)) {
     // A bound that the dtype cannot hold would wrap.
     const auto value = number_value(bound).to<int64_t>();
@@ -114,6 +115,10 @@ Tensor masked_fill(const Tensor& self, const Tensor& mask, const Operand& value,
 /// @sample * nan=1 posinf=2 neginf=-3
 Tensor nan_to_num(const Tensor& self, std::optional<double> nan /*= {}*/,
                   std::optional<double> posinf /*= {}*/, std::optional<double> neginf /*= {}*/) {
+  if (self.is_complex()) {
+    return complex(nan_to_num(real(self), nan, posinf, neginf),
+                   nan_to_num(imag(self), nan, posinf, neginf));
+  }
   if (!self.is_floating_point()) {
     return self.clone();
   }

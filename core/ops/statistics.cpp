@@ -17,18 +17,20 @@ Tensor centred(const Tensor& x, IntArrayRef dim) {
 /// In the widened dtype.
 Tensor variance(std::string_view op, const Tensor& self, IntArrayRef dim,
                 std::optional<bool> unbiased, bool keepdim, std::optional<double> correction) {
-  require_floating(op, self.dtype());
+  require_continuous(op, self.dtype());
   dim_mask(op, dim, self.dim());
   if (unbiased && correction) {
     fail("{}: give `unbiased` or `correction`, not both", op);
   }
-  const Tensor total = sum(square(centred(Widened(self.dtype())(self), dim)), dim, keepdim);
+  const Tensor x = centred(Widened(self.dtype())(self), dim);
+  const Tensor total =
+      sum(x.is_complex() ? square(real(x)) + square(imag(x)) : square(x), dim, keepdim);
   const int64_t count = self.numel() / std::max<int64_t>(total.numel(), 1);
   const double lost = correction.value_or(unbiased.value_or(true) ? 1 : 0);
   return total / std::max(static_cast<double>(count) - lost, 0.0);
 }
 
-Tensor without_nan(const Tensor& x) { return x.is_floating_point() ? where(isnan(x), 0, x) : x; }
+Tensor without_nan(const Tensor& x) { return is_continuous(x.dtype()) ? where(isnan(x), 0, x) : x; }
 
 /// One of cov's weights in one dimension, or ones.
 Tensor observation_weights(std::string_view name, const Tensor& given, const Tensor& x) {
@@ -51,7 +53,7 @@ Tensor observation_weights(std::string_view name, const Tensor& given, const Ten
 /// @sample [3,4,5] dim=(0,2) keepdim=true correction=0
 Tensor var(const Tensor& self, IntArrayRef dim /*= {}*/, std::optional<bool> unbiased /*= {}*/,
            bool keepdim /*= false*/, std::optional<double> correction /*= {}*/) {
-  return variance("var", self, dim, unbiased, keepdim, correction).to(self.dtype());
+  return variance("var", self, dim, unbiased, keepdim, correction).to(carrier_of(self.dtype()));
 }
 
 /// The square root of var. Its gradient is 0 where it is 0.
@@ -60,7 +62,7 @@ Tensor var(const Tensor& self, IntArrayRef dim /*= {}*/, std::optional<bool> unb
 Tensor std(const Tensor& self, IntArrayRef dim /*= {}*/, std::optional<bool> unbiased /*= {}*/,
            bool keepdim /*= false*/, std::optional<double> correction /*= {}*/) {
   return root_flat_at_zero(variance("std", self, dim, unbiased, keepdim, correction))
-      .to(self.dtype());
+      .to(carrier_of(self.dtype()));
 }
 
 /// @op
@@ -108,7 +110,7 @@ Tensor nansum(const Tensor& self, IntArrayRef dim /*= {}*/, bool keepdim /*= fal
 Tensor nanmean(const Tensor& self, IntArrayRef dim /*= {}*/, bool keepdim /*= false*/,
                std::optional<DType> dtype /*= {}*/) {
   const Widened wide(dtype.value_or(self.dtype()));
-  require_floating("nanmean", wide.dtype());
+  require_continuous("nanmean", wide.dtype());
   return wide.narrowed(nansum(wide(self), dim, keepdim) / sum(~isnan(self), dim, keepdim));
 }
 
@@ -133,6 +135,7 @@ Tensor count_nonzero(const Tensor& self, IntArrayRef dim /*= {}*/) {
 Tensor cov(const Tensor& self, int64_t correction /*= 1*/, const Tensor& fweights /*= {}*/,
            const Tensor& aweights /*= {}*/) {
   refuse_bool("cov", self.dtype());
+  refuse_complex("cov", self.dtype());
   if (self.dim() > 2) {
     fail("cov: the shape {} has more than two dimensions", self.sizes());
   }
@@ -166,6 +169,7 @@ Tensor cov(const Tensor& self, int64_t correction /*= 1*/, const Tensor& fweight
 /// @sample [3,9]
 Tensor corrcoef(const Tensor& self) {
   refuse_bool("corrcoef", self.dtype());
+  refuse_complex("corrcoef", self.dtype());
   const Widened wide(real_dtype({self}));
   const Tensor covariances = cov(wide(self));
   if (covariances.dim() == 0) {

@@ -179,10 +179,12 @@ Tensor hypot(const Tensor& self, const Tensor& other) {
   return call(hypot_op, {self, other});
 }
 
-/// pi for a negative number, and otherwise 0. NaN stays.
+/// The argument, from -pi to pi: of a real number, pi if it is negative and otherwise 0. NaN stays.
 /// @op method out family=elementwise
 /// @sample *:nonzero
-Tensor angle(const Tensor& self) { return call(angle_op, {self}); }
+Tensor angle(const Tensor& self) {
+  return self.is_complex() ? atan2(imag(self), real(self)) : call(angle_op, {self});
+}
 
 /// @op method in_place out family=elementwise accuracy=approximated
 /// @sample *

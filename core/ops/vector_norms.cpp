@@ -17,8 +17,11 @@ Tensor scale_of(const Tensor& x, double p, IntArrayRef dim) {
   return p == 2 ? minimum(pow(2, floor(log(scale) / std::numbers::ln2)), scale) : scale;
 }
 
-/// Of float32 or float64. Where it has a corner at 0, its gradient there is 0.
+/// Of float32, float64 or complex. Where it has a corner at 0, its gradient there is 0.
 Tensor p_norm(const Tensor& x, double p, IntArrayRef dim, bool keepdim) {
+  if (x.is_complex()) {
+    return p_norm(abs(x), p, dim, keepdim);
+  }
   if (std::isinf(p)) {
     return p > 0 ? amax(abs(x), dim, keepdim) : amin(abs(x), dim, keepdim);
   }
@@ -42,9 +45,9 @@ Tensor p_norm(const Tensor& x, double p, IntArrayRef dim, bool keepdim) {
   return root * scale.reshape(root.sizes());
 }
 
-/// The dtype of a norm's result.
+/// The dtype in which a norm is taken.
 Widened norm_dtype(std::string_view op, const Tensor& x, std::optional<DType> dtype) {
-  require_floating(op, x.dtype());
+  require_continuous(op, x.dtype());
   if (dtype && promote_types(x.dtype(), *dtype) != *dtype) {
     fail<TypeError>("{}: the dtype {} cannot hold the input, which is {}", op, *dtype, x.dtype());
   }
@@ -100,7 +103,7 @@ Tensor linalg_vector_norm(const Tensor& self, Scalar ord /*= 2*/, IntArrayRef di
     fail("vector_norm: the shape {} has no elements to take the {}-norm of", self.sizes(), p);
   }
   const Tensor x = wide(kept_from(out, self));
-  return deliver("vector_norm", wide.narrowed(p_norm(x, p, dim, keepdim)), out);
+  return deliver("vector_norm", p_norm(x, p, dim, keepdim).to(carrier_of(wide.dtype())), out);
 }
 
 /// linalg_vector_norm, by default of order 2.
@@ -136,7 +139,7 @@ Tensor linalg_matrix_norm(const Tensor& self, Scalar ord, IntArrayRef dim, bool 
   const Tensor result = p < 0                ? amin(sizes, dims, keepdim)
                         : sizes.numel() == 0 ? sum(sizes, dims, keepdim)
                                              : amax(sizes, dims, keepdim);
-  return deliver("matrix_norm", wide.narrowed(result), out);
+  return deliver("matrix_norm", result.to(carrier_of(wide.dtype())), out);
 }
 
 /// For "fro", the root of the sum of the squares. For "nuc", the sum of the singular values.
@@ -158,8 +161,9 @@ Tensor linalg_matrix_norm(const Tensor& self, std::string_view ord, IntArrayRef 
 /// @sample [3,4]:positive [4]:negative
 Tensor dist(const Tensor& self, const Tensor& other, Scalar p /*= 2*/, Out out) {
   const Widened wide({self, other});
-  require_floating("dist", wide.dtype());
-  return deliver("dist", wide.narrowed(linalg_vector_norm(wide(self) - wide(other), p)), out);
+  require_continuous("dist", wide.dtype());
+  const Tensor distance = linalg_vector_norm(wide(self) - wide(other), p);
+  return deliver("dist", distance.to(carrier_of(wide.dtype())), out);
 }
 
 /// Scales down each slice along `dim` whose p-norm is above `maxnorm`, to that norm.

@@ -7,6 +7,7 @@
 #include <cstring>
 #include <limits>
 #include <ostream>
+#include <tuple>
 
 #include "runtime/fail.hpp"
 
@@ -45,10 +46,13 @@ DType promote_types(DType a, DType b) {
   if (low == kFloat16 && high == kBFloat16) {
     return kFloat32;
   }
-  return high;
+  return low == kFloat64 && high == kComplexFloat ? kComplexDouble : high;
 }
 
 bool can_cast(DType from, DType to) {
+  if (is_complex(from) || is_complex(to)) {
+    return is_complex(to);
+  }
   return (!is_floating_point(from) || is_floating_point(to)) && (from == kBool || to != kBool);
 }
 
@@ -103,6 +107,10 @@ T load(const void* source) {
 
 }  // namespace
 
+void throw_not_real(double real, double imag) {
+  fail<TypeError>("expected a real number, not the complex {}{:+}j", real, imag);
+}
+
 std::string dtype_names(TenonDTypes set) {
   std::string names;
   for (const DType dtype : kAllDTypes) {
@@ -133,6 +141,11 @@ void store_element(Scalar value, DType dtype, void* target) {
       return store(value.to<float>(), target);
     case kFloat64:
       return store(value.to<double>(), target);
+    case kComplexFloat:
+      return store(std::array{static_cast<float>(value.real()), static_cast<float>(value.imag())},
+                   target);
+    case kComplexDouble:
+      return store(std::array{value.real(), value.imag()}, target);
     default:
       fail<TypeError>("a number cannot be stored as {}", dtype);
   }
@@ -159,13 +172,17 @@ Scalar load_element(DType dtype, const void* source) {
       return load<float>(source);
     case kFloat64:
       return load<double>(source);
+    case kComplexFloat:
+      return std::make_from_tuple<Scalar>(load<std::array<float, 2>>(source));
+    case kComplexDouble:
+      return std::make_from_tuple<Scalar>(load<std::array<double, 2>>(source));
     default:
       fail<TypeError>("an element of {} cannot be read as a number", dtype);
   }
 }
 
 Scalar rounded_to(Scalar value, DType dtype) {
-  int64_t element = 0;
+  std::array<int64_t, 2> element{};
   store_element(value, dtype, &element);
   return load_element(dtype, &element);
 }

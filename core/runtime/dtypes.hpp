@@ -31,6 +31,22 @@ constexpr DType carrier_of(DType dtype) {
   return is_carried(dtype) ? (dtype == kQInt8 ? kInt8 : kUInt8) : dtype;
 }
 
+/// The complex dtype whose parts hold a float.
+constexpr DType complex_of(DType dtype) {
+  return dtype == kFloat64 || dtype == kComplexDouble ? kComplexDouble : kComplexFloat;
+}
+
+/// Whether it is a float or complex, and so has derivatives.
+constexpr bool is_continuous(DType dtype) { return dtype >= kFloat16 && dtype <= kComplexDouble; }
+
+/// The dtype that a number of this type takes when nothing else decides.
+inline DType natural_dtype(DType type) {
+  if (!is_continuous(type)) {
+    return type;
+  }
+  return is_complex(type) ? complex_of(get_default_dtype()) : get_default_dtype();
+}
+
 constexpr TenonDTypes set_of(DType dtype) { return TENON_DTYPE(static_cast<unsigned>(dtype)); }
 constexpr bool contains(TenonDTypes set, DType dtype) { return (set & set_of(dtype)) != 0; }
 

@@ -38,13 +38,17 @@ Managed* lend(const Tensor& tensor) {
 }
 
 DType dtype_from(DLDataType type) {
+  if (type.code == kDLComplex && type.lanes == 1 && (type.bits == 64 || type.bits == 128)) {
+    return type.bits == 64 ? kComplexFloat : kComplexDouble;
+  }
   for (const DType dtype : kAllDTypes) {
     const DLDataType known = detail::to_dlpack(dtype);
     if (type.code == known.code && type.bits == known.bits && type.lanes == known.lanes) {
       return dtype;
     }
   }
-  fail<TypeError>("from_dlpack: no dtype has DLPack's code {}, {} bits and {} lanes. There are {}.",
+  fail<TypeError>("from_dlpack: no dtype has DLPack's code {}, {} bits and {} lanes. There are {}, "
+                  "complex64, complex128.",
                   type.code, type.bits, type.lanes, dtype_names(dtypes::all));
 }
 

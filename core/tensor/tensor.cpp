@@ -59,7 +59,7 @@ Tensor from_blob(void* data, IntArrayRef sizes, IntArrayRef strides,
     fail("from_blob: {} cannot use the host's memory. Make the tensor on cpu, and copy it.",
          device.label);
   }
-  if (!contains(device.info.dtypes, dtype)) {
+  if (!contains(device.info.dtypes, carrier_of(dtype))) {
     fail<TypeError>("from_blob: {} has no {}", device.label, dtype);
   }
   if (sizes.size() != strides.size() || sizes.size() > kMaxRank) {
@@ -67,7 +67,7 @@ Tensor from_blob(void* data, IntArrayRef sizes, IntArrayRef strides,
          strides, sizes);
   }
   const bool empty = checked_numel(sizes) == 0;
-  if (!empty && (data == nullptr || reinterpret_cast<uintptr_t>(data) % width != 0)) {
+  if (!empty && (data == nullptr || reinterpret_cast<uintptr_t>(data) % element_size(carrier_of(dtype)) != 0)) {
     fail("from_blob: the address is null, or no multiple of the size of {}", dtype);
   }
   if (options.requires_grad()) {

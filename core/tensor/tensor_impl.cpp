@@ -300,7 +300,7 @@ bool take_sole_ownership(const Tensor& tensor) {
   return true;
 }
 
-// A number keeps its value where a second dimension's size would be.
+// A number keeps its value where the sizes of a second and third dimension would be.
 
 Tensor make_number(Scalar value) {
   TensorImpl& made = new_impl(value.type());
@@ -309,7 +309,8 @@ Tensor make_number(Scalar value) {
   made.offset = 0;
   made.inference = false;
   made.sizes[1] =
-      value.is_floating_point() ? std::bit_cast<int64_t>(value.to<double>()) : value.to<int64_t>();
+      is_continuous(value.type()) ? std::bit_cast<int64_t>(value.real()) : value.to<int64_t>();
+  made.sizes[2] = std::bit_cast<int64_t>(value.imag());
   return Tensor(&made);
 }
 
@@ -317,6 +318,9 @@ Scalar number_value(const Tensor& number) {
   const TensorImpl& held = impl(number);
   if (held.dtype == kFloat64) {
     return std::bit_cast<double>(held.sizes[1]);
+  }
+  if (held.dtype == kComplexDouble) {
+    return Scalar(std::bit_cast<double>(held.sizes[1]), std::bit_cast<double>(held.sizes[2]));
   }
   return held.dtype == kBool ? Scalar(held.sizes[1] != 0) : Scalar(held.sizes[1]);
 }

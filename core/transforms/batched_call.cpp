@@ -161,7 +161,9 @@ bool execute_if_batched(const Call& call) {
     return false;
   }
   const BatchDim* last = nullptr;
+  bool is_on_pairs = false;
   const auto look_at = [&](const Tensor& operand) {
+    is_on_pairs = is_on_pairs || (operand.defined() && operand.is_complex());
     if (operand.defined() && is_batched(operand) &&
         (last == nullptr || batch_of(operand).back().level > last->level)) {
       last = &batch_of(operand).back();
@@ -169,7 +171,8 @@ bool execute_if_batched(const Call& call) {
   };
   std::ranges::for_each(call.inputs, look_at);
   std::ranges::for_each(call.outputs, [&](const Tensor* output) { look_at(*output); });
-  if (last == nullptr) {
+  // A complex call becomes real ones, which come here in turn.
+  if (last == nullptr || is_on_pairs) {
     return false;
   }
   const WithoutLayers below_all;

@@ -154,6 +154,7 @@ std::optional<Scalar> Arguments::number_of_kind(Kind kind, PyObject* object) con
   }
   const bool wrong_type =
       number && ((kind == Kind::boolean && number->type() != kBool) ||
+                 (kind == Kind::real && number->is_complex()) ||
                  ((kind == Kind::integer || kind == Kind::bits) && number->type() != kInt64));
   return wrong_type ? std::nullopt : number;
 }
@@ -165,12 +166,13 @@ bool Arguments::convert_number(Slot& slot, Kind kind, PyObject* object) {
   }
   slot.tensor = nullptr;
   slot.number_type = number->type();
-  if (kind == Kind::real || number->is_floating_point()) {
-    slot.real = number->to<double>();
+  if (kind == Kind::real || detail::is_continuous(number->type())) {
+    slot.real = number->real();
+    slot.imag = number->imag();
   } else {
     slot.integer = number->to<int64_t>();
   }
-  largest_ = std::max(largest_, std::abs(number->to<double>()));
+  largest_ = std::max(largest_, std::abs(number->real()));
   return true;
 }
 
@@ -241,6 +243,9 @@ Scalar Arguments::get(size_t i) const {
   const Slot& slot = slots_[i];
   if (slot.number_type == kFloat64) {
     return slot.real;
+  }
+  if (slot.number_type == kComplexDouble) {
+    return Scalar(slot.real, slot.imag);
   }
   return slot.number_type == kBool ? Scalar(slot.integer != 0) : Scalar(slot.integer);
 }

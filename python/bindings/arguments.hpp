@@ -148,7 +148,10 @@ class Arguments {
       double real;
       const void* data;
     };
-    size_t size;
+    union {
+      size_t size;
+      double imag;
+    };
   };
 
   bool convert(Slot& slot, Kind kind, PyObject* object);

@@ -46,6 +46,8 @@ class Flattened {
       dtype = promote_types(before.value_or(kBool), unwrap(array).dtype());
     } else if (PyFloat_Check(object)) {
       add_number(PyFloat_AsDouble(object), get_default_dtype(), depth);
+    } else if (PyComplex_Check(object)) {
+      add_number(*number_from(object), detail::natural_dtype(kComplexDouble), depth);
     } else if (PySequence_Check(object) != 0 && !PyUnicode_Check(object)) {
       add_items(item, depth);
     } else {
@@ -83,11 +85,11 @@ class Flattened {
 };
 
 void check_fits(Scalar number, DType dtype) {
-  if (is_floating_point(dtype) || dtype == kBool) {
+  if (detail::is_continuous(dtype) || dtype == kBool) {
     return;
   }
   const auto real = number.to<double>();
-  const bool is_integer = !number.is_floating_point() || (real >= -0x1p63 && real < 0x1p63);
+  const bool is_integer = !detail::is_continuous(number.type()) || (real >= -0x1p63 && real < 0x1p63);
   const auto integer = number.to<int64_t>();
   // As in PyTorch, a negative number may wrap into uint8.
   const bool wraps = dtype == kUInt8 && integer < 0 && integer > -256;

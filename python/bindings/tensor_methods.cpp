@@ -2,6 +2,8 @@
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/vector.h>
 
+#include <complex>
+
 #include "bindings.hpp"
 
 namespace tenon::python {
@@ -33,6 +35,9 @@ nb::object list_of(const Tensor& tensor) {
 nb::object to_list(const Tensor& tensor) {
   if (tensor.dtype() == kBool) {
     return list_of<bool>(tensor);
+  }
+  if (tensor.is_complex()) {
+    return list_of<std::complex<double>>(tensor);
   }
   return tensor.is_floating_point() ? list_of<double>(tensor) : list_of<int64_t>(tensor);
 }

@@ -38,6 +38,9 @@ std::optional<Scalar> builtin_number_from(PyObject* object) {
     return object == Py_True;
   }
   if (!PyLong_Check(object)) {
+    if (PyComplex_Check(object)) {
+      return Scalar(PyComplex_RealAsDouble(object), PyComplex_ImagAsDouble(object));
+    }
     return std::nullopt;
   }
   int overflow = 0;
@@ -91,6 +94,9 @@ const Bindings bindings([](nb::module_& module) {
 PyObject* to_python(Scalar number) {
   if (number.is_floating_point()) {
     return checked(PyFloat_FromDouble(number.to<double>()));
+  }
+  if (number.is_complex()) {
+    return checked(PyComplex_FromDoubles(number.real(), number.imag()));
   }
   return checked(number.type() == kBool ? PyBool_FromLong(number.to<bool>())
                                         : PyLong_FromLongLong(number.to<int64_t>()));
@@ -147,7 +153,7 @@ std::optional<DType> dtype_from(PyObject* object) {
   if (type == &PyFloat_Type || type == &PyLong_Type || type == &PyBool_Type) {
     return type == &PyFloat_Type ? kFloat64 : (type == &PyLong_Type ? kInt64 : kBool);
   }
-  return find<DType>(dtype_objects, object);
+  return type == &PyComplex_Type ? kComplexDouble : find<DType>(dtype_objects, object);
 }
 
 std::optional<Device> device_from(PyObject* object) {

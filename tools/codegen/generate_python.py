@@ -73,7 +73,8 @@ def _signatures(overloads: list[Overload]) -> str:
         for parameters in _parameter_lists(overload, real_defaults=True):
             given = re.sub(r"^self(, )?", "", parameters)
             lines.append(f"{overload.name}({given}) -> {result or overload.result}")
-    return re.sub(r"\b_(dtype|device|layout|memory_format|Generator)\b", r"\1", "\n".join(lines))
+    text = "\n".join(lines).replace("builtins.", "")
+    return re.sub(r"\b_(dtype|device|layout|memory_format|Generator)\b", r"\1", text)
 
 
 def _tables(groups: Groups) -> str:

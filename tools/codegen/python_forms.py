@@ -11,9 +11,9 @@ from forms import GENERATOR, OPTIONS
 # Each C++ type's Kind in python/bindings/arguments.hpp, and its Python annotation.
 _TYPES = {
     "const Tensor&": ("tensor", "Tensor"),
-    "const Operand&": ("operand", "Tensor | float"),
+    "const Operand&": ("operand", "Tensor | builtins.complex"),
     "TensorList": ("tensors", "Sequence[Tensor]"),
-    "Scalar": ("scalar", "float"),
+    "Scalar": ("scalar", "builtins.complex"),
     "int64_t": ("integer", "int"),
     "uint64_t": ("bits", "int"),
     "double": ("real", "float"),

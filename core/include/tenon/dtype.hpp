@@ -82,10 +82,18 @@ void set_default_dtype(DType dtype);
 /// The smallest dtype that both convert to, by PyTorch's table.
 DType promote_types(DType a, DType b);
 
-/// Whether a result may be stored as `to`: not a float as an integer, nor a number as a bool.
+/// Whether a result may be stored as `to`: not a complex number as a real one, a float as an
+/// integer, nor a number as a bool.
 bool can_cast(DType from, DType to);
 
-/// The dtype of a C++ arithmetic type.
+/// std::complex, without its header.
+template <class T>
+concept ComplexNumber = std::is_floating_point_v<typename T::value_type> && requires(T value) {
+  value.real();
+  value.imag();
+};
+
+/// The dtype of a C++ arithmetic or complex type.
 template <class T>
 constexpr DType dtype_of() {
   if constexpr (std::is_same_v<T, bool>) {
@@ -96,6 +104,8 @@ constexpr DType dtype_of() {
     return kFloat64;
   } else if constexpr (std::is_same_v<T, uint8_t>) {
     return kUInt8;
+  } else if constexpr (ComplexNumber<T>) {
+    return dtype_of<typename T::value_type>() == kFloat32 ? kComplexFloat : kComplexDouble;
   } else {
     static_assert(std::is_integral_v<T> && std::is_signed_v<T>, "no dtype matches this type");
     return sizeof(T) == 1 ? kInt8 : sizeof(T) == 2 ? kInt16 : sizeof(T) == 4 ? kInt32 : kInt64;

@@ -130,6 +130,7 @@ class Tensor {
   DType scalar_type() const { return dtype(); }
   int64_t element_size() const { return tenon::element_size(dtype()); }
   bool is_floating_point() const { return tenon::is_floating_point(dtype()); }
+  bool is_complex() const { return tenon::is_complex(dtype()); }
   Device device() const;
   TensorOptions options() const { return TensorOptions(dtype()).device(device()); }
   /// Whether it was made in inference mode, or is a view of a tensor that was.
@@ -174,7 +175,7 @@ class Tensor {
   Tensor view(std::initializer_list<int64_t> size) const { return view(IntArrayRef(size)); }
 
   bool requires_grad() const;
-  /// Only a floating-point leaf can be switched on, and only a leaf off.
+  /// Only a floating-point or complex leaf can be switched on, and only a leaf off.
   const Tensor& requires_grad_(bool on = true) const;
   /// Whether it is not the result of a recorded op.
   bool is_leaf() const;
@@ -240,7 +241,7 @@ class Operand {
   Operand(const Tensor& tensor) : tensor_(&tensor) {}
   Operand(Scalar number);
   template <class T>
-    requires std::is_arithmetic_v<T>
+    requires std::is_arithmetic_v<T> || ComplexNumber<T>
   Operand(T number) : Operand(Scalar(number)) {}
   Operand(const Operand&) = delete;
   Operand& operator=(const Operand&) = delete;
@@ -273,7 +274,7 @@ Tensor tensor_from(const void* values, DType dtype, int64_t count, const TensorO
 }
 
 /// A one-dimensional copy of `values`. By default integers become int64, and floats the default
-/// dtype.
+/// dtype. Complex numbers keep their precision.
 template <class T>
 Tensor tensor(std::initializer_list<T> values, const TensorOptions& options = {}) {
   return detail::tensor_from(values.begin(), dtype_of<T>(), std::ssize(values), options);
