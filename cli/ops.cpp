@@ -89,9 +89,10 @@ void print_all(const BackendInfo& backend, const Survey& found) {
     }
     fmt::print(kRow, op.label, to_string(op.op.kind), dtype_summary(op.op.dtypes), route);
   }
-  fmt::print("\n{} has kernels for {} primitives and {} fused ops.\n", backend.name,
-             kernel_count(backend, detail::OpKind::primitive),
-             kernel_count(backend, detail::OpKind::fused));
+  fmt::print("\n{} has kernels for {} primitives, {} fused ops and {} optional ops.\n",
+             backend.name, kernel_count(backend, detail::OpKind::primitive),
+             kernel_count(backend, detail::OpKind::fused),
+             kernel_count(backend, detail::OpKind::optional));
   print_own_ops(backend);
 }
 
@@ -129,6 +130,18 @@ void print_missing(const BackendInfo& backend, const Survey& found) {
       "Primitive", rows, missing, primitives().size(), backend.name, backend.selected);
 }
 
+void print_missing_optional(const BackendInfo& backend) {
+  std::vector<std::string> labels;
+  for (const LabelledOp& op : labelled_ops()) {
+    if (op.op.optional && kernel_dtypes(backend, op.op) == 0) {
+      labels.push_back(op.label);
+    }
+  }
+  if (!labels.empty()) {
+    fmt::print("Optional, and on the host without a kernel: {}.\n", fmt::join(labels, ", "));
+  }
+}
+
 struct OpsOptions {
   double timeout = kDefaultTimeout;
   bool missing = false;
@@ -141,7 +154,12 @@ int list_ops(const OpsOptions& options) {
   const BackendInfo backend = require_selected(timeout);
   const Survey found =
       survey(backend, options.missing ? primitives() : std::vector<std::string>(), timeout);
-  (options.missing ? print_missing : print_all)(backend, found);
+  if (options.missing) {
+    print_missing(backend, found);
+    print_missing_optional(backend);
+  } else {
+    print_all(backend, found);
+  }
   if (!found.causes.empty()) {
     fmt::print("\n{}`tenon conform --op NAME` says more.\n", found.causes);
   }
@@ -152,7 +170,7 @@ const Command ops_command("ops", [](CLI::App& command) -> Action {
   const auto options = std::make_shared<OpsOptions>();
   command.description("List the ops and their routes on the selected backend, or describe one");
   CLI::Option* missing = command.add_flag("--missing", options->missing,
-                                          "Only the primitives that still run on the host");
+                                          "Only the primitives and optional ops on the host");
   CLI::Option* describe =
       command
           .add_option("--describe", options->described,

@@ -114,9 +114,10 @@ std::string describe(const LabelledOp& labelled, Language language) {
   text += op.doc.empty() ? "\n" : '\n' + paragraph(op.doc) + '\n';
   if (op.has_kernels()) {
     text += facts_of(op);
-    text += op.kind == OpKind::primitive
-                ? "A primitive: without a kernel it runs on the host.\n"
-                : kernels_used(op, "A fused op: without a kernel it is decomposed.");
+    text += op.kind == OpKind::fused
+                ? kernels_used(op, "A fused op: without a kernel it is decomposed.")
+                : fmt::format("{}: without a kernel it runs on the host.\n",
+                              op.optional ? "An optional op" : "A primitive");
     text += fmt::format(
         "\nThe kernel, for src/kernels.{} of a project from `tenon new`:\n\n{}"
         "\nIts entry in the table:\n\n{}",

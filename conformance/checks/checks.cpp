@@ -30,9 +30,9 @@ std::string fallen_back_since(FallbackCounts before) {
 void note_reach(const Op& op, const Case& c, const Reach& reach, FallbackCounts before,
                 Result& result) {
   result.route = reach.route;
+  const bool needs_own = op.kind == detail::OpKind::primitive || op.optional;
   result.checked_device =
-      !c.has_empty_operand() &&
-      (op.kind == detail::OpKind::primitive ? reach.own_kernel_ran : reach.any_kernel_ran);
+      !c.has_empty_operand() && (needs_own ? reach.own_kernel_ran : reach.any_kernel_ran);
   if (result.outcome != Outcome::passed) {
     return;
   }

@@ -28,7 +28,7 @@ std::optional<Membership> membership_of(const Case& c) {
     return Membership{c.mode == Mode::inference ? Profile::inference : Profile::training, required};
   }
   const Op& op = op_labelled(c.subject);
-  if (!op.has_kernels() || op.id > kLastOp) {
+  if (!op.has_kernels() || op.optional || op.id > kLastOp) {
     return std::nullopt;
   }
   return Membership{c.is_derivative() || only_trains(op) ? Profile::training : Profile::inference,

@@ -108,10 +108,12 @@ void print_header() {
   for (size_t i = 0; i < kCombinerNames.size(); ++i) {
     fmt::print("#define TENON_COMBINE_{} {}\n", upper(kCombinerNames[i]), i);
   }
-  fmt::print("\n/* ---- Primitives: with all of them, every op stays on the device ---- */\n");
+  fmt::print("\n/* ---- Primitives: with all of them, only optional ops leave the device ---- */\n");
   print_declarations(OpKind::primitive);
   fmt::print("\n/* ---- Fused ops: optional, since the host can decompose them ---- */\n");
   print_declarations(OpKind::fused);
+  fmt::print("\n/* ---- Optional ops: without a kernel, they run on the host ---- */\n");
+  print_declarations(OpKind::optional);
   fmt::print("\n#endif /* TENON_OPS_H */\n");
 }
 
@@ -143,13 +145,15 @@ Generated from the op definitions by `describe_ops`. These are the ops that plug
 
 ## Primitives
 
-With kernels for these {}, every op stays on the device.
+With kernels for these {}, every op but the optional ones stays on the device.
 
 )",
              cell(kConventions), ops_of(OpKind::primitive).size());
   print_table(OpKind::primitive);
   fmt::print("\n## Fused ops\n\nA kernel is optional: without one, the op is decomposed.\n\n");
   print_table(OpKind::fused);
+  fmt::print("\n## Optional ops\n\nWithout a kernel, the op runs on the host.\n\n");
+  print_table(OpKind::optional);
 }
 
 }  // namespace

@@ -76,6 +76,9 @@ OpKind kind_of(const OpDefinition& definition) {
   if (definition.id >= TENON_FIRST_VENDOR_OP) {
     return OpKind::vendor;
   }
+  if (definition.optional) {
+    return OpKind::optional;
+  }
   if (definition.id != 0) {
     return definition.decompose == nullptr ? OpKind::primitive : OpKind::fused;
   }
@@ -135,7 +138,7 @@ const Op* find_op(uint32_t id) {
 }
 
 std::string_view to_string(OpKind kind) {
-  constexpr std::array names = {"primitive", "fused", "core", "composite", "vendor"};
+  constexpr std::array names = {"primitive", "fused", "optional", "core", "composite", "vendor"};
   return names[static_cast<size_t>(kind)];
 }
 

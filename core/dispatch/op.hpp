@@ -27,6 +27,7 @@ inline constexpr size_t kMaxRecordedAttrs = 6;
 enum class OpKind : uint8_t {
   primitive,  ///< needs a kernel to stay on the device
   fused,      ///< may have a kernel, and has a decomposition
+  optional,   ///< may have a kernel, and otherwise runs on the host: no profile requires it
   core,       ///< done by core itself: views, and copies between devices
   composite,  ///< a public function that is plain C++ over other ops
   vendor,     ///< a plugin's own: it runs on that plugin's kernels, or not at all
@@ -156,6 +157,8 @@ struct OpDefinition {
   std::string_view signature;
   /// Its TENON_OP_* number, for good. 0 for an op without kernels.
   uint32_t id = 0;
+  /// For an op with an id and no decomposition: it is not a primitive. `cpu` must have its kernel.
+  bool optional = false;
   /// The contract, for kernel authors.
   std::string_view doc;
   Family family = Family::other;

@@ -21,7 +21,7 @@
 #define TENON_COMBINE_MIN 3
 #define TENON_COMBINE_REPLACE 4
 
-/* ---- Primitives: with all of them, every op stays on the device ---- */
+/* ---- Primitives: with all of them, only optional ops leave the device ---- */
 
 /* copy(x: any) -> out
  * T: all. Elementwise. In place.
@@ -583,5 +583,7 @@
  * that is not finite may be NaN or either infinity. */
 #define TENON_OP_CROSS_ENTROPY_BACKWARD 102
 #define TENON_CROSS_ENTROPY_BACKWARD_IGNORE_INDEX 0
+
+/* ---- Optional ops: without a kernel, they run on the host ---- */
 
 #endif /* TENON_OPS_H */
