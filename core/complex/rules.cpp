@@ -3,6 +3,7 @@
 // Every rule is holomorphic, so the op's own derivatives hold. Batched operands pass through to the
 // real calls.
 #include <cmath>
+#include <numbers>
 
 #include "complex/formulas.hpp"
 #include "dispatch/job.hpp"
@@ -194,6 +195,8 @@ constexpr auto kComplexRules = std::to_array<ComplexRule>({
     {"expm1", unary_rule<expm1_of>},
     {"log", unary_rule<log_of>},
     {"log1p", unary_rule<log1p_of>},
+    {"log2", [](const ComplexCall& c) { return log_of(c.call.in(0)) / std::numbers::ln2; }},
+    {"log10", [](const ComplexCall& c) { return log_of(c.call.in(0)) / std::numbers::ln10; }},
     {"sin", unary_rule<sin_of>},
     {"cos", unary_rule<cos_of>},
     {"tan", unary_rule<tan_of>},

@@ -139,6 +139,8 @@ TEST_F(Derivatives, OfEveryOpAgreeWithDifferences) {
   check("max_pool", {{2, 2, 7}}, {list({3}), list({2}), list({1}), list({1}), true});
   {
     const PolicyGuard on_host(FallbackPolicy::allow);
+    check("fft", {{2, 5, 2}}, {false});
+    check("fft", {{2, 4, 2}}, {true});
     check("inverse", {{2, 1, 1}});
     check("inverse", {{2, 2}});
     check("svd", {{2, 3, 2}});
@@ -174,8 +176,11 @@ TEST_F(Derivatives, OfEveryOpAgreeWithDifferences) {
   check("view", {{2, 3}}, {list({3, 2})});
   check("as_strided", {{6}}, {list({3, 2}), list({1, -1}), 2, list({1}), 0});
 
+  // complex_test.cpp checks these, whose operands or results are complex.
+  const std::set<std::string_view> complex = {"complex", "conj", "view_as_complex", "view_as_real"};
   for (const Op* op : all_ops()) {
-    EXPECT_EQ(checked_.contains(op), is_differentiable(op)) << op->name;
+    EXPECT_EQ(checked_.contains(op) || complex.contains(op->name), is_differentiable(op))
+        << op->name;
   }
 }
 

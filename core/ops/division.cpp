@@ -38,6 +38,7 @@ Tensor integer_quotient(const Tensor& a, const Tensor& b) {
 Tensor floor_divide(const Operand& self, const Operand& other) {
   const DType dtype = result_type({self, other});
   refuse_bool("floor_divide", dtype);
+  refuse_complex("floor_divide", dtype);
   if (is_floating_point(dtype)) {
     return call(floor_divide_op, {self, other});
   }
@@ -60,6 +61,7 @@ Tensor div(const Operand& self, const Operand& other,
     fail("div: the rounding mode is '{}'; expected 'trunc', 'floor' or none", *rounding_mode);
   }
   const DType dtype = result_type({self, other});
+  refuse_complex("div with a rounding mode", dtype);
   if (is_half(dtype) && !is_number(*other)) {
     // As in PyTorch, the quotient is rounded to 16 bits first.
     return trunc(div(self, other));

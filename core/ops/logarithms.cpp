@@ -146,6 +146,7 @@ Tensor special_entr(const Tensor& self) { return call(entr_op, {self}); }
 Tensor ldexp(const Tensor& self, const Tensor& other) {
   broadcast_shapes("ldexp", self.sizes(), other.sizes());
   const Widened wide(real_dtype({self, other}));
+  refuse_complex("ldexp", wide.dtype());
   return wide.narrowed(other.is_floating_point()
                            ? wide(self) * pow(2, wide(other))
                            : scaled_by_power_of_two(wide(self), other.to(kInt64)));
@@ -170,7 +171,8 @@ std::tuple<Tensor, Tensor> frexp(const Tensor& self) {
 /// pow in float64.
 /// @op method in_place out
 Tensor float_power(const Operand& self, const Operand& exponent) {
-  const auto [base, power] = both_as("float_power", kFloat64, *self, *exponent);
+  const DType dtype = is_complex(result_type({self, exponent})) ? kComplexDouble : kFloat64;
+  const auto [base, power] = both_as("float_power", dtype, *self, *exponent);
   return pow(base, power);
 }
 

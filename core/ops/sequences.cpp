@@ -28,6 +28,7 @@ double end_point(std::string_view op, const Tensor& end) {
   if (end.dim() != 0) {
     fail("{}: an end has the shape {}; expected a number", op, end.sizes());
   }
+  refuse_complex(op, end.dtype());
   return (is_number(end) ? number_value(end) : end.item()).to<double>();
 }
 
@@ -66,7 +67,7 @@ Tensor linspace(const Operand& start, const Operand& end, int64_t steps,
   const double first = end_point("linspace", *start);
   const double last = end_point("linspace", *end);
   // As in PyTorch, an integer dtype truncates the ends first.
-  const bool whole = !is_floating_point(options.dtype_opt().value_or(get_default_dtype()));
+  const bool whole = !is_continuous(options.dtype_opt().value_or(get_default_dtype()));
   return placed(evenly_spaced("linspace", whole ? std::trunc(first) : first,
                               whole ? std::trunc(last) : last, steps),
                 options);
@@ -78,7 +79,7 @@ Tensor logspace(const Operand& start, const Operand& end, int64_t steps, double 
                 const TensorOptions& options /*= {}*/) {
   const double first = end_point("logspace", *start);
   const double last = end_point("logspace", *end);
-  const bool whole = !is_floating_point(options.dtype_opt().value_or(get_default_dtype()));
+  const bool whole = !is_continuous(options.dtype_opt().value_or(get_default_dtype()));
   return placed(pow(base, evenly_spaced("logspace", whole ? std::trunc(first) : first,
                                         whole ? std::trunc(last) : last, steps)),
                 options);

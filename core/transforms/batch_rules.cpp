@@ -176,6 +176,7 @@ Results results_by_rule(const BatchedCall& batched) {
       return of_batch_norm(batched);
     case TENON_OP_BATCH_NORM_BACKWARD:
       return joined(batched, {{1, 1}, {1}});
+    case TENON_OP_FFT:
     case TENON_OP_MAX_POOL:
     case TENON_OP_MAX_POOL_BACKWARD:
     case TENON_OP_AVG_POOL:

@@ -65,10 +65,21 @@ void expect_float_results(std::string_view caller, TensorList results) {
     fail<ValueError>("{}: the function gives no result to differentiate", caller);
   }
   for (const Tensor& result : results) {
+    if (result.is_complex()) {
+      fail<TypeError>("{}: result {} is {}; expected a real one. Use vjp, jvp or view_as_real.",
+                      caller, &result - results.data(), result.dtype());
+    }
     if (!result.is_floating_point()) {
       fail<TypeError>("{}: result {} is {}; only floating-point tensors have derivatives", caller,
                       &result - results.data(), result.dtype());
     }
+  }
+}
+
+void expect_real_primals(std::string_view caller, TensorList primals) {
+  if (std::ranges::any_of(primals, [](const Tensor& x) { return x.defined() && x.is_complex(); })) {
+    fail<TypeError>("{}: expected real arguments, not complex. Use vjp, jvp or view_as_real.",
+                    caller);
   }
 }
 
@@ -154,6 +165,7 @@ WithAux detail::gradients_of(const TensorFunction& function, const Tensors& prim
 
 WithAux detail::jacobians_by_rows(const FunctionWithAux& function, const Tensors& primals,
                                   std::optional<int64_t> chunk_size) {
+  expect_real_primals("jacrev", primals);
   size_t count = 0;
   const Pullback pullback("jacrev", primals, flattened(function, count));
   const auto results = std::span(pullback.results()).first(count);
@@ -183,6 +195,7 @@ WithAux detail::jacobians_by_columns(const FunctionWithAux& function, const Tens
   if (primals.empty()) {
     fail<ValueError>("jacfwd: there is no tensor to differentiate by");
   }
+  expect_real_primals("jacfwd", primals);
   size_t count = 0;
   const Basis basis(primals);
   const auto column = [&](const Tensors& number) {

@@ -1,5 +1,6 @@
 find_package(OpenMP REQUIRED COMPONENTS CXX)
 find_package(dnnl 3.7 REQUIRED)
+find_package(Eigen3 3.4 REQUIRED NO_MODULE)
 find_package(hwy 1.2 REQUIRED)
 find_package(sleef REQUIRED)
 
@@ -27,6 +28,7 @@ tenon_add_plugin(cpu
     elementwise/generators.cpp
     elementwise/optimizers.cpp
     lines/argmax.cpp
+    lines/fft.cpp
     lines/indexing.cpp
     lines/lines.cpp
     lines/reduction.cpp
@@ -50,6 +52,10 @@ tenon_add_plugin(cpu
     windows/pooling.cpp
   LIBRARIES DNNL::dnnl hwy::hwy hwy::hwy_contrib sleef::sleef OpenMP::OpenMP_CXX)
 
+target_link_libraries(tenon_cpu PRIVATE Eigen3::Eigen)
+# Otherwise GCC checks every complex product for NaN.
+set_property(SOURCE lines/fft.cpp PROPERTY COMPILE_OPTIONS
+             $<$<CXX_COMPILER_ID:GNU>:-fcx-limited-range>)
 target_include_directories(tenon_cpu PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
 target_compile_definitions(tenon_cpu PRIVATE
   TENON_CPU_VERSION="${PROJECT_VERSION}"

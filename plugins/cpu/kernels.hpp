@@ -20,6 +20,7 @@ void add_reduce_kernels(KernelList& kernels);
 void add_argmax_kernels(KernelList& kernels);
 void add_softmax_kernels(KernelList& kernels);
 void add_scan_kernels(KernelList& kernels);
+void add_fft_kernels(KernelList& kernels);
 void add_indexing_kernels(KernelList& kernels);
 void add_sort_kernels(KernelList& kernels);
 

@@ -49,6 +49,7 @@ KernelList list_kernels() {
   add_argmax_kernels(kernels);
   add_softmax_kernels(kernels);
   add_scan_kernels(kernels);
+  add_fft_kernels(kernels);
   add_indexing_kernels(kernels);
   add_sort_kernels(kernels);
   add_row_norm_kernels(kernels);

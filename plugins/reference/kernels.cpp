@@ -74,6 +74,8 @@ constexpr TenonKernel table[] = {
     entry(TENON_OP_SORT, all, run<sort>),
     entry(TENON_OP_MATMUL, numbers, run<matmul>),
 
+    entry(TENON_OP_FFT, TENON_DTYPE(TENON_FLOAT32) | TENON_DTYPE(TENON_FLOAT64), run<fft>),
+
     elementwise(TENON_OP_NEG, numbers),
     elementwise(TENON_OP_ABS, numbers),
     elementwise(TENON_OP_MINIMUM, all),

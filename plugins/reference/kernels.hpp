@@ -28,6 +28,7 @@ TenonStatus scatter(const TenonCall& call);
 TenonStatus gather(const TenonCall& call);
 TenonStatus argmax(const TenonCall& call);
 TenonStatus sort(const TenonCall& call);
+TenonStatus fft(const TenonCall& call);
 
 TenonStatus softmax(const TenonCall& call);
 TenonStatus softmax_backward(const TenonCall& call);

@@ -47,6 +47,7 @@ _SUBMODULES = {
     "accelerator",
     "amp",
     "autograd",
+    "fft",
     "func",
     "io",
     "linalg",
@@ -64,6 +65,7 @@ if TYPE_CHECKING:
     from tenon import accelerator as accelerator
     from tenon import amp as amp
     from tenon import autograd as autograd
+    from tenon import fft as fft
     from tenon import func as func
     from tenon import io as io
     from tenon import linalg as linalg

@@ -19,10 +19,12 @@ class _Limits:
 
 
 class finfo(_Limits):
-    """Of a floating-point dtype."""
+    """Of a floating-point dtype, or of a complex one's parts."""
 
     def __init__(self, type: _types.dtype | None = None) -> None:
         type = _C.get_default_dtype() if type is None else type
+        if isinstance(type, _types.dtype) and type.is_complex:
+            type = _types.float32 if type is _types.complex64 else _types.float64
         if not isinstance(type, _types.dtype) or not type.is_floating_point:
             raise TypeError(f"finfo: expected a floating-point dtype, not {type}. Use iinfo.")
         fraction = _FRACTION_BITS[type.name]

@@ -83,16 +83,32 @@ class _Style:
                 self.spec = f".{_options['precision']}f"
         self.width = max((len(format(x, self.spec)) for x in numbers), default=1)
 
+    def number(self, value: Any) -> str:
+        return format(value, self.spec).rjust(self.width)
+
     def text(self, nested: Any, rank: int, indent: int) -> str:
         if nested is ...:
             return " ..." if rank == 0 else "..."
         if rank == 0:
-            return format(nested, self.spec).rjust(self.width)
+            return self.number(nested)
         parts = [self.text(part, rank - 1, indent + 1) for part in nested]
         if rank == 1:
             count = max(1, (_options["linewidth"] - indent) // (self.width + 2))
             parts = [", ".join(parts[i : i + count]) for i in range(0, len(parts), count)]
         return "[" + ("," + "\n" * max(1, rank - 1) + " " * (indent + 1)).join(parts) + "]"
+
+
+class _ComplexStyle(_Style):
+    """Each part has a notation of its own."""
+
+    def __init__(self, numbers: list[complex]) -> None:
+        self.real = _Style([z.real for z in numbers], True)
+        self.imag = _Style([z.imag for z in numbers], True)
+        self.width = self.real.width + self.imag.width + 1
+
+    def number(self, value: complex) -> str:
+        imag = self.imag.number(value.imag).lstrip()
+        return f"{self.real.number(value.real)}{'' if imag.startswith('-') else '+'}{imag}j"
 
 
 def _remarks(tensor: "Tensor") -> Iterator[str]:
@@ -102,6 +118,8 @@ def _remarks(tensor: "Tensor") -> Iterator[str]:
     if empty and tensor.dim() != 1:
         yield f"size={tuple(tensor.shape)}"
     implied = [_C.get_default_dtype(), *(() if empty else (_types.int64, _types.bool))]
+    if not empty:
+        implied.append(_C.promote_types(implied[0], _types.complex64))
     if tensor.dtype not in implied:
         yield f"dtype={tensor.dtype}"
     if tensor.grad_fn is not None:
@@ -120,7 +138,9 @@ def text_of(tensor: "Tensor", name: str) -> str:
     else:
         abridged = tensor.dim() > 0 and tensor.numel() > _options["threshold"]
         nested = _edges(tensor.detach()) if abridged else tensor.tolist()
-        style = _Style(list(_numbers(nested)), tensor.is_floating_point())
+        numbers = list(_numbers(nested))
+        is_float = tensor.is_floating_point()
+        style = _ComplexStyle(numbers) if tensor.is_complex() else _Style(numbers, is_float)
         text += style.text(nested, tensor.dim(), indent)
     column = len(text.rpartition("\n")[2]) + 2
     for remark in _remarks(tensor):

@@ -108,8 +108,11 @@ class Tensor(_C.TensorBase):
     def __float__(self) -> builtins.float:
         return builtins.float(self._number())
 
+    def __complex__(self) -> builtins.complex:
+        return builtins.complex(self._number())
+
     def __index__(self) -> builtins.int:
-        if self.numel() != 1 or self.is_floating_point():
+        if self.numel() != 1 or self.is_floating_point() or self.is_complex():
             raise TypeError("only an integer tensor of one element can stand for an index")
         return builtins.int(self.item())
 
@@ -124,7 +127,7 @@ class Tensor(_C.TensorBase):
     def __reversed__(self) -> "Tensor":
         return self.flip(0) if self.dim() > 0 else self
 
-    def __contains__(self, element: "Tensor | builtins.float") -> builtins.bool:
+    def __contains__(self, element: "Tensor | builtins.complex") -> builtins.bool:
         return builtins.bool(self.eq(element).any())
 
     def __delitem__(self, key: object) -> None:
@@ -200,7 +203,7 @@ class Tensor(_C.TensorBase):
         made = _copy_of(data, dtype or self.dtype, device or self.device)
         return made.requires_grad_(requires_grad)
 
-    def where(self, condition: "Tensor", other: "Tensor | builtins.float") -> "Tensor":
+    def where(self, condition: "Tensor", other: "Tensor | builtins.complex") -> "Tensor":
         """This tensor where the condition holds, and `other` elsewhere."""
         return _C.where(condition, self, other)
 
@@ -235,17 +238,38 @@ class Tensor(_C.TensorBase):
 
     @property
     def H(self) -> "Tensor":
-        """A matrix's transpose."""
+        """A matrix's conjugate transpose."""
         if self.dim() not in (0, 2):
             raise RuntimeError(f"H: expected a matrix, not the shape {list(self.shape)}. Use mH.")
-        return self.T
+        return self.T.conj()
 
     @property
     def mT(self) -> "Tensor":
         """A view with the last two dimensions exchanged."""
+        return self.transpose(-2, -1) if self.dim() > 1 else self.adjoint().conj()
+
+    @property
+    def mH(self) -> "Tensor":
+        """The same as adjoint()."""
         return self.adjoint()
 
-    mH = mT
+    @property
+    def real(self) -> "Tensor":
+        """The same as tenon.real. Assigning to it writes the real parts."""
+        return _C.real(self)
+
+    @real.setter
+    def real(self, value: "Tensor | builtins.float") -> None:
+        _C.real(self)[...] = value
+
+    @property
+    def imag(self) -> "Tensor":
+        """The same as tenon.imag. Assigning to it writes the imaginary parts."""
+        return _C.imag(self)
+
+    @imag.setter
+    def imag(self, value: "Tensor | builtins.float") -> None:
+        _C.imag(self)[...] = value
 
     @property
     def itemsize(self) -> builtins.int:
@@ -277,6 +301,8 @@ class Tensor(_C.TensorBase):
     bfloat16 = _cast_to(_types.bfloat16)
     float = _cast_to(_types.float32)
     double = _cast_to(_types.float64)
+    cfloat = _cast_to(_types.complex64)
+    cdouble = _cast_to(_types.complex128)
 
 
 # `x.grad` is the very tensor that backward accumulates into, so it keeps its class.
@@ -299,7 +325,7 @@ def _restore[T: Tensor](
 
 def _unpickle(
     cls: type[Tensor],
-    values: list[float],
+    values: list[complex],
     shape: tuple[int, ...],
     dtype: _types.dtype,
     device: _types.device,

@@ -586,4 +586,9 @@
 
 /* ---- Optional ops: without a kernel, they run on the host ---- */
 
+/* fft(x; inverse: bool) -> out
+ */
+#define TENON_OP_FFT 120
+#define TENON_FFT_INVERSE 0
+
 #endif /* TENON_OPS_H */

@@ -10,7 +10,7 @@ from portable import ENVIRONMENT
 from project import PROJECT, SOURCE, VERSION, PackagingError
 
 # Their code is in our binaries, or their headers among ours.
-COMPILED_IN = ("cli11", "dlpack", "nanobind", "nlohmann_json")
+COMPILED_IN = ("cli11", "dlpack", "eigen", "nanobind", "nlohmann_json")
 CUDA_RUNTIME = ("cuda-runtime", "", "LicenseRef-NVIDIA-CUDA", "https://docs.nvidia.com/cuda/eula/")
 
 type Record = dict[str, Any]

@@ -15,6 +15,7 @@ type _Function = Callable[..., Any]
 _MODULES = (
     "tenon",
     "tenon.nn.functional",
+    "tenon.fft",
     "tenon.linalg",
     "tenon.special",
     "tenon.autograd",

@@ -10,6 +10,8 @@ F = "nn.functional."
 
 # Ops that Python programs reach by another name. The rest are functions or methods.
 NAMES = {
+    "_fft_c2r": "fft.irfft",
+    "_fft_r2c": "fft.rfft",
     "_adaptive_avg_pool2d": F + "adaptive_avg_pool2d",
     "_adaptive_avg_pool3d": F + "adaptive_avg_pool3d",
     "_cdist_forward": "cdist",
@@ -57,11 +59,6 @@ BACKWARD_OF = {
     "native_layer_norm_backward": F + "layer_norm",
 }
 
-LEFT_OUT = {
-    "_fft_c2r": "its operand is complex",
-    "_fft_r2c": "its result is complex",
-}
-
 
 def _core_ops():
     for qualified in torch._C._dispatch_get_all_op_names():
@@ -79,7 +76,7 @@ def _is_covered(op):
     return any(find(tenon, path) is not None for path in paths)
 
 
-def test_core_aten_is_covered_but_for_what_is_listed():
+def test_core_aten_is_covered():
     core = set(_core_ops())
     assert (NAMES | BACKWARD_OF).keys() <= core
-    assert {op for op in core if not _is_covered(op)} == LEFT_OUT.keys()
+    assert {op for op in core if not _is_covered(op)} == set()

@@ -1,0 +1,8 @@
+"""Discrete Fourier transforms along one dimension."""
+
+from tenon import _C
+
+fft = _C.fft_fft
+ifft = _C.fft_ifft
+irfft = _C.fft_irfft
+rfft = _C.fft_rfft
