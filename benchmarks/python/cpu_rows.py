@@ -1,4 +1,4 @@
-"""What is timed on the processor: the groups overhead, kernels and models."""
+"""What is timed on the processor: the groups overhead, kernels, complex and models."""
 
 from collections.abc import Callable
 from typing import Any
@@ -205,5 +205,22 @@ on_shapes(
     (1, 16, 1, 64),
     *[(1, 16, 2048, 64)] * 2,
 )
+
+
+def on_complex(name: str, op: Callable[..., Any], *shapes: tuple[int, int]) -> None:
+    def make(b: Bench) -> Step:
+        inputs = [b.t.view_as_complex(b.values(*shape, 2)) for shape in shapes]
+        return lambda: b.t.view_as_real(op(b, *inputs))
+
+    ROWS.append(Row("complex", f"{name} {'x'.join(map(str, shapes[0]))}", "float32", make))
+
+
+on_complex("add", lambda b, z, w: z + w, *[(1024, 1024)] * 2)
+on_complex("multiply", lambda b, z, w: z * w, *[(1024, 1024)] * 2)
+on_complex("exp", lambda b, z: z.exp(), (1024, 1024))
+on_complex("sum of rows", lambda b, z: z.sum(1), (1024, 1024))
+on_complex("matmul", lambda b, z, w: z @ w, *[(512, 512)] * 2)
+on_complex("fft", lambda b, z: b.t.fft.fft(z), (256, 1024))
+on_complex("fft", lambda b, z: b.t.fft.fft(z), (1, 100_003))
 
 ROWS.extend(Row("models", name, "float32", make) for name, make in models.STEPS.items())

@@ -112,7 +112,8 @@ std::vector<Spread> spreads_for(const Op& op, const Case& sample) {
     spreads.push_back(Spread::masked);
   }
   // Whether padding, or a key that is masked, times an infinity contributes NaN is open.
-  if (!has_attr(op, "padding") && !has_attr(op, "causal")) {
+  // So is whether a Fourier transform multiplies one by the zero in a root of unity.
+  if (!has_attr(op, "padding") && !has_attr(op, "causal") && op.id != TENON_OP_FFT) {
     spreads.push_back(Spread::sparse);
   }
   return spreads;

@@ -125,6 +125,10 @@ std::string_view why_open(const Snapshot& snapshot, const JudgedCall& call,
         any_element(input, dtypes::floating, [](double x) { return !std::isfinite(x); })) {
       return "padding or a mask may multiply a value that is not finite";
     }
+    if (op.id == TENON_OP_FFT &&
+        any_element(input, dtypes::floating, [](double x) { return !std::isfinite(x); })) {
+      return "the transform of a value that is not finite may be anything";
+    }
     if (other_flushes && any_element(input, dtypes::floating, [&](double x) {
           return x != 0 && std::abs(x) < format_of(input.dtype).smallest_normal();
         })) {

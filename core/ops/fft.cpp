@@ -19,7 +19,6 @@ const Op fft_op({
            "finite may give any values.",
     .dtypes = set_of(kFloat32) | set_of(kFloat64),
     .accuracy = Accuracy::normwise,
-    .either_non_finite = true,
     .shape =
         [](const Call& call, Inferred& result) {
           if (call.in(0).dim() != 3 || call.in(0).size(2) != 2) {

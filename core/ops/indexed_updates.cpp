@@ -104,7 +104,7 @@ Tensor detail::scatter_reduced(std::string_view op, const Tensor& base, int64_t 
 /// @sample [3,4,2] [6]:index(4) [3,6,2] dim=1 alpha=2
 Tensor index_add(const Tensor& self, int64_t dim, const Tensor& index, const Tensor& source,
                  Scalar alpha /*= 1*/, Out out) {
-  if (alpha.to<double>() == 1 || source.dtype() != self.dtype()) {
+  if (equals(alpha, 1) || source.dtype() != self.dtype()) {
     return with_slices("index_add", self, dim, index, source, TENON_COMBINE_SUM, out);
   }
   const Widened wide(self.dtype());

@@ -100,7 +100,7 @@ Tensor pad(const Tensor& input, IntArrayRef pad, std::string_view mode /*= "cons
   if (mode != "reflect" && mode != "replicate" && mode != "circular") {
     fail("pad: the mode is \"{}\"; expected constant, reflect, replicate or circular", mode);
   }
-  if (value && value->to<double>() != 0) {
+  if (value && !equals(*value, 0)) {
     fail("pad: {} padding takes no value", mode);
   }
   return padded_from_itself("pad", input, pad, mode, std::ssize(pad) / 2);

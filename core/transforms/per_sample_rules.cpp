@@ -40,7 +40,7 @@ std::optional<LayerRule> of_linear(const Call& call) {
              if (i == 1) {
                return sums_keeping(gradient, last, last + 1);
              }
-             const Tensor rows = around(x.to(gradient.dtype()), last, last + 1).squeeze(3);
+             const Tensor rows = around(conj(x).to(gradient.dtype()), last, last + 1).squeeze(3);
              const Tensor columns = around(gradient, last, last + 1).squeeze(3).transpose(1, 2);
              return rows.size(1) == 1 ? columns * rows : bmm(columns, rows);
            }}};

@@ -56,7 +56,7 @@ TensorIndex index_from(PyObject* item, const Tensor& indexed) {
     return tensor_in(item);
   }
   const std::optional<Scalar> number = number_from(item);
-  if (number && !detail::is_continuous(number->type())) {
+  if (number && !number->is_floating_point() && !number->is_complex()) {
     return number->type() == kBool ? TensorIndex(number->to<bool>())
                                    : TensorIndex(number->to<int64_t>());
   }

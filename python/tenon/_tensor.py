@@ -246,7 +246,9 @@ class Tensor(_C.TensorBase):
     @property
     def mT(self) -> "Tensor":
         """A view with the last two dimensions exchanged."""
-        return self.transpose(-2, -1) if self.dim() > 1 else self.adjoint().conj()
+        if self.dim() == 1:
+            raise RuntimeError(f"mT: expected matrices, not the shape {list(self.shape)}")
+        return self.transpose(-2, -1) if self.dim() > 1 else self
 
     @property
     def mH(self) -> "Tensor":

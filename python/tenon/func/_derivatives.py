@@ -16,7 +16,7 @@ def _tensors(caller: str, tree: object, name: str, floats: bool = False) -> list
     for path, leaf in _trees.named_leaves(tree, name):
         if not isinstance(leaf, Tensor):
             raise DTypeError(f"{caller}: {path} is {type(leaf).__name__}; expected a Tensor")
-        if floats and not leaf.is_floating_point():
+        if floats and not (leaf.is_floating_point() or leaf.is_complex()):
             raise DTypeError(
                 f"{caller}: {path} is {leaf.dtype}; only floating-point tensors have derivatives"
             )

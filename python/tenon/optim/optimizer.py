@@ -133,5 +133,5 @@ class Optimizer:
         """A copy of a saved entry of `param`'s state."""
         if not isinstance(value, Tensor) or name == "step":
             return copy.deepcopy(value)
-        dtype = param.dtype if value.is_floating_point() else value.dtype
+        dtype = param.dtype if value.is_floating_point() or value.is_complex() else value.dtype
         return value.detach().to(param.device, dtype).clone()

@@ -80,7 +80,7 @@ class Trial:
         is_random = not torch.equal(generator, torch.get_rng_state())
         self.has_values = not (is_random or entry.has_nondeterministic_output)
         self.weights = {
-            i: torch.randn(result.shape).to(result.dtype)
+            i: torch.randn(result.shape, dtype=result.dtype if result.is_complex() else None).to(result.dtype)
             for i, result in enumerate(_tensors(self.expected))
             if result.requires_grad and self.theirs.variables
         }
@@ -214,11 +214,11 @@ def _is_shared(sample):
     return all(dtype in DTYPES for dtype in dtypes if isinstance(dtype, torch.dtype))
 
 
-def run(entry):
+def run(entry, calls=_calls, takes=_is_shared):
     outcome = Outcome()
     bounds = tolerances(entry)
-    for form, dtype, samples in _calls(entry):
-        for number, sample in enumerate(filter(_is_shared, samples)):
+    for form, dtype, samples in calls(entry):
+        for number, sample in enumerate(filter(takes, samples)):
             trial = _trial(entry, form, sample, number, bounds)
             for backend in BACKENDS if trial else ():
                 outcome.compared += 1

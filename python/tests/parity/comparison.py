@@ -6,7 +6,7 @@ from torch.testing._internal.common_device_type import precisionOverride, tolera
 
 import tenon
 
-from .transfer import DTYPES, to_torch
+from .transfer import DTYPES, RESULT_DTYPES, to_torch
 
 # An override counts if it is for every test, or for one that compares eager results on these
 # samples.
@@ -57,7 +57,14 @@ def _distance(values, exact):
     return torch.where(same, 0, distance.nan_to_num(torch.inf, torch.inf))
 
 
+def _pairs(z):
+    return None if z is None else torch.view_as_real(z.resolve_conj())
+
+
 def _compare_values(what, ours, theirs, bounds, exact):
+    if theirs.is_complex():
+        _compare_values(what, _pairs(ours), _pairs(theirs), bounds, lambda: _pairs(exact()))
+        return
     if torch.equal(ours, theirs):
         return
     wrong = ours != theirs
@@ -104,7 +111,7 @@ def compare(what, ours, theirs, bounds, exact=lambda: None, values=True):
     if isinstance(theirs, torch.Tensor):
         if not isinstance(ours, tenon.Tensor):
             raise MismatchError(f"{what}: type", type(ours), "a tensor")
-        if ours.dtype != DTYPES[theirs.dtype]:
+        if ours.dtype != RESULT_DTYPES[theirs.dtype]:
             raise MismatchError(f"{what}: dtype", ours.dtype, theirs.dtype)
         if tuple(ours.shape) != theirs.shape:
             raise MismatchError(f"{what}: shape", tuple(ours.shape), tuple(theirs.shape))

@@ -121,6 +121,11 @@ DIFFERENCES = [
         lambda f: f.args[0].dim() == 0 and torch.equal(to_torch(f.result), f.args[0]),
     ),
     Difference(
+        ("complex", "view_as_complex"),
+        "there is no complex32",
+        lambda f: f.dtype == torch.float16 and f.error.what.startswith("DTypeError"),
+    ),
+    Difference(
         ("addbmm",),
         "an op in place never resizes its operand",
         lambda f: f.form == "in place" and "the result has the shape" in f.error.what,

@@ -13,8 +13,8 @@ from .entries import ALL, SHARED
 pytestmark = pytest.mark.filterwarnings("ignore")
 
 AGREEING = 490
-# These invert or factorise, which only the host does. CTest forbids every other fallback.
-ON_THE_HOST = ("norm.nuc", "linalg.norm", "linalg.matrix_", "linalg.inv", "linalg.svdvals")
+# These transform, invert or factorise, which only the host does. CTest forbids every other fallback.
+ON_THE_HOST = ("fft.", "norm.nuc", "linalg.norm", "linalg.matrix_", "linalg.inv", "linalg.svdvals")
 
 
 @functools.cache

@@ -84,7 +84,7 @@ class Side:
     def of_primals(self, *primals):
         given = dict(zip(self.varied, primals, strict=True))
         results = self(*(given.get(i, x) for i, x in enumerate(self.inputs)))
-        return tuple(x for x in results if x.is_floating_point())
+        return tuple(x for x in results if x.is_floating_point() or x.is_complex())
 
     def like(self, tensors, *examples):
         """Values that are the same in both libraries."""

@@ -25,7 +25,9 @@ DTYPES = _by_name(
         "bool",
     ]
 )
-_CONSTANTS = DTYPES | _by_name(
+# Results may have these too. Only test_complex_opinfo.py draws samples in them.
+RESULT_DTYPES = DTYPES | _by_name(["complex64", "complex128"])
+_CONSTANTS = RESULT_DTYPES | _by_name(
     ["contiguous_format", "preserve_format", "channels_last", "channels_last_3d"]
 )
 
@@ -40,7 +42,7 @@ def leaves(value):
 
 
 def to_tenon(tensor, device):
-    return tenon.from_dlpack(tensor.detach()).to(device, copy=True)
+    return tenon.from_dlpack(tensor.detach().resolve_conj()).to(device, copy=True)
 
 
 def to_torch(tensor):
@@ -102,6 +104,8 @@ class WidenedCopy(Copy):
         return flat.to(self.copy_other(flat.dtype), copy=True)
 
     def copy_other(self, value):
+        if value is torch.complex64:
+            return torch.complex128
         is_float = isinstance(value, torch.dtype) and value.is_floating_point
         return torch.float64 if is_float else value
 
