@@ -11,7 +11,7 @@ std::pair<Tensor, Tensor> parts_of(const Tensor& z) { return {real(z).clone(), i
 /// a * b, and 0 where a is 0 even if b has overflowed.
 Tensor times_unless_zero(const Tensor& a, const Tensor& b) { return where(a == 0, a, a * b); }
 
-/// log |a + ib|, without overflow, and without cancellation near the unit circle's axes.
+/// log |a + ib|, without overflow, and without cancellation near 1.
 Tensor log_magnitude(const Tensor& a, const Tensor& b) {
   const Tensor longer = maximum(abs(a), abs(b));
   const Tensor shorter = minimum(abs(a), abs(b));
@@ -149,6 +149,18 @@ Tensor matrix_product(const Tensor& a, const Tensor& b) {
   return joined(result.unflatten(-1, {b.size(-1), 2}));
 }
 
+Tensor sum_along(const Tensor& z, int64_t dim) {
+  // Kernels are slow on rows of one pair, so a long line is first summed in rows of many.
+  constexpr int64_t kRow = 32;
+  const int64_t rows = z.size(dim) / kRow;
+  Tensor pairs = as_carrier(z);
+  if (rows >= 4 && z.stride(dim) == 1 && all_exposed(pairs).sizes().size() < kMaxRank) {
+    const Tensor folded = pairs.narrow(dim, 0, rows * kRow).unflatten(dim, {rows, kRow}).sum(dim);
+    pairs = cat({folded, pairs.slice(dim, rows * kRow)}, dim);
+  }
+  return joined(pairs.sum(dim, true));
+}
+
 Tensor product_along(const Tensor& z, int64_t dim) {
   if (z.size(dim) == 0) {
     return z.new_ones(Dims(z.sizes()).with(dim, 1));
@@ -159,6 +171,8 @@ Tensor product_along(const Tensor& z, int64_t dim) {
   }
   return rest.narrow(dim, 0, 1).clone(MemoryFormat::Contiguous);
 }
+
+Tensor running_sum(const Tensor& z, int64_t dim) { return joined(as_carrier(z).cumsum(dim)); }
 
 Tensor running_product(const Tensor& z, int64_t dim) {
   Tensor result = z.clone(MemoryFormat::Contiguous);

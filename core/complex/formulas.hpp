@@ -34,8 +34,10 @@ Tensor tanh_of(const Tensor& z);
 Tensor sigmoid_of(const Tensor& z);
 
 Tensor matrix_product(const Tensor& a, const Tensor& b);
-/// The result keeps `dim`.
+/// These two keep `dim`.
+Tensor sum_along(const Tensor& z, int64_t dim);
 Tensor product_along(const Tensor& z, int64_t dim);
+Tensor running_sum(const Tensor& z, int64_t dim);
 Tensor running_product(const Tensor& z, int64_t dim);
 
 }  // namespace tenon::detail::on_complex

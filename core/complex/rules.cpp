@@ -132,11 +132,9 @@ Tensor where_rule(const ComplexCall& c) {
   return joined(where(c.placed(c.call.in(0)).unsqueeze(-1), c.pairs(1), c.pairs(2)));
 }
 
-template <Tensor (*kProduct)(const Tensor&, int64_t)>
+template <auto kSum, auto kProduct>
 Tensor combining_rule(const ComplexCall& c) {
-  return combiner_of(c) == TENON_COMBINE_SUM
-             ? joined(call(c.call.op, {as_carrier(c.call.in(0))}, c.call.attrs))
-             : kProduct(c.call.in(0), c.call.integer(0));
+  return (combiner_of(c) == TENON_COMBINE_SUM ? kSum : kProduct)(c.call.in(0), c.call.integer(0));
 }
 
 Tensor gather_rule(const ComplexCall& c) {
@@ -185,8 +183,8 @@ constexpr auto kComplexRules = std::to_array<ComplexRule>({
     {"pow", pow_rule},
     {"eq", eq_rule},
     {"where", where_rule},
-    {"reduce", combining_rule<product_along>},
-    {"scan", combining_rule<running_product>},
+    {"reduce", combining_rule<sum_along, product_along>},
+    {"scan", combining_rule<running_sum, running_product>},
     {"gather", gather_rule},
     {"scatter", scatter_rule},
     {"matmul", [](const ComplexCall& c) { return matrix_product(c.call.in(0), c.call.in(1)); }},
@@ -213,7 +211,6 @@ constexpr auto kComplexRules = std::to_array<ComplexRule>({
 constexpr auto kOrderingOps = std::to_array<std::string_view>(
     {"lt", "maximum", "minimum", "argmax", "sort", "relu", "max_pool"});
 
-/// `results` are the call's, in new tensors.
 void write_outputs(const Call& call, Results results) {
   for (size_t i = 0; i < call.outputs.size(); ++i) {
     if (call.out(i).defined()) {

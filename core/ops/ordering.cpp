@@ -46,7 +46,7 @@ const Op sort_op({
 });
 
 /// Values in the opposite order, with NaN still NaN.
-Tensor mirrored(const Tensor& x) { return x.is_floating_point() ? -x.detach() : ~x; }
+Tensor mirrored(const Tensor& x) { return is_continuous(x.dtype()) ? -x.detach() : ~x; }
 
 /// A reduction's result without its `dim`, unless that is to be kept.
 Tensor reduced(Tensor kept, const Tensor& self, int64_t dim, bool keepdim) {

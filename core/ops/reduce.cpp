@@ -110,6 +110,9 @@ Tensor reduce_all_of(const Tensor& input, uint32_t dims, int64_t combiner) {
     return call(reduce_op, {input}, {std::countr_zero(dims), combiner});
   }
   if (dims == 0) {
+    if (selects(combiner)) {
+      refuse_complex(kCombinerNames[combiner], input.dtype());
+    }
     return input.clone();
   }
   const bool whole = std::popcount(dims) == input.dim() && !input.is_contiguous();

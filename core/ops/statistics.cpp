@@ -84,6 +84,7 @@ std::tuple<Tensor, Tensor> std_mean(const Tensor& self, IntArrayRef dim /*= {}*/
 /// @sample [3,4,5] dim=(0,2)
 /// @sample [3,0] dim=(1) keepdim=true
 Tensor logsumexp(const Tensor& self, IntArrayRef dim, bool keepdim /*= false*/, Out out) {
+  refuse_complex("logsumexp", self.dtype());
   dim_mask("logsumexp", dim, self.dim());
   const Widened wide(real_dtype({self}));
   const Tensor x = wide(self);

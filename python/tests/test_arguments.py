@@ -144,7 +144,7 @@ def test_faults_raise_pytorchs_exception_types(x, call, error):
 
 def test_functions_have_names_and_docs_and_survive_copying():
     assert tenon.add.__name__ == "add"
-    assert tenon.add.__doc__.startswith("add(input: Tensor | float, other: Tensor | float")
+    assert tenon.add.__doc__.startswith("add(input: Tensor | complex, other: Tensor | complex")
     for function in (tenon.add, tenon.Tensor.add):
         assert copy.deepcopy(function) is function
         assert pickle.loads(pickle.dumps(function)) is function

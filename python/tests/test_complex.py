@@ -146,14 +146,14 @@ def test_a_complex_loss_is_refused():
 
 
 def test_promotion_is_pytorchs():
-    names = ["bool", "int64", "bfloat16", "float32", "float64", "complex64", "complex128"]
+    names = ["bool", "int64", "float32", "float64", "complex64", "complex128"]
 
     def table(t):
         tensors = [t.ones(shape, dtype=getattr(t, n)) for n in names for shape in ((), (1,))]
         return [str((a * b).dtype).split(".")[1] for a in tensors for b in (*tensors, 2.5, 1j)]
 
     assert table(tenon) == table(torch)
-    assert (tenon.ones(1).half() * 1j).dtype == tenon.complex64
+    assert (tenon.ones(1).half() * 1j).dtype == (tenon.ones(1).bfloat16() * 1j).dtype == tenon.cfloat
 
 
 EDGES = [0, 1e-30, -1e-30j, 1e-6 + 1e-6j, 1 + 1e-5j, -4, complex(-4, -0.0), 3e37 - 3e37j, 1e-3 + 60j]
@@ -201,6 +201,13 @@ def test_ordering_is_refused(call):
 def test_nothing_drops_an_imaginary_part(call):
     with pytest.raises(TypeError):
         call(tenon.tensor([1j, 2]))
+
+
+@pytest.mark.parametrize("length", [0, 1, 127, 128, 1001])
+def test_lines_of_any_length_are_combined(length):
+    values = np.exp(drawn(3, length) / 10)
+    for name in ("sum", "prod", "cumsum", "cumprod"):
+        assert_close(getattr(tenon.tensor(values), name)(1), getattr(values, name)(1))
 
 
 def test_views_share_memory_and_refuse_other_layouts():

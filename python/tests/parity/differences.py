@@ -121,7 +121,7 @@ DIFFERENCES = [
         lambda f: f.args[0].dim() == 0 and torch.equal(to_torch(f.result), f.args[0]),
     ),
     Difference(
-        ("complex", "view_as_complex"),
+        ("complex", "polar", "view_as_complex"),
         "there is no complex32",
         lambda f: f.dtype == torch.float16 and f.error.what.startswith("DTypeError"),
     ),

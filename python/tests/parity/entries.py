@@ -16,6 +16,8 @@ from .transfer import DTYPES
 PATHS = {
     "__rdiv__": "__rtruediv__",
     "cauchy": "cauchy_",
+    "cdouble": "Tensor.cdouble",
+    "cfloat": "Tensor.cfloat",
     "exponential": "exponential_",
     "geometric": "geometric_",
     "log_normal": "log_normal_",

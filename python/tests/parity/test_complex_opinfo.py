@@ -1,23 +1,38 @@
 """On complex operands, every OpInfo entry agrees with PyTorch or raises TypeError."""
 
-import functools
-
 import pytest
 import torch
 
 import tenon
 
 from . import checks, entries
-from .comparison import MismatchError, compare, tolerances
+from .differences import DIFFERENCES
 from .test_opinfo import ON_THE_HOST
-from .transfer import Copy, TenonCopy, leaves, to_tenon
+from .transfer import Copy, TenonCopy, leaves, to_torch
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 
 SAMPLES = 24
 ENTRIES = entries.SHARED | {name: entries.ALL[name] for name in ("imag", "view_as_real")}
+TAKE_COMPLEX = [n for n, e in ENTRIES.items() if torch.complex128 in e.supported_dtypes("cpu")]
+# PyTorch refuses these, though they mean the same for complex numbers.
+ALSO_TAKEN = (
+    "deg2rad",
+    "nanmean",
+    "nansum",
+    "nn.functional.max_unpool",
+    "rad2deg",
+    "unique_consecutive",
+)
 # PyTorch takes complex operands for these, and Tenon refuses some or all of their samples.
 REFUSED = """
+    acos acosh asin asinh atan atanh bfloat16 byte char corrcoef cov double float half int ldexp
+    linalg.inv linalg.matrix_norm linalg.matrix_power linalg.norm linalg.norm.subgradients_at_zero
+    linalg.svdvals log_softmax.with_dtype logaddexp logcumsumexp logsumexp long nn.functional.conv1d
+    nn.functional.conv2d nn.functional.conv3d nn.functional.conv_transpose1d
+    nn.functional.conv_transpose2d nn.functional.conv_transpose3d nn.functional.l1_loss
+    nn.functional.normalize nn.functional.rms_norm nn.functional.softmin.with_dtype norm.nuc renorm
+    short sinc softmax.with_dtype to
 """
 # PyTorch conjugates these lazily, in a view.
 COPIED = ("H", "adjoint", "conj", "mH")
@@ -29,15 +44,6 @@ def entry(request):
     tenon.set_fallback_policy("allow" if request.param.startswith(ON_THE_HOST) else policy)
     yield ENTRIES[request.param]
     tenon.set_fallback_policy(policy)
-
-
-def entries_that(take_complex):
-    names = [
-        name
-        for name, entry in ENTRIES.items()
-        if (torch.complex128 in entry.supported_dtypes("cpu")) == take_complex
-    ]
-    return pytest.mark.parametrize("entry", names, indirect=True)
 
 
 def some_samples(entry, dtype, requires_grad=False):
@@ -55,14 +61,24 @@ def calls_of(entry):
         yield gradient, torch.complex128, some_samples(entry, torch.complex128, True)
 
 
-@entries_that(take_complex=True)
+def is_explained(name, failure):
+    if name in COPIED:
+        return "is a view of" in failure.error.what
+    if name in ("pow", "__rpow__") and failure.error.what == "result: values":
+        # The error of a power is relative to its magnitude, and not to each part.
+        theirs = entries.function_form(ENTRIES[name]).theirs(*failure.args)
+        is_close = torch.allclose(to_torch(failure.result), theirs, rtol=1e-5, atol=0)
+        return failure.dtype == torch.complex64 and is_close
+    return any(d.explains(failure) for d in DIFFERENCES if name in d.entries)
+
+
+@pytest.mark.parametrize("entry", TAKE_COMPLEX, indirect=True)
 def test_agrees_unless_it_is_listed_as_refused(entry):
     outcome = checks.run(entry, calls_of, lambda sample: True)
     assert outcome.compared > 0
     refused = [f for f in outcome.failures if f.error.what.startswith("DTypeError")]
     wrong = [f for f in outcome.failures if not f.error.what.startswith("DTypeError")]
-    if entry.full_name in COPIED:
-        wrong = [f for f in wrong if "is a view of" not in f.error.what]
+    wrong = [f for f in wrong if not is_explained(entry.full_name, f)]
     if wrong:
         pytest.fail(checks.summary(wrong), pytrace=False)
     if bool(refused) != (entry.full_name in REFUSED.split()):
@@ -79,17 +95,26 @@ def made_complex(value):
     return value
 
 
-@entries_that(take_complex=False)
-def test_what_pytorch_refuses_is_refused(entry):
-    form = entries.function_form(entry)
-    dtypes = entries.dtypes_of(entry)
-    for sample in map(made_complex, some_samples(entry, dtypes[0])[::3]):
-        operands = [x for x in leaves(sample) if torch.is_tensor(x) and x.is_complex()]
-        if not operands or not all(x.numel() > 1 for x in operands):
-            continue
-        theirs = Copy(sample)
-        try:
-            form.theirs(*theirs.args, **theirs.kwargs)
-        except checks.REFUSALS:
-            with pytest.raises(TypeError):
-                checks.call_ours(form, TenonCopy(sample, "cpu"))
+def raises(exceptions, function, *args, **kwargs):
+    try:
+        function(*args, **kwargs)
+    except exceptions:
+        return True
+    return False
+
+
+def test_what_pytorch_refuses_is_refused():
+    refused, taken = set(), set()
+    for name in ENTRIES.keys() - TAKE_COMPLEX:
+        entry = ENTRIES[name]
+        form = entries.function_form(entry)
+        for sample in map(made_complex, some_samples(entry, entries.dtypes_of(entry)[0])[::3]):
+            operands = [x for x in leaves(sample) if torch.is_tensor(x) and x.is_complex()]
+            if not operands or not all(x.numel() > 1 for x in operands):
+                continue
+            theirs = Copy(sample)
+            if raises((*checks.REFUSALS, AssertionError), form.theirs, *theirs.args, **theirs.kwargs):
+                is_refused = raises(TypeError, checks.call_ours, form, TenonCopy(sample, "cpu"))
+                (refused if is_refused else taken).add(name)
+    assert {name for name in taken if not name.startswith(ALSO_TAKEN)} == set()
+    assert len(refused) > 150

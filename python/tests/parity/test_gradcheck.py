@@ -18,7 +18,7 @@ DIRECTIONS = 4
 
 LEFT_OUT = {
     # Their results are rounded to fewer bits than a finite difference needs.
-    *("bfloat16", "float", "half"),
+    *("bfloat16", "cfloat", "float", "half"),
     # The gradient of a draw is defined to be zero.
     *("bernoulli", "normal", "normal.number_mean"),
 }
@@ -69,7 +69,8 @@ def _as_function(library, op, copy):
         given = {id(v): lift(v, value) for v, value in zip(variables, values, strict=True)}
         args, kwargs = tree_map(lambda x: given.get(id(x), x), (copy.args, copy.kwargs))
         library.manual_seed(0)
-        return tuple(project(r) for r in leaves(op(*args, **kwargs)) if r.is_floating_point())
+        results = [library.view_as_real(r.resolve_conj()) if r.is_complex() else r for r in leaves(op(*args, **kwargs))]
+        return tuple(project(r) for r in results if r.is_floating_point())
 
     point = [v.detach() if v.numel() <= LARGE else v.new_zeros(DIRECTIONS) for v in variables]
     return function, tuple(value.contiguous().clone().requires_grad_() for value in point)
