@@ -587,7 +587,10 @@
 /* ---- Optional ops: without a kernel, they run on the host ---- */
 
 /* fft(x; inverse: bool) -> out
- */
+ * T: float32, float64.
+ * x and the output are [lines, n, 2]: complex numbers, with the real part first. out[l, k] is
+ * the sum over j of x[l, j] * exp(-2 pi i j k / n), with a plus in the exponent if `inverse`.
+ * Nothing is divided by n. A line that holds a value which is not finite may give any values. */
 #define TENON_OP_FFT 120
 #define TENON_FFT_INVERSE 0
 
