@@ -48,7 +48,7 @@ class FunctionNode final : public Node {
     for (const Tensor& input : inputs) {
       const bool is_hidden = is_on(kPerSampleLayer) && current_sampling->hides(name_, input);
       edges_.push_back(input.defined() && is_on(kAutogradLayer) && !is_hidden ? gradient_edge(input)
-                                                                          : Edge{});
+                                                                              : Edge{});
       context_.needs_grad_.push_back(static_cast<bool>(edges_.back().node));
     }
     edges = edges_;

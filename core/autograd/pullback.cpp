@@ -202,7 +202,8 @@ std::pair<Tensors, Tensors> push_forward(std::string_view caller, TensorList pri
       };
       if (!change.defined()) {
         changes.push_back(zeros_like(result));
-      } else if (std::ranges::any_of(tangents, shares_memory) || std::ranges::any_of(changes, shares_memory)) {
+      } else if (std::ranges::any_of(tangents, shares_memory) ||
+                 std::ranges::any_of(changes, shares_memory)) {
         changes.push_back(change.clone());
       } else {
         changes.push_back(change);

@@ -268,8 +268,7 @@ NodeRef recorded_with_tangents(const Call& given) {
   }
   const Call& call = operands.call();
   NodeRef node;
-  if (needs_history(edges) ||
-      (in_place && needs_history(std::array{gradient_edge(written)}))) {
+  if (needs_history(edges) || (in_place && needs_history(std::array{gradient_edge(written)}))) {
     node = recorded(call);
   } else {
     dispatch_below(kAutogradLayer, call);

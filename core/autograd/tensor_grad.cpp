@@ -71,8 +71,10 @@ const Tensor& Tensor::requires_grad_(bool on) const {
     fail("requires_grad_: only a leaf can be switched off. Use detach().");
   }
   if (!is_continuous(dtype())) {
-    fail<TypeError>("requires_grad_: only a floating-point tensor, real or complex, can require "
-                    "grad, not {}", dtype());
+    fail<TypeError>(
+        "requires_grad_: only a floating-point tensor, real or complex, can require "
+        "grad, not {}",
+        dtype());
   }
   if (on && is_inference() && !thread_state.inference) {
     fail(

@@ -21,9 +21,9 @@ class ComplexCall {
   Tensor narrowest(size_t i) const {
     const Tensor& x = call.in(i);
     const DType dtype = x.is_complex() ? inferred.dtype : carrier_of(inferred.dtype);
-    return is_number(x) ? full({}, rounded_to(number_value(x), dtype),
-                               TensorOptions(dtype).device(device()))
-                        : placed(x.to(dtype));
+    return is_number(x)
+               ? full({}, rounded_to(number_value(x), dtype), TensorOptions(dtype).device(device()))
+               : placed(x.to(dtype));
   }
   Tensor promoted(size_t i) const { return narrowest(i).to(inferred.dtype); }
   Tensor pairs(size_t i) const { return as_carrier(promoted(i)); }

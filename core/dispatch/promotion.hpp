@@ -10,7 +10,8 @@
 namespace tenon::detail {
 
 /// Tensors with dimensions decide the dtype. One without, and after it a number, counts only if it
-/// is of a higher kind: bool, then integer, then float, then complex. It leaves a float its precision.
+/// is of a higher kind: bool, then integer, then float, then complex. It leaves a float its
+/// precision.
 class Promotion {
  public:
   void add(const Tensor& operand) {

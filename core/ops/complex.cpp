@@ -58,11 +58,10 @@ const Op complex_op({
           const Tensor& re = call.in(0);
           const Dims shape = broadcast_shapes("complex", re.sizes(), call.in(1).sizes());
           const DType dtype = complex_of(re.dtype());
-          const Tensor result =
-              empty_room_for(re.sizes() == shape && is_dense(re)
-                                 ? allocate_like(re, dtype)
-                                 : allocate(*impl(re).device, dtype, shape),
-                             call.inputs);
+          const Tensor result = empty_room_for(re.sizes() == shape && is_dense(re)
+                                                   ? allocate_like(re, dtype)
+                                                   : allocate(*impl(re).device, dtype, shape),
+                                               call.inputs);
           const Tensor pairs = as_carrier(result);
           pairs.select(-1, 0).copy_(re);
           pairs.select(-1, 1).copy_(call.in(1));

@@ -186,8 +186,9 @@ void Tensor::read(DType as, void* target) const {
 
 Tensor detail::tensor_from(const void* values, DType dtype, int64_t count,
                            const TensorOptions& options) {
-  const DType natural =
-      is_floating_point(dtype) ? get_default_dtype() : (dtype == kBool || is_complex(dtype) ? dtype : kInt64);
+  const DType natural = is_floating_point(dtype)
+                            ? get_default_dtype()
+                            : (dtype == kBool || is_complex(dtype) ? dtype : kInt64);
   const Tensor result =
       empty({count}, options.dtype(options.dtype_opt().value_or(natural)).requires_grad(false));
   if (count > 0 && dtype == result.dtype()) {

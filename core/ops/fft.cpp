@@ -77,7 +77,8 @@ double scale_for(std::string_view op, Norm norm, int64_t n, bool inverse) {
 
 Tensor transformed(std::string_view op, const Tensor& lines, int64_t n, Norm norm, bool inverse) {
   const double scale = scale_for(op, norm, checked_points(op, n), inverse);
-  const DType dtype = complex_of(is_continuous(lines.dtype()) ? lines.dtype() : get_default_dtype());
+  const DType dtype =
+      complex_of(is_continuous(lines.dtype()) ? lines.dtype() : get_default_dtype());
   const Tensor pairs = view_as_real(with_length(lines, n).to(dtype));
   const Tensor result = call(fft_op, {pairs.reshape({pairs.numel() / (2 * n), n, 2})}, {inverse});
   return from_pairs((scale == 1 ? result : result * scale).reshape(pairs.sizes()));

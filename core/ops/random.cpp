@@ -203,7 +203,8 @@ const Tensor& uniform_(const Tensor& self, double from /*= 0*/, double to /*= 1*
   if (!(from <= to)) {
     fail("uniform_: cannot draw from {} up to {}", from, to);
   }
-  return self.copy_(rand(self.sizes(), self.options()).mul_(to - from).add_(in_each_part(self, from)));
+  return self.copy_(
+      rand(self.sizes(), self.options()).mul_(to - from).add_(in_each_part(self, from)));
 }
 
 /// @op method_only random

@@ -248,8 +248,7 @@ Tensor index_put(const Tensor& self, TensorList indices, const Tensor& values,
     entries.push_back(index.defined() ? TensorIndex(index) : TensorIndex(indexing::Slice()));
   }
   const bool direct = out && out.tensor->is_same(self);
-  Tensor result =
-      direct ? self : room_for_all(room_for(self.clone(), {values}), indices);
+  Tensor result = direct ? self : room_for_all(room_for(self.clone(), {values}), indices);
   const Subscript subscript(result, entries, Subscript::put);
   if (subscript.picks.empty()) {
     fail<IndexError>("index_put: expected at least one index");

@@ -17,8 +17,9 @@ static_assert(static_cast<int>(kFloat64) == TENON_FLOAT64);
 
 std::string_view to_string(DType dtype) {
   constexpr std::array<std::string_view, detail::kDTypeCount> names = {
-      "bool",  "uint8",   "int8",     "int16",   "int32",
-      "int64", "float16", "bfloat16", "float32", "float64", "complex64", "complex128", "float8_e4m3fn", "float8_e5m2", "qint8", "quint8"};
+      "bool",          "uint8",       "int8",    "int16",   "int32",     "int64",
+      "float16",       "bfloat16",    "float32", "float64", "complex64", "complex128",
+      "float8_e4m3fn", "float8_e5m2", "qint8",   "quint8"};
   return names[static_cast<size_t>(dtype)];
 }
 

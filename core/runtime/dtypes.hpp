@@ -60,8 +60,9 @@ constexpr DType widened(DType dtype) { return is_half(dtype) ? kFloat32 : dtype;
 
 constexpr DLDataType to_dlpack(DType dtype) {
   constexpr std::array<uint8_t, kDTypeCount> codes = {
-      kDLBool, kDLUInt, kDLInt, kDLInt, kDLInt, kDLInt, kDLFloat, kDLBfloat, kDLFloat, kDLFloat,
-      kDLComplex, kDLComplex, kDLFloat8_e4m3fn, kDLFloat8_e5m2, kDLInt, kDLUInt};
+      kDLBool,          kDLUInt,        kDLInt,   kDLInt,   kDLInt,     kDLInt,
+      kDLFloat,         kDLBfloat,      kDLFloat, kDLFloat, kDLComplex, kDLComplex,
+      kDLFloat8_e4m3fn, kDLFloat8_e5m2, kDLInt,   kDLUInt};
   return {codes[static_cast<size_t>(dtype)], static_cast<uint8_t>(8 * element_size(dtype)), 1};
 }
 

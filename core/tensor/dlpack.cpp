@@ -47,9 +47,10 @@ DType dtype_from(DLDataType type) {
       return dtype;
     }
   }
-  fail<TypeError>("from_dlpack: no dtype has DLPack's code {}, {} bits and {} lanes. There are {}, "
-                  "complex64, complex128.",
-                  type.code, type.bits, type.lanes, dtype_names(dtypes::all));
+  fail<TypeError>(
+      "from_dlpack: no dtype has DLPack's code {}, {} bits and {} lanes. There are {}, "
+      "complex64, complex128.",
+      type.code, type.bits, type.lanes, dtype_names(dtypes::all));
 }
 
 template <class Managed>

@@ -67,7 +67,8 @@ Tensor from_blob(void* data, IntArrayRef sizes, IntArrayRef strides,
          strides, sizes);
   }
   const bool empty = checked_numel(sizes) == 0;
-  if (!empty && (data == nullptr || reinterpret_cast<uintptr_t>(data) % element_size(carrier_of(dtype)) != 0)) {
+  if (!empty && (data == nullptr ||
+                 reinterpret_cast<uintptr_t>(data) % element_size(carrier_of(dtype)) != 0)) {
     fail("from_blob: the address is null, or no multiple of the size of {}", dtype);
   }
   if (options.requires_grad()) {

@@ -109,8 +109,8 @@ constexpr uint32_t kMaxSpares = 512;
   return device.allocator.allocate(form, device.current_stream());
 }
 
-[[gnu::noinline]] StorageRef new_carrying_storage(DeviceState& device, DType dtype, int64_t elements,
-                                                  IntArrayRef shape) {
+[[gnu::noinline]] StorageRef new_carrying_storage(DeviceState& device, DType dtype,
+                                                  int64_t elements, IntArrayRef shape) {
   const DType carrier = carrier_of(dtype);
   if (!contains(device.info.dtypes, carrier)) {
     fail<TypeError>("{} has no {}; its dtypes are {}", device.label, dtype,

@@ -176,7 +176,8 @@ bool execute_if_batched(const Call& call) {
     return false;
   }
   if (!thread_state.in_backward && !RunningVmap::includes(last->level)) {
-    fail("{}: a batched tensor has outlived its vmap. Return it from the function instead.", op.name);
+    fail("{}: a batched tensor has outlived its vmap. Return it from the function instead.",
+         op.name);
   }
   const WithoutLayers below_all;
   const BatchedCall batched(call, *last);

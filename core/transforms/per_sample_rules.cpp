@@ -90,7 +90,8 @@ LayerRule of_embedding(const Call& call) {
 /// A norm whose weight and bias lie along some dimensions of its result. `plain` is the norm
 /// without them, and `first` counts from the end if it is negative.
 template <class Plain>
-LayerRule of_norm(std::vector<size_t> parameters, int64_t first, int64_t count, const Plain& plain) {
+LayerRule of_norm(std::vector<size_t> parameters, int64_t first, int64_t count,
+                  const Plain& plain) {
   return {std::move(parameters), [=](size_t i, const Tensor& x, const Tensor& gradient) {
             const int64_t start = first < 0 ? first + x.dim() : first;
             const Tensor wide = gradient.to(widened(gradient.dtype()));

@@ -89,7 +89,8 @@ void check_fits(Scalar number, DType dtype) {
     return;
   }
   const auto real = number.to<double>();
-  const bool is_integer = !detail::is_continuous(number.type()) || (real >= -0x1p63 && real < 0x1p63);
+  const bool is_integer =
+      !detail::is_continuous(number.type()) || (real >= -0x1p63 && real < 0x1p63);
   const auto integer = number.to<int64_t>();
   // As in PyTorch, a negative number may wrap into uint8.
   const bool wraps = dtype == kUInt8 && integer < 0 && integer > -256;

@@ -153,10 +153,22 @@ def test_promotion_is_pytorchs():
         return [str((a * b).dtype).split(".")[1] for a in tensors for b in (*tensors, 2.5, 1j)]
 
     assert table(tenon) == table(torch)
-    assert (tenon.ones(1).half() * 1j).dtype == (tenon.ones(1).bfloat16() * 1j).dtype == tenon.cfloat
+    assert (
+        (tenon.ones(1).half() * 1j).dtype == (tenon.ones(1).bfloat16() * 1j).dtype == tenon.cfloat
+    )
 
 
-EDGES = [0, 1e-30, -1e-30j, 1e-6 + 1e-6j, 1 + 1e-5j, -4, complex(-4, -0.0), 3e37 - 3e37j, 1e-3 + 60j]
+EDGES = [
+    0,
+    1e-30,
+    -1e-30j,
+    1e-6 + 1e-6j,
+    1 + 1e-5j,
+    -4,
+    complex(-4, -0.0),
+    3e37 - 3e37j,
+    1e-3 + 60j,
+]
 
 
 @pytest.mark.parametrize("name", ["abs", "angle", "sqrt", "log", "log1p", "tanh", "reciprocal"])

@@ -78,7 +78,9 @@ class _Flat:
                 f"grad: the function returns {type(self.result).__name__}; expected a Tensor of "
                 "no dimensions. To return more beside it, set has_aux."
             )
-        results = _tensors(self._caller, self.result, "result", self._caller not in ("jvp", "jacfwd"))
+        results = _tensors(
+            self._caller, self.result, "result", self._caller not in ("jvp", "jacfwd")
+        )
         if not results:
             raise DTypeError(f"{self._caller}: the function returns no tensor")
         self.count = len(results)

@@ -80,7 +80,9 @@ class Trial:
         is_random = not torch.equal(generator, torch.get_rng_state())
         self.has_values = not (is_random or entry.has_nondeterministic_output)
         self.weights = {
-            i: torch.randn(result.shape, dtype=result.dtype if result.is_complex() else None).to(result.dtype)
+            i: torch.randn(result.shape, dtype=result.dtype if result.is_complex() else None).to(
+                result.dtype
+            )
             for i, result in enumerate(_tensors(self.expected))
             if result.requires_grad and self.theirs.variables
         }

@@ -54,7 +54,11 @@ def some_samples(entry, dtype, requires_grad=False):
 def calls_of(entry):
     function = entries.function_form(entry)
     for form in (function, *entries.other_forms(entry)):
-        yield form, torch.complex128, some_samples(entry, torch.complex128)[:: 1 if form is function else 4]
+        yield (
+            form,
+            torch.complex128,
+            some_samples(entry, torch.complex128)[:: 1 if form is function else 4],
+        )
     yield function, torch.complex64, some_samples(entry, torch.complex64)[::4]
     if entry.supports_autograd and torch.complex128 in entry.supported_backward_dtypes("cpu"):
         gradient = function._replace(name="gradient")
@@ -113,7 +117,9 @@ def test_what_pytorch_refuses_is_refused():
             if not operands or not all(x.numel() > 1 for x in operands):
                 continue
             theirs = Copy(sample)
-            if raises((*checks.REFUSALS, AssertionError), form.theirs, *theirs.args, **theirs.kwargs):
+            if raises(
+                (*checks.REFUSALS, AssertionError), form.theirs, *theirs.args, **theirs.kwargs
+            ):
                 is_refused = raises(TypeError, checks.call_ours, form, TenonCopy(sample, "cpu"))
                 (refused if is_refused else taken).add(name)
     assert {name for name in taken if not name.startswith(ALSO_TAKEN)} == set()

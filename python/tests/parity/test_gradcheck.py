@@ -69,7 +69,10 @@ def _as_function(library, op, copy):
         given = {id(v): lift(v, value) for v, value in zip(variables, values, strict=True)}
         args, kwargs = tree_map(lambda x: given.get(id(x), x), (copy.args, copy.kwargs))
         library.manual_seed(0)
-        results = [library.view_as_real(r.resolve_conj()) if r.is_complex() else r for r in leaves(op(*args, **kwargs))]
+        results = [
+            library.view_as_real(r.resolve_conj()) if r.is_complex() else r
+            for r in leaves(op(*args, **kwargs))
+        ]
         return tuple(project(r) for r in results if r.is_floating_point())
 
     point = [v.detach() if v.numel() <= LARGE else v.new_zeros(DIRECTIONS) for v in variables]
