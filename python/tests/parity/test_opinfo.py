@@ -13,7 +13,7 @@ from .entries import ALL, SHARED
 pytestmark = pytest.mark.filterwarnings("ignore")
 
 AGREEING = 490
-# These transform, invert or factorise, which only the host does. CTest forbids every other fallback.
+# Only the host transforms, inverts or factorises. CTest forbids every other fallback.
 ON_THE_HOST = ("fft.", "norm.nuc", "linalg.norm", "linalg.matrix_", "linalg.inv", "linalg.svdvals")
 
 
