@@ -48,7 +48,7 @@ class FunctionNode final : public Node {
     for (const Tensor& input : inputs) {
       const bool is_hidden = is_on(kPerSampleLayer) && current_sampling->hides(name_, input);
       edges_.push_back(input.defined() && is_on(kAutogradLayer) && !is_hidden ? gradient_edge(input)
-                                                                          : Edge{});
+                                                                              : Edge{});
       context_.needs_grad_.push_back(static_cast<bool>(edges_.back().node));
     }
     edges = edges_;
@@ -79,7 +79,7 @@ class FunctionNode final : public Node {
       outputs_[i].describe(output);
       const Edge edge{NodeRef::share(this), static_cast<uint32_t>(i)};
       const bool is_dirty = position_in(dirty, output) && position_in(made, output) == i;
-      if (!records || !output.is_floating_point() || position_in(constant, output)) {
+      if (!records || !is_continuous(output.dtype()) || position_in(constant, output)) {
         results[i] = is_dirty || !output.requires_grad() ? output : output.detach();
       } else if (is_dirty) {
         record_write(output, edge);
@@ -153,7 +153,7 @@ class FunctionNode final : public Node {
     AutogradContext context = context_;
     context.saved_ = take_saved(true);
     for (size_t i = 0; i < inputs.size() && context.materializes_; ++i) {
-      if (!tangents[i].defined() && inputs[i].defined() && inputs[i].is_floating_point()) {
+      if (!tangents[i].defined() && inputs[i].defined() && is_continuous(inputs[i].dtype())) {
         tangents[i] = zeros_like(inputs[i]);
       }
     }
@@ -225,7 +225,7 @@ class FunctionNode final : public Node {
       }
       // It may have been written through its address, which counts no version.
       impl(tensor).storage->note_write();
-      if (records && tensor.is_floating_point()) {
+      if (records && is_continuous(tensor.dtype())) {
         if (tensor.requires_grad() && position_in(constant, tensor)) {
           fail("{}: a dirty tensor that requires grad cannot be marked non-differentiable", name_);
         }

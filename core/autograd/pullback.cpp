@@ -40,7 +40,7 @@ class Inside {
   Inside& operator=(const Inside&) = delete;
 
   Tensor argument(std::string_view caller, const Tensor& primal, bool forward_only) {
-    if (!primal.defined() || !primal.is_floating_point()) {
+    if (!primal.defined() || !is_continuous(primal.dtype())) {
       fail<TypeError>("{}: primal {} is {}; only floating-point tensors have derivatives", caller,
                       nodes_.size(), primal.defined() ? to_string(primal.dtype()) : "undefined");
     }
@@ -202,7 +202,8 @@ std::pair<Tensors, Tensors> push_forward(std::string_view caller, TensorList pri
       };
       if (!change.defined()) {
         changes.push_back(zeros_like(result));
-      } else if (std::ranges::any_of(tangents, shares_memory) || std::ranges::any_of(changes, shares_memory)) {
+      } else if (std::ranges::any_of(tangents, shares_memory) ||
+                 std::ranges::any_of(changes, shares_memory)) {
         changes.push_back(change.clone());
       } else {
         changes.push_back(change);

@@ -110,6 +110,9 @@ Tensor reduce_all_of(const Tensor& input, uint32_t dims, int64_t combiner) {
     return call(reduce_op, {input}, {std::countr_zero(dims), combiner});
   }
   if (dims == 0) {
+    if (selects(combiner)) {
+      refuse_complex(kCombinerNames[combiner], input.dtype());
+    }
     return input.clone();
   }
   const bool whole = std::popcount(dims) == input.dim() && !input.is_contiguous();
@@ -211,7 +214,7 @@ Tensor prod(const Tensor& self, IntArrayRef dim /*= {}*/, bool keepdim /*= false
 Tensor mean(const Tensor& self, IntArrayRef dim /*= {}*/, bool keepdim /*= false*/,
             std::optional<DType> dtype /*= {}*/) {
   const Widened wide(dtype.value_or(self.dtype()));
-  if (!is_floating_point(wide.dtype())) {
+  if (!is_continuous(wide.dtype())) {
     fail<TypeError>("mean does not take {}; pass a floating-point dtype", wide.dtype());
   }
   const Tensor total = reduce("mean", wide(self), dim, keepdim, TENON_COMBINE_SUM);

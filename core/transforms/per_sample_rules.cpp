@@ -40,7 +40,7 @@ std::optional<LayerRule> of_linear(const Call& call) {
              if (i == 1) {
                return sums_keeping(gradient, last, last + 1);
              }
-             const Tensor rows = around(x.to(gradient.dtype()), last, last + 1).squeeze(3);
+             const Tensor rows = around(conj(x).to(gradient.dtype()), last, last + 1).squeeze(3);
              const Tensor columns = around(gradient, last, last + 1).squeeze(3).transpose(1, 2);
              return rows.size(1) == 1 ? columns * rows : bmm(columns, rows);
            }}};
@@ -90,7 +90,8 @@ LayerRule of_embedding(const Call& call) {
 /// A norm whose weight and bias lie along some dimensions of its result. `plain` is the norm
 /// without them, and `first` counts from the end if it is negative.
 template <class Plain>
-LayerRule of_norm(std::vector<size_t> parameters, int64_t first, int64_t count, const Plain& plain) {
+LayerRule of_norm(std::vector<size_t> parameters, int64_t first, int64_t count,
+                  const Plain& plain) {
   return {std::move(parameters), [=](size_t i, const Tensor& x, const Tensor& gradient) {
             const int64_t start = first < 0 ? first + x.dim() : first;
             const Tensor wide = gradient.to(widened(gradient.dtype()));

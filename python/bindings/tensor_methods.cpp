@@ -2,6 +2,8 @@
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/vector.h>
 
+#include <complex>
+
 #include "bindings.hpp"
 #include "tensor/tensor_impl.hpp"
 
@@ -35,6 +37,9 @@ nb::object to_list(const Tensor& tensor) {
   detail::refuse_sparse("tolist", tensor);
   if (tensor.dtype() == kBool) {
     return list_of<bool>(tensor);
+  }
+  if (tensor.is_complex()) {
+    return list_of<std::complex<double>>(tensor);
   }
   return tensor.is_floating_point() ? list_of<double>(tensor) : list_of<int64_t>(tensor);
 }

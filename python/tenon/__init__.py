@@ -48,6 +48,7 @@ _SUBMODULES = {
     "accelerator",
     "amp",
     "autograd",
+    "fft",
     "func",
     "io",
     "linalg",
@@ -66,6 +67,7 @@ if TYPE_CHECKING:
     from tenon import accelerator as accelerator
     from tenon import amp as amp
     from tenon import autograd as autograd
+    from tenon import fft as fft
     from tenon import func as func
     from tenon import io as io
     from tenon import linalg as linalg

@@ -21,7 +21,7 @@
 #define TENON_COMBINE_MIN 3
 #define TENON_COMBINE_REPLACE 4
 
-/* ---- Primitives: with all of them, every op stays on the device ---- */
+/* ---- Primitives: with all of them, only optional ops leave the device ---- */
 
 /* copy(x: any) -> out
  * T: all. Elementwise. In place.
@@ -601,5 +601,14 @@
  * exist is TENON_BAD_INDEX. */
 #define TENON_OP_COO_MATMUL 104
 #define TENON_COO_MATMUL_HEIGHT 0
+/* ---- Optional ops: without a kernel, they run on the host ---- */
+
+/* fft(x; inverse: bool) -> out
+ * T: float32, float64.
+ * x and the output are [lines, n, 2]: complex numbers, with the real part first. out[l, k] is
+ * the sum over j of x[l, j] * exp(-2 pi i j k / n), with a plus in the exponent if `inverse`.
+ * Nothing is divided by n. A line that holds a value which is not finite may give any values. */
+#define TENON_OP_FFT 120
+#define TENON_FFT_INVERSE 0
 
 #endif /* TENON_OPS_H */

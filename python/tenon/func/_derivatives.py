@@ -16,7 +16,7 @@ def _tensors(caller: str, tree: object, name: str, floats: bool = False) -> list
     for path, leaf in _trees.named_leaves(tree, name):
         if not isinstance(leaf, Tensor):
             raise DTypeError(f"{caller}: {path} is {type(leaf).__name__}; expected a Tensor")
-        if floats and not leaf.is_floating_point():
+        if floats and not (leaf.is_floating_point() or leaf.is_complex()):
             raise DTypeError(
                 f"{caller}: {path} is {leaf.dtype}; only floating-point tensors have derivatives"
             )
@@ -78,7 +78,9 @@ class _Flat:
                 f"grad: the function returns {type(self.result).__name__}; expected a Tensor of "
                 "no dimensions. To return more beside it, set has_aux."
             )
-        results = _tensors(self._caller, self.result, "result", self._caller not in ("jvp", "jacfwd"))
+        results = _tensors(
+            self._caller, self.result, "result", self._caller not in ("jvp", "jacfwd")
+        )
         if not results:
             raise DTypeError(f"{self._caller}: the function returns no tensor")
         self.count = len(results)
