@@ -84,6 +84,8 @@ void print_all(const BackendInfo& backend, const Survey& found) {
     if (found.failing.contains(op.label)) {
       route += fmt::format("{}FAILS in {}", route.empty() ? "" : "; ",
                            dtype_summary(found.failing.at(op.label)));
+    } else if (op.op.optional && kernel_dtypes(backend, op.op) == 0) {
+      route = "host";
     } else if (route.empty()) {
       route = op.op.samples.empty() ? "no sample to run" : "no dtype on this device";
     }

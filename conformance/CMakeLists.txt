@@ -9,7 +9,7 @@ add_library(tenon_conformance STATIC
   checks/checks.cpp checks/expectation.cpp checks/giant_check.cpp
   checks/guarded_memory.cpp checks/kernel_check.cpp checks/kernel_watch.cpp checks/op_check.cpp checks/vmap_check.cpp
   checks/operands.cpp checks/oracle.cpp checks/own_generator.cpp checks/placement.cpp
-  checks/raw_call.cpp checks/scene.cpp checks/values.cpp checks/whereabouts.cpp
+  checks/matrices.cpp checks/raw_call.cpp checks/scene.cpp checks/values.cpp checks/whereabouts.cpp
   rules/abi_rules.cpp rules/allocator_rules.cpp rules/device_rules.cpp rules/event_rules.cpp
   rules/format_rules.cpp rules/gauges.cpp rules/kernel_samples.cpp rules/launch_rules.cpp
   rules/leak_rules.cpp rules/probe.cpp rules/raw_device.cpp rules/rule.cpp rules/stall.cpp
@@ -48,7 +48,7 @@ set(fault_sources
   faults/state_faults.cpp faults/tampering.cpp faults/value_faults.cpp)
 list(APPEND fault_sources
   faults/event_faults.cpp faults/leak_faults.cpp faults/memory_faults.cpp faults/model_faults.cpp
-  faults/stream_faults.cpp faults/transfer_faults.cpp)
+  faults/stream_faults.cpp faults/transfer_faults.cpp faults/factor_faults.cpp)
 add_library(faults OBJECT ${fault_sources})
 tenon_unite(faults)
 target_include_directories(faults PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})

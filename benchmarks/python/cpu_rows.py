@@ -179,6 +179,28 @@ for layout in ("nchw", "nhwc"):
         on_shapes(f"{name} {layout}, one image", pool, (1, 67, 149, 151), channels_last=last)
 
 
+def factorisation(name: str, op: Callable[..., Any], *shapes: tuple[int, ...]) -> None:
+    """Square matrices are positive definite. `op` returns nothing whose sign is free."""
+    for shape in shapes:
+
+        def make(b: Bench, shape: tuple[int, ...] = shape) -> Step:
+            a = b.values(*shape)
+            if shape[-1] == shape[-2]:
+                a = a @ a.mT / shape[-1] + b.t.eye(shape[-1], dtype=b.dtype, device=b.device)
+            return lambda: op(b.t.linalg, a)
+
+        ROWS.append(Row("kernels", f"{name} {'x'.join(map(str, shape))}", "float64", make))
+
+
+SQUARES = ((16, 16), (200, 200), (1000, 8, 8))
+factorisation("linalg.qr", lambda f, a: f.qr(a).R.abs(), *SQUARES, (100_000, 32))
+factorisation("linalg.cholesky", lambda f, a: f.cholesky(a), *SQUARES)
+factorisation("linalg.solve", lambda f, a: f.solve(a, a), *SQUARES)
+factorisation("linalg.solve_triangular", lambda f, a: f.solve_triangular(a, a, upper=True), *SQUARES)
+factorisation("linalg.eigh", lambda f, a: f.eigh(a).eigenvalues, *SQUARES)
+factorisation("linalg.svd", lambda f, a: f.svd(a).S, *SQUARES)
+
+
 def attention(shape: tuple[int, ...], causal: bool, dtype: str = "float32") -> None:
     on_shapes(
         f"attention {'x'.join(map(str, shape))}{' causal' if causal else ''}",

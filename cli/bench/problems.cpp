@@ -56,6 +56,12 @@ const std::vector<Pattern>& patterns() {
       {"matmul", "{square} {square}", Work::square},
       {"matmul", "[1,{side}] {square}", Work::vector, "vector"},
       {"matmul_bias", "{square} {square} [{side}]", Work::square},
+      {"qr", "[{rows},{tokens}] vectors=true full=false"},
+      {"cholesky", "[{tokens},{tokens}]:definite"},
+      {"solve", "[{tokens},{tokens}]:invertible [{tokens},{channels}]"},
+      {"solve_triangular", "[{tokens},{tokens}]:dominant [{tokens},{rows}] upper=true unit=false"},
+      {"eigh", "[{tokens},{tokens}] vectors=true"},
+      {"svd", "[{tokens},{tokens}] vectors=true full=false"},
       {"softmax", "{x} dim=1"},
       {"log_softmax", "{x} dim=1"},
       {"softmax_backward", "{x}:unit {x}:probability dim=1"},
@@ -150,7 +156,7 @@ std::string Problem::name() const {
 std::string Problem::shapes() const {
   const Case c = parse_sample(*op, dtype, call);
   std::string text = bracketed(c.inputs.empty() ? c.outputs[0].shape : c.inputs[0].shape);
-  if (op->family == detail::Family::matrix) {
+  if (op->family == detail::Family::matrix && c.inputs.size() > 1) {
     text += ' ' + bracketed(c.inputs[1].shape);
   } else if (!variant.empty()) {
     text += ' ' + variant;

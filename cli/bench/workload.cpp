@@ -4,6 +4,7 @@
 #include <tenon/tenon.hpp>
 
 #include "checks/guarded_memory.hpp"
+#include "checks/matrices.hpp"
 #include "checks/values.hpp"
 #include "dispatch/dispatch.hpp"
 
@@ -16,6 +17,9 @@ using namespace conformance;
 /// row or tile shares.
 HostArray repeating_values(OperandSpec spec, size_t position) {
   constexpr int64_t kPeriod = 65521;
+  if (is_of_matrices(spec.domain)) {
+    return draw_values(spec, position, Random(0, "values", position));
+  }
   HostArray values(spec.dtype, spec.shape);
   spec.shape = {std::min(values.size(), kPeriod)};
   const Bytes period = draw_values(spec, position, Random(0, "values", position)).bytes;

@@ -162,6 +162,11 @@ Lines geometry(const Op& op, Language language) {
           comment(fmt::format("Element j of the line (o, i) is {}[(o * length + j) * inner + i].",
                               op.inputs[0].name))};
     case Family::matrix:
+      if (op.optional) {
+        return {fmt::format("const int64_t m = {};", size(0, "-2")),
+                fmt::format("const int64_t n = {};", size(0, "-1")),
+                comment("Element (i, j) of matrix number s is a[(s * m + i) * n + j].")};
+      }
       return {fmt::format("const int64_t m = {};", size(0, "-2")),
               fmt::format("const int64_t k = {};", size(0, "-1")),
               fmt::format("const int64_t n = {};", size(1, "-1")),

@@ -47,7 +47,7 @@ def test_every_ops_skeleton_compiles_takes_its_operands_and_says_that_it_is_not_
 ):
     build(shell, language, [skeleton(shell, op, language) for op in OPS])
     # In a 16-bit float, an operand that is `wide` has another type than T.
-    dtypes = "--dtype bfloat16,int32" if language == "cpp" else ""
+    dtypes = "--dtype bfloat16,int32,float32" if language == "cpp" else ""
     rows = shell(f"tenon bench --size tiny {dtypes}", status=1)
     for op in OPS:
         assert re.search(rf"^{op} .*FAILED: .*\b{op} is not written yet", rows, re.M), rows
@@ -135,4 +135,5 @@ def test_missing_lists_the_dtypes_that_no_kernel_serves(shell):
     assert re.search(r"^exp +floats$", listing, re.M)
     assert "relu" not in listing
     assert "39 of 39 primitives" in listing
+    assert re.search(r"^Optional, and on the host without a kernel: qr, chol", listing, re.M)
     assert shell("TENON_BACKEND=reference tenon ops --missing").startswith("No primitive runs")

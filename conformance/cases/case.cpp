@@ -57,9 +57,10 @@ Names names_of(Layout) {
 }
 
 Names names_of(Domain) {
-  static constexpr std::string_view names[] = {"any",         "positive", "negative", "nonzero",
-                                               "unit",        "small",    "index",    "bool",
-                                               "probability", "mask",     "offset"};
+  static constexpr std::string_view names[] = {
+      "any",        "positive",    "negative",  "nonzero",   "unit",     "small",      "index",
+      "bool",       "probability", "mask",      "offset",    "definite", "indefinite", "dominant",
+      "invertible", "singular",    "deficient", "clustered", "graded"};
   return names;
 }
 

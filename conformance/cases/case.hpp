@@ -70,7 +70,16 @@ enum class Domain : uint8_t {
   boolean,
   probability,
   mask,
-  offset
+  offset,
+  // Of matrices.
+  definite,
+  indefinite,
+  dominant,
+  invertible,
+  singular,
+  deficient,
+  clustered,
+  graded,
 };
 
 /// Which values an input holds.

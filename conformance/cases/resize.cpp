@@ -15,7 +15,7 @@ namespace {
 using detail::Family;
 
 /// How an op's samples can be resized.
-enum class Sizing : uint8_t { any_shape, any_length, lines, matrices, scaled };
+enum class Sizing : uint8_t { any_shape, any_length, lines, matrices, factors, scaled };
 
 Sizing sizing_of(const Op& op, const Case& sample) {
   if (takes_any_shape(op, sample)) {
@@ -29,6 +29,9 @@ Sizing sizing_of(const Op& op, const Case& sample) {
   }
   if (op.family == Family::along_dim) {
     return Sizing::lines;
+  }
+  if (is_factorisation(op)) {
+    return Sizing::factors;
   }
   return is_matrix_product(op) ? Sizing::matrices : Sizing::scaled;
 }
@@ -79,6 +82,16 @@ Case with_matrices(Case c, const Shape& sizes) {
     shape.assign(sizes.begin(), sizes.end() - 3);
     shape.insert(shape.end(), {i == 1 ? k : m, i == 0 ? k : n});
   }
+  return c;
+}
+
+/// `sizes` is {m, n}, perhaps after batch sizes: those of the last input. Where the sample's first
+/// matrices are square, they have m rows.
+Case with_factors(Case c, const Shape& sizes) {
+  Shape& first = c.inputs[0].shape;
+  const bool is_square = first.back() == first.end()[-2];
+  c.inputs.back().shape = first = sizes;
+  first.back() = is_square ? sizes.end()[-2] : sizes.back();
   return c;
 }
 
@@ -135,6 +148,8 @@ std::vector<Variant> resized(const Op& op, const Case& sample, const std::vector
       variant.c = with_lines(sample, sizes);
     } else if (sizing == Sizing::matrices) {
       variant.c = with_matrices(sample, sizes);
+    } else if (sizing == Sizing::factors) {
+      variant.c = with_factors(sample, sizes);
     } else if (sizing == Sizing::scaled) {
       variant = {fmt::format("times{}", sizes[0]), scaled(sample, sizes[0])};
     } else {
@@ -197,6 +212,12 @@ std::vector<Variant> edge_sizes(const Op& op, const Case& sample) {
                  {2, 17, 33, 15}, {4, 16, 32, 16}, {2, 1, 3, 4, 5, 6}};
       }
       break;
+    case Sizing::factors:
+      sizes = {{1, 1}, {1, 9}, {9, 1}, {2, 2}, {16, 16}, {33, 17}, {31, 35}};
+      if (is_batched(sample)) {
+        sizes = {{1, 1, 1}, {17, 2, 3}, {3, 17, 9}, {2, 1, 3, 4, 4}, {2, 32, 32}};
+      }
+      break;
     case Sizing::scaled:
       if (op.has_kernels()) {
         std::vector<Variant> variants = resized(op, sample, {{2}});
@@ -217,6 +238,9 @@ std::vector<Variant> more_sizes(const Op& op, const Case& sample) {
       return variant.c.dtype != kFloat32 && variant.c.largest_operand() > 1 << 14;
     });
     return variants;
+  }
+  if (sizing == Sizing::factors) {
+    return resized(op, sample, {{5, 6}, {24, 48}, {64, 64}, {96, 12}, {129, 131}});
   }
   std::vector<Shape> sizes;
   for (const int64_t size : {5, 6, 12, 24, 48, 96, 128, 256, 511, 513, 2047, 2048, 4095, 4097}) {
@@ -272,6 +296,15 @@ std::vector<Variant> large_sizes(const Op& op, const Case& sample) {
         sizes = {{1031, 6, 6, 6}};
       }
       break;
+    case Sizing::factors:
+      sizes = {is_batched(sample) ? Shape{515, 4, 3} : Shape{67, 65}};
+      // Neither a square matrix nor a square factor could be so long.
+      if (const Shape& a = sample.inputs[0].shape; a.size() == 2 && a[0] != a[1]) {
+        sizes.push_back({8195, 9});
+      } else if (a.size() == 2 && sample.inputs.size() > 1) {
+        sizes.push_back({9, 8195});
+      }
+      break;
     case Sizing::scaled:
       if (op.has_kernels()) {
         sizes = {{4}};
@@ -321,6 +354,9 @@ Case drawn_size(const Op& op, const Case& sample, Random& random) {
     case Sizing::matrices:
       room *= 8;
       return with_matrices(sample, draw(is_batched(sample) ? 4 : 3));
+    case Sizing::factors:
+      room = 128;
+      return with_factors(sample, draw(is_batched(sample) ? 3 : 2));
     default: {
       room = 64;
       const std::vector<Variant> variants = stretched(sample, draw(1), 1 << 13);
@@ -395,6 +431,8 @@ std::vector<Variant> degenerate_sizes(const Op& op, const Case& sample) {
       break;
     case Sizing::matrices:
       return resized(op, sample, {{0, 3, 2}, {2, 0, 3}});
+    case Sizing::factors:
+      return resized(op, sample, {{0, 3, 2}, {0, 3}, {2, 3, 0}});
     case Sizing::scaled: {
       const Shape& first = sample.inputs[0].shape;
       for (size_t d = 0; d < std::min<size_t>(first.size(), 2); ++d) {

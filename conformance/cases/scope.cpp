@@ -49,12 +49,14 @@ std::vector<Scope> scopes_of(const BackendInfo& backend, Tier tier, const Labell
                  .seed = seed};
   std::vector<Scope> entries;
   int ordinal = 0;
+  bool has_kernel = false;
   for (size_t entry = 0; entry < backend.kernels.size(); ++entry) {
     const KernelDescription& kernel = backend.kernels[entry];
     if (kernel.op != op.op.id) {
       continue;
     }
     ++ordinal;
+    has_kernel = has_kernel || contains(kernel.dtypes, dtype);
     const bool deterministic = (kernel.flags & TENON_KERNEL_NONDETERMINISTIC) == 0;
     whole_op.deterministic &= deterministic;
     if (tier != Tier::kernel || !contains(kernel.dtypes, dtype)) {
@@ -74,7 +76,8 @@ std::vector<Scope> scopes_of(const BackendInfo& backend, Tier tier, const Labell
     scope.kernel = kernel;
     scope.entry = static_cast<int>(entry);
   }
-  return tier == Tier::kernel ? entries : std::vector{whole_op};
+  // On the host, an optional op would show nothing of the backend.
+  return tier == Tier::kernel || (op.op.optional && !has_kernel) ? entries : std::vector{whole_op};
 }
 
 std::optional<Case> as_promised(const Scope& scope, Case c) {

@@ -81,7 +81,7 @@ void add_values_at_other_sizes(const Variations& cases, const Variant& sample,
 
 std::vector<Spread> spreads_for(const Op& op, const Case& sample) {
   const bool picks = selects(op, sample);
-  if (sample.inputs.empty()) {
+  if (sample.inputs.empty() || is_factorisation(op)) {
     return {};
   }
   if (!op.has_kernels()) {

@@ -61,6 +61,10 @@ void Variations::add(std::string_view name, Case c) const {
   if (!wants(c.level) || !std::ranges::all_of(c.inputs, exists)) {
     return;
   }
+  const bool differentiates = c.is_derivative() || c.mode == Mode::vmap_backward;
+  if (differentiates && std::ranges::count(c.inputs, Domain::singular, &OperandSpec::domain) != 0) {
+    return;
+  }
   c.name = fmt::format("{}{}", scope.prefix, name);
   c.seed = Random(scope.seed, c.name).bits();
   c.tier = scope.tier;
@@ -118,6 +122,7 @@ std::vector<Variant> Variations::distinct_samples() const {
     }
     if (op.family == detail::Family::matrix || is_matrix_product(op)) {
       sort += sample.inputs[0].shape.size() > 2 ? "batched" : "";
+      sort += name_of(sample.inputs[0].domain);
     } else if (op.family == detail::Family::other && !sample.inputs.empty()) {
       sort = std::to_string(i);
     }

@@ -8,6 +8,7 @@
 #include "checks/guarded_memory.hpp"
 #include "checks/values.hpp"
 #include "checks/verdict.hpp"
+#include "numerics/residuals.hpp"
 
 namespace tenon::conformance {
 namespace {
@@ -127,6 +128,16 @@ void compare(const Op& op, const HostOperands& operands, const Expectation& expe
          was_skipped(first) ? "was not written"
                             : "is " + got.show(first) + poison_note(got.dtype, got.address(first)),
          describe_expected(op, values_of(operands), expected, first), wrong, got.size());
+}
+
+void compare_factors(const Op& op, const Case& c, const HostOperands& operands,
+                     std::span<const Expectation> expected, std::span<const HostArray> got) {
+  const AttrValues attrs(op, c);
+  const std::string flaw =
+      detail::flaw_in_factors(judged_call(op, c, operands), attrs.get(), expected, got);
+  if (!flaw.empty()) {
+    reject("{}", flaw);
+  }
 }
 
 }  // namespace tenon::conformance

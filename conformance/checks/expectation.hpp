@@ -27,4 +27,8 @@ Expectation expect_derivative(const Op& op, const Case& c, const HostOperands& o
 void compare(const Op& op, const HostOperands& operands, const Expectation& expected,
              const HostArray& got, const std::function<bool(const std::byte*)>& is_unwritten);
 
+/// Rejects the outputs of a factorisation if they do not fit together. They have passed compare().
+void compare_factors(const Op& op, const Case& c, const HostOperands& operands,
+                     std::span<const Expectation> expected, std::span<const HostArray> got);
+
 }  // namespace tenon::conformance

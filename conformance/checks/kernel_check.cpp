@@ -34,6 +34,7 @@ struct Problem {
   Status wanted;
   std::vector<Expectation> expected;
   bool may_overflow = false;
+  Case posed;
 };
 
 class KernelCheck {
@@ -86,7 +87,7 @@ class KernelCheck {
 
   /// `round` changes the values, and not the layouts.
   Problem pose(const Case& c, int round = 0) const {
-    Problem problem;
+    Problem problem{.posed = c};
     HostOperands& operands = problem.operands;
     operands.inputs = make_inputs(op_, c, kernel_.alignment, round);
     Oracle oracle(op_, c, operands.inputs);
@@ -154,6 +155,9 @@ class KernelCheck {
       compare(op_, problem.operands, problem.expected[i],
               outputs.emplace_back(download(scene.output(i))),
               [&](const std::byte* element) { return scene.is_unwritten(i, element); });
+    }
+    if (is_factorisation(op_) && !outputs.empty()) {
+      compare_factors(op_, problem.posed, problem.operands, problem.expected, outputs);
     }
     return outputs;
   }

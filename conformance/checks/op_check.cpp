@@ -216,6 +216,15 @@ void check_op(const Op& op, const Case& c, HostOperands& operands, Reach& reach)
       return !c.is_derivative() && scene.is_unwritten(i, element);
     });
   }
+  if (is_factorisation(op) && !c.is_derivative()) {
+    std::vector<Expectation> wanted;
+    std::vector<HostArray> factors;
+    for (size_t i = 0; i < got.size(); ++i) {
+      wanted.push_back(std::move(*expected[i]));
+      factors.push_back(download(got[i]));
+    }
+    compare_factors(op, judged, operands, wanted, factors);
+  }
 }
 
 }  // namespace tenon::conformance

@@ -2,6 +2,7 @@
 
 #include "cases/samples.hpp"
 #include "cases/variations.hpp"
+#include "checks/matrices.hpp"
 #include "checks/values.hpp"
 #include "checks/verdict.hpp"
 
@@ -35,6 +36,12 @@ void lay_over(HostOperand& input, const HostOperand& source, size_t position) {
   input.values = input.placement.gather(source.values.bytes.data());
 }
 
+bool only_repeats_matrices(const Placement& placement, Layout layout) {
+  const std::vector<int64_t>& strides = placement.strides;
+  return layout == Layout::expanded && strides.size() > 2 && strides.back() != 0 &&
+         strides.end()[-2] != 0;
+}
+
 HostOperand make_input(std::string name, OperandSpec spec, const Case& c, size_t i,
                        int64_t alignment, int round = 0) {
   HostOperand input{.name = std::move(name), .layout = spec.layout, .far = spec.far};
@@ -54,6 +61,9 @@ HostOperand make_input(std::string name, OperandSpec spec, const Case& c, size_t
     }
   }
   if (!is_writable(spec.layout)) {
+    if (needs_its_structure(spec.domain) && !only_repeats_matrices(input.placement, spec.layout)) {
+      inapplicable("the matrices would lose their structure in this layout");
+    }
     Bytes memory(input.placement.end() * element_size(spec.dtype));
     input.placement.scatter(input.values, memory.data());
     input.values = input.placement.gather(memory.data());

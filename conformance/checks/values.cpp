@@ -6,6 +6,7 @@
 #include <numbers>
 
 #include "cases/samples.hpp"
+#include "checks/matrices.hpp"
 
 namespace tenon::conformance {
 namespace {
@@ -249,6 +250,9 @@ HostArray draw_narrow_values(const OperandSpec& spec, size_t position, Random ra
 }
 
 HostArray draw_values(const OperandSpec& spec, size_t position, Random random) {
+  if (is_of_matrices(spec.domain) && spec.shape.size() >= 2) {
+    return draw_matrices(spec, random);
+  }
   HostArray values(spec.dtype, spec.shape);
   const bool real = is_floating_point(spec.dtype);
   const std::vector<Scalar> specials =

@@ -199,6 +199,15 @@ class VmapCheck {
         compare(op_, one, *wanted, download(got[i][number]), {});
       }
     }
+    if (is_factorisation(op_) && !case_.is_backward()) {
+      std::vector<Expectation> wanted;
+      std::vector<HostArray> factors;
+      for (size_t i = 0; i < got.size(); ++i) {
+        wanted.push_back(std::move(*expected[i]));
+        factors.push_back(download(got[i][number]));
+      }
+      compare_factors(op_, as_judged(case_, reach.inexact), one, wanted, factors);
+    }
   }
 
   const Op& op_;

@@ -172,7 +172,8 @@ bool has_effect(const Op& op, const Case& sample, const Mutant& mutant) {
 Mutant draw_mutant(uint64_t seed, uint64_t number) {
   Random random(seed, "mutant", number);
   std::vector<const Op*> ops = detail::all_ops();
-  std::erase_if(ops, [](const Op* op) { return !op->has_kernels(); });
+  // The branches assume the sizes and the elementwise bounds of the other ops.
+  std::erase_if(ops, [](const Op* op) { return !op->has_kernels() || op->optional; });
   // Few ops have some of the branches, which would then hardly ever be drawn.
   const auto branch = static_cast<Branch>(random.between(0, static_cast<int>(Branch::cache_full)));
   while (true) {

@@ -60,16 +60,6 @@ void admit_fallback(std::string_view op, const DeviceState& device,
   }
 }
 
-void admit_host_op(const Op& op, const DeviceState& device) {
-  if (&device != &host_device().state()) {
-    admit_fallback(op.name, device, [] { return "plugins have no kernel for it"; });
-    thread_state.worst_route = Route::host;
-    if (Observer* const watching = observer()) {
-      watching->routed(Route::host, nullptr);
-    }
-  }
-}
-
 void refuse_vendor_op(const Job& job) {
   const std::string reason = take_message(TENON_DECLINED);
   fail("{}: {}{}{}", job.call.op.name, why(job), reason.empty() ? "" : ": ", reason);

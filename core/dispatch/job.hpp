@@ -81,8 +81,6 @@ void run_on_host(const Job& job);
 /// Counts a call that leaves its device, or throws if the policy forbids that. `op` lives for good.
 void admit_fallback(std::string_view op, const DeviceState& device,
                     const std::function<std::string()>& reason);
-/// For a core op that only the host can compute: on another device, it counts as a fallback.
-void admit_host_op(const Op& op, const DeviceState& device);
 
 /// Whether the kernel declared that it takes these operands.
 bool takes(const TenonKernel& kernel, const Job& job);

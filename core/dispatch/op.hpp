@@ -203,7 +203,10 @@ struct OpDefinition {
   ///   DOMAIN  where the op is defined and smooth: `positive`, `negative`, `nonzero`,
   ///           `unit` (inside -1 to 1), `probability`, `small` (0 to 6), `bool`,
   ///           `index(N)` (int64 below N), `mask` (`unit`, and half of them -inf),
-  ///           `offset` (a mean far larger than the spread)
+  ///           `offset` (a mean far larger than the spread); or matrices that are
+  ///           `definite` (below the diagonal), `dominant` (on the diagonal), `invertible` (with
+  ///           pivoting), `indefinite` or `singular` (one of the batch), or whose spectrum is
+  ///           `deficient`, `clustered` or `graded`
   ///   VALUE   `3`, `0.5`, `true`, `(1,2)`, a combiner such as `sum`, a dtype, or text
   std::string_view samples;
 };

@@ -18,6 +18,9 @@ double reduction_length(const JudgedCall& call) {
     if (by_family && is_matrix_product(call.op)) {
       return static_cast<double>(shape.back());
     }
+    if (by_family && is_factorisation(call.op)) {
+      return static_cast<double>(shape.end()[-2] * shape.back());
+    }
     const bool line = by_family && call.op.family == Family::along_dim && !shape.empty();
     length = std::max(length, line ? shape[call.line_dim] : input->size());
   }

@@ -158,10 +158,26 @@ std::vector<Expectation> expect_as_given(const JudgedCall& call, std::span<const
   return all;
 }
 
+/// No element is wrong by itself: flaw_in_factors judges them together.
+std::vector<Expectation> expect_factors(const JudgedCall& call, const Evaluate& evaluate) {
+  const bool is_empty = call.inputs.back()->size() == 0;
+  std::vector<Expectation> all;
+  for (HostArray& result : evaluate(Form::own, call.inputs)) {
+    Expectation& expected =
+        all.emplace_back(std::string(call.op.outputs[all.size()].name), result.dtype);
+    expected.open.assign(result.size(), !is_empty);
+    expected.values = std::move(result);
+  }
+  return all;
+}
+
 }  // namespace
 
 std::vector<Expectation> expect_results(const JudgedCall& call, std::span<const DType> dtypes,
                                         const Evaluate& evaluate) {
+  if (is_factorisation(call.op)) {
+    return expect_factors(call, evaluate);
+  }
   std::vector<Expectation> all = expect_as_given(call, dtypes, evaluate);
   if (!call.may_flush()) {
     return all;

@@ -38,7 +38,8 @@ bool multiplies_factors(const Op& op) {
 }
 
 bool is_matrix_product(const Op& op) {
-  return (op.has_kernels() && op.family == Family::matrix) || op.id == TENON_OP_MATMUL_BIAS;
+  return (op.has_kernels() && op.family == Family::matrix && !is_factorisation(op)) ||
+         op.id == TENON_OP_MATMUL_BIAS;
 }
 
 bool selects(const Op& op, std::string_view combiner) {

@@ -48,6 +48,9 @@ uint32_t inexact_in(const Op& op, DType dtype);
 /// matmul, and matmul_bias, whose bias keeps it out of Family::matrix.
 bool is_matrix_product(const Op& op);
 
+/// An op that factorises matrices, or solves with them.
+inline bool is_factorisation(const Op& op) { return op.id >= TENON_OP_QR && op.id <= TENON_OP_SVD; }
+
 /// A matrix product, convolution or attention.
 bool multiplies_factors(const Op& op);
 

@@ -6,6 +6,7 @@
 #include "dispatch/dispatch.hpp"
 #include "dispatch/observer.hpp"
 #include "dispatch/transfer.hpp"
+#include "numerics/residuals.hpp"
 
 namespace tenon::detail {
 namespace {
@@ -223,6 +224,9 @@ Opinion second_opinion(const Snapshot& snapshot, const TenonKernel& kernel, Devi
     expected.canonical_bools = true;
     opinion.text = difference(call, expected, snapshot.outputs[i],
                               (of_other & TENON_NUMERICS_FLUSHES_SUBNORMALS) != 0);
+  }
+  if (is_factorisation(call.op)) {
+    opinion.text = flaw_in_factors(call, job.call.attrs, opinion.expected, snapshot.outputs);
   }
   if (opinion.text.empty() && std::ranges::all_of(opinion.expected, hides_its_values)) {
     return {none, "its inputs are so much larger than its results that any would pass"};

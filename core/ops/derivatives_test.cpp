@@ -18,7 +18,18 @@ Tensor argument_of(std::string_view op, IntArrayRef shape) {
   const std::set<std::string_view> below_one = {"asin",   "acos",  "atanh",
                                                 "erfinv", "logit", "ndtri"};
   const double scale = below_one.contains(op) ? 0.5 : (op == "acosh" ? 3 : 1);
-  return (drawn(shape) * scale).requires_grad_();
+  const Tensor x = drawn(shape) * scale;
+  // Far from singular, and with values that lie apart.
+  if (op.starts_with("solve") || op.find("_factor") != std::string_view::npos) {
+    const Tensor diagonal = x.diagonal(0, -2, -1);
+    diagonal.add_(3 * arange(1, diagonal.size(-1) + 1, kDouble));
+  }
+  return x.requires_grad_();
+}
+
+/// An op of symmetric matrices is checked as a function of any matrix's symmetric part.
+Tensor as_taken_by(std::string_view op, const Tensor& x) {
+  return op == "eigh_factors" || op == "cholesky_factor" ? (x + x.transpose(-2, -1)) / 2 : x;
 }
 
 Tensor difference(const Function& f, std::vector<Tensor> at, size_t i, const Tensor& direction) {
@@ -78,7 +89,8 @@ class Derivatives : public ::testing::Test {
       const std::optional<DType> fixed = op.inputs[i].dtype;
       at.push_back(fixed ? (drawn(shapes[i]) > 1).to(*fixed) : argument_of(name, shapes[i]));
     }
-    const auto run = [&](const std::vector<Tensor>& x, TensorList tangents) {
+    const auto run = [&](std::vector<Tensor> x, TensorList tangents) {
+      x[0] = as_taken_by(name, x[0]);
       const std::vector<TensorRef> inputs(x.begin(), x.end());
       Results results(op.needs_output ? empty(output_shape, kDouble) : Tensor());
       const std::array outputs = {results.data(), &results[1], &results[2]};
@@ -141,8 +153,17 @@ TEST_F(Derivatives, OfEveryOpAgreeWithDifferences) {
     const PolicyGuard on_host(FallbackPolicy::allow);
     check("inverse", {{2, 1, 1}});
     check("inverse", {{2, 2}});
-    check("svd", {{2, 3, 2}});
-    check("svd", {{2, 4}});
+    check("svd_factors", {{2, 3, 2}}, {false});
+    check("svd_factors", {{2, 4}}, {true});
+    check("qr_factors", {{2, 3, 2}}, {false});
+    check("qr_factors", {{2, 4}}, {true});
+    check("eigh_factors", {{2, 3, 3}});
+    check("cholesky_factor", {{2, 3, 3}});
+    check("solve", {{2, 3, 3}, {2, 3, 2}});
+    for (const bool upper : {false, true}) {
+      check("solve_triangular", {{2, 3, 3}, {2, 3, 2}}, {upper, false});
+      check("solve_triangular", {{3, 3}, {3, 1}}, {upper, true});
+    }
   }
   check("max_pool_backward", {{2, 2, 4}, {2, 2, 4}},
         {list({3}), list({2}), list({1}), list({1}), true}, {2, 2, 7});

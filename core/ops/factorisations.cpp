@@ -1,175 +1,181 @@
-// Inverses and singular values. The host computes them in float64, which counts as a fallback on
-// any other device. Their derivatives are matrix products on the device.
-#include <cmath>
-
-#include "dispatch/job.hpp"
-#include "ops/formula.hpp"
-#include "ops/host_matrices.hpp"
+// QR, and the eigenvalue and singular value decompositions.
+//
+// Only an op's first output has a derivative. So a call that is differentiated goes through an op
+// that stacks the factors in one tensor, and any other straight to the op that has kernels.
+#include "ops/factor_derivatives.hpp"
+#include "ops/lapack_ops.hpp"
 
 namespace tenon {
 namespace {
 
-/// Runs `factorise(matrix, result, number)` on each matrix of the call's input, with room for a
-/// result of `rows` and `columns`.
-template <class Factorise>
-void for_each_matrix(const Call& call, int64_t rows, int64_t columns, const Factorise& factorise) {
-  const WithoutLayers one_step(kAutogradLayer | kAutocastLayer);
-  const Tensor& input = call.in(0);
-  Dims shape = input.sizes().slice(0, input.dim() - 2);
-  const int64_t count = product(shape);
-  shape.append({rows, columns});
-  if (input.numel() == 0) {
-    call.out() = empty(shape, input.options());
-    return;
+/// The outputs of qr_op, eigh_op or svd_op, or the LinAlgError that they stand for.
+Results factorised(const Op& op, const Tensor& a, Attrs attrs) {
+  require_finite(op.name, a, &op == &eigh_op ? Triangle::lower : Triangle::both);
+  Results found = call_for_all(op, {a}, attrs);
+  if (&op != &qr_op) {
+    require_no_fault(op.name, found[op.outputs.size() - 1],
+                     "was not factorised: the iteration did not converge");
   }
-  admit_host_op(call.op, *impl(input).device);
-  const std::vector<double> matrices = input.detach().to(host_device()).to_vector<double>();
-  std::vector<double> results(checked_numel(shape));
-  const int64_t taken = input.numel() / count;
-  for (int64_t i = 0; i < count; ++i) {
-    factorise(std::span(matrices).subspan(i * taken, taken),
-              std::span(results).subspan(i * rows * columns, rows * columns), i);
-  }
-  const Tensor on_host = tensor(results, input.options().device(host_device()));
-  call.out() = in_shape(on_host.to(input.device()), shape);
+  return found;
 }
 
-Tensor transposed(const Tensor& x) { return x.transpose(-2, -1); }
-
-/// -outer @ middle @ outer
-Tensor negated_between(const Tensor& outer, const Tensor& middle) {
-  return -matmul(matmul(outer, middle), outer);
+/// The columns from `first` on.
+Tensor columns_from(const Tensor& x, int64_t first) {
+  return x.narrow(-1, first, x.size(-1) - first);
 }
 
-void run_inverse(const Call& call) {
-  const int64_t n = call.in(0).size(-1);
-  for_each_matrix(call, n, n, [n](auto matrix, auto result, int64_t number) {
-    std::ranges::copy(matrix, result.begin());
-    if (!invert(result, n)) {
-      fail<LinAlgError>("inv: matrix {} of the input is singular", number);
-    }
-  });
-}
+Tensor own_copy(const Tensor& part) { return part.clone(MemoryFormat::Contiguous); }
 
-const Op inverse_op({
-    .signature = "inverse(a) -> out",
-    .doc = "The inverse of each square matrix.",
+const Op qr_factors_op({
+    .signature = "qr_factors(a; full: bool) -> out",
+    .doc = "The rows of each Q, and then those of R^T.",
     .family = Family::matrix,
     .dtypes = dtypes::floating,
-    .run = run_inverse,
-    .derivatives = {{{reads::result,
-                      [](const Point& at, const Tensor& v) {
-                        return negated_between(transposed(at.result()), v);
-                      },
-                      [](const Point& at, const Tensor& v) {
-                        return negated_between(at.result(), v);
-                      }}}},
+    .run =
+        [](const Call& call) {
+          const WithoutLayers one_step(kAutogradLayer | kAutocastLayer);
+          const Results found = factorised(qr_op, call.in(0), {true, call.integer(0)});
+          call.out() = cat({found[0], transposed_matrices(found[1])}, -2);
+        },
+    .derivatives = {{{reads::result, qr_vjp, qr_jvp}}},
+});
+
+const Op eigh_factors_op({
+    .signature = "eigh_factors(a) -> out",
+    .doc = "A row of each symmetric matrix's eigenvalues, and then the rows of its eigenvectors.",
+    .family = Family::matrix,
+    .dtypes = dtypes::floating,
+    .run =
+        [](const Call& call) {
+          const WithoutLayers one_step(kAutogradLayer | kAutocastLayer);
+          const Results found = factorised(eigh_op, call.in(0), {true});
+          call.out() = cat({found[0], found[1]}, -2);
+        },
+    .derivatives = {{{reads::result, eigh_vjp, eigh_jvp}}},
 });
 
 void run_svd(const Call& call) {
-  const int64_t m = call.in(0).size(-2);
-  const int64_t n = call.in(0).size(-1);
-  for_each_matrix(call, m + 1 + n, std::min(m, n), [=](auto matrix, auto result, int64_t number) {
-    if (!std::ranges::all_of(matrix, [](double x) { return std::isfinite(x); })) {
-      fail<LinAlgError>("svd: matrix {} of the input holds NaN or an infinity", number);
-    }
-    if (!decompose_singular(matrix, m, n, result)) {
-      fail<LinAlgError>("svd: the iteration does not converge for matrix {} of the input", number);
-    }
-  });
+  const WithoutLayers one_step(kAutogradLayer | kAutocastLayer);
+  const Results found = factorised(svd_op, call.in(0), {true, call.integer(0)});
+  const Tensor& u = found[0];
+  const Tensor v = transposed_matrices(found[2]);
+  const int64_t k = found[1].size(-1);
+  call.out(0) = cat({u.narrow(-1, 0, k), found[1], v.narrow(-1, 0, k)}, -2);
+  call.out(1) = own_copy(columns_from(u, k));
+  call.out(2) = own_copy(columns_from(v, k));
 }
 
-/// The parts of the svd op's result, or of its gradient.
-struct Factors {
-  Factors(const Tensor& stacked, const Point& at) {
-    const int64_t m = at.input_shape()[at.input_shape().size() - 2];
-    const Tensor wide = Widened(stacked.dtype())(stacked);
-    u = wide.narrow(-2, 0, m);
-    s = wide.narrow(-2, m, 1);
-    v = wide.narrow(-2, m + 1, at.input_shape().back());
-  }
-
-  /// `s` is a row.
-  Tensor u, s, v;
-};
-
-/// Where singular values repeat or vanish, their vectors have no derivative. That must not spoil a
-/// gradient to which the vectors add nothing, so here 0 / 0 is 0.
-Tensor quotient(const Tensor& a, const Tensor& b) { return a / where((a == 0) & (b == 0), 1, b); }
-
-/// The part of `x` that is orthogonal to the columns of `basis`, over the singular values.
-Tensor beyond(const Tensor& basis, const Tensor& x, const Tensor& s) {
-  if (basis.size(-2) == basis.size(-1)) {
-    return zeros_like(x);
-  }
-  return quotient(x - matmul(basis, matmul(transposed(basis), x)), s);
-}
-
-/// a[i, j] / (s[j] - s[i]) / 2 and b[i, j] / (s[j] + s[i]) / 2
-std::pair<Tensor, Tensor> over_gaps_and_sums(const Tensor& a, const Tensor& b, const Tensor& s) {
-  return {quotient(a, s - transposed(s)) / 2, quotient(b, s + transposed(s)) / 2};
-}
-
-Tensor svd_vjp(const Point& at, const Tensor& gradient) {
-  const Factors f(at.result(), at);
-  const Factors g(gradient, at);
-  const auto skew = [](const Tensor& x) { return x - transposed(x); };
-  const Tensor by_u = skew(matmul(transposed(f.u), g.u));
-  const Tensor by_v = skew(matmul(transposed(f.v), g.v));
-  const auto [together, apart] = over_gaps_and_sums(by_u + by_v, by_u - by_v, f.s);
-  const Tensor left = matmul(f.u, together + apart) + f.u * g.s + beyond(f.u, g.u, f.s);
-  return matmul(left, transposed(f.v)) + matmul(f.u, transposed(beyond(f.v, g.v, f.s)));
-}
-
-Tensor svd_jvp(const Point& at, const Tensor& tangent) {
-  const Factors f(at.result(), at);
-  const Tensor change = tangent.to(f.u.dtype());
-  const Tensor along_v = matmul(change, f.v);
-  const Tensor middle = matmul(transposed(f.u), along_v);
-  const Tensor of_values = middle.diagonal(0, -2, -1);
-  const Tensor rest = middle - diag_embed(of_values);
-  const auto [together, apart] =
-      over_gaps_and_sums(rest + transposed(rest), rest - transposed(rest), f.s);
-  return cat({matmul(f.u, together + apart) + beyond(f.u, along_v, f.s), of_values.unsqueeze(-2),
-              matmul(f.v, together - apart) + beyond(f.v, matmul(transposed(change), f.u), f.s)},
-             -2);
-}
-
-// Only an op's first output has a derivative, so the three factors are one tensor.
-const Op svd_op({
-    .signature = "svd(a) -> out",
-    .doc = "The thin SVD of each matrix: the rows of U, a row of singular values, and those of V.",
+const Op svd_factors_op({
+    .signature = "svd_factors(a; full: bool) -> thin, rest_of_u, rest_of_v",
+    .doc = "The rows of each thin U, a row of singular values, and the rows of V. Then the columns "
+           "that make U and V square, which are constants, as in PyTorch.",
     .family = Family::matrix,
     .dtypes = dtypes::floating,
     .run = run_svd,
     .derivatives = {{{reads::result, svd_vjp, svd_jvp}}},
 });
 
+/// The matrices, widened and with the triangle to read below the diagonal.
+Tensor lower_of(std::string_view op, const Widened& wide, const Tensor& a, std::string_view which) {
+  const bool upper = which == "U" || which == "u";
+  if (!upper && which != "L" && which != "l") {
+    fail(R"({}: UPLO is "{}"; expected "L" or "U")", op, which);
+  }
+  return wide(upper ? transposed_matrices(a) : a);
+}
+
+void refuse_driver(std::string_view op, std::optional<std::string_view> driver) {
+  if (driver) {
+    fail(R"({}: the driver is "{}", but each backend chooses its own. Leave it out.)", op, *driver);
+  }
+}
+
 }  // namespace
 
-/// The inverse of each square matrix. A singular one is a LinAlgError. It runs on the host.
-/// @op method out
-Tensor inverse(const Tensor& self) {
-  require_floating("inv", self.dtype());
-  if (self.dim() < 2 || self.size(-1) != self.size(-2)) {
-    fail("inv: expected square matrices, not the shape {}", self.sizes());
+// NOLINTBEGIN(readability-identifier-naming): Python's keywords are PyTorch's
+
+/// Q with orthonormal columns and an upper triangular R, whose product is each matrix. With
+/// "reduced" Q has no more columns than A, with "complete" it is square, and with "r" it is empty.
+/// A matrix that is not finite is a LinAlgError.
+/// @op functional out returns=Q,R
+std::tuple<Tensor, Tensor> linalg_qr(const Tensor& A, std::string_view mode /*= "reduced"*/) {
+  const Widened wide = checked_matrices("qr", A);
+  if (mode != "reduced" && mode != "complete" && mode != "r") {
+    fail(R"(qr: the mode is "{}"; expected "reduced", "complete" or "r")", mode);
   }
-  return call(inverse_op, {self});
+  const Tensor a = wide(A);
+  Results found;
+  if (is_differentiated(a)) {
+    const Tensor stacked = call(qr_factors_op, {a}, {mode == "complete"});
+    found = {own_copy(stacked.narrow(-2, 0, a.size(-2))),
+             own_copy(transposed_matrices(stacked.narrow(-2, a.size(-2), a.size(-1))))};
+  } else {
+    found = factorised(qr_op, a, {mode != "r", mode == "complete"});
+  }
+  return {wide.narrowed(mode == "r" ? empty({0}, a.options()) : found[0]), wide.narrowed(found[1])};
 }
 
-/// The same as inverse.
-/// @op functional out
-Tensor linalg_inv(const Tensor& self) { return inverse(self); }
-
-/// The singular values of each matrix, from the greatest down. One that is not finite is a
-/// LinAlgError. It runs on the host.
-/// @op functional out
-Tensor linalg_svdvals(const Tensor& self) {
-  require_floating("svdvals", self.dtype());
-  if (self.dim() < 2) {
-    fail("svdvals: expected matrices, not the shape {}", self.sizes());
+/// The eigenvalues of each symmetric matrix, from the least up, and orthonormal eigenvectors as
+/// columns. It reads the lower triangle, or for "U" the upper. A matrix that is not finite is a
+/// LinAlgError, and so is a failure to converge.
+/// @op functional out returns=eigenvalues,eigenvectors
+std::tuple<Tensor, Tensor> linalg_eigh(const Tensor& self, std::string_view UPLO /*= "L"*/) {
+  const Widened wide = checked_squares("eigh", self);
+  const Tensor a = lower_of("eigh", wide, self, UPLO);
+  Results found;
+  if (is_differentiated(a)) {
+    const Tensor stacked = call(eigh_factors_op, {a});
+    found = {own_copy(stacked.narrow(-2, 0, 1)), own_copy(stacked.narrow(-2, 1, a.size(-1)))};
+  } else {
+    found = factorised(eigh_op, a, {true});
   }
-  return call(svd_op, {self}).select(-2, self.size(-2)).clone(MemoryFormat::Contiguous);
+  return {wide.narrowed(found[0].squeeze(-2)), wide.narrowed(found[1])};
 }
+
+/// The eigenvalues of linalg_eigh.
+/// @op functional out
+Tensor linalg_eigvalsh(const Tensor& self, std::string_view UPLO /*= "L"*/) {
+  const Widened wide = checked_squares("eigvalsh", self);
+  const Tensor a = lower_of("eigvalsh", wide, self, UPLO);
+  return wide.narrowed(is_differentiated(a) ? own_copy(call(eigh_factors_op, {a}).select(-2, 0))
+                                            : factorised(eigh_op, a, {false})[0].squeeze(-2));
+}
+
+/// U diag(S) Vh is each matrix, with S from the greatest down. U and Vh are square, or without
+/// `full_matrices` have as many vectors as S has values. A matrix that is not finite is a
+/// LinAlgError, and so is a failure to converge. `driver` must be left out.
+/// @op functional out returns=U,S,Vh
+std::tuple<Tensor, Tensor, Tensor> linalg_svd(const Tensor& A, bool full_matrices /*= true*/,
+                                              std::optional<std::string_view> driver /*= {}*/) {
+  const Widened wide = checked_matrices("svd", A);
+  refuse_driver("svd", driver);
+  const Tensor a = wide(A);
+  Results found;
+  if (is_differentiated(a)) {
+    const int64_t m = a.size(-2);
+    const Results parts = call_for_all(svd_factors_op, {a}, {full_matrices});
+    const Tensor v = cat({parts[0].narrow(-2, m + 1, a.size(-1)), parts[2]}, -1);
+    found = {cat({parts[0].narrow(-2, 0, m), parts[1]}, -1), own_copy(parts[0].narrow(-2, m, 1)),
+             own_copy(transposed_matrices(v))};
+  } else {
+    found = factorised(svd_op, a, {true, full_matrices});
+  }
+  return {wide.narrowed(found[0]), wide.narrowed(found[1].squeeze(-2)), wide.narrowed(found[2])};
+}
+
+/// The singular values of linalg_svd.
+/// @op functional out
+Tensor linalg_svdvals(const Tensor& A, std::optional<std::string_view> driver /*= {}*/) {
+  const Widened wide = checked_matrices("svdvals", A);
+  refuse_driver("svdvals", driver);
+  const Tensor a = wide(A);
+  if (is_differentiated(a)) {
+    const Tensor stacked = call_for_all(svd_factors_op, {a}, {false})[0];
+    return wide.narrowed(own_copy(stacked.select(-2, a.size(-2))));
+  }
+  return wide.narrowed(factorised(svd_op, a, {false, false})[1].squeeze(-2));
+}
+
+// NOLINTEND(readability-identifier-naming)
 
 }  // namespace tenon

@@ -26,6 +26,10 @@ tenon_add_plugin(cpu
     elementwise/elementwise.cpp
     elementwise/generators.cpp
     elementwise/optimizers.cpp
+    factorisations/lapack.cpp
+    factorisations/qr.cpp
+    factorisations/spectra.cpp
+    factorisations/systems.cpp
     lines/argmax.cpp
     lines/indexing.cpp
     lines/lines.cpp
@@ -48,7 +52,15 @@ tenon_add_plugin(cpu
     simd/tile.cpp
     windows/groups.cpp
     windows/pooling.cpp
-  LIBRARIES DNNL::dnnl hwy::hwy hwy::hwy_contrib sleef::sleef OpenMP::OpenMP_CXX)
+  LIBRARIES DNNL::dnnl hwy::hwy hwy::hwy_contrib sleef::sleef OpenMP::OpenMP_CXX ${CMAKE_DL_LIBS})
+
+# By its soname: conda-forge's liblapack is MKL once PyTorch is installed.
+find_library(TENON_OPENBLAS NAMES libopenblas.so.0 REQUIRED)
+add_library(tenon-lapack MODULE factorisations/lapack_link.cpp)
+target_link_options(tenon-lapack PRIVATE LINKER:--no-as-needed)
+target_link_libraries(tenon-lapack PRIVATE ${TENON_OPENBLAS})
+install(TARGETS tenon-lapack LIBRARY DESTINATION lib)
+add_dependencies(tenon_cpu tenon-lapack)
 
 target_include_directories(tenon_cpu PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
 target_compile_definitions(tenon_cpu PRIVATE

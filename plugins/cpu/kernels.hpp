@@ -33,6 +33,11 @@ void add_small_matmul_kernels(KernelList& kernels);
 void add_matmul_kernels(KernelList& kernels);
 void add_convolution_kernels(KernelList& kernels);
 
+// factorisations/
+void add_qr_kernels(KernelList& kernels);
+void add_system_kernels(KernelList& kernels);
+void add_spectrum_kernels(KernelList& kernels);
+
 // attention/
 void add_decoding_kernels(KernelList& kernels);
 void add_attention_kernels(KernelList& kernels);

@@ -6,6 +6,7 @@
 //   lines/        ops along one dimension    (iteration: lines.hpp and reduction.hpp)
 //   norms/        norms and cross-entropy    (sums: sums-inl.hpp)
 //   products/     matmul and convolution     (on oneDNN, or on gemm.hpp where it lacks the dtype)
+//   factorisations/  linear algebra          (on LAPACK)
 //   attention/    attention, by blocks       (on products/tile_product.hpp)
 //   windows/      pooling
 #include <tenon/plugin.h>
@@ -57,6 +58,9 @@ KernelList list_kernels() {
   add_small_matmul_kernels(kernels);  // before the general entries, which take what it declines
   add_matmul_kernels(kernels);
   add_convolution_kernels(kernels);
+  add_qr_kernels(kernels);
+  add_system_kernels(kernels);
+  add_spectrum_kernels(kernels);
   add_decoding_kernels(kernels);  // likewise
   add_attention_kernels(kernels);
   add_attention_backward_kernels(kernels);

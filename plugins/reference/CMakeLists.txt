@@ -2,7 +2,8 @@
 # a mistake with what it judges.
 add_library(reference_kernels OBJECT
   along_dim.cpp attention.cpp elementwise.cpp generators.cpp host_memory.cpp kernels.cpp matmul.cpp
-  norms.cpp optimizers.cpp softmax.cpp windows.cpp)
+  norms.cpp optimizers.cpp softmax.cpp windows.cpp
+  elimination.cpp rotations.cpp)
 target_link_libraries(reference_kernels PUBLIC Tenon::sdk)
 target_include_directories(reference_kernels INTERFACE ${CMAKE_CURRENT_SOURCE_DIR})
 set_target_properties(reference_kernels PROPERTIES

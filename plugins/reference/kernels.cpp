@@ -29,6 +29,7 @@ constexpr TenonKernel elementwise(uint32_t op, TenonDTypes dtypes,
 
 constexpr TenonDTypes all = TENON_DTYPES_ALL;
 constexpr TenonDTypes floats = TENON_DTYPES_FLOAT;
+constexpr TenonDTypes long_floats = TENON_DTYPE(TENON_FLOAT32) | TENON_DTYPE(TENON_FLOAT64);
 constexpr TenonDTypes integers = TENON_DTYPES_INTEGER;
 constexpr TenonDTypes numbers = integers | floats;
 constexpr TenonDTypes bitwise = integers | TENON_DTYPE(TENON_BOOL);
@@ -113,6 +114,13 @@ constexpr TenonKernel table[] = {
     entry(TENON_OP_MAX_POOL_BACKWARD, floats, run<max_pool_backward>),
     entry(TENON_OP_CROSS_ENTROPY, floats, run<cross_entropy>),
     entry(TENON_OP_CROSS_ENTROPY_BACKWARD, floats, run<cross_entropy_backward>),
+
+    entry(TENON_OP_QR, long_floats, run<qr>),
+    entry(TENON_OP_CHOLESKY, long_floats, run<cholesky>),
+    entry(TENON_OP_SOLVE, long_floats, run<solve>),
+    entry(TENON_OP_SOLVE_TRIANGULAR, long_floats, run<solve_triangular>),
+    entry(TENON_OP_EIGH, long_floats, run<eigh>),
+    entry(TENON_OP_SVD, long_floats, run<svd>),
 };
 
 }  // namespace

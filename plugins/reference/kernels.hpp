@@ -52,6 +52,13 @@ TenonStatus max_pool_backward(const TenonCall& call);
 TenonStatus avg_pool(const TenonCall& call);
 TenonStatus avg_pool_backward(const TenonCall& call);
 
+TenonStatus qr(const TenonCall& call);
+TenonStatus cholesky(const TenonCall& call);
+TenonStatus solve(const TenonCall& call);
+TenonStatus solve_triangular(const TenonCall& call);
+TenonStatus eigh(const TenonCall& call);
+TenonStatus svd(const TenonCall& call);
+
 TenonStatus sgd_step(const TenonCall& call);
 TenonStatus sgd_momentum_step(const TenonCall& call);
 TenonStatus adam_step(const TenonCall& call);

@@ -1,4 +1,4 @@
-"""Norms, products, inverses and singular values."""
+"""Norms, products, factorisations and linear systems."""
 
 from collections.abc import Sequence
 
@@ -6,12 +6,20 @@ from tenon import _C, Tensor, _types
 from tenon._errors import LinAlgError as LinAlgError
 from tenon._overriding import overridable
 
+cholesky = _C.linalg_cholesky
+cholesky_ex = _C.linalg_cholesky_ex
 cross = _C.linalg_cross
 diagonal = _C.linalg_diagonal
+eigh = _C.linalg_eigh
+eigvalsh = _C.linalg_eigvalsh
 inv = _C.linalg_inv
 matmul = _C.matmul
 matrix_power = _C.matrix_power
 multi_dot = _C.linalg_multi_dot
+qr = _C.linalg_qr
+solve = _C.linalg_solve
+solve_triangular = _C.linalg_solve_triangular
+svd = _C.linalg_svd
 svdvals = _C.linalg_svdvals
 vecdot = _C.linalg_vecdot
 vector_norm = _C.linalg_vector_norm

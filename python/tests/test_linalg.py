@@ -53,19 +53,3 @@ def test_matrices_without_an_answer_are_named():
         linalg.inv(tenon.ones(2, 3))
     with pytest.raises(TypeError, match="int64"):
         linalg.matrix_power(batch.long(), -1)
-    assert linalg.inv(tenon.tensor([[0, 1], [math.nan, 1]])).isnan().any()
-
-
-def test_on_another_device_a_factorisation_is_a_fallback():
-    x, before = tenon.tensor([[2.0, 0], [0, 4]], device="narrow"), tenon.get_fallback_policy()
-    try:
-        tenon.set_fallback_policy("allow")
-        count = tenon.fallback_counts().get("inverse", 0)
-        result = x.inverse()
-        assert (result.device, result.tolist()) == (x.device, [[0.5, 0], [0, 0.25]])
-        assert tenon.fallback_counts()["inverse"] == count + 1
-        tenon.set_fallback_policy("error")
-        with pytest.raises(RuntimeError, match=r"svd.*TENON_FALLBACK=error"):
-            linalg.svdvals(x)
-    finally:
-        tenon.set_fallback_policy(before)

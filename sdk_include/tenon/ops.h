@@ -586,4 +586,56 @@
 
 /* ---- Optional ops: without a kernel, they run on the host ---- */
 
+/* qr(a; vectors: bool, full: bool) -> q, r
+ * T: float32, float64.
+ * a = q r for each finite [m, n] matrix of a batch, of any rank (geqrf, orgqr). `q` is [..., m,
+ * k] with orthonormal columns, and `r` is [..., k, n] with zeros below its diagonal, whose signs
+ * are free. k is m if `full`, or else min(m, n). Without `vectors`, `q` is [..., 1, 1] and holds
+ * 0. */
+#define TENON_OP_QR 110
+#define TENON_QR_VECTORS 0
+#define TENON_QR_FULL 1
+
+/* cholesky(a) -> l, info: int32
+ * T: float32, float64.
+ * a = l l^T for each symmetric [n, n] matrix, of which only the lower triangle counts (potrf).
+ * `l` has a positive diagonal, and zeros above it. `info` is [..., 1, 1]: 0, or the order of the
+ * first leading minor that is not positive definite or holds a NaN, and then that matrix's `l`
+ * may be given any values. */
+#define TENON_OP_CHOLESKY 111
+
+/* solve(a, b) -> x, info: int32
+ * T: float32, float64.
+ * a x = b, for `a` [..., n, n] and `b` [..., n, k], with pivoting (gesv). A broadcast batch
+ * arrives as stride 0. `info` is [..., 1, 1]: positive if a pivot is exactly zero, and then that
+ * matrix's `x` may be given any values; otherwise 0. */
+#define TENON_OP_SOLVE 112
+
+/* solve_triangular(a, b; upper: bool, unit: bool) -> x
+ * T: float32, float64.
+ * As solve, where only the upper or the lower triangle of `a` counts (trsm). With `unit` its
+ * diagonal counts as ones. A zero on the diagonal leaves that matrix's `x` open. */
+#define TENON_OP_SOLVE_TRIANGULAR 113
+#define TENON_SOLVE_TRIANGULAR_UPPER 0
+#define TENON_SOLVE_TRIANGULAR_UNIT 1
+
+/* eigh(a; vectors: bool) -> w, v, info: int32
+ * T: float32, float64.
+ * a = v diag(w) v^T for each symmetric [n, n] matrix, of which only the lower triangle counts,
+ * and is finite (syevd). `w` is [..., 1, n] and ascends. The columns of `v` are orthonormal;
+ * their signs, and the basis for a repeated value, are free. Without `vectors`, `v` is [..., 1,
+ * 1] and holds 0. `info` is [..., 1, 1]: 0, or positive if the iteration did not converge. */
+#define TENON_OP_EIGH 114
+#define TENON_EIGH_VECTORS 0
+
+/* svd(a; vectors: bool, full: bool) -> u, s, vh, info: int32
+ * T: float32, float64.
+ * a = u diag(s) vh for each finite [m, n] matrix (gesdd). With k = min(m, n), `s` is [..., 1,
+ * k], descends and is not negative. `u` is [..., m, k] and `vh` [..., k, n], or if `full` both
+ * are square. The columns of `u` and the rows of `vh` are orthonormal, and as free as eigh's.
+ * Without `vectors`, both are [..., 1, 1] and hold 0. `info` is as eigh's. */
+#define TENON_OP_SVD 115
+#define TENON_SVD_VECTORS 0
+#define TENON_SVD_FULL 1
+
 #endif /* TENON_OPS_H */

@@ -28,6 +28,10 @@ def test_cpu_computes_halves_with_the_shipped_conversions(user):
     user.having(TENON_CPU_ISA="baseline").run_apart(*command)
 
 
+def test_cpu_factorises_with_the_shipped_lapack(user):
+    assert " 0 failed" in user.run("tenon", "conform", "--op", "qr,svd", "--level", "smoke")
+
+
 def test_a_new_c_plugin_passes_and_installs_where_it_is_found(user, tmp_path):
     user.run("tenon", "new", "plain", "--lang", "c", cwd=tmp_path)
     build = tmp_path / "build"
@@ -60,11 +64,12 @@ def test_pkg_config_has_the_flags_for_a_plugin_and_a_program(machine, prefix, ou
 
 def test_each_library_has_a_name_of_its_own_and_a_licence(prefix):
     owners = {"libdnnl": "onednn", "libhwy": "libhwy", "libgomp": "libgomp"}
-    owners |= {"libhwy_contrib": "libhwy"}
-    shipped = {file.name for file in prefix.glob("lib/*.so*")} - {"libtenon.so"}
+    owners |= {"libhwy_contrib": "libhwy", "libopenblasp": "libopenblas"}
+    owners |= {"libgfortran": "libgfortran5", "libquadmath": "libgcc"}
+    shipped = {file.name for file in prefix.glob("lib/*.so*")} - {"libtenon.so", "libtenon-lapack.so"}
     assert len(shipped) >= 8
     for name in shipped:
-        library = re.fullmatch(r"(\w+)-tenon-[0-9a-f]{8}\.so[.\d]*", name)[1]
+        library = re.fullmatch(r"(\w+)(?:-r[\d.]+)?-tenon-[0-9a-f]{8}\.so[.\d]*", name)[1]
         if library != "libnewer_symbols":
             owner = owners.get(library, library.removeprefix("lib"))
             assert files_in(prefix / "share/licenses/tenon" / owner), name

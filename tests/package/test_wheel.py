@@ -53,6 +53,17 @@ def test_no_binary_needs_more_than_the_tag_promises(machine, wheel, site):
         assert [*map(int, version.split("."))] <= [*map(int, newest[family].split("."))], family
 
 
+def test_a_factorisation_loads_the_wheels_own_lapack(activated):
+    program = """
+import tenon
+print(tenon.linalg.cholesky(tenon.tensor([[4.0, 2], [2, 10]])).tolist())
+print(*{line.split()[-1] for line in open("/proc/self/maps") if "openblas" in line})
+"""
+    factor, library = activated.run_apart("python", "-c", program).splitlines()
+    assert factor == "[[2.0, 0.0], [1.0, 3.0]]"
+    assert re.fullmatch(r"\S*/tenon/lib/libopenblas\S*-tenon-\S*", library)
+
+
 def test_python_computes_and_raises_with_nothing_of_the_checkout(activated):
     program = """
 import tenon

@@ -60,7 +60,31 @@ def _rebind(wrapper, library):
     )
 
 
+def _thin_magnitudes(u, s, vh):
+    """With zeros for the vectors that only complete a basis."""
+    k = s.shape[-1]
+    u, vh = u.abs(), vh.abs()
+    u[..., k:] = vh[..., k:, :] = 0
+    return u, s, vh
+
+
+# What is settled of results whose signs are free.
+SETTLED = {"linalg.eigh": lambda w, v: (w, v.abs()), "linalg.svd": _thin_magnitudes}
+
+
+def _settled(function, settle):
+    def call(*args, **kwargs):
+        results = function(*args, **kwargs)
+        if "out" not in kwargs:
+            return settle(*results)
+        return [out.copy_(x) for out, x in zip(results, settle(*results), strict=True)]
+
+    return call
+
+
 def _form(name, theirs, path):
+    if path in SETTLED:
+        return Form(name, *(_settled(f, SETTLED[path]) for f in (theirs, find(tenon, path))))
     if _is_wrapper(theirs):
         return Form(name, _rebind(theirs, torch), _rebind(theirs, tenon))
 

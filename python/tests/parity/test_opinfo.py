@@ -14,7 +14,10 @@ pytestmark = pytest.mark.filterwarnings("ignore")
 
 AGREEING = 490
 # These invert or factorise, which only the host does. CTest forbids every other fallback.
-ON_THE_HOST = ("norm.nuc", "linalg.norm", "linalg.matrix_", "linalg.inv", "linalg.svdvals")
+ON_THE_HOST = (
+    *("norm.nuc", "linalg.norm", "linalg.matrix_", "linalg.inv", "linalg.svd", "linalg.qr"),
+    *("linalg.cholesky", "linalg.solve", "linalg.eig"),
+)
 
 
 @functools.cache

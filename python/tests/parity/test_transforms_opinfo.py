@@ -35,7 +35,11 @@ REFUSED = {
     "resize_": "cannot resize a batched tensor",
 }
 # PyTorch's forward mode is inexact for the first, and gives zeros for the second.
-BY_REVERSE_MODE = ("logcumsumexp", "scatter_reduce.prod")
+BY_REVERSE_MODE = (
+    *("logcumsumexp", "scatter_reduce.prod"),
+    # For these it takes every tangent to be symmetric.
+    *("linalg.cholesky", "linalg.cholesky_ex", "linalg.eigh"),
+)
 
 
 def is_tensor(value):
