@@ -7,6 +7,7 @@
 #include "checks/matrices.hpp"
 #include "checks/values.hpp"
 #include "dispatch/dispatch.hpp"
+#include "numerics/residuals.hpp"
 
 namespace tenon::cli {
 namespace {
@@ -45,6 +46,24 @@ double tolerance(DType dtype, uint32_t numerics) {
   }
   return dtype == kFloat32 || (numerics & TENON_NUMERICS_APPROXIMATE_FUNCTIONS) != 0 ? 0x1p-11
                                                                                      : 0x1p-32;
+}
+
+/// Their signs are free, so they cannot be compared element by element.
+void check_factors(detail::JudgedCall call, detail::Attrs attrs, TensorList inputs, TensorList got,
+                   TensorList wanted) {
+  std::vector<HostArray> given(inputs.size());
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    call.inputs.push_back(&(given[i] = download(inputs[i])));
+  }
+  std::vector<HostArray> factors;
+  std::vector<detail::Expectation> expected;
+  for (size_t i = 0; i < got.size(); ++i) {
+    factors.push_back(download(got[i]));
+    expected.push_back({.values = download(wanted[i])});
+  }
+  if (const std::string flaw = flaw_in_factors(call, attrs, expected, factors); !flaw.empty()) {
+    detail::fail("{}", flaw);
+  }
 }
 
 }  // namespace
@@ -108,6 +127,11 @@ bool Workload::check() const {
   }
   Workload yardstick(problem_, host_device());
   yardstick.call();
+  if (is_factorisation(*problem_.op)) {
+    check_factors({.op = *problem_.op, .dtype = problem_.dtype, .numerics = numerics}, attrs_.get(),
+                  inputs_, outputs_, yardstick.outputs_);
+    return true;
+  }
   for (size_t i = 0; i < outputs_.size(); ++i) {
     const std::string_view name = problem_.op->outputs[i].name;
     const Tensor got = outputs_[i].to(host_device());

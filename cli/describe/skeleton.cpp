@@ -165,7 +165,7 @@ Lines geometry(const Op& op, Language language) {
       if (op.optional) {
         return {fmt::format("const int64_t m = {};", size(0, "-2")),
                 fmt::format("const int64_t n = {};", size(0, "-1")),
-                comment("Element (i, j) of matrix number s is a[(s * m + i) * n + j].")};
+                comment("Element (i, j) of matrix k is a[(k * m + i) * n + j].")};
       }
       return {fmt::format("const int64_t m = {};", size(0, "-2")),
               fmt::format("const int64_t k = {};", size(0, "-1")),

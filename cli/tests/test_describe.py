@@ -128,6 +128,10 @@ def test_a_wrong_call_gives_one_message(shell):
     assert "--missing" in shell.refusal("tenon ops --describe add --missing")
 
 
+def test_an_optional_op_without_a_kernel_has_nothing_to_check(shell):
+    assert "no kernel for this optional op" in shell.refusal("TENON_BACKEND=sim tenon conform --op qr")
+
+
 def test_missing_lists_the_dtypes_that_no_kernel_serves(shell):
     # It has add and mul in float32, and no copy through which to widen.
     listing = shell("TENON_BACKEND=$BUILD/samples/libtenon_minimal.so tenon ops --missing")

@@ -105,6 +105,10 @@ void require_each_subject(const BackendInfo& backend, const Selection& selection
     const auto is_of_it = [&](const Case& c) {
       return c.subject == subject || (c.is_of_op() && op_labelled(c.subject).name == subject);
     };
+    const auto is_left_to_the_host = [&](const LabelledOp& labelled) {
+      return labelled.label == subject && labelled.op.optional &&
+             std::ranges::count(backend.kernels, labelled.op.id, &KernelDescription::op) == 0;
+    };
     // One list may serve a run for each dtype, although some of its ops lack some of those.
     const auto lacks_the_dtypes = [&](const LabelledOp& labelled) {
       const auto takes = [&](DType dtype) { return contains(labelled.op.dtypes, dtype); };
@@ -114,6 +118,11 @@ void require_each_subject(const BackendInfo& backend, const Selection& selection
     if (std::ranges::count(all_rules(), subject, &Rule::number) == 0 &&
         std::ranges::none_of(cases, is_of_it) &&
         std::ranges::none_of(labelled_ops(), lacks_the_dtypes)) {
+      if (std::ranges::any_of(labelled_ops(), is_left_to_the_host)) {
+        fail<SetupError>(
+            "--op {}: {} has no kernel for this optional op, so there is nothing to check", subject,
+            backend.path);
+      }
       fail<SetupError>("--op {}: no case of it for {} matches the filters: {}", subject,
                        backend.path, why_nothing(selection));
     }

@@ -6,7 +6,7 @@ import threading
 import numpy as np
 import pytest
 import scipy.linalg
-from processes import faulty, python, run
+from processes import TENON, faulty, python, run
 
 import tenon
 from tenon import linalg
@@ -160,6 +160,12 @@ def test_a_comparison_passes_other_signs_and_catches_wrong_ones(tmp_path):
     assert "the residual is too large" in done.stderr
 
 
+def test_a_benchmark_passes_other_signs_and_catches_wrong_ones(tmp_path):
+    command = [TENON, "bench", "--op", "svd", "--size", "tiny"]
+    run(tmp_path, command, **faulty("other_signs_and_bases"))
+    assert "residual" in run(tmp_path, command, status=1, **faulty("signs_of_u_alone")).stdout
+
+
 @pytest.mark.parametrize(
     ("call", "error", "message"),
     [
@@ -186,7 +192,7 @@ def test_a_wrong_call_says_why(call, error, message):
 @each_function
 def test_both_modes_of_differentiation_agree_with_differences(function):
     a = tenon.tensor(definite(2, 3, 3), requires_grad=True)
-    assert tenon.autograd.gradcheck(lambda x: function(x + x.mT), (a,), check_forward_ad=True)
+    assert tenon.autograd.gradcheck(lambda x: function(x + x.mT), (a,))
     forward, reverse = tenon.func.jacfwd(function)(a), tenon.func.jacrev(function)(a)
     assert_near(forward.detach(), reverse.detach().numpy(), 1e-10)
 
@@ -263,10 +269,11 @@ def test_lapack_calls_nothing_of_another_blas_in_the_process(tmp_path):
     program = """
         import ctypes, os, torch
         ctypes.CDLL("libblas.so.3", mode=os.RTLD_GLOBAL)
-        tenon.linalg.svd(tenon.randn(200, 200))
-        print("then PyTorch", flush=True)
-        torch.linalg.svd(torch.randn(200, 200))
+        for library in tenon, torch:
+            print("next:", flush=True)
+            library.linalg.svd(library.randn(200, 200))
+            ctypes.CDLL(None).fflush(None)
     """
-    ours, theirs = run(tmp_path, python(program), MKL_VERBOSE=1).stdout.split("then PyTorch")
+    _, ours, theirs = run(tmp_path, python(program), MKL_VERBOSE=1).stdout.split("next:")
     assert "MKL_VERBOSE" in theirs
     assert "MKL_VERBOSE" not in ours

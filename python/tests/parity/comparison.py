@@ -31,6 +31,9 @@ class MismatchError(AssertionError):
 def tolerances(entry=None):
     """(rtol, atol) by dtype: torch.testing's defaults, and the entry's own for the CPU."""
     result = {dtype: default_tolerances(dtype) for dtype in DTYPES}
+    if entry and entry.name == "linalg.svd":
+        # The vectors' gradient divides each LAPACK's own rounding by the gaps between the values.
+        result[torch.float32] = (1e-4, 1e-4)
     for info in entry.decorators if entry else ():
         if (
             getattr(info, "device_type", None) not in (None, "cpu")

@@ -38,7 +38,7 @@ REFUSED = {
 BY_REVERSE_MODE = (
     *("logcumsumexp", "scatter_reduce.prod"),
     # For these it takes every tangent to be symmetric.
-    *("linalg.cholesky", "linalg.cholesky_ex", "linalg.eigh"),
+    *("linalg.cholesky", "linalg.cholesky_ex", "linalg.eigh", "linalg.eigvalsh"),
 )
 
 
