@@ -196,7 +196,9 @@ SQUARES = ((16, 16), (200, 200), (1000, 8, 8))
 factorisation("linalg.qr", lambda f, a: f.qr(a).R.abs(), *SQUARES, (100_000, 32))
 factorisation("linalg.cholesky", lambda f, a: f.cholesky(a), *SQUARES)
 factorisation("linalg.solve", lambda f, a: f.solve(a, a), *SQUARES)
-factorisation("linalg.solve_triangular", lambda f, a: f.solve_triangular(a, a, upper=True), *SQUARES)
+factorisation(
+    "linalg.solve_triangular", lambda f, a: f.solve_triangular(a, a, upper=True), *SQUARES
+)
 factorisation("linalg.eigh", lambda f, a: f.eigh(a).eigenvalues, *SQUARES)
 factorisation("linalg.svd", lambda f, a: f.svd(a).S, *SQUARES)
 

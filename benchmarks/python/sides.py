@@ -14,7 +14,7 @@ from typing import Any
 from rows import Row
 
 # A projection of rounding errors is about their norm. These are many times that.
-TOLERANCES = {"float32": 1e-3, "bfloat16": 4e-2}
+TOLERANCES = {"float64": 1e-6, "float32": 1e-3, "bfloat16": 4e-2}
 SECONDS_A_TURN = 0.03
 
 

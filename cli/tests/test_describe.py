@@ -129,7 +129,9 @@ def test_a_wrong_call_gives_one_message(shell):
 
 
 def test_an_optional_op_without_a_kernel_has_nothing_to_check(shell):
-    assert "no kernel for this optional op" in shell.refusal("TENON_BACKEND=sim tenon conform --op qr")
+    assert "no kernel for this optional op" in shell.refusal(
+        "TENON_BACKEND=sim tenon conform --op qr"
+    )
 
 
 def test_missing_lists_the_dtypes_that_no_kernel_serves(shell):

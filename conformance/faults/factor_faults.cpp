@@ -30,7 +30,8 @@ TenonStatus q_by_substitution(Call call, Run right) {
   const Matrices r(call.outputs[1]);
   for (int64_t s = 0; s < a.count() && q.rows == a.rows && q.columns == a.columns; ++s) {
     for (int64_t k = 0; k < a.rows * a.columns && call.attrs[TENON_QR_VECTORS].as.i != 0; ++k) {
-      const auto [i, j] = std::div(k, a.columns);
+      const int64_t i = k / a.columns;
+      const int64_t j = k % a.columns;
       double rest = a.get(s, i, j);
       for (int64_t p = 0; p < j; ++p) {
         rest -= q.get(s, i, p) * r.get(s, p, j);

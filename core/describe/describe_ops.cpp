@@ -108,7 +108,8 @@ void print_header() {
   for (size_t i = 0; i < kCombinerNames.size(); ++i) {
     fmt::print("#define TENON_COMBINE_{} {}\n", upper(kCombinerNames[i]), i);
   }
-  fmt::print("\n/* ---- Primitives: with all of them, only optional ops leave the device ---- */\n");
+  fmt::print(
+      "\n/* ---- Primitives: with all of them, only optional ops leave the device ---- */\n");
   print_declarations(OpKind::primitive);
   fmt::print("\n/* ---- Fused ops: optional, since the host can decompose them ---- */\n");
   print_declarations(OpKind::fused);

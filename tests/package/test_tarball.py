@@ -66,7 +66,10 @@ def test_each_library_has_a_name_of_its_own_and_a_licence(prefix):
     owners = {"libdnnl": "onednn", "libhwy": "libhwy", "libgomp": "libgomp"}
     owners |= {"libhwy_contrib": "libhwy", "libopenblasp": "libopenblas"}
     owners |= {"libgfortran": "libgfortran5", "libquadmath": "libgcc"}
-    shipped = {file.name for file in prefix.glob("lib/*.so*")} - {"libtenon.so", "libtenon-lapack.so"}
+    shipped = {file.name for file in prefix.glob("lib/*.so*")} - {
+        "libtenon.so",
+        "libtenon-lapack.so",
+    }
     assert len(shipped) >= 8
     for name in shipped:
         library = re.fullmatch(r"(\w+)(?:-r[\d.]+)?-tenon-[0-9a-f]{8}\.so[.\d]*", name)[1]

@@ -50,7 +50,7 @@ struct Lapack {
 template <class T>
 const Lapack<T>& lapack();
 
-// LAPACK may be called only during the life of one, which says how many threads OpenBLAS may use.
+// LAPACK may compute only during the life of one, which says how many threads OpenBLAS may use.
 // With one, as for all but large matrices, it has no threads at all to compete with OpenMP's, and
 // any threads may call it at once. With more, other calls wait, since that number is global.
 class LapackThreads {
