@@ -47,7 +47,7 @@ def test_every_ops_skeleton_compiles_takes_its_operands_and_says_that_it_is_not_
 ):
     build(shell, language, [skeleton(shell, op, language) for op in OPS])
     # In a 16-bit float, an operand that is `wide` has another type than T.
-    dtypes = "--dtype bfloat16,int32" if language == "cpp" else ""
+    dtypes = "--dtype bfloat16,int32,float32" if language == "cpp" else ""
     rows = shell(f"tenon bench --size tiny {dtypes}", status=1)
     for op in OPS:
         assert re.search(rf"^{op} .*FAILED: .*\b{op} is not written yet", rows, re.M), rows
@@ -128,6 +128,12 @@ def test_a_wrong_call_gives_one_message(shell):
     assert "--missing" in shell.refusal("tenon ops --describe add --missing")
 
 
+def test_an_optional_op_without_a_kernel_has_nothing_to_check(shell):
+    assert "no kernel for this optional op" in shell.refusal(
+        "TENON_BACKEND=sim tenon conform --op qr"
+    )
+
+
 def test_missing_lists_the_dtypes_that_no_kernel_serves(shell):
     # It has add and mul in float32, and no copy through which to widen.
     listing = shell("TENON_BACKEND=$BUILD/samples/libtenon_minimal.so tenon ops --missing")
@@ -135,4 +141,5 @@ def test_missing_lists_the_dtypes_that_no_kernel_serves(shell):
     assert re.search(r"^exp +floats$", listing, re.M)
     assert "relu" not in listing
     assert "39 of 39 primitives" in listing
+    assert re.search(r"^Optional, and on the host without a kernel: qr, chol", listing, re.M)
     assert shell("TENON_BACKEND=reference tenon ops --missing").startswith("No primitive runs")

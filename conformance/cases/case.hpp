@@ -71,7 +71,16 @@ enum class Domain : uint8_t {
   probability,
   mask,
   offset,
-  offsets
+  offsets,
+  // Of matrices.
+  definite,
+  indefinite,
+  dominant,
+  invertible,
+  singular,
+  deficient,
+  clustered,
+  graded,
 };
 
 /// Which values an input holds.

@@ -13,8 +13,11 @@ from .entries import ALL, SHARED
 pytestmark = pytest.mark.filterwarnings("ignore")
 
 AGREEING = 490
-# Only the host transforms, inverts or factorises. CTest forbids every other fallback.
-ON_THE_HOST = ("fft.", "norm.nuc", "linalg.norm", "linalg.matrix_", "linalg.inv", "linalg.svdvals")
+# These transform, invert or factorise, which only the host does. CTest forbids other fallbacks.
+ON_THE_HOST = (
+    *("norm.nuc", "linalg.norm", "linalg.matrix_", "linalg.inv", "linalg.svd", "linalg.qr"),
+    *("linalg.cholesky", "linalg.solve", "linalg.eig", "fft."),
+)
 
 
 @functools.cache
