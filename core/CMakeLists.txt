@@ -4,8 +4,8 @@ find_package(nlohmann_json 3 REQUIRED)
 find_package(Python3 3.10 REQUIRED COMPONENTS Interpreter)
 
 # The subsystems, lowest first. Each includes only those before it.
-set(subsystems runtime tensor dispatch validation numerics ops autograd amp optim nn transforms io
-    observe)
+set(subsystems runtime tensor dispatch validation numerics ops quantized autograd amp optim nn
+    transforms io observe)
 foreach(subsystem IN LISTS subsystems)
   file(GLOB ${subsystem}_sources CONFIGURE_DEPENDS ${subsystem}/*.cpp)
   list(FILTER ${subsystem}_sources EXCLUDE REGEX "_test\\.cpp$")
@@ -93,7 +93,7 @@ foreach(subsystem IN LISTS subsystems)
 endforeach()
 
 # The same tests, with every new tensor on a device that runs late and that the host cannot touch.
-foreach(subsystem ops autograd amp optim nn transforms io)
+foreach(subsystem ops quantized autograd amp optim nn transforms io)
   add_test(NAME ${subsystem}_test_on_sim COMMAND ${subsystem}_test --gtest_brief=1)
   set_tests_properties(${subsystem}_test_on_sim PROPERTIES ENVIRONMENT
     "TENON_BACKEND=sim;TENON_OPTIONS=sim.delay=1;TENON_FALLBACK=error;TENON_PLUGIN_PATH=${TENON_TEST_PLUGIN_DIR}")

@@ -160,6 +160,20 @@ for dtype in ("float32", "bfloat16"):
             f"linear {m}x{k}x{n}", lambda b, *xs: b.F.linear(*xs), (m, k), (n, k), (n,), dtype=dtype
         )
 
+
+def int8_product(m: int, k: int, n: int, weight_by_columns: bool) -> None:
+    def make(b: Bench) -> Step:
+        x, y = b.values(m, k, scale=127), b.values(k, n, scale=127)
+        y = by_columns(b, y) if weight_by_columns else y
+        return lambda: b.t._int_mm(x, y)
+
+    ROWS.append(Row("kernels", f"_int_mm {m}x{k}x{n}", "int8", make))
+
+
+int8_product(2048, 2048, 2048, weight_by_columns=False)
+int8_product(512, 768, 3072, weight_by_columns=False)
+int8_product(1, 2048, 8192, weight_by_columns=True)
+
 for layout in ("nchw", "nhwc"):
     last = layout == "nhwc"
     for images, kernel in (((8, 64, 56, 56), (64, 64, 3, 3)), ((7, 37, 45, 29), (83, 37, 5, 5))):

@@ -56,6 +56,7 @@ const std::vector<Pattern>& patterns() {
       {"matmul", "{square} {square}", Work::square},
       {"matmul", "[1,{side}] {square}", Work::vector, "vector"},
       {"matmul_bias", "{square} {square} [{side}]", Work::square},
+      {"int8_matmul", "{square} {square}", Work::square},
       {"softmax", "{x} dim=1"},
       {"log_softmax", "{x} dim=1"},
       {"softmax_backward", "{x}:unit {x}:probability dim=1"},

@@ -17,9 +17,10 @@ using Json = nlohmann::json;
 using tenon::detail::fail;
 
 constexpr const char* kMetadataKey = "__metadata__";
-/// In the order of DType.
-constexpr std::array<std::string_view, kAllDTypes.size()> kDTypeNames = {
-    "BOOL", "U8", "I8", "I16", "I32", "I64", "F16", "BF16", "F32", "F64"};
+/// In the order of DType. The format has no complex128, and no quantized dtype.
+constexpr std::array<std::string_view, static_cast<size_t>(kQInt8)> kDTypeNames = {
+    "BOOL", "U8",  "I8",  "I16", "I32", "I64",     "F16",
+    "BF16", "F32", "F64", "C64", "",    "F8_E4M3", "F8_E5M2"};
 
 /// Takes the header token by token, so that nothing is built for what has no place in it, and a
 /// name that comes twice is seen.
@@ -85,10 +86,10 @@ class HeaderParser final : public Json::json_sax_t {
       return unexpected("a string");
     }
     const auto found = std::ranges::find(kDTypeNames, text);
-    if (found == kDTypeNames.end()) {
+    if (found == kDTypeNames.end() || text.empty()) {
       refuse(path_, "\"{:.200}\" has the dtype {:.50}, which Tenon does not have", name_, text);
     }
-    entry_.dtype = kAllDTypes[static_cast<size_t>(found - kDTypeNames.begin())];
+    entry_.dtype = static_cast<DType>(found - kDTypeNames.begin());
     return true;
   }
 

@@ -14,6 +14,11 @@ void save_file(const Tensors& tensors, const std::filesystem::path& path, Metada
     if (!tensor.defined()) {
       tenon::detail::fail<ValueError>("save: \"{}\" is no tensor", name);
     }
+    if (tensor.is_quantized()) {
+      tenon::detail::fail<TypeError>(
+          "save: \"{}\" is {}, which safetensors lacks. Save its int_repr(), scale and zero point.",
+          name, tensor.dtype());
+    }
     entries.push_back({.name = name, .dtype = tensor.dtype(), .shape = tensor.sizes().vec()});
   }
   // With the widest elements first, every tensor is aligned.

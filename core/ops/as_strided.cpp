@@ -147,10 +147,14 @@ Tensor view(const Tensor& self, DType dtype) {
     return hidden(view(exposed(self, examples), dtype), examples.level);
   }
   const DeviceState& device = *impl(self).device;
-  if (!contains(device.info.dtypes, dtype)) {
+  if (is_quantized(dtype)) {
+    fail<TypeError>("view: {} needs a scale. Use _make_per_tensor_quantized_tensor().", dtype);
+  }
+  if (!contains(device.info.dtypes, carrier_of(dtype))) {
     fail<TypeError>("view: {} has no {}", device.label, dtype);
   }
-  if (device.has_shaped_buffers()) {
+  const bool same_bytes = element_size(dtype) == 1 && carrier_of(dtype) == carrier_of(self.dtype());
+  if (device.has_shaped_buffers() && !same_bytes) {
     fail("view: {} keeps {} in a format of its own, which cannot be read as {}. View it on cpu.",
          device.label, self.dtype(), dtype);
   }

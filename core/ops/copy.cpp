@@ -161,6 +161,9 @@ Scalar Tensor::item() const {
     fail("item: a tensor of the shape {} is not one element", sizes());
   }
   refuse_batched("item", *this);
+  if (is_quantized()) {
+    return dequantize().item();
+  }
   int64_t element = 0;
   download(&element, *this);
   return load_element(dtype(), &element);
@@ -169,6 +172,10 @@ Scalar Tensor::item() const {
 void Tensor::read(DType as, void* target) const {
   refuse_batched("to_vector", *this);
   if (numel() == 0) {
+    return;
+  }
+  if (is_carried_in_a_byte(dtype())) {
+    detach().dequantize().read(as, target);
     return;
   }
   if (as == dtype() && is_contiguous() && as != kBool) {

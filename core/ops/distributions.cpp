@@ -33,6 +33,9 @@ Tensor drawn_like(const Tensor& self, const TensorOptions& options, MemoryFormat
 /// The end of the run of integers from 0 that `x` holds, as far as an int64 can state it.
 int64_t end_of_integers(const Tensor& x) {
   const DType dtype = x.dtype() == kInt64 && narrows_int64(x.device()) ? kInt32 : x.dtype();
+  if (is_carried(dtype)) {
+    fail<TypeError>("random_ does not take {}", dtype);
+  }
   constexpr std::array<int64_t, kAllDTypes.size()> kEnds = {
       2,         1 << 8,        1 << 7,       1 << 15,       1LL << 31,
       INT64_MAX, (1 << 11) + 1, (1 << 8) + 1, (1 << 24) + 1, (1LL << 53) + 1};

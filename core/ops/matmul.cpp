@@ -90,6 +90,24 @@ const Op matmul_bias_op({
     .samples = "[3,4] [4,5] [5]\n[33,65] [65,17] [17]\n[2,0] [0,3] [3]",
 });
 
+const Op int8_matmul_op({
+    .signature = "int8_matmul(a, b) -> out: int32",
+    .id = 106,
+    .doc = "matmul, with every product and sum in int32. Nothing saturates, and a sum wraps.",
+    .family = Family::matrix,
+    .dtypes = set_of(kInt8),
+    .shape = product_shape,
+    .decompose = [](const Call& call) -> Results {
+      return matmul(converted(call.in(0), kInt32), converted(call.in(1), kInt32));
+    },
+    .samples = "[3,4] [4,5]\n"
+               "[1,7] [7,1]\n"
+               "[2,5,3] [2,3,4]\n"
+               "[33,65] [65,17]\n"
+               "[5,1301] [1301,3]\n"
+               "[2,0] [0,3]",
+});
+
 void expect_dims(std::string_view op, int64_t rank, const Tensor& a, const Tensor& b) {
   if (a.dim() != rank || b.dim() != rank) {
     fail("{}: expected {} dimensions in both, not the shapes {} and {}. Use matmul().", op, rank,
@@ -149,6 +167,15 @@ Widened one_dtype(std::string_view op, const Tensor& self, const Tensor& a, cons
 Tensor mm(const Tensor& self, const Tensor& mat2, Out out) {
   expect_dims("mm", 2, self, mat2);
   return call(matmul_op, {self, mat2}, {}, out);
+}
+
+/// The product of two int8 matrices, in int32. It is exact for up to 131,071 terms, and then wraps.
+/// @op out
+Tensor _int_mm(const Tensor& self, const Tensor& mat2, Out out) {
+  if (self.dim() != 2 || mat2.dim() != 2) {
+    fail("_int_mm: expected two matrices, not the shapes {} and {}", self.sizes(), mat2.sizes());
+  }
+  return call(int8_matmul_op, {self, mat2}, {}, out);
 }
 
 /// The products of two batches of matrices.

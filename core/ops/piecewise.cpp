@@ -136,7 +136,8 @@ const Op nextafter_op({
 
 /// An integer is whole already.
 Tensor whole(const Op& op, const Tensor& self, Out out) {
-  return self.is_floating_point() ? call(op, {self}, {}, out) : deliver(op.name, self.clone(), out);
+  return contains(dtypes::bits, self.dtype()) ? deliver(op.name, self.clone(), out)
+                                              : call(op, {self}, {}, out);
 }
 
 }  // namespace

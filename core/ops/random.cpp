@@ -91,7 +91,7 @@ Tensor next_fractions(IntArrayRef size, DType dtype, Device device) {
 
 DType floating_dtype(std::string_view op, const TensorOptions& options) {
   const DType dtype = options.dtype_opt().value_or(get_default_dtype());
-  if (!is_floating_point(dtype)) {
+  if (!contains(dtypes::floating, dtype)) {
     fail<TypeError>("{} does not make {}; it makes {}", op, dtype, dtype_names(dtypes::floating));
   }
   return dtype;

@@ -63,7 +63,8 @@ class Subscript {
     } else if (const auto* truth = index.as<bool>()) {
       pick(full({}, *truth, view.device()));
     } else if (const auto* tensor = index.as<Tensor>()) {
-      if (selects_ && tensor->dim() == 0 && !is_mask(*tensor) && !tensor->is_floating_point()) {
+      if (selects_ && tensor->dim() == 0 && !is_mask(*tensor) &&
+          contains(dtypes::integer, tensor->dtype())) {
         view = view.select(dim_, tensor->item<int64_t>());
       } else {
         pick(sent_to(*tensor, view.device()));

@@ -72,7 +72,9 @@ std::string Device::str() const { return state_->label; }
 
 std::string_view Device::name() const { return state_->info.name; }
 
-bool Device::supports(DType dtype) const { return detail::contains(state_->info.dtypes, dtype); }
+bool Device::supports(DType dtype) const {
+  return detail::contains(state_->info.dtypes, detail::carrier_of(dtype));
+}
 
 const TenonExtension* Device::extension(std::string_view name, uint32_t version) const {
   for (const TenonExtension* table : state_->plugin.extensions) {

@@ -9,6 +9,7 @@
 #include <ostream>
 
 #include "runtime/fail.hpp"
+#include "runtime/float8.hpp"
 
 namespace tenon {
 
@@ -33,12 +34,19 @@ void set_default_dtype(DType dtype) {
   if (!is_floating_point(dtype)) {
     detail::fail<TypeError>("set_default_dtype: expected a floating-point dtype, not {}", dtype);
   }
+  if (is_float8(dtype)) {
+    detail::fail<TypeError>("set_default_dtype: no op computes in {}", dtype);
+  }
   default_dtype.store(dtype, std::memory_order_relaxed);
 }
 
 DType promote_types(DType a, DType b) {
   const DType low = std::min(a, b);
   const DType high = std::max(a, b);
+  if (detail::is_carried_in_a_byte(high) && low != high && low != kBool) [[unlikely]] {
+    detail::fail<TypeError>("{} and {} have no common dtype. Convert one with {}.", a, b,
+                            is_quantized(high) ? "dequantize()" : "to()");
+  }
   if (low == kUInt8 && high == kInt8) {
     return kInt16;
   }
@@ -129,6 +137,9 @@ void store_element(Scalar value, DType dtype, void* target) {
     case kFloat16:
     case kBFloat16:
       return store(half_format(dtype).encode(value.to<double>()), target);
+    case kFloat8E4M3FN:
+    case kFloat8E5M2:
+      return store(float8_format(dtype).encode(value.to<float>()), target);
     case kFloat32:
       return store(value.to<float>(), target);
     case kFloat64:
@@ -155,6 +166,9 @@ Scalar load_element(DType dtype, const void* source) {
     case kFloat16:
     case kBFloat16:
       return half_format(dtype).decode(load<uint16_t>(source));
+    case kFloat8E4M3FN:
+    case kFloat8E5M2:
+      return float8_format(dtype).decode(load<uint8_t>(source));
     case kFloat32:
       return load<float>(source);
     case kFloat64:

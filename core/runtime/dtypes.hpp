@@ -24,6 +24,8 @@ inline constexpr size_t kDTypeCount = static_cast<size_t>(kQUInt8) + 1;
 /// of two floats, and the others as one byte.
 constexpr bool is_carried(DType dtype) { return dtype > kFloat64; }
 
+constexpr bool is_carried_in_a_byte(DType dtype) { return dtype >= kFloat8E4M3FN; }
+
 constexpr DType carrier_of(DType dtype) {
   if (is_complex(dtype)) {
     return dtype == kComplexFloat ? kFloat32 : kFloat64;

@@ -26,6 +26,9 @@ StorageRef borrow_storage(DeviceState& device, void* address, uint64_t bytes,
 }
 
 void destroy(Storage* storage) noexcept {
+  if (storage->quantizer) [[unlikely]] {
+    storage->quantizer.reset();
+  }
   if (!storage->is_borrowed()) [[likely]] {
     storage->device->allocator.release(storage);
     return;

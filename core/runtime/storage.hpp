@@ -4,6 +4,7 @@
 #include <atomic>
 #include <cstdint>
 #include <functional>
+#include <memory>
 #include <tenon/dtype.hpp>
 #include <utility>
 #include <vector>
@@ -15,6 +16,7 @@ namespace tenon::detail {
 class DeviceState;
 class StreamState;
 struct Plugin;
+struct StoredQuantizer;
 
 /// The array that a shaped buffer was allocated for.
 struct BufferForm {
@@ -44,6 +46,8 @@ struct Storage {
   const Plugin* pinned_by = nullptr;
   /// Set on a device with shaped buffers, where a storage is a whole buffer.
   const BufferForm* form = nullptr;
+  /// What the bytes stand for, to the tensors over them that have a quantized dtype.
+  std::shared_ptr<const StoredQuantizer> quantizer;
 
   bool is_borrowed() const { return stream == nullptr; }
   /// Not a locked increment: writes to one tensor from two threads are a race already.

@@ -12,6 +12,10 @@ namespace {
 template <class Managed>
 Managed* lend(const Tensor& tensor) {
   refuse_batched("to_dlpack", tensor);
+  if (tensor.is_quantized()) {
+    fail<TypeError>("to_dlpack: DLPack has no {}. Share its int_repr() or dequantize().",
+                    tensor.dtype());
+  }
   const DeviceState& device = *impl(tensor).device;
   if (!device.is_host_addressable() || device.asynchronous ||
       device.dl_device.device_type != kDLCPU) {
@@ -38,7 +42,9 @@ Managed* lend(const Tensor& tensor) {
 }
 
 DType dtype_from(DLDataType type) {
-  for (const DType dtype : kAllDTypes) {
+  // The quantized dtypes have the codes of the integers, which come first.
+  for (size_t i = 0; i < kDTypeCount; ++i) {
+    const auto dtype = static_cast<DType>(i);
     const DLDataType known = detail::to_dlpack(dtype);
     if (type.code == known.code && type.bits == known.bits && type.lanes == known.lanes) {
       return dtype;

@@ -59,7 +59,7 @@ Tensor from_blob(void* data, IntArrayRef sizes, IntArrayRef strides,
     fail("from_blob: {} cannot use the host's memory. Make the tensor on cpu, and copy it.",
          device.label);
   }
-  if (!contains(device.info.dtypes, dtype)) {
+  if (!contains(device.info.dtypes, carrier_of(dtype)) || tenon::is_quantized(dtype)) {
     fail<TypeError>("from_blob: {} has no {}", device.label, dtype);
   }
   if (sizes.size() != strides.size() || sizes.size() > kMaxRank) {

@@ -1,6 +1,7 @@
 // Executes a batched call, and has the rules of the families of ops.
 #include "transforms/batched_call.hpp"
 
+#include "dispatch/carried.hpp"
 #include "dispatch/job.hpp"
 #include "dispatch/outputs.hpp"
 
@@ -171,6 +172,9 @@ bool execute_if_batched(const Call& call) {
   std::ranges::for_each(call.outputs, [&](const Tensor* output) { look_at(*output); });
   if (last == nullptr) {
     return false;
+  }
+  if (execute_carried(call)) {
+    return true;
   }
   const WithoutLayers below_all;
   const BatchedCall batched(call, *last);

@@ -40,6 +40,7 @@ tenon_add_plugin(cpu
     products/convolution.cpp
     products/convolution_by_columns.cpp
     products/gemm.cpp
+    products/int8_matmul.cpp
     products/matmul.cpp
     products/onednn.cpp
     products/small_matmul.cpp
@@ -63,7 +64,8 @@ target_compile_options(tenon_cpu PRIVATE
   -ffp-contract=off -fno-math-errno -fno-trapping-math)
 
 tenon_add_test(cpu_test
-  SOURCES tests/accuracy_test.cpp tests/onednn_test.cpp tests/process_test.cpp
+  SOURCES tests/accuracy_test.cpp tests/int8_matmul_test.cpp tests/onednn_test.cpp
+          tests/process_test.cpp
   LIBRARIES Tenon::sdk OpenMP::OpenMP_CXX ${CMAKE_DL_LIBS})
 if(TARGET cpu_test)
   add_dependencies(cpu_test tenon_cpu)
@@ -71,6 +73,11 @@ if(TARGET cpu_test)
   foreach(isa baseline avx2)
     add_test(NAME cpu_test_${isa} COMMAND cpu_test --gtest_brief=1)
     set_tests_properties(cpu_test_${isa} PROPERTIES ENVIRONMENT TENON_CPU_ISA=${isa})
+  endforeach()
+  # The processors that have AVX-512 and no VNNI, and the other way round.
+  foreach(limit AVX512_CORE AVX2_VNNI)
+    add_test(NAME cpu_test_int8_${limit} COMMAND cpu_test --gtest_brief=1 --gtest_filter=Int8*)
+    set_tests_properties(cpu_test_int8_${limit} PROPERTIES ENVIRONMENT ONEDNN_MAX_CPU_ISA=${limit})
   endforeach()
 endif()
 

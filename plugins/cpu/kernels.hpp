@@ -31,6 +31,7 @@ void add_cross_entropy_kernels(KernelList& kernels);
 // products/
 void add_small_matmul_kernels(KernelList& kernels);
 void add_matmul_kernels(KernelList& kernels);
+void add_int8_matmul_kernels(KernelList& kernels);
 void add_convolution_kernels(KernelList& kernels);
 
 // attention/

@@ -56,6 +56,7 @@ KernelList list_kernels() {
   add_cross_entropy_kernels(kernels);
   add_small_matmul_kernels(kernels);  // before the general entries, which take what it declines
   add_matmul_kernels(kernels);
+  add_int8_matmul_kernels(kernels);
   add_convolution_kernels(kernels);
   add_decoding_kernels(kernels);  // likewise
   add_attention_kernels(kernels);

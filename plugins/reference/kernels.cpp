@@ -113,6 +113,7 @@ constexpr TenonKernel table[] = {
     entry(TENON_OP_MAX_POOL_BACKWARD, floats, run<max_pool_backward>),
     entry(TENON_OP_CROSS_ENTROPY, floats, run<cross_entropy>),
     entry(TENON_OP_CROSS_ENTROPY_BACKWARD, floats, run<cross_entropy_backward>),
+    entry(TENON_OP_INT8_MATMUL, TENON_DTYPE(TENON_INT8), run<matmul>),
 };
 
 }  // namespace

@@ -1,4 +1,4 @@
-// matmul and matmul_bias.
+// matmul, matmul_bias and int8_matmul.
 #include "kernels.hpp"
 #include "walk.hpp"
 

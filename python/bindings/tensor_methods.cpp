@@ -34,7 +34,8 @@ nb::object to_list(const Tensor& tensor) {
   if (tensor.dtype() == kBool) {
     return list_of<bool>(tensor);
   }
-  return tensor.is_floating_point() ? list_of<double>(tensor) : list_of<int64_t>(tensor);
+  const bool is_real = tensor.is_floating_point() || tensor.is_quantized();
+  return is_real ? list_of<double>(tensor) : list_of<int64_t>(tensor);
 }
 
 nb::object shape_of(const Tensor& tensor) { return nb::steal(size_to_python(tensor.sizes())); }

@@ -32,6 +32,7 @@ from tenon._limits import *
 from tenon._modes import *
 from tenon._options import *
 from tenon._printing import *
+from tenon._quantized import *
 from tenon._random import *
 from tenon._statistics import *
 from tenon._streams import *

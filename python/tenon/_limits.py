@@ -7,6 +7,7 @@ from tenon import _C, _types
 __all__ = ["finfo", "iinfo"]
 
 _FRACTION_BITS = {"float16": 10, "bfloat16": 7, "float32": 23, "float64": 52}
+_FRACTION_BITS |= {"float8_e4m3fn": 3, "float8_e5m2": 2}
 
 
 class _Limits:
@@ -30,6 +31,8 @@ class finfo(_Limits):
         largest_exponent = (1 << (self.bits - fraction - 2)) - 1
         self.eps = math.ldexp(1, -fraction)
         self.max = math.ldexp(2 - self.eps, largest_exponent)
+        if type is _types.float8_e4m3fn:  # Its last exponent holds numbers too, and one NaN.
+            self.max = math.ldexp(2 - 2 * self.eps, largest_exponent + 1)
         self.min = -self.max
         self.smallest_normal = self.tiny = math.ldexp(1, 1 - largest_exponent)
         self.resolution = float(f"1e-{int(fraction * math.log10(2))}")

@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
-from tenon import _C, _types
+from tenon import _C, _quantized, _types
 
 if TYPE_CHECKING:
     from tenon._tensor import Tensor
@@ -99,11 +99,13 @@ def _remarks(tensor: "Tensor") -> Iterator[str]:
     if tensor.device is not _C.get_default_device() or not tensor.is_cpu:
         yield f"device='{tensor.device}'"
     empty = tensor.numel() == 0
-    if empty and tensor.dim() != 1:
+    if (empty and tensor.dim() != 1) or tensor.is_quantized:
         yield f"size={tuple(tensor.shape)}"
     implied = [_C.get_default_dtype(), *(() if empty else (_types.int64, _types.bool))]
     if tensor.dtype not in implied:
         yield f"dtype={tensor.dtype}"
+    if tensor.is_quantized:
+        yield from _quantized.remarks(tensor)
     if tensor.grad_fn is not None:
         yield f"grad_fn=<{tensor.grad_fn.name()}>"
     elif tensor.requires_grad:
@@ -120,7 +122,7 @@ def text_of(tensor: "Tensor", name: str) -> str:
     else:
         abridged = tensor.dim() > 0 and tensor.numel() > _options["threshold"]
         nested = _edges(tensor.detach()) if abridged else tensor.tolist()
-        style = _Style(list(_numbers(nested)), tensor.is_floating_point())
+        style = _Style(list(_numbers(nested)), tensor.is_floating_point() or tensor.is_quantized)
         text += style.text(nested, tensor.dim(), indent)
     column = len(text.rpartition("\n")[2]) + 2
     for remark in _remarks(tensor):

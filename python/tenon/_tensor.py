@@ -5,7 +5,7 @@ import copy
 from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any, Self
 
-from tenon import _C, _dlpack, _overriding, _printing, _types
+from tenon import _C, _dlpack, _overriding, _printing, _quantized, _types
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -109,7 +109,7 @@ class Tensor(_C.TensorBase):
         return builtins.float(self._number())
 
     def __index__(self) -> builtins.int:
-        if self.numel() != 1 or self.is_floating_point():
+        if self.numel() != 1 or self.is_floating_point() or self.is_quantized:
             raise TypeError("only an integer tensor of one element can stand for an index")
         return builtins.int(self.item())
 
@@ -146,6 +146,9 @@ class Tensor(_C.TensorBase):
 
     def __reduce__(self) -> tuple[Any, ...]:
         """For worker processes. Files are tenon.io's business."""
+        if self.is_quantized:
+            parts = self.int_repr(), _quantized.parameters_of(self), vars(self)
+            return _quantized.unpickle, (builtins.type(self), *parts)
         values = self.detach().reshape(-1).tolist()
         layout = (tuple(self.shape), self.dtype, self.device)
         return _unpickle, (builtins.type(self), values, *layout, self.requires_grad, vars(self))
@@ -170,8 +173,8 @@ class Tensor(_C.TensorBase):
         source = self.detach().cpu() if force else self
         if source.requires_grad and _C.is_grad_enabled():
             raise RuntimeError("numpy: this tensor requires grad. Use detach().numpy().")
-        if source.dtype is _types.bfloat16:
-            raise TypeError("numpy: NumPy has no bfloat16. Use float().numpy().")
+        if source.dtype in (_types.bfloat16, _types.float8_e4m3fn, _types.float8_e5m2):
+            raise TypeError(f"numpy: NumPy has no {source.dtype.name}. Use float().numpy().")
         try:
             return numpy.from_dlpack(source.detach())
         except BufferError as error:

@@ -49,6 +49,54 @@ def test_gpt2_gives_the_greedy_tokens_of_transformers(greedy_tokens, backend, co
     assert list(map(int, output.split())) == greedy_tokens[:count]
 
 
+# From Abraham Lincoln's Gettysburg Address (1863), which is in the public domain.
+ADDRESS = (
+    "Four score and seven years ago our fathers brought forth on this continent, a new nation, "
+    "conceived in Liberty, and dedicated to the proposition that all men are created equal. Now we "
+    "are engaged in a great civil war, testing whether that nation, or any nation so conceived and "
+    "so dedicated, can long endure. We are met on a great battle-field of that war."
+)
+
+
+def perplexity_of_transformers(model, tokens, context):
+    windows = [window[None] for window in tokens.split(context) if len(window) > 1]
+    with torch.no_grad():
+        loss = sum(model(w, labels=w).loss * (w.numel() - 1) for w in windows)
+    return (loss / sum(w.numel() - 1 for w in windows)).exp().item()
+
+
+@pytest.mark.filterwarnings("ignore:.*quantize_per")
+@pytest.mark.parametrize(("backend", "count", "context"), [("cpu", 70, 32), ("sim", 4, 4)])
+def test_gpt2_in_int8_has_the_perplexity_of_transformers(tmp_path, backend, count, context):
+    folder = downloaded(GPT2, "model.safetensors", "tokenizer.json")
+    (text := tmp_path / "address.txt").write_text(ADDRESS)
+    options = ("--model", folder, "--tokens", count, "--context", context)
+    output = run("gpt2_int8.py", text, *options, backend=backend)
+    floats, weights, both = map(float, re.findall(r"perplexity +(\S+)", output))
+    changes = [float(change) for change in re.findall(r"(\S+)%", output)]
+    assert changes == pytest.approx([100 * (p / floats - 1) for p in (weights, both)], abs=0.02)
+
+    tokenizer = transformers.PreTrainedTokenizerFast(tokenizer_file=str(folder / "tokenizer.json"))
+    tokens = torch.tensor(tokenizer.encode(ADDRESS)[:count])
+    model = transformers.GPT2LMHeadModel.from_pretrained(folder)
+    assert floats == pytest.approx(perplexity_of_transformers(model, tokens, context), rel=2e-4)
+
+    def rounded(x, axis):
+        scales = x.abs().amax(1 - axis) / 127
+        zeros = torch.zeros(len(scales), dtype=torch.int64)
+        return torch.quantize_per_channel(x, scales, zeros, axis, torch.qint8).dequantize()
+
+    layers = [m for m in model.modules() if isinstance(m, transformers.Conv1D)]
+    for layer in layers:
+        layer.weight.data = rounded(layer.weight.data, 1)
+    assert weights == pytest.approx(perplexity_of_transformers(model, tokens, context), rel=2e-4)
+    for layer in layers:
+        layer.register_forward_pre_hook(lambda _, inputs: rounded(inputs[0][0], 0)[None])
+    # An activation that differs in its last bit can round to another level.
+    assert both == pytest.approx(perplexity_of_transformers(model, tokens, context), rel=0.1)
+    assert both != weights
+
+
 def resnet_of_transformers(weights):
     """An implementation that shares nothing with the sample's but the numbers."""
     config = transformers.ResNetConfig(

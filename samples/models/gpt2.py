@@ -62,15 +62,22 @@ class GPT2(nn.Module):
         heads = self.config["n_head"]
         return tenon.empty(len(self.h), 2, heads, positions, self.config["n_embd"] // heads)
 
-    def forward(self, tokens: Tensor, cache: Tensor, start: int) -> Tensor:
-        """The logits of the next token. `cache` holds the `start` tokens that came before these."""
+    def features(self, tokens: Tensor, cache: Tensor, start: int) -> Tensor:
+        """A row for each token. `cache` holds the `start` tokens that came before these."""
         end = start + len(tokens)
         positions = tenon.arange(start, end)
         mask = tenon.arange(end) <= positions[:, None]
         x = self.wte(tokens) + self.wpe(positions)
         for block, kept in zip(self.h, cache, strict=True):
             x = block(x, kept[:, :, :end], mask)
-        return F.linear(self.ln_f(x[-1]), self.wte.weight)
+        return x  # type: ignore[no-any-return]
+
+    def logits(self, features: Tensor) -> Tensor:
+        return F.linear(self.ln_f(features), self.wte.weight)
+
+    def forward(self, tokens: Tensor, cache: Tensor, start: int) -> Tensor:
+        """The logits of the next token."""
+        return self.logits(self.features(tokens, cache, start)[-1])
 
 
 def load_model(name: str) -> GPT2:

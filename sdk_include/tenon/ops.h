@@ -584,4 +584,9 @@
 #define TENON_OP_CROSS_ENTROPY_BACKWARD 102
 #define TENON_CROSS_ENTROPY_BACKWARD_IGNORE_INDEX 0
 
+/* int8_matmul(a, b) -> out: int32
+ * T: int8.
+ * matmul, with every product and sum in int32. Nothing saturates, and a sum wraps. */
+#define TENON_OP_INT8_MATMUL 106
+
 #endif /* TENON_OPS_H */

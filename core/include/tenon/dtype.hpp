@@ -65,8 +65,12 @@ constexpr int64_t element_size(DType dtype) {
   return sizes[static_cast<size_t>(dtype)];
 }
 
-/// Whether it is a real float that ops compute in, and so not float8.
-constexpr bool is_floating_point(DType dtype) { return dtype >= kFloat16 && dtype <= kFloat64; }
+constexpr bool is_float8(DType dtype) { return dtype == kFloat8E4M3FN || dtype == kFloat8E5M2; }
+constexpr bool is_quantized(DType dtype) { return dtype == kQInt8 || dtype == kQUInt8; }
+/// Whether it is a real float. float8 is one, though no op computes in it.
+constexpr bool is_floating_point(DType dtype) {
+  return (dtype >= kFloat16 && dtype <= kFloat64) || is_float8(dtype);
+}
 constexpr bool is_complex(DType dtype) { return dtype == kComplexFloat || dtype == kComplexDouble; }
 
 /// "bool", "int32", "bfloat16" and so on.

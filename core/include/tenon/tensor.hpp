@@ -57,6 +57,11 @@ void destroy(TensorHeader* tensor) noexcept;
 
 enum class MemoryFormat : uint8_t { Contiguous, Preserve, ChannelsLast, ChannelsLast3d };
 
+/// Whether a quantized tensor has one scale and zero point, or one for each index of a dimension.
+enum class QScheme : uint8_t { PerTensorAffine, PerChannelAffine };
+inline constexpr QScheme kPerTensorAffine = QScheme::PerTensorAffine;
+inline constexpr QScheme kPerChannelAffine = QScheme::PerChannelAffine;
+
 /// Where a new tensor goes, and as what. Whatever is left out takes the function's default.
 class TensorOptions {
  public:
@@ -130,6 +135,9 @@ class Tensor {
   DType scalar_type() const { return dtype(); }
   int64_t element_size() const { return tenon::element_size(dtype()); }
   bool is_floating_point() const { return tenon::is_floating_point(dtype()); }
+  bool is_quantized() const { return tenon::is_quantized(dtype()); }
+  /// Throws unless it is quantized.
+  QScheme qscheme() const;
   Device device() const;
   TensorOptions options() const { return TensorOptions(dtype()).device(device()); }
   /// Whether it was made in inference mode, or is a view of a tensor that was.

@@ -55,6 +55,7 @@ void Gemm::multiply(const View& out, const View& a, const View& b, const View* a
 
   const int64_t pitch = pitch_for(tile_columns_);
   const int64_t row_bytes = pitch * size_of(dtype_);
+  const bool in_pairs = a.dtype == TENON_INT8 && b.dtype == TENON_INT8;
   parallel_for(threads_, tiles.count(), [&](int thread, int64_t begin, int64_t end) {
     std::byte* sums_data = scratch_.of(thread);
     std::byte* b_data = sums_data + tile_rows_ * row_bytes;
@@ -74,11 +75,16 @@ void Gemm::multiply(const View& out, const View& a, const View& b, const View* a
       }
       for (int64_t k = 0; k < depth; k += tile_depth_) {
         const int64_t terms = std::min(tile_depth_, depth - k);
-        const View a_tile(a_data, dtype_, {{height, terms}, {terms, 1}});
+        const View a_tile(a_data, in_pairs ? uint32_t{TENON_INT16} : dtype_,
+                          {{height, in_pairs ? round_up(terms, 2) : terms}, {terms, 1}});
         const View b_tile(b_data, dtype_, {{terms, pitch}, {width, 1}});
         copy(a_tile, matrix_of(a, at[1]).slice(0, row, height).slice(1, k, terms));
         copy(b_tile, matrix_of(b, at[2]).slice(0, k, terms).slice(1, column, width));
-        multiply_tiles(sums, a_tile, b_tile, Sums::add);
+        if (in_pairs) {
+          add_paired_product(sums, a_tile, b_tile);
+        } else {
+          multiply_tiles(sums, a_tile, b_tile, Sums::add);
+        }
       }
       copy(matrix_of(out, at[0]).slice(0, row, height).slice(1, column, width), sums);
     }

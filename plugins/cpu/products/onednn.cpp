@@ -82,6 +82,8 @@ std::vector<uint32_t> compute_dtypes(uint32_t dtype) {
   return {};
 }
 
+bool has_vnni() { return has(dnnl::cpu_isa::avx512_core_vnni) || has(dnnl::cpu_isa::avx2_vnni); }
+
 memory::desc describe(const View& layout) {
   memory::dims strides(layout.rank);
   for (int d = 0; d < layout.rank; ++d) {

@@ -21,6 +21,9 @@ dnnl::primitive_attr attributes();
 // lacks, or for integers, which it saturates.
 std::vector<uint32_t> compute_dtypes(uint32_t dtype);
 
+// Without these instructions, oneDNN saturates the sum of each two int8 products in 16 bits.
+bool has_vnni();
+
 dnnl::memory::desc describe(const View& layout);
 dnnl::memory::desc describe(const View& shape, uint32_t dtype, dnnl::memory::format_tag format);
 

@@ -10,7 +10,8 @@ HWY_BEFORE_NAMESPACE();
 namespace tenon_cpu::HWY_NAMESPACE {
 namespace {
 
-template <class T>
+// If `paired`, each factor is two int16, and their two products are added.
+template <class T, bool paired = false>
 struct TileProduct {
   T* sums;
   const T* a;
@@ -21,6 +22,17 @@ struct TileProduct {
   int64_t b_pitch;
   int64_t depth;
   Sums mode;
+
+  template <class V>
+  static HWY_INLINE V plus_product(V left, V right, V total) {
+    if constexpr (paired) {
+      const hn::Repartition<int16_t, Tag<T>> halves;
+      return Add(WidenMulPairwiseAdd(Tag<T>(), BitCast(halves, left), BitCast(halves, right)),
+                 total);
+    } else {
+      return MulAdd(left, right, total);
+    }
+  }
 
   // Keeps a block of sums in registers.
   template <int rows, int vectors>
@@ -36,8 +48,8 @@ struct TileProduct {
     for (int64_t k = 0; k < depth; ++k, left += a_step, right += b_pitch) {
 #pragma GCC unroll 24
       for (int i = 0; i < rows * vectors; ++i) {
-        totals[i] = MulAdd(Set(d, left[i / vectors * a_pitch]),
-                           load(d, right + i % vectors * lanes<T>), totals[i]);
+        totals[i] = plus_product(Set(d, left[i / vectors * a_pitch]),
+                                 load(d, right + i % vectors * lanes<T>), totals[i]);
       }
     }
     T* const first = sums + row * sums_pitch + column;
@@ -95,11 +107,33 @@ void multiply_tiles(const View& sums, const View& a, const View& b, Sums mode) {
   });
 }
 
+void add_paired_product(const View& sums, const View& a, const View& b) {
+  const Tag<int32_t> d;
+  const auto first = [](const View& view) { return reinterpret_cast<int32_t*>(view.data); };
+  const auto [terms, pitch] = b.dims[0];
+  // Each even row takes the next into its upper halves. A zero there cancels a's padding.
+  for (int64_t k = 0; k < terms; k += 2) {
+    int32_t* row = first(b) + k * pitch;
+    for (int64_t j = 0; j < b.dims[1].size; j += lanes<int32_t>) {
+      const auto next = k + 1 < terms ? load(d, row + pitch + j) : Zero(d);
+      store(Or(And(load(d, row + j), Set(d, 0xffff)), hn::ShiftLeft<16>(next)), row + j);
+    }
+  }
+  const TileProduct<int32_t, true> product{
+      first(sums), first(a),  first(b),           sums.dims[0].stride, a.dims[0].stride / 2,
+      1,           2 * pitch, ceil_div(terms, 2), Sums::add};
+  product.run(sums.dims[0].size, sums.dims[1].size);
+}
+
 }  // namespace tenon_cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
 #if HWY_ONCE
 void tenon_cpu::multiply_tiles(const View& sums, const View& a, const View& b, Sums mode) {
   TENON_CPU_FOR_ISA(multiply_tiles)(sums, a, b, mode);
+}
+
+void tenon_cpu::add_paired_product(const View& sums, const View& a, const View& b) {
+  TENON_CPU_FOR_ISA(add_paired_product)(sums, a, b);
 }
 #endif

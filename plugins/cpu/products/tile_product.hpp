@@ -15,4 +15,8 @@ enum class Sums : uint8_t { replace, add };
 // is computed on too.
 void multiply_tiles(const View& sums, const View& a, const View& b, Sums mode);
 
+// sums += a @ b in int32, two terms at a time, for factors that fit in int8. `a` is int16, in
+// contiguous rows with an even pitch. `b` is int32, and is overwritten.
+void add_paired_product(const View& sums, const View& a, const View& b);
+
 }  // namespace tenon_cpu

@@ -78,7 +78,7 @@ class Kernel {
                       .strides = strides_[i]}};
       pointers_[i] = &tensors_[i];
     }
-    const uint32_t dtype = operands_.back().dtype;
+    const uint32_t dtype = (op == TENON_OP_INT8_MATMUL ? operands_[0] : operands_.back()).dtype;
     for (const TenonKernel& entry : std::span(plugin().kernels, plugin().kernel_count)) {
       entry_ = entry.op == op && (entry.dtypes & TENON_DTYPE(dtype)) ? &entry : entry_;
     }

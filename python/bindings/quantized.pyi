@@ -1,0 +1,6 @@
+from tenon._quantized import qscheme as _qscheme
+
+class TensorBase:
+    @property
+    def is_quantized(self) -> bool: ...
+    def qscheme(self) -> _qscheme: ...
