@@ -14,7 +14,7 @@ from typing import Any
 from rows import Row
 
 # A projection of rounding errors is about their norm. These are many times that.
-TOLERANCES = {"float32": 1e-3, "bfloat16": 4e-2}
+TOLERANCES = {"float32": 1e-3, "bfloat16": 4e-2, "int8": 1e-5}
 SECONDS_A_TURN = 0.03
 
 

@@ -1,10 +1,13 @@
-// The calls that take float8 and quantized operands: casts, fill, comparisons, and the ops that only
-// move elements. Each becomes calls on the bytes.
+// The calls that take float8 and quantized operands: casts, fill, abs, comparisons, and the ops
+// that only move elements. Each becomes calls on the bytes.
+#include <cmath>
+
 #include "dispatch/carried.hpp"
 #include "dispatch/job.hpp"
 #include "dispatch/outputs.hpp"
 #include "ops/quantizer.hpp"
 #include "quantized/float8_casts.hpp"
+#include "runtime/float8.hpp"
 
 namespace tenon::detail {
 namespace {
@@ -81,18 +84,28 @@ void copy_bytes(const Tensor& target, const Tensor& source, bool non_blocking) {
   }
 }
 
-/// eq and lt. As beside any float, a number is first rounded to float8.
+/// eq and lt. As beside any float, a number is first rounded to float8, but it never saturates.
 void compare_values(const Call& call, DType dtype) {
   if (is_in_bytes(call.out())) {
     refuse_bytes(call.op.name, call.out().dtype());
   }
   const auto value = [&](const Tensor& x) {
-    if (is_number(x) && is_float8(dtype)) {
+    if (is_number(x) && is_float8(dtype) &&
+        std::abs(number_value(x).to<double>()) < float8_format(dtype).limit) {
       return make_number(rounded_to(number_value(x), dtype));
     }
     return is_in_bytes(x) ? dequantize(x) : x;
   };
-  execute({call.op, {value(call.in(0)), value(call.in(1))}, {}, call.outputs, call.resizes_outputs});
+  execute(
+      {call.op, {value(call.in(0)), value(call.in(1))}, {}, call.outputs, call.resizes_outputs});
+}
+
+void give_result(const Call& call, Tensor result) {
+  if (call.out().defined()) {
+    deliver(call.op.name, std::move(result), {&call.out(), call.resizes_outputs});
+  } else {
+    call.out() = std::move(result);
+  }
 }
 
 /// An op whose every result is an element of an input. Those inputs agree with `model`.
@@ -121,7 +134,7 @@ void move_bytes(const Call& call, const Tensor& model) {
       bytes.replace_input(i, as_carrier(input));
     }
   }
-  Tensor& output = call.out();
+  const Tensor& output = call.out();
   const bool direct = output.defined() && output.dtype() == dtype && output.numel() != 0 &&
                       (is_float8(dtype) || (has_quantizer(output) && quantizer(output) == shared));
   bytes.replace_output(0, direct ? as_carrier(output) : Tensor());
@@ -133,11 +146,7 @@ void move_bytes(const Call& call, const Tensor& model) {
   if (is_quantized(dtype)) {
     set_quantizer(result, shared);
   }
-  if (output.defined()) {
-    deliver(op.name, std::move(result), {&output, call.resizes_outputs});
-  } else {
-    output = std::move(result);
-  }
+  give_result(call, std::move(result));
 }
 
 void execute_bytes(const Call& call) {
@@ -149,6 +158,8 @@ void execute_bytes(const Call& call) {
     copy_bytes(call.out(), call.in(0), !call.attrs.empty() && call.integer(0) != 0);
   } else if (op.id == TENON_OP_FILL && is_float8(dtype)) {
     fill_with(as_carrier(model), int64_t{float8_byte(call.attrs[0].scalar(), dtype)});
+  } else if (op.id == TENON_OP_ABS && is_float8(call.in(0).dtype())) {
+    give_result(call, as_carried(bitwise_and(as_carrier(model), Float8Format::kSign - 1), dtype));
   } else if (op.id == TENON_OP_EQ || op.id == TENON_OP_LT) {
     compare_values(call, dtype);
   } else if (op.id == TENON_OP_GATHER || op.id == TENON_OP_WHERE ||

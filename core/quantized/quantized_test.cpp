@@ -19,8 +19,8 @@ TEST(Quantized, LevelsRoundToEvenAndClamp) {
 }
 
 TEST(Quantized, AViewHasTheScalesOfItsChannels) {
-  const Tensor q =
-      quantize_per_channel(full({3, 2}, 8.0), tensor({1.0, 2.0, 4.0}), tensor({0, 1, 2}), 0, kQInt8);
+  const Tensor q = quantize_per_channel(full({3, 2}, 8.0), tensor({1.0, 2.0, 4.0}),
+                                        tensor({0, 1, 2}), 0, kQInt8);
   const Tensor view = q.slice(0, 1).t();
   EXPECT_EQ(view.qscheme(), kPerChannelAffine);
   EXPECT_EQ(view.q_per_channel_axis(), 1);

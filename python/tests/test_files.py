@@ -201,7 +201,7 @@ DAMAGED = {
     "a third offset": file_of({"a": entry(offsets=[0, 8, 8])}),
     "needs a dtype": file_of({"a": {"shape": [2], "data_offsets": [0, 8]}}),
     "unknown field": file_of({"a": entry() | {"strides": [1]}}),
-    "the dtype F8_E4M3": file_of({"a": entry([8], dtype="F8_E4M3")}),
+    "the dtype F8_E8M0": file_of({"a": entry([8], dtype="F8_E8M0")}),
     '"a" appears twice': file_of(b'{"a": %s, "\\u0061": %s}' % (ENTRY, ENTRY)),
     "a list that is nested too deeply": file_of(b'{"a": {"shape": ' + b"[" * 10**6),
     "an object that is nested too deeply": file_of(b'{"__metadata__": ' + b'{"a":' * 10**5),

@@ -114,7 +114,11 @@ def test_comparisons_are_of_values(name, device):
     assert_same(y[:, None] == y, values[:, None] == values)
     assert_same(y[:, None] < y, values[:, None] < values)
     assert_same(y == 0.3, x == 0.3)
-    assert_same(y.isnan(), values.isnan())
+    assert_same(y < 1000, values < 1000)
+    for function in "isnan", "isinf", "isfinite":
+        assert_same(getattr(y, function)(), getattr(values, function)())
+    largest = torch.finfo(x.dtype).max
+    assert_same(y.nan_to_num().float(), values.nan_to_num(0, largest, -largest))
 
 
 def test_gradients_are_rounded_on_their_way_through(name, device):

@@ -219,7 +219,9 @@ def test_saving_is_refused_before_a_file_is_made(tmp_path):
 def test_int_mm_is_exact(device, m, k, n, transposes, low, high):
     torch.manual_seed(0)
     a, b = (torch.randint(low, high, shape, dtype=torch.int8) for shape in ((m, k), (k, n)))
-    a, b = (x.t().contiguous().t() if flag else x for x, flag in zip((a, b), transposes, strict=True))
+    a, b = (
+        x.t().contiguous().t() if flag else x for x, flag in zip((a, b), transposes, strict=True)
+    )
     assert_same(tenon._int_mm(ours(a, device), ours(b, device)), (a.long() @ b.long()).int())
 
 

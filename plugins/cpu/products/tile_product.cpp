@@ -120,8 +120,8 @@ void add_paired_product(const View& sums, const View& a, const View& b) {
     }
   }
   const TileProduct<int32_t, true> product{
-      first(sums), first(a),  first(b),           sums.dims[0].stride, a.dims[0].stride / 2,
-      1,           2 * pitch, ceil_div(terms, 2), Sums::add};
+      first(sums), first(a),           first(b), sums.dims[0].stride, a.dims[0].stride / 2, 1,
+      2 * pitch,   ceil_div(terms, 2), Sums::add};
   product.run(sums.dims[0].size, sums.dims[1].size);
 }
 
