@@ -170,6 +170,9 @@ Scalar Tensor::item() const {
     fail("item: a tensor of the shape {} is not one element", sizes());
   }
   refuse_batched("item", *this);
+  if (is_quantized()) {
+    return dequantize().item();
+  }
   std::array<int64_t, 2> element{};
   download(&element, *this);
   return load_element(dtype(), &element);
@@ -178,6 +181,10 @@ Scalar Tensor::item() const {
 void Tensor::read(DType as, void* target) const {
   refuse_batched("to_vector", *this);
   if (numel() == 0) {
+    return;
+  }
+  if (is_carried_in_a_byte(dtype())) {
+    detach().dequantize().read(as, target);
     return;
   }
   if (as == dtype() && is_contiguous() && as != kBool) {

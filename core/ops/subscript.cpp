@@ -65,7 +65,7 @@ class Subscript {
       pick(full({}, *truth, view.device()));
     } else if (const auto* tensor = index.as<Tensor>()) {
       const bool selects =
-          use_ != put && tensor->dim() == 0 && !is_mask(*tensor) && !is_continuous(tensor->dtype());
+          use_ != put && tensor->dim() == 0 && !is_mask(*tensor) && contains(dtypes::integer, tensor->dtype());
       if (selects && !is_batched(*tensor)) {
         view = view.select(dim_, tensor->item<int64_t>());
       } else if (selects && use_ == read) {

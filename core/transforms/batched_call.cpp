@@ -1,6 +1,7 @@
 // Executes a batched call, and has the rules of the families of ops.
 #include "transforms/batched_call.hpp"
 
+#include "dispatch/carried.hpp"
 #include "dispatch/job.hpp"
 #include "dispatch/outputs.hpp"
 
@@ -178,6 +179,9 @@ bool execute_if_batched(const Call& call) {
   if (!thread_state.in_backward && !RunningVmap::includes(last->level)) {
     fail("{}: a batched tensor has outlived its vmap. Return it from the function instead.",
          op.name);
+  }
+  if (execute_carried(call)) {
+    return true;
   }
   const WithoutLayers below_all;
   const BatchedCall batched(call, *last);

@@ -59,6 +59,7 @@ KernelList list_kernels() {
   add_small_matmul_kernels(kernels);  // before the general entries, which take what it declines
   add_matmul_kernels(kernels);
   add_sparse_matmul_kernels(kernels);
+  add_int8_matmul_kernels(kernels);
   add_convolution_kernels(kernels);
   add_qr_kernels(kernels);
   add_system_kernels(kernels);

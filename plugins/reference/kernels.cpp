@@ -125,6 +125,7 @@ constexpr TenonKernel table[] = {
     entry(TENON_OP_SOLVE_TRIANGULAR, long_floats, run<solve_triangular>),
     entry(TENON_OP_EIGH, long_floats, run<eigh>),
     entry(TENON_OP_SVD, long_floats, run<svd>),
+    entry(TENON_OP_INT8_MATMUL, TENON_DTYPE(TENON_INT8), run<matmul>),
 };
 
 }  // namespace

@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
-from tenon import _C, _types
+from tenon import _C, _quantized, _types
 
 if TYPE_CHECKING:
     from tenon._tensor import Tensor
@@ -116,7 +116,7 @@ def _remarks(tensor: "Tensor") -> Iterator[str]:
         yield f"device='{tensor.device}'"
     is_sparse = tensor.layout is not _types.strided
     empty = tensor.numel() == 0
-    if is_sparse or (empty and tensor.dim() != 1):
+    if is_sparse or tensor.is_quantized or (empty and tensor.dim() != 1):
         yield f"size={tuple(tensor.shape)}"
     if is_sparse:
         yield f"nnz={tensor._nnz()}"
@@ -127,6 +127,8 @@ def _remarks(tensor: "Tensor") -> Iterator[str]:
         yield f"dtype={tensor.dtype}"
     if is_sparse:
         yield f"layout={tensor.layout}"
+    if tensor.is_quantized:
+        yield from _quantized.remarks(tensor)
     if tensor.grad_fn is not None:
         yield f"grad_fn=<{tensor.grad_fn.name()}>"
     elif tensor.requires_grad:
@@ -139,7 +141,7 @@ def _elements(tensor: "Tensor", indent: int) -> str:
     abridged = tensor.dim() > 0 and tensor.numel() > _options["threshold"]
     nested = _edges(tensor.detach()) if abridged else tensor.tolist()
     numbers = list(_numbers(nested))
-    is_float = tensor.is_floating_point()
+    is_float = tensor.is_floating_point() or tensor.is_quantized
     style = _ComplexStyle(numbers) if tensor.is_complex() else _Style(numbers, is_float)
     return style.text(nested, tensor.dim(), indent)
 

@@ -661,5 +661,9 @@
 #define TENON_OP_SVD 115
 #define TENON_SVD_VECTORS 0
 #define TENON_SVD_FULL 1
+/* int8_matmul(a, b) -> out: int32
+ * T: int8.
+ * matmul, with every product and sum in int32. Nothing saturates, and a sum wraps. */
+#define TENON_OP_INT8_MATMUL 106
 
 #endif /* TENON_OPS_H */
