@@ -29,6 +29,7 @@ from tenon._dlpack import *
 from tenon._errors import *
 from tenon._functions import *
 from tenon._limits import *
+from tenon._lowrank import *
 from tenon._modes import *
 from tenon._options import *
 from tenon._printing import *

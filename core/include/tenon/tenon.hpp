@@ -20,6 +20,7 @@
 #include <tenon/gradcheck.hpp>
 #include <tenon/indexing.hpp>
 #include <tenon/io.hpp>
+#include <tenon/lowrank.hpp>
 #include <tenon/lr_scheduler.hpp>
 #include <tenon/nn.hpp>
 #include <tenon/operators.hpp>

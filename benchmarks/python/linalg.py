@@ -1,0 +1,88 @@
+"""Times svd_lowrank and lobpcg on sparse matrices beside PyTorch and SciPy, to one accuracy.
+
+Each library has a process of its own, and each of its ways the least effort that is accurate enough.
+"""
+
+import argparse
+import importlib
+import json
+import os
+import statistics
+import subprocess
+import sys
+import time
+import warnings
+from typing import Any
+
+from cpu import KEEP_MEMORY, add_common_options, thread_counts
+
+NAMES = ("svd_lowrank", "lobpcg")
+LIBRARIES = {"tenon": "Tenon", "torch": "PyTorch", "scipy": "SciPy"}
+THREADS = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "TENON_NUM_THREADS")
+
+
+def best_way(name: str, library: str, rounds: int) -> dict[str, Any] | None:
+    import numpy
+    from linalg_rows import PROBLEMS
+
+    warnings.simplefilter("ignore")
+    problem, t = PROBLEMS[name](), importlib.import_module(library)
+    found = []
+    for way, solve, settings in problem.ways(t, problem.matrix):
+
+        def run(setting: Any, solve: Any = solve) -> tuple[float, float]:
+            if library != "scipy":
+                t.manual_seed(0)
+            start = time.perf_counter()
+            values = solve(setting)
+            seconds = time.perf_counter() - start
+            return seconds, numpy.abs(numpy.sort(values) / numpy.sort(problem.values) - 1).max()
+
+        for setting in settings:
+            try:
+                error = run(setting)[1]
+            except (RuntimeError, numpy.linalg.LinAlgError) as failure:
+                print(f"{library}, {way}: {str(failure).splitlines()[0]}", file=sys.stderr)
+                break
+            if error <= problem.accuracy:
+                seconds = statistics.median(run(setting)[0] for _ in range(rounds))
+                found.append({"way": f"{way}, {setting:.3g}", "error": error, "seconds": seconds})
+                break
+    return min(found, key=lambda way: way["seconds"], default=None)
+
+
+def measure(name: str, threads: int, rounds: int) -> bool:
+    print(f"{name}: {threads} thread{'s' * (threads > 1)}, medians of {rounds} rounds")
+    print(f"  {'':9}{'its fastest way':26}{'error':>9}{'ms':>10}{'over Tenon':>12}")
+    settings = KEEP_MEMORY | {"TENON_BACKEND": "cpu"} | dict.fromkeys(THREADS, str(threads))
+    ways = {}
+    for library, title in LIBRARIES.items():
+        command = [sys.executable, "-B", __file__, "--side", name, library, str(rounds)]
+        output = subprocess.check_output(command, env=os.environ | settings)
+        way = ways[library] = json.loads(output)
+        if way is None or ways["tenon"] is None:
+            print(f"  {title} does not reach the accuracy\n")
+            return False
+        ratio = way["seconds"] / ways["tenon"]["seconds"]
+        print(f"  {title:9}{way['way']:26}{way['error']:9.1e}{way['seconds'] * 1e3:10.1f}{ratio:12.2f}")
+    print(flush=True)
+    return True
+
+
+def main() -> int:
+    if sys.argv[1:2] == ["--side"]:
+        print(json.dumps(best_way(sys.argv[2], sys.argv[3], int(sys.argv[4]))))
+        return 0
+    parser = argparse.ArgumentParser(description=__doc__)
+    add_common_options(parser)
+    options = parser.parse_args()
+    names = [name for name in NAMES if options.filter in name]
+    if not names:
+        parser.error("--filter takes svd_lowrank or lobpcg")
+    counts = thread_counts(parser, options)
+    reached = [measure(name, threads, options.rounds) for threads in counts for name in names]
+    return 0 if all(reached) else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())
