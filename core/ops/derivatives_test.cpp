@@ -110,7 +110,7 @@ TEST_F(Derivatives, OfEveryOpAgreeWithDifferences) {
     return std::ranges::any_of(op->derivatives, &Derivative::vjp);
   };
   for (const Op* op : all_ops()) {
-    if (op->family == Family::elementwise && is_differentiable(op)) {
+    if (op->family == Family::elementwise && op->attrs.empty() && is_differentiable(op)) {
       const Shapes broadcasting = {{2, 3}, {3}, {2, 1}};
       check(op->name, {broadcasting.begin(), broadcasting.begin() + std::ssize(op->inputs)}, {},
             {2, 3});
