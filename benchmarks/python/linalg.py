@@ -4,6 +4,7 @@ Each library has a process of its own, and each of its ways the least effort tha
 """
 
 import argparse
+import bisect
 import importlib
 import json
 import os
@@ -38,16 +39,18 @@ def best_way(name: str, library: str, rounds: int) -> dict[str, Any] | None:
             seconds = time.perf_counter() - start
             return seconds, numpy.abs(numpy.sort(values) / numpy.sort(problem.values) - 1).max()
 
-        for setting in settings:
-            try:
-                error = run(setting)[1]
-            except (RuntimeError, numpy.linalg.LinAlgError) as failure:
-                print(f"{library}, {way}: {str(failure).splitlines()[0]}", file=sys.stderr)
-                break
-            if error <= problem.accuracy:
-                seconds = statistics.median(run(setting)[0] for _ in range(rounds))
-                found.append({"way": f"{way}, {setting:.3g}", "error": error, "seconds": seconds})
-                break
+        def is_enough(setting: Any, run: Any = run) -> bool:
+            return bool(run(setting)[1] <= problem.accuracy)
+
+        try:
+            least = bisect.bisect_left(settings, True, key=is_enough)
+        except (RuntimeError, numpy.linalg.LinAlgError) as failure:
+            print(f"{library}, {way}: {str(failure).splitlines()[0]}", file=sys.stderr)
+            continue
+        if least < len(settings):
+            times, errors = zip(*(run(settings[least]) for _ in range(rounds)), strict=True)
+            title = f"{way}, {settings[least]:.3g}"
+            found.append({"way": title, "error": max(errors), "seconds": statistics.median(times)})
     return min(found, key=lambda way: way["seconds"], default=None)
 
 

@@ -34,7 +34,7 @@ def forms(t: Any, matrix: Any) -> dict[str, Any]:
     return {"CSR": csr, "COO": csr.to_sparse()}
 
 
-TOLERANCES = [10 ** (-n / 2) for n in range(2, 20)]
+TOLERANCES = [10 ** (-n / 2) for n in range(2, 13)]
 
 
 def singular_ways(t: Any, matrix: Any) -> list[tuple[str, Solver, list[Any]]]:
@@ -49,7 +49,7 @@ def singular_ways(t: Any, matrix: Any) -> list[tuple[str, Solver, list[Any]]]:
 
     if t is scipy:
         return [(f"svds, {name}", by_scipy(name), TOLERANCES) for name in ("arpack", "propack")]
-    return [(name, randomized(a), list(range(12))) for name, a in forms(t, matrix).items()]
+    return [(name, randomized(a), list(range(7))) for name, a in forms(t, matrix).items()]
 
 
 def eigen_ways(t: Any, matrix: Any) -> list[tuple[str, Solver, list[Any]]]:

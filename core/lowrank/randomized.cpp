@@ -8,12 +8,11 @@ namespace {
 
 Tensor flipped_matrices(const Tensor& x) { return x.transpose(-2, -1); }
 
-/// A - M, which is never formed.
+/// A - M, which is never formed. The products are too few to repay sorting a sparse A.
 class Difference {
  public:
-  Difference(std::string_view op, const Tensor& a, const Tensor& m) : op_(op), m_(m) {
+  Difference(std::string_view op, const Tensor& a, const Tensor& m) : op_(op), a_(a), m_(m) {
     check_matrices(op, a);
-    a_ = for_products(a);
     if (m.defined()) {
       check_beside(op, "M", m, a);
       if (is_stored_sparsely(m) || broadcast_shapes(op, m.sizes(), a.sizes()) != a.sizes()) {

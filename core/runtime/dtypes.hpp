@@ -39,7 +39,7 @@ constexpr DType complex_of(DType dtype) {
 }
 
 /// Whether it is a float or complex, and so has derivatives.
-constexpr bool is_continuous(DType dtype) { return dtype >= kFloat16 && dtype <= kComplexDouble; }
+constexpr bool is_continuous(DType dtype) { return dtype >= kFloat16 && dtype <= kFloat8E5M2; }
 
 /// The dtype that a number of this type takes when nothing else decides.
 inline DType natural_dtype(DType type) {

@@ -601,15 +601,14 @@
  * exist is TENON_BAD_INDEX. */
 #define TENON_OP_COO_MATMUL 104
 #define TENON_COO_MATMUL_HEIGHT 0
+
+/* int8_matmul(a, b) -> out: int32
+ * T: int8.
+ * matmul, with every product and sum in int32. Nothing saturates, and a sum wraps. */
+#define TENON_OP_INT8_MATMUL 106
+
 /* ---- Optional ops: without a kernel, they run on the host ---- */
 
-/* fft(x; inverse: bool) -> out
- * T: float32, float64.
- * x and the output are [lines, n, 2]: complex numbers, with the real part first. out[l, k] is
- * the sum over j of x[l, j] * exp(-2 pi i j k / n), with a plus in the exponent if `inverse`.
- * Nothing is divided by n. A line that holds a value which is not finite may give any values. */
-#define TENON_OP_FFT 120
-#define TENON_FFT_INVERSE 0
 /* qr(a; vectors: bool, full: bool) -> q, r
  * T: float32, float64.
  * a = q r for each finite [m, n] matrix of a batch, of any rank (geqrf, orgqr). `q` is [..., m,
@@ -661,9 +660,13 @@
 #define TENON_OP_SVD 115
 #define TENON_SVD_VECTORS 0
 #define TENON_SVD_FULL 1
-/* int8_matmul(a, b) -> out: int32
- * T: int8.
- * matmul, with every product and sum in int32. Nothing saturates, and a sum wraps. */
-#define TENON_OP_INT8_MATMUL 106
+
+/* fft(x; inverse: bool) -> out
+ * T: float32, float64.
+ * x and the output are [lines, n, 2]: complex numbers, with the real part first. out[l, k] is
+ * the sum over j of x[l, j] * exp(-2 pi i j k / n), with a plus in the exponent if `inverse`.
+ * Nothing is divided by n. A line that holds a value which is not finite may give any values. */
+#define TENON_OP_FFT 120
+#define TENON_FFT_INVERSE 0
 
 #endif /* TENON_OPS_H */
