@@ -16,7 +16,12 @@ find_package(CUDAToolkit 12.5 REQUIRED)
 include(../gpu/sources.cmake)
 
 add_library(tenon_cuda MODULE ${gpu_sources} tensor_cores/attention.cu
-            libraries/descriptions.cpp libraries/staged.cpp)
+            tensor_cores/warp_attention.cu libraries/descriptions.cpp libraries/staged.cpp)
+# Hopper's own instructions exist for sm_90a alone, and these kernels decline any other GPU.
+add_library(hopper_kernels OBJECT tensor_cores/group_attention.cu)
+set_target_properties(hopper_kernels PROPERTIES CUDA_ARCHITECTURES 90a-real
+                      POSITION_INDEPENDENT_CODE ON)
+target_link_libraries(tenon_cuda PRIVATE hopper_kernels)
 # The libraries themselves are loaded on first use. Building needs only their headers.
 foreach(header cublasLt cudnn)
   find_path(${header}_INCLUDE_DIR ${header}.h HINTS ${CUDAToolkit_INCLUDE_DIRS})
@@ -28,11 +33,10 @@ foreach(header cublasLt cudnn)
     message(WARNING "There is no ${header}.h, so the plugin will not use that library.")
   endif()
 endforeach()
-target_include_directories(tenon_cuda PRIVATE ${gpu_include_dir} ${CMAKE_CURRENT_SOURCE_DIR})
 target_compile_definitions(tenon_cuda PRIVATE TENON_GPU_VERSION="${PROJECT_VERSION}")
 # With a static runtime, the plugin loads where CUDA is not installed, and says so.
-target_link_libraries(tenon_cuda PRIVATE Tenon::sdk CUDA::cudart_static ${CMAKE_DL_LIBS})
-set_target_properties(tenon_cuda PROPERTIES
+target_link_libraries(tenon_cuda PRIVATE CUDA::cudart_static ${CMAKE_DL_LIBS})
+set_target_properties(tenon_cuda hopper_kernels PROPERTIES
   CXX_STANDARD 20
   CUDA_STANDARD 20
   CUDA_STANDARD_REQUIRED ON
@@ -42,9 +46,13 @@ set_target_properties(tenon_cuda PROPERTIES
   CUDA_VISIBILITY_PRESET hidden
   VISIBILITY_INLINES_HIDDEN ON
   COMPILE_WARNING_AS_ERROR ${TENON_WERROR})
-target_compile_options(tenon_cuda PRIVATE
-  $<$<COMPILE_LANGUAGE:CXX>:-Wall -Wextra -Wshadow -Wno-missing-field-initializers -Wno-unknown-pragmas>
-  $<$<COMPILE_LANGUAGE:CUDA>:--expt-relaxed-constexpr -Xcompiler=-fno-strict-aliasing>)
+foreach(target tenon_cuda hopper_kernels)
+  target_include_directories(${target} PRIVATE ${gpu_include_dir} ${CMAKE_CURRENT_SOURCE_DIR})
+  target_link_libraries(${target} PRIVATE Tenon::sdk)
+  target_compile_options(${target} PRIVATE
+    $<$<COMPILE_LANGUAGE:CXX>:-Wall -Wextra -Wshadow -Wno-missing-field-initializers -Wno-unknown-pragmas>
+    $<$<COMPILE_LANGUAGE:CUDA>:--expt-relaxed-constexpr -Xcompiler=-fno-strict-aliasing>)
+endforeach()
 
 file(CONFIGURE OUTPUT exports.map CONTENT "{ global: tenon_plugin_init; local: *; };\n")
 target_link_options(tenon_cuda PRIVATE

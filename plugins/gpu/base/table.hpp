@@ -23,7 +23,7 @@ constexpr TenonDTypes kFastFloats = kHalves | TENON_DTYPE(TENON_FLOAT32);
 constexpr int kMaxDims = 8;
 
 /// The host tries an op's entries in this order, and those of one Registration as they are listed.
-enum class Preference : uint8_t { library, tuned, general };
+enum class Preference : uint8_t { library, one_architecture, tuned, general };
 
 /// Define one at namespace scope.
 struct Registration {

@@ -9,8 +9,8 @@ namespace {
 
 using Entries = std::vector<TenonKernel>;
 
-std::array<Entries, 3>& by_preference() {
-  static std::array<Entries, 3> entries;
+auto& by_preference() {
+  static std::array<Entries, static_cast<size_t>(Preference::general) + 1> entries;
   return entries;
 }
 

@@ -1,5 +1,7 @@
 #include "host/vendor.hpp"
 
+#include <string>
+
 #include "base/status.hpp"
 
 namespace tenon::gpu {
@@ -71,18 +73,8 @@ namespace {
 /// the process shares. Restoring that, not the device's number, keeps a context of the program's
 /// own, and makes none on device 0 for a thread that had not chosen.
 struct Contexts {
-  int (*get)(void**) = find<int(void**)>("cuCtxGetCurrent");
-  int (*set)(void*) = find<int(void*)>("cuCtxSetCurrent");
-
-  template <class Function>
-  static Function* find(const char* name) {
-    void* function = nullptr;
-    GPU_CALL(GetDriverEntryPointByVersion, name, &function, 12000, cudaEnableDefault, nullptr);
-    if (function == nullptr) {
-      fail(TENON_FAILED, "the NVIDIA driver lacks the functions for contexts");
-    }
-    return reinterpret_cast<Function*>(function);
-  }
+  int (*get)(void**) = vendor::driver_function<int(void**)>("cuCtxGetCurrent");
+  int (*set)(void*) = vendor::driver_function<int(void*)>("cuCtxSetCurrent");
 
   void* current() const {
     void* context = nullptr;
@@ -96,6 +88,15 @@ const Contexts& contexts() {
 }
 
 }  // namespace
+
+void* vendor::driver_address(const char* name) {
+  void* function = nullptr;
+  GPU_CALL(GetDriverEntryPointByVersion, name, &function, 12000, cudaEnableDefault, nullptr);
+  if (function == nullptr) {
+    fail(TENON_FAILED, (std::string("the NVIDIA driver lacks ") + name).c_str());
+  }
+  return function;
+}
 
 const char* vendor::reason_for_no_devices(Error error) {
   switch (error) {

@@ -19,6 +19,14 @@ constexpr int32_t kDeviceType = kDLCUDA;
 using Properties = cudaDeviceProp;
 constexpr unsigned kEventFlags = cudaEventDefault;
 constexpr bool kRecordsPendingEvents = true;
+
+void* driver_address(const char* name);
+
+/// A function of CUDA 12's driver, which the plugin does not link to.
+template <class Function>
+Function* driver_function(const char* name) {
+  return reinterpret_cast<Function*>(driver_address(name));
+}
 #endif
 
 /// Why the runtime counts no devices, or nullptr if `error` says something else.

@@ -1,37 +1,16 @@
-// Products of 16-bit tiles on the tensor cores of sm_80 and later. The layouts are those of PTX's
-// mma.m16n8k16 and ldmatrix: of a block of 16 x 8 results, a thread holds two neighbours in row
-// lane / 4 and the same two in row lane / 4 + 8.
+// Products of tiles on the tensor cores of sm_80 and later, a warp at a time, through PTX's mma and
+// ldmatrix.
 #pragma once
 
-#include "base/collectives.hpp"
-#include "base/elements.hpp"
+#include "tensor_cores/results.hpp"
 
 namespace tenon::gpu {
 
-/// A warp's results: `blocks` of 16 rows, each of `columns`.
-template <int blocks, int columns>
-struct Results {
-  float at[blocks][columns / 8][4];
-
-  /// Calls `visit(value, own, column)`, where `own` counts this thread's 2 * blocks rows.
-  template <class Visit>
-  GPU_FUNCTION void for_each(Visit visit) {
-#pragma unroll
-    for (int n = 0; n < blocks * columns / 2; ++n) {
-      const int block = n / (columns / 2);
-      const int across = n / 4 % (columns / 8);
-      visit(at[block][across][n % 4], 2 * block + n % 4 / 2, 8 * across + lane() % 4 * 2 + n % 2);
-    }
-  }
-};
-
-/// Where row `own` of a thread is among its warp's.
-GPU_FUNCTION int row_in_warp(int own) { return 8 * own + lane() / 4; }
-
-/// Lines of `width` elements in shared memory. The 8 spare ones spread a column over the banks.
+/// Lines of `width` elements in shared memory. The 16 spare bytes spread a column over the banks.
 template <class T, int width>
 struct SharedLines {
-  static constexpr int kPitch = width + 8;
+  static constexpr int kGroup = kPackSize<T>;
+  static constexpr int kPitch = width + kGroup;
   T* first;
 
   GPU_FUNCTION SharedLines from(int line) const { return {first + line * kPitch}; }
@@ -41,8 +20,8 @@ struct SharedLines {
   template <int lines, int threads>
   GPU_FUNCTION void fetch(const T* source, int64_t stride, int64_t lines_left,
                           int64_t elements) const {
-    constexpr int kPerLine = width / 8;
-    const int e = static_cast<int>(threadIdx.x) % kPerLine * 8;
+    constexpr int kPerLine = width / kGroup;
+    const int e = static_cast<int>(threadIdx.x) % kPerLine * kGroup;
 #pragma unroll
     for (int n = 0; n < lines * kPerLine / threads; ++n) {
       const int line = static_cast<int>(threadIdx.x) / kPerLine + n * (threads / kPerLine);
@@ -53,7 +32,7 @@ struct SharedLines {
     }
   }
 
-  /// Four blocks of 8 x 8, whose lines the threads name in turn.
+  /// Four blocks of 8 lines by 16 bytes, whose lines the threads name in turn.
   template <bool transposed>
   GPU_FUNCTION void load(uint32_t (&to)[4], int line, int e) const {
     if constexpr (transposed) {
@@ -128,9 +107,8 @@ GPU_FUNCTION void add_weighted(Results<blocks, width>& sums, const Results<block
   for (int step = 0; step < lines / 16; ++step) {
     uint32_t a[blocks][4];
 #pragma unroll
-    for (int n = 0; n < 4 * blocks; ++n) {
-      const float* pair = &weights.at[n / 4][2 * step + n % 4 / 2][n % 2 * 2];
-      a[n / 4][n % 4] = narrow_pair<T>(pair[0], pair[1]);
+    for (int block = 0; block < blocks; ++block) {
+      weights.template round_into<T>(a[block], block, step);
     }
 #pragma unroll
     for (int pair = 0; pair < width / 16; ++pair) {
@@ -145,16 +123,103 @@ GPU_FUNCTION void add_weighted(Results<blocks, width>& sums, const Results<block
   }
 }
 
-/// Writes this thread's part of its row `own`, times `factor`.
-template <class T, int blocks, int width>
-GPU_FUNCTION void store_row(T* row, int64_t elements, const Results<blocks, width>& sums, int own,
-                            float factor) {
+/// A float32 sum of products, from three TF32 products for each. Tensor cores read only a factor's
+/// first 11 bits, so the rest of it is a factor of its own. That leaves out 2^-20 of a term at
+/// most.
+struct SplitSum {
+  float leading[4] = {};
+  float rest[4] = {};
+
+  template <int count>
+  struct Factor {
+    uint32_t head[count];
+    uint32_t tail[count];
+
+    GPU_FUNCTION void set(int i, float value) {
+      head[i] = bit_cast<uint32_t>(value) & 0xffffe000;
+      tail[i] = bit_cast<uint32_t>(value - bit_cast<float>(head[i]));
+    }
+  };
+
+  GPU_FUNCTION static void add(float (&sum)[4], const uint32_t (&a)[4], const uint32_t (&b)[2]) {
+    asm("mma.sync.aligned.m16n8k8.row.col.f32.tf32.tf32.f32"
+        " {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"
+        : "+f"(sum[0]), "+f"(sum[1]), "+f"(sum[2]), "+f"(sum[3])
+        : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "r"(b[0]), "r"(b[1]));
+  }
+
+  GPU_FUNCTION void add(const Factor<4>& a, float b0, float b1) {
+    Factor<2> b;
+    b.set(0, b0);
+    b.set(1, b1);
+    add(rest, a.tail, b.head);
+    add(leading, a.head, b.head);
+    add(rest, a.head, b.tail);
+  }
+
+  /// The tail of an infinite factor is NaN.
+  GPU_FUNCTION float value(int i) const {
+    return fabsf(leading[i]) == INFINITY ? leading[i] : leading[i] + rest[i];
+  }
+};
+
+template <int blocks, int columns, int width>
+GPU_FUNCTION Results<1, columns> multiply_lines(SharedLines<float, width> own,
+                                                SharedLines<float, width> other) {
+  static_assert(blocks == 1);
+  SplitSum sums[columns / 8];
+#pragma unroll 2
+  for (int e = 0; e < width; e += 8) {
+    uint32_t bits[4];
+    SplitSum::Factor<4> a;
+    own.template load<false>(bits, lane() % 16, e + lane() / 16 * 4);
 #pragma unroll
-  for (int across = 0; across < width / 8; ++across) {
-    const float* pair = &sums.at[own / 2][across][own % 2 * 2];
-    if (8 * across < elements) {
-      reinterpret_cast<uint32_t*>(row)[4 * across + lane() % 4] =
-          narrow_pair<T>(pair[0] * factor, pair[1] * factor);
+    for (int i = 0; i < 4; ++i) {
+      a.set(i, bit_cast<float>(bits[i]));
+    }
+#pragma unroll
+    for (int pair = 0; pair < columns / 16; ++pair) {
+      other.template load<false>(bits, 16 * pair + lane() / 16 * 8 + lane() % 8,
+                                 e + lane() / 8 % 2 * 4);
+      sums[2 * pair].add(a, bit_cast<float>(bits[0]), bit_cast<float>(bits[1]));
+      sums[2 * pair + 1].add(a, bit_cast<float>(bits[2]), bit_cast<float>(bits[3]));
+    }
+  }
+  Results<1, columns> products;
+#pragma unroll
+  for (int n = 0; n < columns / 2; ++n) {
+    products.at[0][n / 4][n % 4] = sums[n / 4].value(n % 4);
+  }
+  return products;
+}
+
+/// Tensor cores round their sums towards zero, so each tile's is added to `sums` outside them.
+template <int lines, int width>
+GPU_FUNCTION void add_weighted(Results<1, width>& sums, const Results<1, lines>& weights,
+                               SharedLines<float, width> other) {
+  constexpr int kAtOnce = 4;
+  // The product wants a thread's terms 4 apart, and it holds neighbours. Any order of terms will
+  // do.
+  const float* first = other.from(lane() % 4 * 2).first + lane() / 4;
+#pragma unroll
+  for (int across = 0; across < width / 8; across += kAtOnce) {
+    SplitSum parts[kAtOnce];
+#pragma unroll
+    for (int step = 0; step < lines / 8; ++step) {
+      SplitSum::Factor<4> a;
+#pragma unroll
+      for (int i = 0; i < 4; ++i) {
+        a.set(i, weights.at[0][step][i % 2 * 2 + i / 2]);
+      }
+#pragma unroll
+      for (int i = 0; i < kAtOnce; ++i) {
+        const float* b = first + 8 * step * other.kPitch + 8 * (across + i);
+        parts[i].add(a, b[0], b[other.kPitch]);
+      }
+    }
+#pragma unroll
+    for (int n = 0; n < 4 * kAtOnce; ++n) {
+      sums.at[0][across + n / 4][n % 4] += parts[n / 4].value(n % 4);
     }
   }
 }
