@@ -17,10 +17,28 @@ using Json = nlohmann::json;
 using tenon::detail::fail;
 
 constexpr const char* kMetadataKey = "__metadata__";
-/// In the order of DType. The format has no quantized dtype.
-constexpr std::array<std::string_view, static_cast<size_t>(kQInt8)> kDTypeNames = {
-    "BOOL", "U8",  "I8",  "I16", "I32", "I64",     "F16",
-    "BF16", "F32", "F64", "C64", "C128", "F8_E4M3", "F8_E5M2"};
+/// The format has no complex128. A key of this and its name marks one that is stored as F64 pairs.
+constexpr std::string_view kPairsPrefix = "tenon.complex128.";
+
+struct NamedDType {
+  std::string_view name;
+  DType dtype;
+};
+constexpr auto kDTypes = std::to_array<NamedDType>({
+    {"BOOL", kBool},
+    {"U8", kUInt8},
+    {"I8", kInt8},
+    {"I16", kInt16},
+    {"I32", kInt32},
+    {"I64", kInt64},
+    {"F16", kFloat16},
+    {"BF16", kBFloat16},
+    {"F32", kFloat32},
+    {"F64", kFloat64},
+    {"C64", kComplexFloat},
+    {"F8_E4M3", kFloat8E4M3FN},
+    {"F8_E5M2", kFloat8E5M2},
+});
 
 /// Takes the header token by token, so that nothing is built for what has no place in it, and a
 /// name that comes twice is seen.
@@ -85,11 +103,11 @@ class HeaderParser final : public Json::json_sax_t {
     if (!in_entry() || field_ != "dtype") {
       return unexpected("a string");
     }
-    const auto found = std::ranges::find(kDTypeNames, text);
-    if (found == kDTypeNames.end() || text.empty()) {
+    const auto found = std::ranges::find(kDTypes, text, &NamedDType::name);
+    if (found == kDTypes.end()) {
       refuse(path_, "\"{:.200}\" has the dtype {:.50}, which Tenon does not have", name_, text);
     }
-    entry_.dtype = static_cast<DType>(found - kDTypeNames.begin());
+    entry_.dtype = found->dtype;
     return true;
   }
 
@@ -232,6 +250,21 @@ void check_coverage(const InputFile& file, const Header& header) {
   }
 }
 
+/// Makes complex128 of the entries that are marked so, and takes their marks out of the metadata.
+void join_pairs(const InputFile& file, Header& header) {
+  for (Entry& entry : header.entries) {
+    if (header.metadata.erase(std::string(kPairsPrefix) + entry.name) == 0) {
+      continue;
+    }
+    if (entry.dtype != kFloat64 || entry.shape.empty() || entry.shape.back() != 2) {
+      refuse(file.path(), "\"{:.200}\" is marked as complex128, but {} {} is not pairs of float64",
+             entry.name, entry.dtype, IntArrayRef(entry.shape));
+    }
+    entry.dtype = kComplexDouble;
+    entry.shape.pop_back();
+  }
+}
+
 }  // namespace
 
 Header read_header(const InputFile& file) {
@@ -247,18 +280,32 @@ Header read_header(const InputFile& file) {
   check_version(file, header.metadata);
   std::ranges::sort(header.entries, {}, [](const Entry& e) { return std::pair(e.begin, e.end); });
   check_coverage(file, header);
+  join_pairs(file, header);
   return header;
 }
 
 std::string encode_header(const std::vector<Entry>& entries, const Metadata& metadata) {
   Json header;
   header[kMetadataKey] = metadata;
-  for (const Entry& entry : entries) {
+  for (Entry entry : entries) {
     if (entry.name == kMetadataKey) {
       fail<ValueError>("save: a tensor cannot have the name {}", kMetadataKey);
     }
+    const std::string mark = std::string(kPairsPrefix) + entry.name;
+    if (entry.dtype == kComplexDouble) {
+      header[kMetadataKey][mark] = "";
+      entry.dtype = kFloat64;
+      entry.shape.push_back(2);
+    } else {
+      // The metadata may come from another file, by way of a reader that leaves the marks in.
+      header[kMetadataKey].erase(mark);
+    }
+    const auto found = std::ranges::find(kDTypes, entry.dtype, &NamedDType::dtype);
+    if (found == kDTypes.end()) {
+      fail<ValueError>("save: \"{}\" is {}, which safetensors lacks", entry.name, entry.dtype);
+    }
     Json& fields = header[entry.name];
-    fields["dtype"] = kDTypeNames[static_cast<size_t>(entry.dtype)];
+    fields["dtype"] = found->name;
     fields["shape"] = entry.shape;
     fields["data_offsets"] = std::array{entry.begin, entry.end};
   }

@@ -202,6 +202,8 @@ DAMAGED = {
     "needs a dtype": file_of({"a": {"shape": [2], "data_offsets": [0, 8]}}),
     "unknown field": file_of({"a": entry() | {"strides": [1]}}),
     "the dtype F8_E8M0": file_of({"a": entry([8], dtype="F8_E8M0")}),
+    "the dtype C128": file_of({"a": entry([1], [0, 16], dtype="C128")}, 16),
+    "is not pairs of float64": with_metadata(**{"complex128.a": ""}),
     '"a" appears twice': file_of(b'{"a": %s, "\\u0061": %s}' % (ENTRY, ENTRY)),
     "a list that is nested too deeply": file_of(b'{"a": {"shape": ' + b"[" * 10**6),
     "an object that is nested too deeply": file_of(b'{"__metadata__": ' + b'{"a":' * 10**5),
