@@ -41,6 +41,23 @@ class NodeHandle final : public autograd::GradFn {
   NodeRef node_;
 };
 
+/// Autograd knows the values alone, so their history and gradient serve only at the same indices.
+void set_sparse_data(const Tensor& self, const Tensor& data) {
+  if (self.layout() != data.layout()) {
+    fail("set_data: a tensor must keep its layout: strided, sparse COO or sparse CSR");
+  }
+  if (!self.requires_grad()) {
+    rebind_sparse(self, data.detach());
+  } else if (have_same_indices(self, data)) {
+    history_holder(self).set_data(history_holder(data));
+    rebind_sparse(self, with_values(data, history_holder(self)));
+  } else if (self.is_leaf()) {
+    rebind_sparse(self, data.detach().requires_grad_());
+  } else {
+    fail("set_data: only a leaf can change its indices, shape or device");
+  }
+}
+
 }  // namespace
 
 Accumulator& detail::ensure_accumulator(const Tensor& given) {
@@ -163,10 +180,7 @@ void Tensor::retain_grad() const {
 
 void Tensor::set_data(const Tensor& data) const {
   if (any_sparse(*this, data)) {
-    if (layout() != data.layout() || requires_grad()) {
-      fail("set_data: a sparse tensor must keep its layout, and must not require grad");
-    }
-    rebind_sparse(*this, data.detach());
+    set_sparse_data(*this, data);
     return;
   }
   const bool leaf = is_leaf();

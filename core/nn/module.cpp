@@ -175,7 +175,9 @@ void Module::convert(std::optional<Device> device, std::optional<DType> dtype) {
     if (grad.defined()) {
       grad = grad.detach().to(place, type);
     }
-    tensor.set_data(tensor.detach().to(place, type));
+    const Tensor converted = tensor.detach().to(place, type);
+    // A sparse gradient is coalesced, and needs the indices of its tensor.
+    tensor.set_data(grad.defined() && converted.is_sparse() ? converted.coalesce() : converted);
     tensor.set_grad(grad);
   }
 }
@@ -201,6 +203,8 @@ IncompatibleKeys Module::load_state_dict(const StateDict& state, bool strict) {
     } else if (given->second.sizes() != tensor.sizes()) {
       faults.push_back(fmt::format("{} has the shape {}, and the module needs {}", name,
                                    to_string(given->second.sizes()), to_string(tensor.sizes())));
+    } else if (given->second.layout() != tensor.layout()) {
+      faults.push_back(fmt::format("{} has another layout than the module needs", name));
     }
   }
   for (const auto& [name, tensor] : state) {
@@ -219,7 +223,8 @@ IncompatibleKeys Module::load_state_dict(const StateDict& state, bool strict) {
         fmt::format("load_state_dict: nothing was loaded.\n  {}", fmt::join(faults, "\n  ")));
   }
   const NoGradGuard no_grad;
-  for (const auto& [name, tensor] : own) {
+  // A sparse tensor would not see new indices through its detach().
+  for (const auto& [name, tensor] : this->state()) {
     if (const auto given = state.find(name); given != state.end()) {
       tensor.copy_(given->second);
     }

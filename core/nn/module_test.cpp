@@ -53,6 +53,19 @@ TEST(Module, ARefusedStateDictNamesEveryMismatchAndChangesNothing) {
   EXPECT_EQ(model.count.item<int64_t>(), 9);
 }
 
+TEST(Module, SparseStateIsLoadedAndConverted) {
+  struct Graph : Module {
+    Tensor weight = register_parameter("weight", eye(2).to_sparse());
+  } model;
+  model.load_state_dict({{"weight", tensor({0.F, 3.F, 0.F, 0.F}).view({2, 2}).to_sparse()}});
+  EXPECT_THAT([&] { model.load_state_dict({{"weight", eye(2)}}); }, throws("another layout"));
+  model.weight.sum().backward();
+  model.to(Device("reference"), kFloat64);
+  EXPECT_EQ(model.weight.dtype(), kFloat64);
+  EXPECT_EQ(values(model.weight.to_dense()), (Values{0, 3, 0, 0}));
+  EXPECT_EQ(values(model.weight.grad().to_dense()), (Values{0, 1, 0, 0}));
+}
+
 TEST(Module, HooksReplaceInputsAndOutputsUntilTheyAreRemoved) {
   const ReLU layer;
   const Sequential model(layer);

@@ -49,14 +49,34 @@ Tensor pinned_like(const Tensor& like, Device device, DType dtype, MemoryFormat 
   return allocate_pinned(device.state(), dtype, like.sizes(), dense_strides(like.sizes(), order));
 }
 
+void copy_sparse(const Tensor& self, const Tensor& other, bool non_blocking) {
+  if (is_strided(self) || is_strided(other)) {
+    throw_sparse("copy_ to or from a strided tensor");
+  }
+  if (self.layout() != other.layout() || self.sizes() != other.sizes()) {
+    fail("copy_: sparse tensors need one layout and shape, not {} {} and {} {}",
+         self.is_sparse() ? "COO" : "CSR", self.sizes(), other.is_sparse() ? "COO" : "CSR",
+         other.sizes());
+  }
+  const Tensor copied = sparse_converted(other, self.device(), self.dtype(),
+                                         non_blocking && self.device() != host_device());
+  if (self.requires_grad() && !is_on(kAutogradLayer) && !have_same_indices(self, copied)) {
+    self.set_data(copied);
+  } else {
+    deliver("copy_", copied, in_place(self));
+  }
+}
+
 }  // namespace
 
 /// Copies `other`, which is broadcast and converted, from any device. With `non_blocking`, a copy
 /// from the host or into pinned memory is only queued: leave a pinned tensor alone until it is
-/// done.
-/// @op method_only
+/// done. A sparse tensor takes the entries of another of its layout and shape.
+/// @op method_only sparse
 const Tensor& copy_(const Tensor& self, const Tensor& other, bool non_blocking /*= false*/) {
-  if (self.device() == other.device()) {
+  if (any_sparse(self, other)) [[unlikely]] {
+    copy_sparse(self, other, non_blocking);
+  } else if (self.device() == other.device()) {
     call(copy_op, {other}, {}, in_place(self));
   } else {
     call(transfer_op, {other}, {non_blocking}, in_place(self));

@@ -435,3 +435,56 @@ def test_autocast_lowers_a_product_that_a_callback_sees(device):
     assert result.dtype is tenon.bfloat16
     assert_same(result.float(), matrix(t=torch) @ dense(torch, 5, 3))
     assert "csr_matmul" in [record.name for record in seen]
+
+
+def module_with(layout, *parts):
+    made = tenon.nn.Module()
+    made.weight = tenon.nn.Parameter(matrix(layout, tenon, *parts))
+    made.register_buffer("adjacency", matrix(layout, tenon, *parts))
+    return made
+
+
+@pytest.mark.parametrize("layout", LAYOUTS)
+@pytest.mark.parametrize("parts", [(INDICES, VALUES[::-1]), OTHER])
+def test_a_module_loads_sparse_state(layout, parts):
+    model, source = module_with(layout), module_with(layout, *parts)
+    weight, adjacency = model.weight, model.adjacency
+    model.load_state_dict(model.state_dict())
+    model.load_state_dict(source.state_dict())
+    source.adjacency.mul_(2)
+    expected = matrix("coo", torch, *parts)
+    assert_same(weight, expected)
+    assert_same(adjacency, expected)
+    (weight @ tenon.ones(5, 2)).sum().backward()
+    assert_same(weight.grad, 2.0 * (expected.to_dense() != 0))
+
+
+def test_state_of_another_layout_is_refused_before_any_is_loaded():
+    model = module_with("coo")
+    state = {"weight": matrix("coo", tenon, *OTHER), "adjacency": tenon.ones(4, 5)}
+    with pytest.raises(RuntimeError, match="layout mismatch for adjacency"):
+        model.load_state_dict(state)
+    assert_same(model.weight, matrix(t=torch))
+    with pytest.raises(RuntimeError, match=r"not COO \[4, 5\] and CSR \[4, 5\]"):
+        matrix().copy_(matrix("csr"))
+
+
+@pytest.mark.parametrize("layout", LAYOUTS)
+@pytest.mark.parametrize("target", [tenon.float16, "sim"])
+def test_a_sparse_parameter_is_converted_with_its_gradient(layout, target):
+    model = module_with(layout)
+    weight, expected = model.weight, matrix(t=torch).to_dense()
+    weight.sum().backward()
+    model.to(target)
+    weight.sum().backward()
+    like = tenon.ones(1).to(target)
+    for x in (weight, weight.grad, model.adjacency):
+        assert (x.dtype, x.device) == (like.dtype, like.device)
+    assert_same(weight.float(), expected)
+    assert_same(weight.grad.float(), 2.0 * (expected != 0))
+
+
+def test_a_copy_passes_the_gradient_to_its_source():
+    source = matrix("csr", tenon, *OTHER).requires_grad_()
+    (matrix("csr").copy_(source) * 3).sum().backward()
+    assert source.grad.values().tolist() == [3] * 4

@@ -230,7 +230,11 @@ class Module:
         with tenon.no_grad():
             for parameter in self.parameters():
                 grad = None if parameter.grad is None else fn(parameter.grad)
-                if (converted := fn(parameter)) is not parameter:
+                converted = fn(parameter)
+                if grad is not None and converted.is_sparse:
+                    # A sparse gradient is coalesced, and needs the indices of its tensor.
+                    converted = converted.coalesce()
+                if converted is not parameter:
                     parameter.data = converted
                 parameter.grad = grad
         buffers = {buffer: fn(buffer) for buffer in self.buffers()}
@@ -317,7 +321,9 @@ class Module:
             result[prefix + key] = tensor if keep_vars else tensor.detach()
         return result
 
-    def _check_state_dict(self, given: Mapping[str, Any], strict: bool) -> IncompatibleKeys:
+    def _check_state_dict(
+        self, given: Mapping[str, Any], strict: bool, assign: bool = False
+    ) -> IncompatibleKeys:
         if not isinstance(given, Mapping):
             raise TypeError(f"load_state_dict: needs a mapping, not {type(given).__name__}")
         own = self._state()
@@ -336,6 +342,9 @@ class Module:
             elif value.shape != tensor.shape:
                 shapes = f"it is {list(value.shape)}, and the module needs {list(tensor.shape)}"
                 faults.append(f"size mismatch for {key}: {shapes}")
+            elif value.layout is not tensor.layout and not assign:
+                layouts = f"it is {value.layout}, and the module needs {tensor.layout}"
+                faults.append(f"layout mismatch for {key}: {layouts}")
         if faults:
             heading = f"load_state_dict: nothing was loaded into {type(self).__name__}."
             raise RuntimeError("\n  ".join([heading, *faults]))
@@ -346,10 +355,10 @@ class Module:
     ) -> IncompatibleKeys:
         """Copies the values in, or with `assign` takes the tensors themselves.
 
-        If a shape differs, or with `strict` a key, it raises RuntimeError, names every mismatch,
-        and has changed nothing.
+        If a shape or layout differs, or with `strict` a key, it raises RuntimeError, names every
+        mismatch, and has changed nothing.
         """
-        keys = self._check_state_dict(state_dict, strict)
+        keys = self._check_state_dict(state_dict, strict, assign)
         slots = [(*slot, state_dict[k]) for k, slot in self._state().items() if k in state_dict]
         if assign:
             replacements = {
