@@ -1,4 +1,5 @@
 // The autocast layer: it casts a call's floating-point inputs as the op's class says.
+#include <algorithm>
 #include <tenon/autocast.hpp>
 #include <tenon/functions.hpp>
 #include <unordered_map>
@@ -66,15 +67,24 @@ DType target_dtype(const Call& call) {
   }
   DType widest = kBool;
   for (const Tensor& input : call.inputs) {
-    widest = is_eligible(input) ? promote_types(widest, input.dtype()) : widest;
+    if (is_eligible(input)) {
+      widest = widest == kBool ? input.dtype() : promote_types(widest, input.dtype());
+    }
   }
   return widest;
+}
+
+/// No complex dtype has 16-bit parts, so there is none for the real operands to meet it in.
+bool would_lower_beside_complex(const Call& call) {
+  return call.op.autocast == AutocastClass::lower &&
+         std::ranges::any_of(call.inputs,
+                             [](const Tensor& x) { return x.defined() && x.is_complex(); });
 }
 
 void autocast(const Call& call) {
   // The ops inside a composite run as its own class has decided.
   const WithoutLayers inside(kAutocastLayer);
-  if (call.out().defined()) {
+  if (call.out().defined() || would_lower_beside_complex(call)) {
     dispatch_below(kAutocastLayer, call);
     return;
   }

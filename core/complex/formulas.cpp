@@ -74,8 +74,12 @@ Tensor whole_power(const Tensor& z, int64_t n) {
 
 Tensor sqrt_of(const Tensor& z) {
   const auto [a, b] = parts_of(z);
+  // A half, times a power of 4 that keeps the sum from overflowing or underflowing.
+  const Tensor is_large = (abs(a) > 1) | (abs(b) > 1);
+  const Tensor scale = where(is_large, a.new_full({}, 0x1p-3), 0x1p59);
+  const Tensor unscale = where(is_large, a.new_full({}, 2), 0x1p-30);
   // One part of the root is a sum that cannot cancel, and the other follows from it.
-  const Tensor longer = sqrt(abs(a) * 0.5 + hypot(a * 0.5, b * 0.5));
+  const Tensor longer = sqrt(abs(a) * scale + hypot(a * scale, b * scale)) * unscale;
   const Tensor shorter = where((longer == 0) | isinf(b), abs(b), abs(b) / longer * 0.5);
   return complex(where(a < 0, shorter, longer), copysign(where(a < 0, longer, shorter), b));
 }

@@ -144,8 +144,13 @@ Tensor complex(const Tensor& real, const Tensor& imag) {
 /// The complex numbers of these magnitudes and arguments.
 /// @op out
 Tensor polar(const Tensor& abs, const Tensor& angle) {
-  expect_parts("polar", abs, angle);
-  return complex(abs * cos(angle), abs * sin(angle));
+  const auto autocast = [](const Tensor& x) {
+    return is_half(x.dtype()) && is_on(kAutocastLayer) ? x.to(kFloat32) : x;
+  };
+  const Tensor radius = autocast(abs);
+  const Tensor turn = autocast(angle);
+  expect_parts("polar", radius, turn);
+  return complex(radius * cos(turn), radius * sin(turn));
 }
 
 /// A view of the real parts. Of a real tensor, itself.

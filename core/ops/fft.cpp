@@ -2,6 +2,7 @@
 #include <cmath>
 
 #include "ops/complex.hpp"
+#include "ops/conversion_advice.hpp"
 #include "ops/define.hpp"
 
 namespace tenon {
@@ -42,8 +43,12 @@ using Norm = std::optional<std::string_view>;
 
 /// The lines to transform, in the last dimension.
 Tensor lines_of(std::string_view op, const Tensor& x, int64_t dim) {
+  if (is_half(x.dtype()) && is_on(kAutocastLayer)) {
+    return lines_of(op, x.to(kFloat32), dim);
+  }
   if (is_half(x.dtype()) || x.dtype() > kComplexDouble) {
-    fail<TypeError>("{} does not take {}. Convert it to float32 first.", op, x.dtype());
+    fail<TypeError>("{} does not take {}. Convert it to float32 with {}.", op, x.dtype(),
+                    converter_for({x.dtype()}));
   }
   return x.movedim(existing_dim(op, x, dim), -1);
 }

@@ -329,3 +329,46 @@ def test_the_profiler_sees_the_real_calls_inside():
     with tenon.profiler.add_thread_callback(lambda call: names.append(call.name)):
         z.exp()
     assert {"exp", "sin", "cos"} <= set(names)
+
+
+@pytest.mark.parametrize("shape", [(), (0,), (3, 2)])
+def test_other_readers_see_complex128_as_pairs(tmp_path, shape):
+    z = torch.randn(shape, dtype=torch.complex128)
+    tenon.io.save_file({"z": tenon.from_dlpack(z), "x": tenon.ones(2).double()}, tmp_path / "file")
+    assert safetensors.torch.load_file(tmp_path / "file")["z"].equal(torch.view_as_real(z))
+    loaded = tenon.io.load_file(tmp_path / "file")
+    assert (loaded["z"].shape, loaded["x"].dtype) == (shape, tenon.float64)
+    assert_close(loaded["z"], z, 0)
+
+
+def test_a_mark_from_another_file_does_not_make_a_tensor_complex(tmp_path):
+    tenon.io.save_file({"x": tenon.ones(2).double()}, tmp_path / "file", {"tenon.complex128.x": ""})
+    assert tenon.io.load_file(tmp_path / "file")["x"].dtype == tenon.float64
+
+
+@pytest.mark.parametrize("name", ["fft", "ifft", "rfft", "irfft", "polar"])
+def test_autocast_widens_what_becomes_complex(name):
+    def result(t):
+        a = t.arange(8.0).view(2, 4)
+        with t.autocast("cpu", dtype=t.bfloat16):
+            product = a @ t.eye(4)
+            return t.polar(product, a) if name == "polar" else getattr(t.fft, name)(product)
+
+    assert_close(result(tenon), result(torch), 1e-5)
+
+
+def test_under_autocast_a_mixed_product_names_the_dtypes_that_it_was_given():
+    with (
+        tenon.autocast("cpu", dtype=tenon.bfloat16),
+        pytest.raises(TypeError, match="a is float32 and b is complex64"),
+    ):
+        tenon.eye(2) @ tenon.eye(2).cfloat()
+
+
+@pytest.mark.parametrize("dtype", [np.complex64, np.complex128])
+def test_sqrt_takes_the_largest_and_the_smallest_numbers(dtype):
+    limits = np.finfo(dtype)
+    corners = np.array([1 + 1j, -1 + 1j, -1 - 1j, 1, 1j], dtype)
+    z = np.concatenate([corners * limits.max, corners * limits.smallest_subnormal])
+    expected = np.sqrt(z.astype(np.clongdouble)).astype(dtype)
+    np.testing.assert_allclose(tenon.tensor(z).sqrt().numpy(), expected, rtol=4 * limits.eps)
