@@ -74,7 +74,12 @@ Tensor over_memory_of(const at::Tensor& tensor, DType dtype, IntArrayRef sizes, 
 
 }  // namespace
 
-c10::ScalarType torch_dtype(DType dtype) { return kTorchDTypes[static_cast<size_t>(dtype)]; }
+c10::ScalarType torch_dtype(DType dtype) {
+  const auto index = static_cast<size_t>(dtype);
+  TORCH_CHECK_TYPE(index < kTorchDTypes.size(), "a tensor of ", dtype,
+                   " cannot be handed to PyTorch");
+  return kTorchDTypes[index];
+}
 
 std::optional<DType> dtype_on(Device device, c10::ScalarType dtype) {
   const auto* const found = std::ranges::find(kTorchDTypes, dtype);

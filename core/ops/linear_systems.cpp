@@ -1,4 +1,5 @@
 // Linear systems, inverses, and Cholesky's factor.
+#include "ops/conversion_advice.hpp"
 #include "ops/lapack_ops.hpp"
 
 namespace tenon {
@@ -75,7 +76,8 @@ const Op cholesky_factor_op({
 std::pair<Tensor, Tensor> system_of(std::string_view op, const Widened& wide, const Tensor& a,
                                     const Tensor& b, bool left, Triangle read) {
   if (b.dtype() != a.dtype() && !(is_on(kAutocastLayer) && widened(b.dtype()) == wide.dtype())) {
-    fail<TypeError>("{}: A is {} and B is {}; convert one with to()", op, a.dtype(), b.dtype());
+    fail<TypeError>("{}: A is {} and B is {}; convert one with {}", op, a.dtype(), b.dtype(),
+                    converter_for({a.dtype(), b.dtype()}));
   }
   if (b.dim() < 2 || b.size(left ? -2 : -1) != a.size(-1)) {
     fail("{}: A of the shape {} and B of the shape {} do not fit {} = B", op, a.sizes(), b.sizes(),

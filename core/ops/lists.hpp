@@ -31,7 +31,7 @@ inline const Tensor& first_of(std::string_view op, TensorList tensors) {
 
 /// The dtype that holds them all, whatever their shapes.
 inline DType common_dtype(TensorList tensors) {
-  DType dtype = kBool;
+  DType dtype = tensors.empty() ? kBool : tensors[0].dtype();
   for (const Tensor& x : tensors) {
     dtype = promote_types(dtype, x.dtype());
   }

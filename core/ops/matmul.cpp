@@ -1,5 +1,6 @@
 // Matrix products.
 #include "dispatch/job.hpp"
+#include "ops/conversion_advice.hpp"
 #include "ops/forms.hpp"
 
 namespace tenon {
@@ -154,8 +155,8 @@ Tensor plus_product(std::string_view op, const Widened& wide, const Tensor& self
 
 Widened one_dtype(std::string_view op, const Tensor& self, const Tensor& a, const Tensor& b) {
   if (self.dtype() != a.dtype() || a.dtype() != b.dtype()) {
-    fail<TypeError>("{}: expected one dtype, not {}, {} and {}; convert with to()", op,
-                    self.dtype(), a.dtype(), b.dtype());
+    fail<TypeError>("{}: expected one dtype, not {}, {} and {}; convert with {}", op, self.dtype(),
+                    a.dtype(), b.dtype(), converter_for({self.dtype(), a.dtype(), b.dtype()}));
   }
   return Widened(self.dtype());
 }

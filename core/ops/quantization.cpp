@@ -2,6 +2,7 @@
 #include <cmath>
 
 #include "dispatch/carried.hpp"
+#include "ops/conversion_advice.hpp"
 #include "ops/lists.hpp"
 #include "ops/quantizer.hpp"
 
@@ -46,7 +47,8 @@ Tensor with_quantizer(const Tensor& levels, Quantizer quantizer, DType dtype) {
 
 Tensor quantized_values(std::string_view op, const Tensor& x, Quantizer quantizer, DType dtype) {
   if (x.dtype() != kFloat32) {
-    fail<TypeError>("{}: the input must be float32, not {}; convert it with to()", op, x.dtype());
+    fail<TypeError>("{}: the input must be float32, not {}; convert it with {}", op, x.dtype(),
+                    converter_for({x.dtype()}));
   }
   if (!is_quantized(dtype)) {
     fail<TypeError>("{}: the dtype must be qint8 or quint8, not {}", op, dtype);

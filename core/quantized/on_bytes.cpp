@@ -42,7 +42,8 @@ Tensor brought_to(const Tensor& target, const Tensor& source, DType dtype, bool 
   return source.to(target.device(), dtype, non_blocking && target.device() != host_device());
 }
 
-/// A whole tensor takes the source's quantizer. A part must keep the one that the rest has.
+/// A tensor that fills its storage takes the source's quantizer. Any other must keep the one that
+/// the rest of the storage has.
 void copy_to_quantized(const Tensor& target, const Tensor& source, bool non_blocking) {
   if (source.dtype() == target.dtype()) {
     Quantizer theirs = quantizer_of("copy", source.expand(target.sizes()));

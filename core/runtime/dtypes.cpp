@@ -45,7 +45,7 @@ void set_default_dtype(DType dtype) {
 DType promote_types(DType a, DType b) {
   const DType low = std::min(a, b);
   const DType high = std::max(a, b);
-  if (detail::is_carried_in_a_byte(high) && low != high && low != kBool) [[unlikely]] {
+  if (detail::is_carried_in_a_byte(high) && low != high) [[unlikely]] {
     detail::fail<TypeError>("{} and {} have no common dtype. Convert one with {}.", a, b,
                             is_quantized(high) ? "dequantize()" : "to()");
   }

@@ -81,6 +81,9 @@ Tensor to_sparse(const Tensor& self, int64_t sparse_dim) {
   if (sparse_dim < std::min<int64_t>(self.dim(), 1) || sparse_dim > self.dim()) {
     fail("to_sparse: the shape {} cannot have {} sparse dimensions", self.sizes(), sparse_dim);
   }
+  if (is_carried(self.dtype())) {
+    fail<TypeError>("to_sparse: a sparse tensor cannot hold {}", self.dtype());
+  }
   refuse_batched("to_sparse", self);
   const IntArrayRef sizes = self.sizes().slice(0, sparse_dim);
   Dims shape = self.sizes().slice(sparse_dim);

@@ -1,4 +1,5 @@
 // Products of a sparse matrix and a dense one.
+#include "ops/conversion_advice.hpp"
 #include "sparse/entries.hpp"
 
 namespace tenon {
@@ -166,8 +167,8 @@ void check_factors(std::string_view op, const Tensor& a, const Tensor& b) {
          a.size(-1), inner);
   }
   if (a.dtype() != b.dtype() && !is_on(kAutocastLayer)) {
-    fail<TypeError>("{}: one operand is {} and the other {}; convert one with to()", op, a.dtype(),
-                    b.dtype());
+    fail<TypeError>("{}: one operand is {} and the other {}; convert one with {}", op, a.dtype(),
+                    b.dtype(), converter_for({a.dtype(), b.dtype()}));
   }
 }
 

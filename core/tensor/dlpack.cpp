@@ -52,7 +52,7 @@ DType dtype_from(DLDataType type) {
   }
   fail<TypeError>(
       "from_dlpack: no dtype has DLPack's code {}, {} bits and {} lanes. There are {}, "
-      "complex64, complex128.",
+      "complex64, complex128, float8_e4m3fn, float8_e5m2.",
       type.code, type.bits, type.lanes, dtype_names(dtypes::all));
 }
 

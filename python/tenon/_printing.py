@@ -138,6 +138,8 @@ def _remarks(tensor: "Tensor") -> Iterator[str]:
 def _elements(tensor: "Tensor", indent: int) -> str:
     if tensor.numel() == 0:
         return "[]"
+    if tensor.is_quantized and not _quantized.has_scales(tensor):
+        return "..."
     abridged = tensor.dim() > 0 and tensor.numel() > _options["threshold"]
     nested = _edges(tensor.detach()) if abridged else tensor.tolist()
     numbers = list(_numbers(nested))

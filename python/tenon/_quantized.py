@@ -31,7 +31,18 @@ def parameters_of(tensor: "Tensor") -> dict[str, Any]:
     }
 
 
+def has_scales(tensor: "Tensor") -> bool:
+    """False for a new empty_like(), and for a view that merges the channels away."""
+    try:
+        tensor.qscheme()
+    except RuntimeError:
+        return False
+    return True
+
+
 def remarks(tensor: "Tensor") -> Iterator[str]:
+    if not has_scales(tensor):
+        return
     yield f"quantization_scheme={tensor.qscheme()}"
     yield from (f"{name}={value!r}" for name, value in parameters_of(tensor).items())
 

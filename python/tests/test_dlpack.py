@@ -109,7 +109,7 @@ def test_a_capsule_that_nobody_takes_releases_its_memory(max_version):
         ({"major": 2}, "DLPack 2.0"),
         ({"device_type": 2}, "device type 2"),
         ({"ndim": 17}, "ndim is 17"),
-        ({"code": 5, "bits": 32}, "code 5, 32 bits"),
+        ({"code": 5, "bits": 32}, "code 5, 32 bits.*float8_e4m3fn, float8_e5m2"),
         ({"lanes": 2}, "2 lanes"),
         ({"byte_offset": 2}, "no multiple"),
         ({"data": None}, "null"),

@@ -201,3 +201,8 @@ def test_finfo_is_that_of_pytorch(name):
 def test_arithmetic_is_refused_by_the_name_of_the_dtype(name, call):
     with pytest.raises(TypeError, match=name):
         call(tenon.ones(2, 2, dtype=getattr(tenon, name)))
+
+
+def test_not_even_bools_are_promoted(name):
+    with pytest.raises(TypeError, match=f"{name} and bool have no common dtype"):
+        tenon.cat([tenon.ones(2).to(getattr(tenon, name)), tenon.ones(2).bool()])

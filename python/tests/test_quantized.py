@@ -189,6 +189,14 @@ ONE, PAIR, ZEROS = tenon.ones(2), tenon.tensor([0.5, 0.25]), tenon.zeros(2, dtyp
         (lambda q, c: ONE.q_scale(), "expected a quantized tensor"),
         (lambda q, c: c.flatten().dequantize(), "no one dimension runs through the channels"),
         (lambda q, c: tenon.cat([c, c]), "cannot be joined"),
+        (lambda q, c: tenon.cat([q, q == q]), "qint8 and bool have no common dtype"),
+        (lambda q, c: tenon.cat([q == q, q]), "bool and qint8 have no common dtype"),
+        (lambda q, c: c.to_sparse(), "a sparse tensor cannot hold qint8"),
+        (lambda q, c: tenon.eye(4).to_sparse() @ q[0], "convert one with dequantize"),
+        (lambda q, c: tenon.addmm(ONE[0], tenon.eye(4), q[0]), "convert with dequantize"),
+        (lambda q, c: tenon.linalg.solve(tenon.eye(4), q[0]), "convert one with dequantize"),
+        (lambda q, c: tenon.fft.fft(q), "with dequantize"),
+        (lambda q, c: tenon.quantize_per_tensor(q, 1, 0, q.dtype), "convert it with dequantize"),
         (lambda q, c: c[:, [1, 0]], "one scale and zero point"),
         (lambda q, c: tenon.quantize_per_tensor(ONE, 0, 0, q.dtype), "a scale is 0"),
         (lambda q, c: tenon.quantize_per_tensor(ONE, math.nan, 0, q.dtype), "a scale is nan"),
@@ -230,3 +238,15 @@ def test_vmap_multiplies_each_example_in_int32(device):
     b = torch.randint(-128, 128, (50, 6), dtype=torch.int8)
     got = tenon.vmap(tenon._int_mm, (0, None))(ours(a, device), ours(b, device))
     assert_same(got, (a.long() @ b.long()).int())
+
+
+def test_a_tensor_without_a_scale_can_be_printed():
+    empty = tenon.empty_like(per_tensor("cpu")[0])
+    assert repr(empty) == "tensor(..., size=(3, 4, 5), dtype=tenon.qint8)"
+
+
+def test_a_shrunk_tensor_keeps_the_scale_of_its_storage_until_it_is_cloned():
+    shrunk = per_tensor("cpu", scale=0.5)[0].resize_((1,))
+    source = per_tensor("cpu", torch.tensor([100.0]), 1.0, 0)[0]
+    assert shrunk.clone().copy_(source).item() == 100
+    assert shrunk.copy_(source).item() == (127 - 3) * 0.5
