@@ -65,7 +65,7 @@ def test_pkg_config_has_the_flags_for_a_plugin_and_a_program(machine, prefix, ou
 def test_each_library_has_a_name_of_its_own_and_a_licence(prefix):
     owners = {"libdnnl": "onednn", "libhwy": "libhwy", "libgomp": "libgomp"}
     owners |= {"libhwy_contrib": "libhwy", "libopenblasp": "libopenblas"}
-    owners |= {"libgfortran": "libgfortran5", "libquadmath": "libgcc"}
+    owners |= {"libgfortran": "libgfortran5", "libquadmath": "libquadmath"}
     shipped = {file.name for file in prefix.glob("lib/*.so*")} - {
         "libtenon.so",
         "libtenon-lapack.so",
@@ -78,6 +78,14 @@ def test_each_library_has_a_name_of_its_own_and_a_licence(prefix):
             assert files_in(prefix / "share/licenses/tenon" / owner), name
     licence = prefix / "share/licenses/tenon/libgomp/COPYING3"
     assert "GNU GENERAL PUBLIC LICENSE" in licence.read_text()
+
+
+def test_libquadmath_is_under_the_lgpl_and_says_where_its_source_is(prefix):
+    licences = prefix / "share/licenses/tenon"
+    row = r"^libquadmath\t[\d.]+\tLGPL-2\.1-or-later\t(https://\S+)$"
+    source = re.search(row, (licences / "packages.txt").read_text(), re.M)[1]
+    assert source in (licences / "libquadmath/SOURCE").read_text()
+    assert "Version 2.1, February 1999" in (licences / "libquadmath/COPYING.LIB").read_text()
 
 
 def test_the_docs_links_lead_somewhere(prefix):

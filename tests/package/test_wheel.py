@@ -34,7 +34,8 @@ def test_the_record_and_the_metadata_describe_the_wheel(wheel):
     metadata = Metadata.from_email(files[f"{info}/METADATA"], validate=True)
     assert (metadata.name, metadata.version, name) == ("tenon-sdk", version, "tenon-sdk")
     assert not metadata.requires_dist
-    assert "onednn/LICENSE" in metadata.license_files
+    assert {"onednn/LICENSE", "libquadmath/COPYING.LIB"} <= set(metadata.license_files)
+    assert "LGPL-2.1-or-later" in metadata.license_expression.split(" AND ")
     assert all(f"{info}/licenses/{file}" in files for file in metadata.license_files)
     assert f"Tag: {tag}\n" in files[f"{info}/WHEEL"].decode()
 

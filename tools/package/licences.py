@@ -12,6 +12,8 @@ from project import PROJECT, SOURCE, VERSION, PackagingError
 # Their code is in our binaries, or their headers among ours.
 COMPILED_IN = ("cli11", "dlpack", "eigen", "nanobind", "nlohmann_json")
 CUDA_RUNTIME = ("cuda-runtime", "", "LicenseRef-NVIDIA-CUDA", "https://docs.nvidia.com/cuda/eula/")
+# conda has it in libgcc's package, under libgcc's licence, which is not its own.
+QUADMATH = "libquadmath"
 
 type Record = dict[str, Any]
 
@@ -37,6 +39,24 @@ def copy_texts(record: Record, target: Path) -> None:
         raise PackagingError(f"{record['name']} would be shipped, but comes with no licence text")
 
 
+def describe_quadmath(record: Record, target: Path) -> tuple[str, str, str, str]:
+    """Writes its licence and where its source is, from its package's record. Returns its row."""
+    target.mkdir()
+    shutil.copy(Path(__file__).with_name("LGPL-2.1.txt"), target / "COPYING.LIB")
+    release = f"gcc-{record['version']}"
+    source = f"https://ftp.gnu.org/gnu/gcc/{release}/{release}.tar.gz"
+    # The record's own URL may be a mirror's.
+    package = f"https://conda.anaconda.org/conda-forge/{record['subdir']}/{record['fn']}"
+    (target / "SOURCE").write_text(
+        f"{QUADMATH} is under the GNU Lesser General Public License, version 2.1 or later.\n"
+        f"Its source is the folder {QUADMATH}/ of\n  {source}\n"
+        f"The recipe and the patches that built it are in info/recipe/ of\n  {package}\n"
+        "Tenon renames the library and sets its search path, and changes none of its code.\n"
+        "A build of your own may replace it, under the same file name.\n"
+    )
+    return QUADMATH, record["version"], "LGPL-2.1-or-later", source
+
+
 def write_licences(root: Path, shipped: Iterable[Path], target: Path) -> str:
     """For the tree at `root`, which holds those files of the environment.
 
@@ -47,10 +67,13 @@ def write_licences(root: Path, shipped: Iterable[Path], target: Path) -> str:
     paths = (ENVIRONMENT / "conda-meta").glob("*.json")
     records = {record["name"]: record for record in map(json.loads, map(Path.read_bytes, paths))}
     files = {str(f.relative_to(ENVIRONMENT)) for f in shipped if f.is_relative_to(ENVIRONMENT)}
-    owners = {name for name, record in records.items() if not files.isdisjoint(record["files"])}
+    quadmath = {file for file in files if Path(file).name.startswith(f"{QUADMATH}.")}
+
+    def owners_of(some: set[str]) -> set[str]:
+        return {name for name, record in records.items() if not some.isdisjoint(record["files"])}
 
     rows = [("tenon", VERSION, PROJECT["license"], "")]
-    for name in sorted({*owners, *COMPILED_IN}):
+    for name in sorted({*owners_of(files - quadmath), *COMPILED_IN}):
         record = records[name]
         copy_texts(record, target / name)
         if record["license"].startswith("GPL-3.0"):
@@ -59,6 +82,9 @@ def write_licences(root: Path, shipped: Iterable[Path], target: Path) -> str:
             shutil.copy(binutils / "licenses/COPYING3", target / name)
         about = json.loads((recipe_files(record) / "about.json").read_bytes())
         rows.append((name, record["version"], record["license"], about.get("home", "")))
+    if quadmath:
+        (owner,) = owners_of(quadmath)
+        rows.append(describe_quadmath(records[owner], target / QUADMATH))
     if (root / "lib/tenon/libtenon_cuda.so").exists():
         rows.append(CUDA_RUNTIME)
     (target / "packages.txt").write_text("".join("\t".join(row).rstrip() + "\n" for row in rows))
