@@ -94,8 +94,11 @@ std::string why_nothing(const Selection& selection) {
   if (!admits(selection.tiers, Tier::op) && admits(selection.tiers, Tier::kernel)) {
     return "--tier kernel checks only the plugin's own kernels";
   }
-  return selection.dtypes.empty() ? "the tiers of --tier have none"
-                                  : "none is in the dtypes of --dtype";
+  if (!selection.dtypes.empty()) {
+    return "none is in the dtypes of --dtype";
+  }
+  return selection.tiers.empty() ? "none is in the device's dtypes, at this --level"
+                                 : "none is in the tiers of --tier";
 }
 
 /// A list of ops is not passed by some of them.
@@ -109,6 +112,9 @@ void require_each_subject(const BackendInfo& backend, const Selection& selection
       return labelled.label == subject && labelled.op.optional &&
              std::ranges::count(backend.kernels, labelled.op.id, &KernelDescription::op) == 0;
     };
+    const auto has_no_cases = [&](const LabelledOp& labelled) {
+      return labelled.label == subject && labelled.op.samples.empty();
+    };
     // One list may serve a run for each dtype, although some of its ops lack some of those.
     const auto lacks_the_dtypes = [&](const LabelledOp& labelled) {
       const auto takes = [&](DType dtype) { return contains(labelled.op.dtypes, dtype); };
@@ -118,6 +124,12 @@ void require_each_subject(const BackendInfo& backend, const Selection& selection
     if (std::ranges::count(all_rules(), subject, &Rule::number) == 0 &&
         std::ranges::none_of(cases, is_of_it) &&
         std::ranges::none_of(labelled_ops(), lacks_the_dtypes)) {
+      if (std::ranges::any_of(labelled_ops(), has_no_cases)) {
+        fail<SetupError>(
+            "--op {}: this op has no kernels and no cases of its own. Name the ops that it calls; "
+            "`tenon ops` lists those with kernels.",
+            subject);
+      }
       if (std::ranges::any_of(labelled_ops(), is_left_to_the_host)) {
         fail<SetupError>(
             "--op {}: {} has no kernel for this optional op, so there is nothing to check", subject,

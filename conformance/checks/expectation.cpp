@@ -88,6 +88,9 @@ std::vector<Expectation> expect_results(const Op& op, const Case& c, const HostO
     // The rule binds kernels. Without one, core may copy bools as bytes.
     expected.canonical_bools = c.tier == Tier::kernel || c.recorded != nullptr;
   }
+  for (size_t i = 0; detail::is_factorisation(op) && i < all.size(); ++i) {
+    all[i].unused = detail::holds_vectors(op, i) && AttrValues(op, c).get()[0].integer() == 0;
+  }
   return all;
 }
 
@@ -106,7 +109,7 @@ void compare(const Op& op, const HostOperands& operands, const Expectation& expe
     reject("{} is {} {}, expected {} {}", expected.name, got.dtype, to_string(got.shape),
            expected.dtype, to_string(expected.values.shape));
   }
-  if (expected.bounds.empty() && got.bytes == expected.values.bytes) {
+  if (expected.unused || (expected.bounds.empty() && got.bytes == expected.values.bytes)) {
     return;
   }
   const auto was_skipped = [&](int64_t i) { return is_unwritten && is_unwritten(got.address(i)); };

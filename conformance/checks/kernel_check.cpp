@@ -171,7 +171,7 @@ class KernelCheck {
                     const std::vector<HostArray>& first) const {
     execute(call, problem, scene);
     for (size_t i = 0; i < first.size(); ++i) {
-      if (download(scene.output(i)).bytes != first[i].bytes) {
+      if (!problem.expected[i].unused && download(scene.output(i)).bytes != first[i].bytes) {
         check_outputs(problem, scene);
         if ((kernel_.flags & TENON_KERNEL_NONDETERMINISTIC) == 0) {
           reject("it gave other bits in {}", problem.expected[i].name);

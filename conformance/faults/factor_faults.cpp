@@ -88,6 +88,24 @@ TenonStatus last_matrix_does_not_converge(Call call, Run right) {
   return status;
 }
 
+/// Without `vectors`, these outputs keep what they held.
+Wrapper leaving_alone(const std::vector<size_t>& outputs) {
+  return [=](Call call, Run right) {
+    std::vector<std::function<void()>> undo;
+    for (const size_t index : outputs) {
+      const Elements result = out(call, index);
+      for (int64_t i = 0; i < result.size && call.attrs[0].as.i == 0; ++i) {
+        undo.emplace_back([result, i, held = result.get(i)] { result.set(i, held); });
+      }
+    }
+    const TenonStatus status = right(call);
+    for (const auto& step : undo) {
+      step();
+    }
+    return status;
+  };
+}
+
 const Registration factor_faults = {
     {.name = "q_by_substitution",
      .flags = "--op qr --dtype float32",
@@ -117,6 +135,15 @@ const Registration factor_faults = {
          [] {
            wrap(TENON_OP_EIGH, last_matrix_does_not_converge);
            wrap(TENON_OP_SVD, last_matrix_does_not_converge);
+         }},
+    {.name = "unwanted_vectors_are_not_written",
+     .flags = "--op qr,eigh,svd --dtype float64",
+     .kind = Kind::correct,
+     .install =
+         [] {
+           wrap(TENON_OP_QR, leaving_alone({0}));
+           wrap(TENON_OP_EIGH, leaving_alone({1}));
+           wrap(TENON_OP_SVD, leaving_alone({0, 2}));
          }},
     {.name = "other_signs_and_bases",
      .flags = "--op qr,eigh,svd --dtype float32",

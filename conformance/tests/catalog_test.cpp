@@ -11,6 +11,7 @@
 #include "cases/wire.hpp"
 #include "checks/checks.hpp"
 #include "checks/verdict.hpp"
+#include "numerics/judged_call.hpp"
 #include "runtime/discovery.hpp"
 
 namespace tenon::conformance {
@@ -33,6 +34,17 @@ std::vector<Case> cases_at(Level level, std::vector<std::string> subjects = {}) 
 }
 
 const std::vector<std::string> kSomeOps = {"add", "scatter", "matmul", "convolution"};
+
+TEST(Factorisations, AreTheOpsThatHaveResiduals) {
+  std::set<std::string_view> names;
+  for (const Op* op : detail::all_ops()) {
+    if (detail::is_factorisation(*op)) {
+      names.insert(op->name);
+    }
+  }
+  EXPECT_EQ(names, (std::set<std::string_view>{"cholesky", "eigh", "qr", "solve",
+                                               "solve_triangular", "svd"}));
+}
 
 TEST(Levels, EachHasTheSameCasesAsThoseBeforeItAndMore) {
   std::map<std::string, std::string> before;

@@ -111,7 +111,7 @@ void print_header() {
   fmt::print(
       "\n/* ---- Primitives: with all of them, only optional ops leave the device ---- */\n");
   print_declarations(OpKind::primitive);
-  fmt::print("\n/* ---- Fused ops: optional, since the host can decompose them ---- */\n");
+  fmt::print("\n/* ---- Fused ops: without a kernel, they are decomposed on the device ---- */\n");
   print_declarations(OpKind::fused);
   fmt::print("\n/* ---- Optional ops: without a kernel, they run on the host ---- */\n");
   print_declarations(OpKind::optional);
@@ -151,7 +151,7 @@ With kernels for these {}, every op but the optional ones stays on the device.
 )",
              cell(kConventions), ops_of(OpKind::primitive).size());
   print_table(OpKind::primitive);
-  fmt::print("\n## Fused ops\n\nA kernel is optional: without one, the op is decomposed.\n\n");
+  fmt::print("\n## Fused ops\n\nWithout a kernel, the op is decomposed on the device.\n\n");
   print_table(OpKind::fused);
   fmt::print("\n## Optional ops\n\nWithout a kernel, the op runs on the host.\n\n");
   print_table(OpKind::optional);

@@ -27,6 +27,8 @@ struct Expectation {
   bool wraps = false;
   /// For each element: whether the contract lets it be anything. Empty if none may.
   std::vector<bool> open;
+  /// Whether nobody reads it, so that it need not even be written.
+  bool unused = false;
   /// What subnormal inputs lead to if they are taken as zero.
   std::vector<Expectation> flushed;
 };

@@ -42,6 +42,12 @@ bool is_matrix_product(const Op& op) {
          op.id == TENON_OP_MATMUL_BIAS;
 }
 
+bool holds_vectors(const Op& op, size_t output) {
+  const std::string_view name = op.outputs[output].name;
+  return is_factorisation(op) && !op.attrs.empty() && op.attrs[0].name == "vectors" &&
+         (name == "q" || name == "u" || name == "v" || name == "vh");
+}
+
 bool selects(const Op& op, std::string_view combiner) {
   return op.accuracy <= Accuracy::rounded ||
          (!combiner.empty() && combiner != "sum" && combiner != "prod");

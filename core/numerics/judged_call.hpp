@@ -48,8 +48,13 @@ uint32_t inexact_in(const Op& op, DType dtype);
 /// matmul, and matmul_bias, whose bias keeps it out of Family::matrix.
 bool is_matrix_product(const Op& op);
 
-/// An op that factorises matrices, or solves with them.
-inline bool is_factorisation(const Op& op) { return op.id >= TENON_OP_QR && op.id <= TENON_OP_SVD; }
+/// An op that factorises matrices, or solves with them: one on matrices that no others make up.
+inline bool is_factorisation(const Op& op) {
+  return op.kind == OpKind::optional && op.family == Family::matrix;
+}
+
+/// Whether attribute 0 is `vectors`, without which a kernel need not write this output.
+bool holds_vectors(const Op& op, size_t output);
 
 /// A matrix product, convolution or attention.
 bool multiplies_factors(const Op& op);

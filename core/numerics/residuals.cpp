@@ -100,8 +100,11 @@ class FactorCheck {
       case TENON_OP_EIGH:
         check_eigh(symmetric_from_lower(a));
         break;
-      default:
+      case TENON_OP_SVD:
         check_svd(a);
+        break;
+      default:
+        fail("{} counts as a factorisation, but no residual is defined for it", call_.op.name);
     }
     return std::move(flaw_);
   }
@@ -142,8 +145,6 @@ class FactorCheck {
     expect_near(name(index), x, x.changed(kept), 0);
   }
 
-  void expect_placeholder(size_t index) { expect_near(name(index), output(index), {1, 1}, 0); }
-
   /// Whether there are factors to check. Rounding decides whether a program's matrix is refused
   /// if it is nearly singular, but no matrix of conformance is.
   bool succeeded() {
@@ -180,7 +181,6 @@ class FactorCheck {
       expect_near("the residual is too large: q r", output(0) * r, a, bound_at(a.norm()));
       expect_orthonormal("q^T q", output(0));
     } else {
-      expect_placeholder(0);
       expect_near("the residual is too large: r^T r", r.t() * r, a.t() * a,
                   2 * a.norm() * bound_at(a.norm()));
     }
@@ -231,7 +231,6 @@ class FactorCheck {
     }
     expect_values(0, a, true);
     if (!flag(0)) {
-      expect_placeholder(1);
       return;
     }
     const Plane v = output(1);
@@ -248,8 +247,6 @@ class FactorCheck {
     expect_values(1, a, false);
     expect_near("s", s, s.changed([&](int64_t i, int64_t j) { return std::abs(s(i, j)); }), 0);
     if (!flag(0)) {
-      expect_placeholder(0);
-      expect_placeholder(2);
       return;
     }
     expect_orthonormal("u^T u", output(0));

@@ -138,7 +138,7 @@ const Op qr_op({
     .doc = "a = q r for each finite [m, n] matrix of a batch, of any rank (geqrf, orgqr). `q` is "
            "[..., m, k] with orthonormal columns, and `r` is [..., k, n] with zeros below its "
            "diagonal, whose signs are free. k is m if `full`, or else min(m, n). Without "
-           "`vectors`, `q` is [..., 1, 1] and holds 0.",
+           "`vectors`, `q` is [..., 1, 1], may hold anything, and need not be written.",
     .family = Family::matrix,
     .dtypes = kLapackDTypes,
     .accuracy = Accuracy::normwise,
@@ -216,8 +216,8 @@ const Op eigh_op({
     .doc = "a = v diag(w) v^T for each symmetric [n, n] matrix, of which only the lower triangle "
            "counts, and is finite (syevd). `w` is [..., 1, n] and ascends. The columns of `v` are "
            "orthonormal; their signs, and the basis for a repeated value, are free. Without "
-           "`vectors`, `v` is [..., 1, 1] and holds 0. `info` is [..., 1, 1]: 0, or positive if "
-           "the iteration did not converge.",
+           "`vectors`, `v` is [..., 1, 1], may hold anything, and need not be written. `info` is "
+           "[..., 1, 1]: 0, or positive if the iteration did not converge.",
     .family = Family::matrix,
     .dtypes = kLapackDTypes,
     .accuracy = Accuracy::normwise,
@@ -243,8 +243,8 @@ const Op svd_op({
     .doc = "a = u diag(s) vh for each finite [m, n] matrix (gesdd). With k = min(m, n), `s` is "
            "[..., 1, k], descends and is not negative. `u` is [..., m, k] and `vh` [..., k, n], "
            "or if `full` both are square. The columns of `u` and the rows of `vh` are "
-           "orthonormal, and as free as eigh's. Without `vectors`, both are [..., 1, 1] and hold "
-           "0. `info` is as eigh's.",
+           "orthonormal, and as free as eigh's. Without `vectors`, both are [..., 1, 1], may hold "
+           "anything, and need not be written. `info` is as eigh's.",
     .family = Family::matrix,
     .dtypes = kLapackDTypes,
     .accuracy = Accuracy::normwise,

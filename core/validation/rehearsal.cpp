@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cstring>
 
+#include "numerics/judged_call.hpp"
+
 namespace tenon::detail::validation {
 namespace {
 
@@ -79,6 +81,7 @@ Rehearsal::Rehearsal(const KernelCall& launch) : launch_(launch) {
   };
   for (size_t i = 0; i < call.output_count; ++i) {
     outputs_.push_back(operand(*call.outputs[i], launch.entry.op.outputs[i]));
+    outputs_.back().unused = holds_vectors(launch.entry.op, i) && call.attrs[0].as.i == 0;
   }
   for (size_t i = 0; i < call.input_count; ++i) {
     if (call.inputs[i] == nullptr || is_scalar(*call.inputs[i])) {
@@ -214,14 +217,16 @@ Status Rehearsal::run() {
   }
   status = perform(kSecondPoison);
   for (size_t i = 0; i < outputs_.size() && status.ok(); ++i) {
-    check_unwritten(outputs_[i], first[i]);
+    if (!outputs_[i].unused) {
+      check_unwritten(outputs_[i], first[i]);
+    }
   }
   return status;
 }
 
 void Rehearsal::compare_with_outputs() const {
   for (const Operand& output : outputs_) {
-    if (const auto offset = is_deterministic()
+    if (const auto offset = is_deterministic() && !output.unused
                                 ? output.difference(output.result, output.read(launch_))
                                 : std::nullopt) {
       plugin_broke("KERNEL-5",

@@ -28,6 +28,8 @@ class Rehearsal {
     std::optional<Image> before;
     /// What the kernel wrote to an output's stand-in.
     Image result;
+    /// Whether it is an output that the kernel need not write.
+    bool unused = false;
 
     std::string element_at(int64_t offset) const;
     Image read(const KernelCall& launch) const;

@@ -1,12 +1,13 @@
 """qr, cholesky, the solvers, eigh and svd: hard matrices, errors, derivatives and devices."""
 
 import math
+import shutil
 import threading
 
 import numpy as np
 import pytest
 import scipy.linalg
-from processes import TENON, faulty, python, run
+from processes import BUILD, TENON, faulty, python, run
 
 import tenon
 from tenon import linalg
@@ -101,6 +102,51 @@ def test_complete_bases_are_square_and_orthonormal(shape, grad):
         assert tenon.allclose(basis.mT @ basis, tenon.eye(size, dtype=tenon.float64))
 
 
+@on_both_hosts
+@pytest.mark.parametrize(("dtype", "tiny"), [(np.float32, 2.0**-140), (np.float64, 2.0**-1060)])
+def test_subnormal_pivots_give_the_right_solution(dtype, tiny, device):
+    a = np.array([[1, 2, 0], [4, 2, 1], [2, 1, 4]], dtype)
+    x = np.array([[1, -2], [3, 1], [2, 4]], dtype)
+    # Nothing, everything, and all rows but one. Every product is exact.
+    scales = np.array([[1, 1, 1], [tiny] * 3, [tiny, tiny, 1]], dtype)[..., None]
+
+    def system(matrix):
+        return (tenon.tensor(y * scales, device=device) for y in (matrix, matrix @ x))
+
+    expected = np.stack([x] * 3)
+    assert_near(linalg.solve(*system(a)).cpu(), expected, 1e-6)
+    for upper, triangle in (True, np.triu(a)), (False, np.tril(a)):
+        assert_near(linalg.solve_triangular(*system(triangle), upper=upper).cpu(), expected, 1e-6)
+    a[:, 2] = 0
+    with pytest.raises(linalg.LinAlgError, match="is singular"):
+        linalg.solve(*(y[1] for y in system(a)))
+
+
+@pytest.mark.parametrize(
+    ("of_a", "of_b"),
+    [((5, 1, 200, 200), (5, 3, 200, 300)), ((3, 90, 90), (4, 3, 90, 2)), ((4001, 4, 4), (4, 2))],
+)
+def test_each_strip_meets_its_own_triangle(of_a, of_b):
+    a, b = np.tril(definite(*of_a)), np.random.default_rng(2).normal(size=of_b)
+    found = linalg.solve_triangular(tenon.tensor(a), tenon.tensor(b), upper=False)
+    assert_near(found, np.linalg.solve(a, b), 1e-11)
+
+
+def test_threads_share_one_copy_of_a_triangle(tmp_path):
+    program = """
+        def megabytes(name):
+            status = open("/proc/self/status").read()
+            return int(status.split(name)[1].split()[0]) // 1024
+        a, b = tenon.zeros(4096, 4096), tenon.ones(4096, 1024)
+        a.diagonal().fill_(2)
+        before = megabytes("VmRSS:")
+        assert tenon.linalg.solve_triangular(a, b, upper=True).sum().item() == 2**21
+        print(megabytes("VmHWM:") - before)
+    """
+    # The triangle has 64, and there are four strips.
+    assert int(run(tmp_path, python(program), TENON_NUM_THREADS=4).stdout) < 3 * 64
+
+
 def test_a_triangle_that_is_not_read_may_hold_anything():
     a = definite(4, 4)
     lower = tenon.tensor(np.where(np.tri(4), a, math.nan))
@@ -158,6 +204,22 @@ def test_a_comparison_passes_other_signs_and_catches_wrong_ones(tmp_path):
     run(tmp_path, program, TENON_COMPARE="cpu", **faulty("other_signs_and_bases"))
     done = run(tmp_path, program, status=1, TENON_COMPARE="cpu", **faulty("signs_of_u_alone"))
     assert "the residual is too large" in done.stderr
+
+
+def test_vectors_that_are_not_wanted_need_not_be_written(tmp_path):
+    plugin = faulty("unwanted_vectors_are_not_written")
+    run(tmp_path, [TENON, "conform", "--op", "qr,eigh,svd", "--dtype", "float64"], **plugin)
+    program = """
+        a = tenon.eye(3, dtype=tenon.float64)
+        tenon.linalg.qr(a, "r"), tenon.linalg.eigvalsh(a), tenon.linalg.svdvals(a)
+    """
+    run(tmp_path, python(program), TENON_VALIDATE=1, **plugin)
+    run(tmp_path, python(program), TENON_COMPARE="cpu", **plugin)
+
+
+def test_conform_says_that_a_step_of_a_function_has_no_cases(tmp_path):
+    done = run(tmp_path, [TENON, "conform", "--op", "qr_factors"], status=2)
+    assert "--op qr_factors: this op has no kernels and no cases of its own" in done.stderr
 
 
 def test_a_benchmark_passes_other_signs_and_catches_wrong_ones(tmp_path):
@@ -263,6 +325,38 @@ def test_lapack_is_loaded_on_first_use_and_leaves_no_threads(tmp_path):
             assert state() == (True, threads)
     """
     run(tmp_path, python(program), TENON_NUM_THREADS=2)
+
+
+@pytest.mark.parametrize("shape", [(900, 900), (40, 200, 200)], ids=["large", "batch"])
+def test_a_fork_during_a_factorisation_stops_neither_process(tmp_path, shape):
+    program = f"""
+        import os, signal, threading, time
+        signal.alarm(120)
+        a = tenon.randn{shape}
+        tenon.linalg.cholesky(tenon.eye(2))
+        thread = threading.Thread(target=tenon.linalg.svd, args=(a,))
+        thread.start()
+        while thread.is_alive():
+            time.sleep(0.05)
+            if (child := os.fork()) == 0:
+                signal.alarm(60)
+                os._exit(int(tenon.linalg.cholesky(4 * tenon.eye(2))[0, 0].item()))
+            assert os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]) == 2
+    """
+    run(tmp_path, python(program), TENON_NUM_THREADS=2)
+
+
+def test_an_openblas_without_threads_serves(tmp_path):
+    names = ["geqrf", "orgqr", "geqrt3", "potrf", "getrf", "getrs", "syevd", "gesdd"]
+    names += ["trsm", "trmm", "gemm"]
+    functions = ["openblas_set_num_threads", *(f"s{name}_" for name in names)]
+    (tmp_path / "stub.c").write_text("".join(f"void {name}(void) {{}}\n" for name in functions))
+    run(tmp_path, ["cc", "-shared", "-fPIC", "stub.c", "-o", "libtenon-lapack.so"])
+    (tmp_path / "tenon").mkdir()
+    plugin = shutil.copy(BUILD / "lib/tenon/libtenon_cpu.so", tmp_path / "tenon")
+    program = python("print(tenon.linalg.cholesky(tenon.tensor([[9.0]])).item())")
+    # The stub leaves the matrix as it is.
+    assert run(tmp_path, program, TENON_BACKEND=plugin).stdout == "9.0\n"
 
 
 def test_lapack_calls_nothing_of_another_blas_in_the_process(tmp_path):

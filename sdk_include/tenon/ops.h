@@ -252,7 +252,7 @@
  * batch sizes, or none: a broadcast batch arrives as stride 0. */
 #define TENON_OP_MATMUL 39
 
-/* ---- Fused ops: optional, since the host can decompose them ---- */
+/* ---- Fused ops: without a kernel, they are decomposed on the device ---- */
 
 /* neg(x) -> out
  * T: integers, floats. Elementwise. In place.
@@ -613,8 +613,8 @@
  * T: float32, float64.
  * a = q r for each finite [m, n] matrix of a batch, of any rank (geqrf, orgqr). `q` is [..., m,
  * k] with orthonormal columns, and `r` is [..., k, n] with zeros below its diagonal, whose signs
- * are free. k is m if `full`, or else min(m, n). Without `vectors`, `q` is [..., 1, 1] and holds
- * 0. */
+ * are free. k is m if `full`, or else min(m, n). Without `vectors`, `q` is [..., 1, 1], may hold
+ * anything, and need not be written. */
 #define TENON_OP_QR 110
 #define TENON_QR_VECTORS 0
 #define TENON_QR_FULL 1
@@ -647,7 +647,8 @@
  * a = v diag(w) v^T for each symmetric [n, n] matrix, of which only the lower triangle counts,
  * and is finite (syevd). `w` is [..., 1, n] and ascends. The columns of `v` are orthonormal;
  * their signs, and the basis for a repeated value, are free. Without `vectors`, `v` is [..., 1,
- * 1] and holds 0. `info` is [..., 1, 1]: 0, or positive if the iteration did not converge. */
+ * 1], may hold anything, and need not be written. `info` is [..., 1, 1]: 0, or positive if the
+ * iteration did not converge. */
 #define TENON_OP_EIGH 114
 #define TENON_EIGH_VECTORS 0
 
@@ -656,7 +657,8 @@
  * a = u diag(s) vh for each finite [m, n] matrix (gesdd). With k = min(m, n), `s` is [..., 1,
  * k], descends and is not negative. `u` is [..., m, k] and `vh` [..., k, n], or if `full` both
  * are square. The columns of `u` and the rows of `vh` are orthonormal, and as free as eigh's.
- * Without `vectors`, both are [..., 1, 1] and hold 0. `info` is as eigh's. */
+ * Without `vectors`, both are [..., 1, 1], may hold anything, and need not be written. `info` is
+ * as eigh's. */
 #define TENON_OP_SVD 115
 #define TENON_SVD_VECTORS 0
 #define TENON_SVD_FULL 1

@@ -1,7 +1,9 @@
 #include "factorisations/lapack.hpp"
 
 #include <dlfcn.h>
+#include <pthread.h>
 
+#include <memory>
 #include <shared_mutex>
 #include <string>
 
@@ -16,6 +18,9 @@ namespace {
       std::string("LAPACK could not be loaded: ") + (reason != nullptr ? reason : "no reason");
   fail(TENON_FAILED, message.c_str());
 }
+
+class OpenBlas;
+OpenBlas& open_blas();
 
 class OpenBlas {
  public:
@@ -34,8 +39,13 @@ class OpenBlas {
       fail_to_load();
     }
     find(set_threads_, "openblas_set_num_threads");
-    find(end_threads_, "blas_thread_shutdown_");
+    // It is private to OpenBLAS, and a build without threads lacks it.
+    end_threads_ = reinterpret_cast<int (*)()>(dlsym(handle_, "blas_thread_shutdown_"));
     use_threads(1);
+    // Before a fork OpenBLAS ends its threads, even in mid-call. Registered after its handler, this
+    // one runs first, and waits for the calls. A child cannot unlock what its parent locked.
+    pthread_atfork([] { open_blas().callers.lock(); }, [] { open_blas().callers.unlock(); },
+                   [] { std::construct_at(&open_blas().callers); });
   }
 
   template <class Function>
@@ -49,7 +59,7 @@ class OpenBlas {
   void use_threads(int threads) const {
     set_threads_(threads);
     // Idle ones would spin for a while.
-    if (threads == 1) {
+    if (threads == 1 && end_threads_ != nullptr) {
       end_threads_();
     }
   }
