@@ -1,6 +1,6 @@
 """Times svd_lowrank and lobpcg on sparse matrices beside PyTorch and SciPy, to one accuracy.
 
-Each library has a process of its own, and each of its ways the least effort that is accurate enough.
+Each library has its own process, and each of its ways the least effort that is accurate enough.
 """
 
 import argparse
@@ -17,8 +17,9 @@ from typing import Any
 
 from cpu import KEEP_MEMORY, add_common_options, thread_counts
 
-NAMES = ("svd_lowrank", "lobpcg")
 LIBRARIES = {"tenon": "Tenon", "torch": "PyTorch", "scipy": "SciPy"}
+# Beside lobpcg there is also another method, which takes no preconditioner.
+SIDES = {"svd_lowrank": LIBRARIES, "lobpcg": LIBRARIES | {"scipy.sparse.linalg": "Lanczos"}}
 THREADS = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "TENON_NUM_THREADS")
 
 
@@ -32,7 +33,7 @@ def best_way(name: str, library: str, rounds: int) -> dict[str, Any] | None:
     for way, solve, settings in problem.ways(t, problem.matrix):
 
         def run(setting: Any, solve: Any = solve) -> tuple[float, float]:
-            if library != "scipy":
+            if not library.startswith("scipy"):
                 t.manual_seed(0)
             start = time.perf_counter()
             values = solve(setting)
@@ -59,7 +60,7 @@ def measure(name: str, threads: int, rounds: int) -> bool:
     print(f"  {'':9}{'its fastest way':26}{'error':>9}{'ms':>10}{'over Tenon':>12}")
     settings = KEEP_MEMORY | {"TENON_BACKEND": "cpu"} | dict.fromkeys(THREADS, str(threads))
     ways = {}
-    for library, title in LIBRARIES.items():
+    for library, title in SIDES[name].items():
         command = [sys.executable, "-B", __file__, "--side", name, library, str(rounds)]
         output = subprocess.check_output(command, env=os.environ | settings)
         way = ways[library] = json.loads(output)
@@ -67,7 +68,8 @@ def measure(name: str, threads: int, rounds: int) -> bool:
             print(f"  {title} does not reach the accuracy\n")
             return False
         ratio = way["seconds"] / ways["tenon"]["seconds"]
-        print(f"  {title:9}{way['way']:26}{way['error']:9.1e}{way['seconds'] * 1e3:10.1f}{ratio:12.2f}")
+        figures = f"{way['error']:9.1e}{way['seconds'] * 1e3:10.1f}{ratio:12.2f}"
+        print(f"  {title:9}{way['way']:26}{figures}")
     print(flush=True)
     return True
 
@@ -79,7 +81,7 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     add_common_options(parser)
     options = parser.parse_args()
-    names = [name for name in NAMES if options.filter in name]
+    names = [name for name in SIDES if options.filter in name]
     if not names:
         parser.error("--filter takes svd_lowrank or lobpcg")
     counts = thread_counts(parser, options)

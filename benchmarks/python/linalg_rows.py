@@ -61,8 +61,13 @@ def eigen_ways(t: Any, matrix: Any) -> list[tuple[str, Solver, list[Any]]]:
     def iterated(a: Any, method: str) -> Solver:
         return lambda tol: t.lobpcg(a, X=t.tensor(start), tol=tol, method=method)[0].numpy()
 
+    def by_lanczos(tol: float) -> Any:
+        return scipy.sparse.linalg.eigsh(matrix, WANTED, which="LA", tol=tol, rng=0)[0]
+
     if t is scipy:
         return [("lobpcg", by_scipy, TOLERANCES)]
+    if t is scipy.sparse.linalg:
+        return [("eigsh", by_lanczos, TOLERANCES)]
     a = as_tensor(t, matrix)
     return [(method, iterated(a, method), TOLERANCES) for method in ("ortho", "basic")]
 
@@ -83,7 +88,9 @@ def singular() -> Problem:
 def eigen() -> Problem:
     """A random graph with about ten neighbours for each node, and falling weights on the nodes."""
     edges = random_entries(ROWS, 5) / 4
-    matrix = (edges + edges.T + scipy.sparse.diags_array(10 / numpy.arange(1, ROWS + 1) ** 0.2)).tocsr()
+    matrix = (
+        edges + edges.T + scipy.sparse.diags_array(10 / numpy.arange(1, ROWS + 1) ** 0.2)
+    ).tocsr()
     values = scipy.sparse.linalg.eigsh(matrix, WANTED, which="LA", rng=0)[0]
     return Problem("lobpcg, 100,000 x 100,000", matrix, values, 1e-8, eigen_ways)
 

@@ -34,6 +34,11 @@ int64_t checked_width(const Tensor& a, int64_t k, const LobpcgOptions& options) 
   if (k < 1 || k > n || n > size) {
     fail<ValueError>("lobpcg: k is {} and n is {}; expected 1 <= k <= n <= {}", k, n, size);
   }
+  for (const Tensor& x : {a, options.B, start, options.iK}) {
+    if (x.defined() && is_batched(x)) {
+      fail("lobpcg: vmap cannot run it, as each matrix takes its own steps. Give it a batch.");
+    }
+  }
   check_operand("B", options.B, a, size);
   check_operand("iK", options.iK, a, size);
   check_operand("X", start, a, n);
@@ -57,7 +62,8 @@ class Iteration {
         options_(options),
         inverse_(for_products(options.iK)),
         tolerance_(options.tol.value_or(std::sqrt(epsilon_of(a.dtype())))),
-        space_(a, options.B, options.X.defined() ? options.X.t() : randn({n, a.size(0)}, a.options()),
+        space_(a, options.B,
+               options.X.defined() ? options.X.t() : randn({n, a.size(0)}, a.options()),
                options.largest, options.method == "ortho") {}
 
   std::tuple<Tensor, Tensor> run() {
@@ -69,7 +75,8 @@ class Iteration {
         assess();
       }
       if ((options_.tracker && options_.tracker(state(step))) || converged_ >= k_) {
-        return {values().narrow(0, 0, k_), space_.vectors().narrow(0, 0, k_).t().clone(MemoryFormat::Contiguous)};
+        return {values().narrow(0, 0, k_),
+                space_.vectors().narrow(0, 0, k_).t().clone(MemoryFormat::Contiguous)};
       }
       if (step == options_.niter) {
         fail<LinAlgError>(
@@ -84,15 +91,29 @@ class Iteration {
  private:
   Tensor values() const { return space_.values().to(residuals_.dtype()).to(residuals_.device()); }
 
+  static Tensor lengths(const Tensor& rows) {
+    return linalg_vector_norm(rows, 2, 1).to(host_device()).to(kFloat64);
+  }
+
+  /// A residual must be small beside the matrices. That leaves a small eigenvalue unknown, so it
+  /// must also be small beside e B x, or as small as rounding lets it be.
+  Tensor allowed_residuals() const {
+    const Tensor values = space_.values().abs();
+    const bool has_b = options_.B.defined();
+    const Tensor size = has_b ? lengths(space_.vectors()) : ones_like(values);
+    const Tensor own = has_b ? values * lengths(space_.vectors_times_b()) : values;
+    const Tensor of_a = (own / size).amax().clamp_min(space_.norm_of_a()) * size;
+    const Tensor of_b = values * space_.norm_of_b() * size;
+    const double epsilon = epsilon_of(residuals_.dtype());
+    const Tensor rounding = (16 * of_a + 2 * of_b) * epsilon;
+    return minimum((of_a + of_b) * tolerance_,
+                   own * std::max(tolerance_, std::sqrt(epsilon)) + rounding);
+  }
+
   void assess() {
-    const auto lengths = [](const Tensor& rows) {
-      return linalg_vector_norm(rows, 2, 1).to(host_device()).to(kFloat64);
-    };
     residuals_ = space_.residuals();
     lengths_ = lengths(residuals_);
-    Tensor scale = space_.norm_of_a() + space_.values().abs() * space_.norm_of_b();
-    scale = options_.B.defined() ? scale * lengths(space_.vectors()) : scale;
-    errors_ = where(lengths_ == 0, 0, lengths_ / scale);
+    errors_ = where(lengths_ == 0, 0, lengths_ / allowed_residuals() * tolerance_);
     const std::vector<double> errors = errors_.to_vector<double>();
     active_.clear();
     for (int64_t i = 0; i < std::ssize(errors); ++i) {
@@ -114,17 +135,18 @@ class Iteration {
       return rows;
     }
     const Tensor columns = rows.t().contiguous();
-    const Tensor found = inverse_.defined() ? matmul(inverse_, columns) : options_.precondition(columns);
+    const Tensor found =
+        inverse_.defined() ? matmul(inverse_, columns) : options_.precondition(columns);
     if (!found.defined() || found.sizes() != columns.sizes()) {
-      fail<ValueError>("lobpcg: the preconditioner must give the shape that it gets, {}", columns.sizes());
+      fail<ValueError>("lobpcg: the preconditioner must give the shape that it gets, {}",
+                       columns.sizes());
     }
     check_beside(kName, "what the preconditioner gives", found, columns);
     return found.t();
   }
 
   LobpcgState state(int64_t step) const {
-    const auto copy = [this] { return space_.vectors().t().clone(MemoryFormat::Contiguous); };
-    return {step, converged_, values().clone(), copy, errors_.clone()};
+    return {step, converged_, values().clone(), space_.vectors().t(), errors_.clone()};
   }
 
   int64_t k_;
@@ -160,7 +182,7 @@ std::tuple<Tensor, Tensor> for_each_matrix(const Tensor& a, int64_t k, int64_t n
 
 /// An eigenvalue changes as x^T (A - e B) x does, with x and e held.
 std::tuple<Tensor, Tensor> with_gradient(const Tensor& a, const Tensor& b, const Tensor& values,
-                                        const Tensor& vectors) {
+                                         const Tensor& vectors) {
   Tensor products = matmul(a, vectors);
   products = b.defined() ? products - matmul(b, vectors) * values.unsqueeze(-2) : products;
   const Tensor stand_in = (products * vectors).sum(-2);
@@ -188,7 +210,8 @@ std::tuple<Tensor, Tensor> lobpcg(const Tensor& A, int64_t k, const LobpcgOption
     return for_each_matrix(A, k, n, options);
   }();
   const Tensor& b = options.B;
-  const bool records = is_on(kAutogradLayer) && (A.requires_grad() || (b.defined() && b.requires_grad()));
+  const bool records =
+      is_on(kAutogradLayer) && (A.requires_grad() || (b.defined() && b.requires_grad()));
   return records ? with_gradient(A, b, values, vectors) : std::tuple(values, vectors);
 }
 

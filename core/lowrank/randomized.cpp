@@ -15,16 +15,19 @@ class Difference {
     check_matrices(op, a);
     if (m.defined()) {
       check_beside(op, "M", m, a);
-      if (is_stored_sparsely(m) || broadcast_shapes(op, m.sizes(), a.sizes()) != a.sizes()) {
-        fail<ValueError>("{}: M is {}; expected a dense tensor that broadcasts to {}", op,
-                         m.sizes(), a.sizes());
+      if (!is_strided(m)) {
+        fail<ValueError>("{}: M is sparse; expected a dense tensor", op);
+      }
+      if (broadcast_shapes(op, m.sizes(), a.sizes()) != a.sizes()) {
+        fail<ValueError>("{}: M is {}; expected a shape that broadcasts to {}", op, m.sizes(),
+                         a.sizes());
       }
       m_ = atleast_2d(m);
     }
   }
 
   Difference transposed() const {
-    return {op_, is_stored_sparsely(a_) ? a_.t() : flipped_matrices(a_),
+    return {op_, is_strided(a_) ? flipped_matrices(a_) : a_.t(),
             m_.defined() ? flipped_matrices(m_) : m_};
   }
 
@@ -62,11 +65,16 @@ Tensor whitened(const Tensor& columns) {
   const Tensor identity = eye(gram.size(-1), gram.options()).expand_as(gram);
   const Tensor inverse = linalg_solve_triangular(flipped_matrices(lower), identity, true);
   const Tensor loss = inverse.square().sum({-2, -1}) * (epsilon_of(gram.dtype()) * gram.size(-1));
-  return all(loss < 0.1).item<bool>() ? matmul(columns, inverse / flipped_matrices(lengths)) : Tensor();
+  return all(loss < 0.1).item<bool>() ? matmul(columns, inverse / flipped_matrices(lengths))
+                                      : Tensor();
 }
 
 /// A basis of the columns: after one pass well conditioned, and after two orthonormal.
 Tensor basis_of(std::string_view op, const Tensor& columns, int passes) {
+  // Under vmap, nothing may depend on the values.
+  if (is_batched(columns)) {
+    return std::get<0>(linalg_qr(columns, "reduced"));
+  }
   Tensor basis = columns;
   for (int pass = 0; pass < passes && basis.defined(); ++pass) {
     basis = whitened(basis);
@@ -136,8 +144,9 @@ std::tuple<Tensor, Tensor, Tensor> pca_lowrank(const Tensor& A, std::optional<in
   const WithoutLayers as_given(kAutocastLayer);
   const int64_t rows = A.size(-2);
   const int64_t rank = q.value_or(std::min({int64_t{6}, rows, A.size(-1)}));
-  if (center && is_stored_sparsely(A)) {
-    return factors_of(kName, {kName, A, matmul(ones({1, rows}, A.options()), A) / rows}, rank, niter);
+  if (center && !is_strided(A)) {
+    return factors_of(kName, {kName, A, matmul(ones({1, rows}, A.options()), A) / rows}, rank,
+                      niter);
   }
   // Centring first keeps the digits that a large mean would cancel in the products.
   return factors_of(kName, {kName, center ? A - A.mean(-2, true) : A, {}}, rank, niter);

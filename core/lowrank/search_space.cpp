@@ -31,7 +31,9 @@ Tensor whitening(const Tensor& gram, double epsilon) {
 }
 
 double greatest_stretch(const Tensor& products, const Tensor& rows) {
-  return (linalg_vector_norm(products, 2, 1) / linalg_vector_norm(rows, 2, 1)).amax().item<double>();
+  return (linalg_vector_norm(products, 2, 1) / linalg_vector_norm(rows, 2, 1))
+      .amax()
+      .item<double>();
 }
 
 void expect_symmetric(std::string_view name, const Tensor& rows, const Tensor& products) {
@@ -41,6 +43,20 @@ void expect_symmetric(std::string_view name, const Tensor& rows, const Tensor& p
   const double usual = size(rows) * size(products) / std::sqrt(static_cast<double>(rows.size(1)));
   if (size(gram - gram.t()) > usual * std::sqrt(epsilon_of(rows.dtype())) * 8) {
     fail<LinAlgError>("lobpcg: {} is not symmetric", name);
+  }
+}
+
+/// NaN passes, and is reported with the first products.
+void expect_positive_diagonal(const Tensor& b) {
+  Tensor positive;
+  if (is_strided(b)) {
+    positive = logical_not(b.diagonal() <= 0);
+  } else {
+    const Tensor entries = b.to_sparse().coalesce();
+    positive = (entries.indices()[0] == entries.indices()[1]) & logical_not(entries.values() <= 0);
+  }
+  if (positive.sum().item<int64_t>() != b.size(0)) {
+    fail<LinAlgError>("lobpcg: B is not positive definite: its diagonal is not positive");
   }
 }
 
@@ -55,6 +71,9 @@ SearchSpace::SearchSpace(const Tensor& a, const Tensor& b, const Tensor& start, 
       orthonormal_(orthonormal),
       now_(allocate_rows(start)),
       next_(allocate_rows(start)) {
+  if (b.defined()) {
+    expect_positive_diagonal(b);
+  }
   // The start may be near the smallest vectors, so two random ones probe the matrices.
   rows(kPlain, 0, 2).copy_(randn({2, start.size(1)}, start.options()));
   multiply(0, 2);

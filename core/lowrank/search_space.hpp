@@ -1,5 +1,5 @@
-// The vectors among which a step of LOBPCG seeks its next ones: the Ritz vectors X, the last steps P
-// and the new directions W. They are rows, and have their products with A and B beside them, so a
+// The vectors among which a step of LOBPCG seeks its next ones: the Ritz vectors X, the last steps
+// P and the new directions W. They are rows, and have their products with A and B beside them, so a
 // step multiplies only W. The Gram matrices are small, and are worked on in float64 on the host.
 #pragma once
 
@@ -12,11 +12,13 @@ namespace tenon::detail {
 class SearchSpace {
  public:
   /// Starts from the Ritz vectors in the span of the rows of `start`. `b` may be undefined.
-  SearchSpace(const Tensor& a, const Tensor& b, const Tensor& start, bool largest, bool orthonormal);
+  SearchSpace(const Tensor& a, const Tensor& b, const Tensor& start, bool largest,
+              bool orthonormal);
 
   /// On the host, the most extreme first.
   const Tensor& values() const { return values_; }
   Tensor vectors() const { return now_[kPlain].narrow(0, 0, n_); }
+  Tensor vectors_times_b() const { return now_[kTimesB].narrow(0, 0, n_); }
   /// A x - e B x for each.
   Tensor residuals() const;
   /// How much A, and B, stretch a random vector.

@@ -16,8 +16,13 @@ std::tuple<Tensor, Tensor> run_lobpcg(const Tensor& a, int64_t k, const Tensor& 
                                       std::optional<int64_t> n, nb::handle preconditioner,
                                       int64_t niter, std::optional<double> tol, bool largest,
                                       std::string method, nb::handle tracker) {
-  LobpcgOptions options{
-      .B = b, .X = x, .n = n, .niter = niter, .tol = tol, .largest = largest, .method = std::move(method)};
+  LobpcgOptions options{.B = b,
+                        .X = x,
+                        .n = n,
+                        .niter = niter,
+                        .tol = tol,
+                        .largest = largest,
+                        .method = std::move(method)};
   if (PyCallable_Check(preconditioner.ptr()) != 0) {
     options.precondition = [&](const Tensor& columns) {
       const nb::gil_scoped_acquire gil;
@@ -32,7 +37,8 @@ std::tuple<Tensor, Tensor> run_lobpcg(const Tensor& a, int64_t k, const Tensor& 
       nb::raise_python_error();
     }
     return !tracker.is_none() && nb::cast<bool>(tracker(state.step, state.converged_count, state.E,
-                                                        state.X(), state.relative_residuals));
+                                                        state.X.clone(MemoryFormat::Contiguous),
+                                                        state.relative_residuals));
   };
   const nb::gil_scoped_release no_gil;
   return lobpcg(a, k, options);

@@ -12,7 +12,9 @@ __all__ = ["get_approximate_basis", "lobpcg", "pca_lowrank", "svd_lowrank"]
 
 
 @overridable
-def get_approximate_basis(A: Tensor, q: int, niter: int | None = 2, M: Tensor | None = None) -> Tensor:
+def get_approximate_basis(
+    A: Tensor, q: int, niter: int | None = 2, M: Tensor | None = None
+) -> Tensor:
     """`q` orthonormal columns Q for which Q @ Q.mT @ (A - M) is near A - M.
 
     This is algorithm 4.4 of Halko, Martinsson and Tropp (2009), with `niter` subspace iterations.

@@ -16,7 +16,12 @@ from tenon.linalg import LinAlgError
 LAYOUTS = ("dense", "coo", "csr")
 METHODS = ("ortho", "basic")
 # A backend, its widest float, and the accuracy that this allows.
-BACKENDS = [("cpu", "float64", 1e-9), ("cpu", "float32", 2e-4), ("sim", "float64", 1e-9), ("npu", "float32", 3e-3)]
+BACKENDS = [
+    ("cpu", "float64", 1e-9),
+    ("cpu", "float32", 2e-4),
+    ("sim", "float64", 1e-9),
+    ("npu", "float32", 3e-3),
+]
 
 
 @pytest.fixture(autouse=True)
@@ -30,7 +35,9 @@ def ours(matrix, layout="dense", device="cpu", dtype="float64"):
         return tenon.tensor(dense.astype(dtype), device=device)
     coo = scipy.sparse.coo_array(matrix)
     indices = tenon.tensor(numpy.stack(coo.coords).astype("int64"), device=device)
-    made = tenon.sparse_coo_tensor(indices, tenon.tensor(coo.data.astype(dtype), device=device), coo.shape)
+    made = tenon.sparse_coo_tensor(
+        indices, tenon.tensor(coo.data.astype(dtype), device=device), coo.shape
+    )
     return made if layout == "coo" else made.to_sparse_csr()
 
 
@@ -141,7 +148,9 @@ def refuses(text, error=ValueError):
     return pytest.raises(error, match=re.escape(text))
 
 
-@pytest.mark.parametrize("function", [tenon.svd_lowrank, tenon.pca_lowrank, tenon.get_approximate_basis])
+@pytest.mark.parametrize(
+    "function", [tenon.svd_lowrank, tenon.pca_lowrank, tenon.get_approximate_basis]
+)
 def test_bad_input_to_a_randomized_method_is_named(function):
     a = tenon.randn(5, 4)
     assert function(a, 0)[0].shape[-1] == 0
@@ -162,7 +171,10 @@ def test_bad_input_to_a_randomized_method_is_named(function):
 
 def laplacian(rows, columns):
     """That of a grid with a fixed boundary, and its eigenvalues."""
-    lines = [scipy.sparse.diags_array([-1.0, 2, -1], offsets=[-1, 0, 1], shape=(n, n)) for n in (rows, columns)]
+    lines = [
+        scipy.sparse.diags_array([-1.0, 2, -1], offsets=[-1, 0, 1], shape=(n, n))
+        for n in (rows, columns)
+    ]
     each = [2 - 2 * numpy.cos(numpy.pi * numpy.arange(1, n + 1) / (n + 1)) for n in (rows, columns)]
     return scipy.sparse.kronsum(*lines).tocsr(), numpy.sort(numpy.add.outer(*each), None)
 
@@ -180,7 +192,9 @@ def assert_pairs(pairs, a, expected, bound, b=None):
 @pytest.mark.parametrize("method", METHODS)
 @pytest.mark.parametrize("largest", [True, False])
 @pytest.mark.parametrize("layout", LAYOUTS)
-def test_lobpcg_finds_the_repeated_eigenvalues_of_a_square_grid(layout, largest, method, device, dtype, bound):
+def test_lobpcg_finds_the_repeated_eigenvalues_of_a_square_grid(
+    layout, largest, method, device, dtype, bound
+):
     matrix, spectrum = laplacian(9, 9)
     pairs = tenon.lobpcg(ours(matrix, layout, device, dtype), 6, largest=largest, method=method)
     assert {x.device.type for x in pairs} == {device}
@@ -217,7 +231,9 @@ def test_the_generalised_problem_agrees_with_scipy_and_pytorch(largest, layout, 
     pairs = tenon.lobpcg(ours(a, layout), 3, ours(b, layout), n=5, largest=largest, method=method)
     assert_pairs(pairs, a, (spectrum[::-1] if largest else spectrum)[:3], 1e-9, b)
     dense = [torch.tensor(x.toarray()) for x in (a, b)]
-    assert_allclose(array(pairs[0]), torch.lobpcg(dense[0], 3, dense[1], n=5, largest=largest)[0], atol=1e-8)
+    assert_allclose(
+        array(pairs[0]), torch.lobpcg(dense[0], 3, dense[1], n=5, largest=largest)[0], atol=1e-8
+    )
 
 
 def test_a_tight_tolerance_is_met_by_the_true_residuals():
@@ -227,16 +243,63 @@ def test_a_tight_tolerance_is_met_by_the_true_residuals():
     assert_allclose(values, spectrum[:4], atol=1e-14)
 
 
+def diagonal(values):
+    return scipy.sparse.diags_array(numpy.array(values, float))
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_a_wide_spectrum_does_not_hide_the_wanted_values_in_float32(method):
+    a = ours(diagonal([*range(1, 50), 1e5]), dtype="float32")
+    assert_allclose(
+        array(tenon.lobpcg(a, 2, n=4, largest=False, method=method)[0]), [1, 2], rtol=1e-2
+    )
+    weights = numpy.logspace(-5, 0, 40)
+    b = ours(diagonal(weights), dtype="float32")
+    found = tenon.lobpcg(tenon.eye(40), 3, b, n=10, method=method)[0]
+    assert_allclose(array(found), 1 / weights[:3], rtol=1e-2)
+
+
+def test_the_least_values_of_a_long_chain_are_found_or_said_not_to_be():
+    chain = laplacian(1000, 1)[0] - 2 * scipy.sparse.eye_array(1000)
+    a = ours(chain, "csr", dtype="float32")
+    with refuses("did not converge in 300 steps", LinAlgError):
+        tenon.lobpcg(a, 2, largest=False, niter=300)
+    inverse = ours(numpy.linalg.inv(chain.toarray()), dtype="float32")
+    expected = 2 - 2 * numpy.cos(numpy.pi * numpy.arange(1, 3) / 1001)
+    assert_allclose(array(tenon.lobpcg(a, 2, iK=inverse, largest=False)[0]), expected, rtol=1e-2)
+
+
+@pytest.mark.parametrize("layout", LAYOUTS)
+@pytest.mark.parametrize("last", [0, -0.01])
+def test_one_bad_entry_on_the_diagonal_of_b_is_reported(last, layout):
+    with refuses("B is not positive definite", LinAlgError):
+        b = ours(diagonal([1] * 19 + [last]), layout)
+        tenon.lobpcg(ours(diagonal(range(1, 21))), 2, b, largest=False)
+
+
+def test_vmap_runs_the_randomized_methods_and_says_why_not_lobpcg():
+    values = numpy.array([SPECTRA["even"], SPECTRA["rank-deficient"]], float)
+    matrices = numpy.stack([with_singular_values(s, 9, 9, i) for i, s in enumerate(values)])
+    factors = tenon.vmap(tenon.svd_lowrank, randomness="same")(ours(matrices))
+    assert_factors(factors, matrices, values, 1e-9)
+    with refuses("lobpcg: vmap cannot run it", RuntimeError):
+        tenon.vmap(tenon.lobpcg)(ours(matrices))
+
+
 def test_lobpcg_takes_a_batch_and_a_shared_b():
     matrix, spectrum = laplacian(5, 4)
     scales = numpy.arange(1.0, 7).reshape(2, 3, 1)
     batch, b = scales[..., None] * matrix.toarray(), 2 * numpy.eye(20)
-    assert_pairs(tenon.lobpcg(ours(batch), 2, ours(b)), batch, scales * spectrum[:-3:-1] / 2, 1e-9, b)
+    assert_pairs(
+        tenon.lobpcg(ours(batch), 2, ours(b)), batch, scales * spectrum[:-3:-1] / 2, 1e-9, b
+    )
 
 
 def steps_taken(*arguments, **options):
     steps = []
-    pairs = tenon.lobpcg(*arguments, tracker=lambda state: steps.append(state.ivars["istep"]), **options)
+    pairs = tenon.lobpcg(
+        *arguments, tracker=lambda state: steps.append(state.ivars["istep"]), **options
+    )
     assert steps == list(range(len(steps)))
     return steps[-1], pairs
 
@@ -292,6 +355,7 @@ WITH_NAN = numpy.where(numpy.eye(110, k=0) * numpy.arange(110) == 7, numpy.nan, 
         ({"tol": 1e-30, "niter": 300}, "did not converge in 300 steps", LinAlgError),
         ({"B": -numpy.eye(110)}, "B is not positive definite", LinAlgError),
         ({"B": GRID - 2 * numpy.eye(110)}, "B is not positive definite", LinAlgError),
+        ({"B": numpy.diag([1.0] * 109 + [0])}, "B is not positive definite", LinAlgError),
         ({"A": WITH_NAN}, "holds NaN", LinAlgError),
         ({"B": WITH_NAN}, "holds NaN", LinAlgError),
         ({"iK": WITH_NAN}, "holds NaN", LinAlgError),
@@ -310,4 +374,6 @@ WITH_NAN = numpy.where(numpy.eye(110, k=0) * numpy.arange(110) == 7, numpy.nan, 
 def test_a_failure_of_lobpcg_is_reported_as_what_it_is(options, text, error, method):
     given = {"A": GRID, "k": 2, "method": method} | options
     with refuses(text, error):
-        tenon.lobpcg(**{k: ours(v) if isinstance(v, numpy.ndarray) else v for k, v in given.items()})
+        tenon.lobpcg(
+            **{k: ours(v) if isinstance(v, numpy.ndarray) else v for k, v in given.items()}
+        )

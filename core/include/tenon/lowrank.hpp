@@ -28,9 +28,9 @@ struct LobpcgState {
   /// How many of the first have converged.
   int64_t converged_count = 0;
   Tensor E;
-  /// A copy of the vectors.
-  std::function<Tensor()> X;
-  /// |A x - e B x| / (|x| (|A| + |e| |B|)), with estimates of the matrices' norms.
+  /// The vectors as columns. Later steps write over them: clone them to keep them.
+  Tensor X;
+  /// What `tol` is compared with: see docs/lowrank.md.
   Tensor relative_residuals;
 };
 
@@ -49,15 +49,16 @@ struct LobpcgOptions {
   /// For the relative residuals. By default the root of the dtype's epsilon.
   std::optional<double> tol;
   bool largest = true;
-  /// "basic" is Knyazev's (2001). "ortho" keeps its basis orthonormal, as Stathopoulos and Wu (2002).
+  /// "basic" is Knyazev's (2001). "ortho" keeps its basis orthonormal, as Stathopoulos and Wu
+  /// (2002).
   std::string method = "ortho";
   /// Called before each step, and after the last. If it returns true, that state is the result.
   std::function<bool(const LobpcgState&)> tracker;
 };
 
 /// The `k` largest or smallest eigenvalues of A x = e B x, the most extreme first, and their
-/// B-orthonormal vectors as columns. A is symmetric. Throws LinAlgError if they do not converge. The
-/// values have a gradient, and the vectors none.
+/// B-orthonormal vectors as columns. A is symmetric. Throws LinAlgError if they do not converge.
+/// The values have a gradient, and the vectors none.
 std::tuple<Tensor, Tensor> lobpcg(const Tensor& A, int64_t k, const LobpcgOptions& options = {});
 
 }  // namespace tenon
