@@ -103,6 +103,21 @@ void compute_differently() {
   rewrite_products(TENON_OP_MATMUL, fused_backwards);
 }
 
+/// As CUDA's `pow`, which misses some powers of two.
+void miss_exact_powers() {
+  change_results(TENON_OP_POW, TENON_FLOAT64, [](double x) { return x * (1 - 0x1p-53); });
+  change_results(TENON_OP_POW, TENON_FLOAT32, [](double x) { return x * (1 + 0x1p-23); });
+}
+
+/// Tensor cores take the weights as halves, which puts each term off as this does.
+void round_terms_of_attention() {
+  edit(TENON_OP_ATTENTION, [](Edited& call) {
+    if (call.tensor(2).dtype == TENON_BFLOAT16) {
+      call.change(2, [](double v) { return v * (1 + 0x1p-8 * (v > 0 ? 1 : -1)); });
+    }
+  });
+}
+
 void flush_in(uint32_t op) {
   edit(op, [](Edited& call) {
     for (size_t k = 0; k < static_cast<Call>(call).input_count; ++k) {
@@ -183,6 +198,15 @@ const Registration declared_numerics = {
      .base = "primitives",
      .kind = Kind::correct,
      .install = compute_differently},
+    {.name = "inexact_powers_of_two",
+     .flags = "--dtype float32,float64 --op frexp,ldexp",
+     .base = "primitives",
+     .kind = Kind::correct,
+     .install = miss_exact_powers},
+    {.name = "attention_rounds_its_terms",
+     .flags = "--dtype float32 --op attention",
+     .kind = Kind::correct,
+     .install = round_terms_of_attention},
     {.name = "tree_scans",
      .flags = "--dtype float16,bfloat16,float32,float64 --op reduce,scan,prod,cumprod,cumsum",
      .base = "primitives",

@@ -93,10 +93,13 @@ Bound result_bound(const JudgedCall& call, DType dtype) {
   if (accuracy == Accuracy::accumulated && sums_exactly(call, length)) {
     return {};
   }
-  const bool rounds_between =
-      call.op.kind == OpKind::composite || (call.op.rounds_midway && is_half(call.dtype));
-  return bound_for(call, accuracy, dtype, length,
-                   rounds_between ? std::optional(call.autocast.value_or(dtype)) : std::nullopt);
+  std::optional<DType> steps;
+  if (call.op.kind == OpKind::composite) {
+    steps = call.autocast.value_or(dtype);
+  } else if (call.op.rounds_midway && is_half(call.autocast.value_or(call.dtype))) {
+    steps = dtype;
+  }
+  return bound_for(call, accuracy, dtype, length, steps);
 }
 
 Bound derivative_bound(const JudgedCall& call, DType dtype, DType coarsest) {

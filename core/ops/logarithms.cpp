@@ -17,13 +17,20 @@ Tensor logarithm(const Tensor& x, double base) {
   return where((abs(result - whole) < 1e-4) & (pow(base, whole) == x), whole, result);
 }
 
+/// A device's `pow` need not be exact, so Veltkamp's splitting rounds it to 8 bits.
+Tensor power_of_two(const Tensor& exponent) {
+  const Tensor near = pow(2, exponent);
+  const Tensor spread = near * std::ldexp(1, by_precision(exponent, 16, 45)) + near;
+  return spread - (spread - near);
+}
+
 /// x * 2^exponent in three steps, as the power alone may be out of range when the product is not.
 Tensor scaled_by_power_of_two(const Tensor& x, const Tensor& exponent) {
   const int limit = by_precision(x, 300, 2200);
   const Tensor total = clamp(exponent, -limit, limit).to(x.dtype());
   const Tensor third = trunc(total / 3);
-  const Tensor factor = pow(2, third);
-  return x * factor * factor * pow(2, total - 2 * third);
+  const Tensor factor = power_of_two(third);
+  return x * factor * factor * power_of_two(total - 2 * third);
 }
 
 const Op log2_op(unary_formula(
