@@ -65,6 +65,7 @@ const std::vector<Pattern>& patterns() {
       {"solve_triangular", "[{tokens},{tokens}]:dominant [{tokens},{rows}] upper=true unit=false"},
       {"eigh", "[{tokens},{tokens}] vectors=true"},
       {"svd", "[{tokens},{tokens}] vectors=true full=false"},
+      {"fft", "[{rows},{columns},2] inverse=false"},
       {"int8_matmul", "{square} {square}", Work::square},
       {"softmax", "{x} dim=1"},
       {"log_softmax", "{x} dim=1"},

@@ -21,7 +21,14 @@ std::string upper(std::string_view text) {
 }
 
 /// C has no templates, so its skeleton is for one dtype.
-DType only_dtype(const Op& op) { return detail::contains(op.dtypes, kFloat32) ? kFloat32 : kInt32; }
+DType only_dtype(const Op& op) {
+  for (const DType usual : {kFloat32, kInt32}) {
+    if (detail::contains(op.dtypes, usual)) {
+      return usual;
+    }
+  }
+  return *std::ranges::find_if(kAllDTypes, [&](DType d) { return detail::contains(op.dtypes, d); });
+}
 
 std::string dtype_set(TenonDTypes dtypes) {
   const std::pair<TenonDTypes, const char*> groups[] = {

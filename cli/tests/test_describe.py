@@ -47,7 +47,7 @@ def test_every_ops_skeleton_compiles_takes_its_operands_and_says_that_it_is_not_
 ):
     build(shell, language, [skeleton(shell, op, language) for op in OPS])
     # In a 16-bit float, an operand that is `wide` has another type than T.
-    dtypes = "--dtype bfloat16,int32,float32" if language == "cpp" else ""
+    dtypes = "--dtype bfloat16,int8,int32,float32" if language == "cpp" else ""
     rows = shell(f"tenon bench --size tiny {dtypes}", status=1)
     for op in OPS:
         assert re.search(rf"^{op} .*FAILED: .*\b{op} is not written yet", rows, re.M), rows

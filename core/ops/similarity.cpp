@@ -40,7 +40,7 @@ Tensor pairwise_distance(const Tensor& x1, const Tensor& x2, double p /*= 2*/,
                          double eps /*= 1e-6*/, bool keepdim /*= false*/, Out out) {
   const Widened wide({x1, x2});
   const Tensor distance = linalg_vector_norm(wide(x1) - wide(x2) + eps, p, -1, keepdim);
-  return deliver("pairwise_distance", distance.to(carrier_of(real_dtype({x1, x2}))), out);
+  return deliver("pairwise_distance", distance.to(real_of(real_dtype({x1, x2}))), out);
 }
 
 }  // namespace tenon

@@ -53,7 +53,7 @@ Tensor observation_weights(std::string_view name, const Tensor& given, const Ten
 /// @sample [3,4,5] dim=(0,2) keepdim=true correction=0
 Tensor var(const Tensor& self, IntArrayRef dim /*= {}*/, std::optional<bool> unbiased /*= {}*/,
            bool keepdim /*= false*/, std::optional<double> correction /*= {}*/) {
-  return variance("var", self, dim, unbiased, keepdim, correction).to(carrier_of(self.dtype()));
+  return variance("var", self, dim, unbiased, keepdim, correction).to(real_of(self.dtype()));
 }
 
 /// The square root of var. Its gradient is 0 where it is 0.
@@ -62,7 +62,7 @@ Tensor var(const Tensor& self, IntArrayRef dim /*= {}*/, std::optional<bool> unb
 Tensor std(const Tensor& self, IntArrayRef dim /*= {}*/, std::optional<bool> unbiased /*= {}*/,
            bool keepdim /*= false*/, std::optional<double> correction /*= {}*/) {
   return root_flat_at_zero(variance("std", self, dim, unbiased, keepdim, correction))
-      .to(carrier_of(self.dtype()));
+      .to(real_of(self.dtype()));
 }
 
 /// @op

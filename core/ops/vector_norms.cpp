@@ -103,7 +103,7 @@ Tensor linalg_vector_norm(const Tensor& self, Scalar ord /*= 2*/, IntArrayRef di
     fail("vector_norm: the shape {} has no elements to take the {}-norm of", self.sizes(), p);
   }
   const Tensor x = wide(kept_from(out, self));
-  return deliver("vector_norm", p_norm(x, p, dim, keepdim).to(carrier_of(wide.dtype())), out);
+  return deliver("vector_norm", p_norm(x, p, dim, keepdim).to(real_of(wide.dtype())), out);
 }
 
 /// linalg_vector_norm, by default of order 2.
@@ -139,7 +139,7 @@ Tensor linalg_matrix_norm(const Tensor& self, Scalar ord, IntArrayRef dim, bool 
   const Tensor result = p < 0                ? amin(sizes, dims, keepdim)
                         : sizes.numel() == 0 ? sum(sizes, dims, keepdim)
                                              : amax(sizes, dims, keepdim);
-  return deliver("matrix_norm", result.to(carrier_of(wide.dtype())), out);
+  return deliver("matrix_norm", result.to(real_of(wide.dtype())), out);
 }
 
 /// For "fro", the root of the sum of the squares. For "nuc", the sum of the singular values.
@@ -163,7 +163,7 @@ Tensor dist(const Tensor& self, const Tensor& other, Scalar p /*= 2*/, Out out) 
   const Widened wide({self, other});
   require_continuous("dist", wide.dtype());
   const Tensor distance = linalg_vector_norm(wide(self) - wide(other), p);
-  return deliver("dist", distance.to(carrier_of(wide.dtype())), out);
+  return deliver("dist", distance.to(real_of(wide.dtype())), out);
 }
 
 /// Scales down each slice along `dim` whose p-norm is above `maxnorm`, to that norm.

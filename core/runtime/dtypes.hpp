@@ -33,6 +33,9 @@ constexpr DType carrier_of(DType dtype) {
   return is_carried(dtype) ? (dtype == kQInt8 ? kInt8 : kUInt8) : dtype;
 }
 
+/// The dtype of a magnitude.
+constexpr DType real_of(DType dtype) { return is_complex(dtype) ? carrier_of(dtype) : dtype; }
+
 /// The complex dtype whose parts hold a float.
 constexpr DType complex_of(DType dtype) {
   return dtype == kFloat64 || dtype == kComplexDouble ? kComplexDouble : kComplexFloat;

@@ -32,7 +32,8 @@ REFUSED = """
     nn.functional.conv2d nn.functional.conv3d nn.functional.conv_transpose1d
     nn.functional.conv_transpose2d nn.functional.conv_transpose3d nn.functional.l1_loss
     nn.functional.normalize nn.functional.rms_norm nn.functional.softmin.with_dtype norm.nuc renorm
-    short sinc softmax.with_dtype to
+    short sinc softmax.with_dtype to linalg.cholesky linalg.cholesky_ex linalg.eigh linalg.eigvalsh
+    linalg.qr linalg.solve linalg.solve_triangular linalg.svd pca_lowrank svd_lowrank to_sparse
 """
 # PyTorch conjugates these lazily, in a view.
 COPIED = ("H", "adjoint", "conj", "mH")
@@ -60,7 +61,9 @@ def calls_of(entry):
             some_samples(entry, torch.complex128)[:: 1 if form is function else 4],
         )
     yield function, torch.complex64, some_samples(entry, torch.complex64)[::4]
-    if entry.supports_autograd and torch.complex128 in entry.supported_backward_dtypes("cpu"):
+    # PyTorch refuses the gradient of singular vectors, whose phase is free.
+    is_defined = entry.supports_autograd and not entry.name.endswith("_lowrank")
+    if is_defined and torch.complex128 in entry.supported_backward_dtypes("cpu"):
         gradient = function._replace(name="gradient")
         yield gradient, torch.complex128, some_samples(entry, torch.complex128, True)
 
@@ -107,6 +110,10 @@ def raises(exceptions, function, *args, **kwargs):
     return False
 
 
+def call_on_a_copy(form, sample):
+    return checks.call_ours(form, TenonCopy(sample, "cpu"))
+
+
 def test_what_pytorch_refuses_is_refused():
     refused, taken = set(), set()
     for name in ENTRIES.keys() - TAKE_COMPLEX:
@@ -120,7 +127,7 @@ def test_what_pytorch_refuses_is_refused():
             if raises(
                 (*checks.REFUSALS, AssertionError), form.theirs, *theirs.args, **theirs.kwargs
             ):
-                is_refused = raises(TypeError, checks.call_ours, form, TenonCopy(sample, "cpu"))
+                is_refused = raises(TypeError, call_on_a_copy, form, sample)
                 (refused if is_refused else taken).add(name)
     assert {name for name in taken if not name.startswith(ALSO_TAKEN)} == set()
     assert len(refused) > 150

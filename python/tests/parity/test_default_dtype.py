@@ -51,7 +51,7 @@ def test_a_number_keeps_its_digits_and_prints_without_a_dtype():
 def _outcome(entry, sample):
     tenon.manual_seed(0)
     result = call_ours(entries.function_form(entry), TenonCopy(sample, "cpu"))
-    tensors = [x for x in leaves(result) if isinstance(x, tenon.Tensor)]
+    tensors = [x.to_dense() for x in leaves(result) if isinstance(x, tenon.Tensor)]
     return [(x.dtype, entry.has_nondeterministic_output or repr(x.tolist())) for x in tensors]
 
 

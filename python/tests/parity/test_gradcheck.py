@@ -22,6 +22,8 @@ LEFT_OUT = {
     # The gradient of a draw is defined to be zero.
     *("bernoulli", "normal", "normal.number_mean"),
 }
+# They read one triangle, and their gradient is symmetric.
+OF_SYMMETRIC_MATRICES = ("linalg.cholesky", "linalg.cholesky_ex", "linalg.eigh", "linalg.eigvalsh")
 
 DIFFERENTIABLE = [
     name
@@ -50,7 +52,7 @@ def _as_function(library, op, copy):
 
     A large variable moves, and a large result is seen, along a few random directions only.
     """
-    variables = copy.variables
+    variables = [v for v in copy.variables if v.layout == library.strided]
 
     def directions(tensor):
         generator = torch.Generator().manual_seed(0)
@@ -70,13 +72,19 @@ def _as_function(library, op, copy):
         args, kwargs = tree_map(lambda x: given.get(id(x), x), (copy.args, copy.kwargs))
         library.manual_seed(0)
         results = [
-            library.view_as_real(r.resolve_conj()) if r.is_complex() else r
+            library.view_as_real(r.resolve_conj()) if r.is_complex() else r.to_dense()
             for r in leaves(op(*args, **kwargs))
         ]
         return tuple(project(r) for r in results if r.is_floating_point())
 
     point = [v.detach() if v.numel() <= LARGE else v.new_zeros(DIRECTIONS) for v in variables]
     return function, tuple(value.contiguous().clone().requires_grad_() for value in point)
+
+
+def _on_its_domain(name, op):
+    if name not in OF_SYMMETRIC_MATRICES:
+        return op
+    return lambda a, *args, **kwargs: op((a + a.mT) / 2, *args, **kwargs)
 
 
 def _is_smooth(form, sample, order):
@@ -98,6 +106,9 @@ def _is_smooth(form, sample, order):
 def test_derivatives(name):
     entry = entries.SHARED[name]
     form = entries.function_form(entry)
+    form = form._replace(
+        ours=_on_its_domain(name, form.ours), theirs=_on_its_domain(name, form.theirs)
+    )
     candidates = _candidates(entry)
     for order, check in enumerate([tenon.autograd.gradcheck, tenon.autograd.gradgradcheck], 1):
         passed = 0

@@ -12,11 +12,11 @@ from .entries import ALL, SHARED
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 
-AGREEING = 490
+AGREEING = 506
 # These transform, invert or factorise, which only the host does. CTest forbids other fallbacks.
 ON_THE_HOST = (
     *("norm.nuc", "linalg.norm", "linalg.matrix_", "linalg.inv", "linalg.svd", "linalg.qr"),
-    *("linalg.cholesky", "linalg.solve", "linalg.eig", "fft."),
+    *("linalg.cholesky", "linalg.solve", "linalg.eig", "fft.", "svd_lowrank", "pca_lowrank"),
 )
 
 

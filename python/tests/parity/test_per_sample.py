@@ -195,7 +195,10 @@ def two_layers(nn, between):
         (lambda h: h[:, 0] @ h[:, 0].t() @ h[:, 0], "matmul"),
         (lambda h: h + h.transpose(0, 1), "add"),
         (lambda h: h.transpose(0, 1), "linear"),
-        (lambda h: nn.functional.scaled_dot_product_attention(*[h.transpose(0, 1)] * 3), "attention"),
+        (
+            lambda h: nn.functional.scaled_dot_product_attention(*[h.transpose(0, 1)] * 3),
+            "attention",
+        ),
     ],
 )
 def test_an_op_between_layers_that_mixes_examples_is_named(between, name):

@@ -52,11 +52,15 @@ TEST(Emulated, TrainsModels) {
               "gfx90a");
 }
 
-TEST(Emulated, RunsEveryPrimitiveAndFusedOpNativelyButAttentionInFloat64) {
+TEST(Emulated, RunsEveryPrimitiveAndFusedOpOnDenseFloatsNativelyButAttentionInFloat64) {
   const Ran ran = shell(kHip + "ops | grep -E '^[^ ]+ +(primitive|fused) '");
   int rows = 0;
   std::istringstream lines(ran.out);
   for (std::string line; std::getline(lines, line); ++rows) {
+    if (line.starts_with("csr_") || line.starts_with("coo_") || line.starts_with("int8_")) {
+      EXPECT_THAT(line, ::testing::EndsWith(" decomposed"));
+      continue;
+    }
     EXPECT_THAT(line, ::testing::EndsWith(
                           line.starts_with("attention")
                               ? " native in float16, bfloat16, float32; decomposed in float64"
