@@ -58,9 +58,9 @@ Names names_of(Layout) {
 
 Names names_of(Domain) {
   static constexpr std::string_view names[] = {
-      "any",        "positive",    "negative",  "nonzero",   "unit",     "small",      "index",
-      "bool",       "probability", "mask",      "offset", "offsets",    "definite", "indefinite", "dominant",
-      "invertible", "singular",    "deficient", "clustered", "graded"};
+      "any",      "positive",    "negative", "nonzero",   "unit",      "small",    "index",
+      "bool",     "probability", "mask",     "offset",    "offsets",   "definite", "indefinite",
+      "dominant", "invertible",  "singular", "deficient", "clustered", "graded"};
   return names;
 }
 

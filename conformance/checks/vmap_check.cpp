@@ -139,7 +139,8 @@ class VmapCheck {
   }
 
   /// One for each input; those that are no floats stand in for their own.
-  static func::Tensors gradients_of(const func::Function& function, const func::Tensors& inputs, const Tensor& start) {
+  static func::Tensors gradients_of(const func::Function& function, const func::Tensors& inputs,
+                                    const Tensor& start) {
     const auto varies = [](const Tensor& x) { return x.defined() && x.is_floating_point(); };
     func::Tensors primals;
     std::ranges::copy_if(inputs, std::back_inserter(primals), varies);
@@ -241,8 +242,8 @@ class VmapCheck {
       if (!each[i].empty()) {
         const HostOperand& input = loop[0].inputs[i];
         const Tensor all = stack(each[i], dims[i].value_or(0));
-        const std::string name =
-            fmt::format("the gradient of {} through vmap, with in_dims {},", input.name, in_words(dims));
+        const std::string name = fmt::format("the gradient of {} through vmap, with in_dims {},",
+                                             input.name, in_words(dims));
         compare(op_, loop[0],
                 expect_derivative(op_, as_judged(case_, reach.inexact), loop[0], name,
                                   input.values.dtype, download(dims[i] ? all : all.sum(0))),

@@ -123,8 +123,9 @@ void set_grad_mode(bool enabled) {
 }
 
 bool needs_history(std::span<const Edge> edges) {
-  return !skips_history && std::ranges::any_of(
-      edges, [](const Edge& edge) { return edge.node && !edge.node->forward_only; });
+  return !skips_history && std::ranges::any_of(edges, [](const Edge& edge) {
+    return edge.node && !edge.node->forward_only;
+  });
 }
 
 NodeRef make_tangent_holder(const Tensor& tensor) { return NodeRef(new TangentHolder(tensor)); }

@@ -1,4 +1,5 @@
-// Dtypes that no plugin sees. A call with such an operand becomes calls on the dtype that carries it.
+// Dtypes that no plugin sees. A call with such an operand becomes calls on the dtype that carries
+// it.
 #pragma once
 
 #include "dispatch/call.hpp"

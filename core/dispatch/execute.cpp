@@ -53,7 +53,8 @@ bool try_uniform(const Call& call) {
     }
     const TensorImpl& input = impl(call.in(i));
     if (input.device == nullptr) {
-      if (dtype < kFloat32 || is_carried(input.dtype) || (kernel.flags & TENON_KERNEL_SCALARS) == 0) {
+      if (dtype < kFloat32 || is_carried(input.dtype) ||
+          (kernel.flags & TENON_KERNEL_SCALARS) == 0) {
         return false;
       }
     } else if (!input.contiguous ||

@@ -202,17 +202,17 @@ std::tuple<Tensor, Tensor> with_gradient(const Tensor& a, const Tensor& b, const
 
 }  // namespace
 
-std::tuple<Tensor, Tensor> lobpcg(const Tensor& A, int64_t k, const LobpcgOptions& options) {
-  const int64_t n = checked_width(A, k, options);
+std::tuple<Tensor, Tensor> lobpcg(const Tensor& a, int64_t k, const LobpcgOptions& options) {
+  const int64_t n = checked_width(a, k, options);
   const WithoutLayers as_given(kAutocastLayer);
   const auto [values, vectors] = [&] {
     const WithoutLayers unrecorded(kAutogradLayer);
-    return for_each_matrix(A, k, n, options);
+    return for_each_matrix(a, k, n, options);
   }();
   const Tensor& b = options.B;
   const bool records =
-      is_on(kAutogradLayer) && (A.requires_grad() || (b.defined() && b.requires_grad()));
-  return records ? with_gradient(A, b, values, vectors) : std::tuple(values, vectors);
+      is_on(kAutogradLayer) && (a.requires_grad() || (b.defined() && b.requires_grad()));
+  return records ? with_gradient(a, b, values, vectors) : std::tuple(values, vectors);
 }
 
 }  // namespace tenon

@@ -32,7 +32,7 @@ class Difference {
   }
 
   Tensor times(const Tensor& x) const {
-    const Tensor product = matmul(a_, x);
+    Tensor product = matmul(a_, x);
     if (!m_.defined()) {
       return product;
     }
@@ -124,32 +124,32 @@ std::tuple<Tensor, Tensor, Tensor> factors_of(std::string_view op, const Differe
 
 }  // namespace
 
-Tensor get_approximate_basis(const Tensor& A, int64_t q, int64_t niter, const Tensor& M) {
+Tensor get_approximate_basis(const Tensor& a, int64_t q, int64_t niter, const Tensor& m) {
   constexpr std::string_view kName = "get_approximate_basis";
   const WithoutLayers as_given(kAutocastLayer);
-  const Difference a(kName, A, M);
-  check_options(kName, A, q, niter);
-  return range_of(kName, a, niter > 0 ? a.transposed() : a, q, niter);
+  const Difference whole(kName, a, m);
+  check_options(kName, a, q, niter);
+  return range_of(kName, whole, niter > 0 ? whole.transposed() : whole, q, niter);
 }
 
-std::tuple<Tensor, Tensor, Tensor> svd_lowrank(const Tensor& A, int64_t q, int64_t niter,
-                                               const Tensor& M) {
-  return factors_of("svd_lowrank", {"svd_lowrank", A, M}, q, niter);
+std::tuple<Tensor, Tensor, Tensor> svd_lowrank(const Tensor& a, int64_t q, int64_t niter,
+                                               const Tensor& m) {
+  return factors_of("svd_lowrank", {"svd_lowrank", a, m}, q, niter);
 }
 
-std::tuple<Tensor, Tensor, Tensor> pca_lowrank(const Tensor& A, std::optional<int64_t> q,
+std::tuple<Tensor, Tensor, Tensor> pca_lowrank(const Tensor& a, std::optional<int64_t> q,
                                                bool center, int64_t niter) {
   constexpr std::string_view kName = "pca_lowrank";
-  check_matrices(kName, A);
+  check_matrices(kName, a);
   const WithoutLayers as_given(kAutocastLayer);
-  const int64_t rows = A.size(-2);
-  const int64_t rank = q.value_or(std::min({int64_t{6}, rows, A.size(-1)}));
-  if (center && !is_strided(A)) {
-    return factors_of(kName, {kName, A, matmul(ones({1, rows}, A.options()), A) / rows}, rank,
+  const int64_t rows = a.size(-2);
+  const int64_t rank = q.value_or(std::min({int64_t{6}, rows, a.size(-1)}));
+  if (center && !is_strided(a)) {
+    return factors_of(kName, {kName, a, matmul(ones({1, rows}, a.options()), a) / rows}, rank,
                       niter);
   }
   // Centring first keeps the digits that a large mean would cancel in the products.
-  return factors_of(kName, {kName, center ? A - A.mean(-2, true) : A, {}}, rank, niter);
+  return factors_of(kName, {kName, center ? a - a.mean(-2, true) : a, {}}, rank, niter);
 }
 
 }  // namespace tenon

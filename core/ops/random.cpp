@@ -132,7 +132,8 @@ void check_dropout(double p) {
 /// @op out random
 Tensor rand(IntArrayRef size, const TensorOptions& options /*= {}*/) {
   if (const DType asked = options.dtype_opt().value_or(kFloat32); is_complex(asked)) {
-    return drawn_in_pairs(size, options, asked, [](auto... given) { return rand(given...); });
+    return drawn_in_pairs(size, options, asked,
+                          [](const auto&... given) { return rand(given...); });
   }
   return next_fractions(size, floating_dtype("rand", options), device_in(options))
       .requires_grad_(options.requires_grad());
@@ -142,8 +143,9 @@ Tensor rand(IntArrayRef size, const TensorOptions& options /*= {}*/) {
 /// @op out random
 Tensor randn(IntArrayRef size, const TensorOptions& options /*= {}*/) {
   if (const DType asked = options.dtype_opt().value_or(kFloat32); is_complex(asked)) {
-    return drawn_in_pairs(size, options, asked,
-                          [](auto... given) { return randn(given...).mul_(std::sqrt(0.5)); });
+    return drawn_in_pairs(size, options, asked, [](const auto&... given) {
+      return randn(given...).mul_(std::sqrt(0.5));
+    });
   }
   const DType dtype = floating_dtype("randn", options);
   // Box and Muller's transform: a radius and an angle give two independent values.

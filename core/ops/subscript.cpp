@@ -64,8 +64,8 @@ class Subscript {
     } else if (const auto* truth = index.as<bool>()) {
       pick(full({}, *truth, view.device()));
     } else if (const auto* tensor = index.as<Tensor>()) {
-      const bool selects =
-          use_ != put && tensor->dim() == 0 && !is_mask(*tensor) && contains(dtypes::integer, tensor->dtype());
+      const bool selects = use_ != put && tensor->dim() == 0 && !is_mask(*tensor) &&
+                           contains(dtypes::integer, tensor->dtype());
       if (selects && !is_batched(*tensor)) {
         view = view.select(dim_, tensor->item<int64_t>());
       } else if (selects && use_ == read) {

@@ -42,10 +42,7 @@ void merge_levels(std::vector<BatchDim>& dims, BatchDims more) {
 }
 
 RunningVmap::RunningVmap(int64_t examples, func::Randomness draws)
-    : level(++last_level),
-      size(examples),
-      randomness(draws),
-      outer(innermost_vmap) {
+    : level(++last_level), size(examples), randomness(draws), outer(innermost_vmap) {
   const std::scoped_lock lock(running_levels().mutex);
   running_levels().all.push_back(level);
   innermost_vmap = this;

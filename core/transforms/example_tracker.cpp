@@ -37,8 +37,8 @@ int64_t dim_in_result(const Call& call, size_t input, int64_t dim) {
   if ((of_lines && dim == rank - 1) || (op.id == TENON_OP_ATTENTION && input < 3 && dim == 2)) {
     refuse_mixing(op.name, "it runs along them");
   }
-  const bool keeps_batch = input == 0 && dim == 0 && call.out().dim() > 0 &&
-                           call.out().size(0) == call.in(0).size(0);
+  const bool keeps_batch =
+      input == 0 && dim == 0 && call.out().dim() > 0 && call.out().size(0) == call.in(0).size(0);
   return op.family == Family::along_dim || (of_lines && input == 0) || keeps_batch ? dim : kUnknown;
 }
 
@@ -77,7 +77,8 @@ void ExampleTracker::note_layer(std::string_view name, TensorList inputs, const 
       refuse_mixing(name, fmt::format("its input has them in dimension {}", place->dim));
     }
     if (const Mark* known = mark_of(input); known != nullptr && !known->combined_by.empty()) {
-      refuse_mixing(known->combined_by, fmt::format("what it makes of them all goes into {}", name));
+      refuse_mixing(known->combined_by,
+                    fmt::format("what it makes of them all goes into {}", name));
     }
   }
   if (result.size(0) > 1 && result.stride(0) > 0) {

@@ -1,6 +1,6 @@
-// Follows the examples of a batch through a call for per-sample gradients, to refuse an op that makes
-// one depend on another. It knows how far apart they lie in each storage, and so sees through views.
-// Where it cannot tell, it forgets them and refuses nothing.
+// Follows the examples of a batch through a call for per-sample gradients, to refuse an op that
+// makes one depend on another. It knows how far apart they lie in each storage, and so sees through
+// views. Where it cannot tell, it forgets them and refuses nothing.
 #pragma once
 
 #include <unordered_map>

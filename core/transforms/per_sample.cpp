@@ -240,13 +240,13 @@ Tensor with_per_sample_rule(std::string_view name, TensorList inputs, TensorList
     result = forward();
   }
   if (in_forward_mode || is_batched(result)) {
-    fail("per-sample gradients: {} is inside jvp or vmap. Use vmap(grad(...)).",
-         name);
+    fail("per-sample gradients: {} is inside jvp or vmap. Use vmap(grad(...)).", name);
   }
   if (result.dim() == 0 || result.size(0) != current_sampling->examples) {
-    fail("per-sample gradients: {} gives the shape {}; expected the {} examples in dimension 0. "
-"If the model moves them, use vmap(grad(...)).",
-         name, result.sizes(), current_sampling->examples);
+    fail(
+        "per-sample gradients: {} gives the shape {}; expected the {} examples in dimension 0. "
+        "If the model moves them, use vmap(grad(...)).",
+        name, result.sizes(), current_sampling->examples);
   }
   const auto shares_memory = [&](const Tensor& other) {
     return other.defined() && impl(other).storage.get() == impl(result).storage.get();
@@ -260,7 +260,8 @@ Tensor with_per_sample_rule(std::string_view name, TensorList inputs, TensorList
   }
   edges[0] = gradient_edge(result);
   Tensor alias = make_alias(result);
-  set_history(alias, {NodeRef(new RuleNode(name, result, std::move(edges), inputs, std::move(rule)))});
+  const NodeRef node(new RuleNode(name, result, std::move(edges), inputs, std::move(rule)));
+  set_history(alias, {node});
   return alias;
 }
 

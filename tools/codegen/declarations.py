@@ -85,9 +85,7 @@ def _parse(source: Path, comment: list[str], head: str) -> Function:
     if unknown := (flags - FLAGS) | (settings.keys() - SETTINGS):
         raise DeclarationError(f"unknown words after @op: {', '.join(sorted(unknown))}")
     if ("autocast" in settings or "per_sample" in flags) and not takes_out:
-        raise DeclarationError(
-            "with an autocast class or `per_sample`, it must end in `Out out`"
-        )
+        raise DeclarationError("with an autocast class or `per_sample`, it must end in `Out out`")
     return Function(
         source=source,
         name=match["name"],

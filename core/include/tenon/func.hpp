@@ -41,7 +41,9 @@ class Function {
   /// From a callable that takes `const Tensors&`, or up to 8 tensors. It may return a Tensor, a
   /// tuple of them, or Tensors.
   template <class Callable>
-    requires(!std::is_same_v<Callable, Function> && (std::is_invocable_v<Callable&, const Tensors&> || detail::takes_tensors<Callable, const Tensor&>()))
+    requires(!std::is_same_v<Callable, Function> &&
+             (std::is_invocable_v<Callable&, const Tensors&> ||
+              detail::takes_tensors<Callable, const Tensor&>()))
   Function(Callable callable)
       : body_([callable = std::move(callable)](const Tensors& arguments) mutable {
           if constexpr (std::is_invocable_v<Callable&, const Tensors&>) {

@@ -25,8 +25,8 @@ class Substitution {
 
 namespace tenon::func {
 
-/// `module(args...)`, while its parameters and buffers with these names show the given tensors. They
-/// do so through every handle, so tied ones stay tied. No other thread may use them meanwhile.
+/// `module(args...)`, while its parameters and buffers with these names show the given tensors.
+/// They do so through every handle, so tied ones stay tied. No other thread may use them meanwhile.
 template <class Impl, class... Args>
 auto functional_call(const nn::ModuleHolder<Impl>& module, const nn::StateDict& tensors,
                      Args&&... args) {

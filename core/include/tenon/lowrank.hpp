@@ -12,14 +12,14 @@ namespace tenon {
 
 /// `q` orthonormal columns Q for which Q Q^T (A - M) is near A - M, after `niter` subspace
 /// iterations. M broadcasts to A. This is algorithm 4.4 of Halko, Martinsson and Tropp (2009).
-Tensor get_approximate_basis(const Tensor& A, int64_t q, int64_t niter = 2, const Tensor& M = {});
+Tensor get_approximate_basis(const Tensor& a, int64_t q, int64_t niter = 2, const Tensor& m = {});
 
 /// U, S and V, with `q` columns, for which U diag(S) V^T is near A - M: their algorithm 5.1.
-std::tuple<Tensor, Tensor, Tensor> svd_lowrank(const Tensor& A, int64_t q = 6, int64_t niter = 2,
-                                               const Tensor& M = {});
+std::tuple<Tensor, Tensor, Tensor> svd_lowrank(const Tensor& a, int64_t q = 6, int64_t niter = 2,
+                                               const Tensor& m = {});
 
 /// The same for A less the mean of its rows, if `center`. `q` is by default 6, or A's lesser size.
-std::tuple<Tensor, Tensor, Tensor> pca_lowrank(const Tensor& A, std::optional<int64_t> q = {},
+std::tuple<Tensor, Tensor, Tensor> pca_lowrank(const Tensor& a, std::optional<int64_t> q = {},
                                                bool center = true, int64_t niter = 2);
 
 /// Where lobpcg stands, for all of its `n` vectors.
@@ -59,6 +59,6 @@ struct LobpcgOptions {
 /// The `k` largest or smallest eigenvalues of A x = e B x, the most extreme first, and their
 /// B-orthonormal vectors as columns. A is symmetric. Throws LinAlgError if they do not converge.
 /// The values have a gradient, and the vectors none.
-std::tuple<Tensor, Tensor> lobpcg(const Tensor& A, int64_t k, const LobpcgOptions& options = {});
+std::tuple<Tensor, Tensor> lobpcg(const Tensor& a, int64_t k, const LobpcgOptions& options = {});
 
 }  // namespace tenon

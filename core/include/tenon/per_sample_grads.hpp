@@ -33,7 +33,8 @@ class PerSampleGradients {
 
 /// `module`, called with such a recording. By default, its arguments give the batch size.
 template <class Impl>
-auto call_for_per_sample_grads(const ModuleHolder<Impl>& module, std::optional<int64_t> batch_size = {},
+auto call_for_per_sample_grads(const ModuleHolder<Impl>& module,
+                               std::optional<int64_t> batch_size = {},
                                const std::string& loss_reduction = "sum") {
   return [=](auto&&... args) {
     Named<Tensor> inputs;

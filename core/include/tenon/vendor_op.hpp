@@ -29,7 +29,8 @@ class VendorOp {
   };
   /// From a gradient for each output to one for each input, undefined where it is zero.
   using Backward = std::function<std::vector<Tensor>(const Call&, const std::vector<Tensor>&)>;
-  /// A call for all examples of a vmap. An input's `in_dims` is 0 if it has them, in that dimension.
+  /// A call for all examples of a vmap. An input's `in_dims` is 0 if it has them, in that
+  /// dimension.
   struct BatchedCall {
     std::vector<Tensor> inputs;
     std::vector<Attribute> attributes;

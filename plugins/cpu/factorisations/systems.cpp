@@ -84,7 +84,7 @@ int64_t strip_width(int64_t n) { return std::max<int64_t>(256, (1 << 15) / n); }
 // How many matrices in a row are the same one, since the batch is a broadcast one.
 int64_t repeats_in(const TenonTensor* a) {
   int64_t repeats = 1;
-  for (int d = a->dl.ndim - 2; d-- > 0 && (a->dl.strides[d] == 0 || a->dl.shape[d] == 1);) {
+  for (int d = a->dl.ndim - 3; d >= 0 && (a->dl.strides[d] == 0 || a->dl.shape[d] == 1); --d) {
     repeats *= a->dl.shape[d];
   }
   return repeats;

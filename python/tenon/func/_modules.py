@@ -94,7 +94,7 @@ def functional_call(
 
 
 def stack_module_state(models: Sequence[Module]) -> tuple[dict[str, Tensor], dict[str, Tensor]]:
-    """The parameters and the buffers of like models, stacked for vmap to run them as an ensemble."""
+    """The parameters and buffers of like models, stacked for vmap to run them as an ensemble."""
     if not models or any(
         type(model) is not type(models[0]) or model.training != models[0].training
         for model in models
