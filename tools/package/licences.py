@@ -45,8 +45,7 @@ def describe_quadmath(record: Record, target: Path) -> tuple[str, str, str, str]
     shutil.copy(Path(__file__).with_name("LGPL-2.1.txt"), target / "COPYING.LIB")
     release = f"gcc-{record['version']}"
     source = f"https://ftp.gnu.org/gnu/gcc/{release}/{release}.tar.gz"
-    # The record's own URL may be a mirror's.
-    package = f"https://conda.anaconda.org/conda-forge/{record['subdir']}/{record['fn']}"
+    package = f"conda-forge's package {record['subdir']}/{record['fn']}"
     (target / "SOURCE").write_text(
         f"{QUADMATH} is under the GNU Lesser General Public License, version 2.1 or later.\n"
         f"Its source is the folder {QUADMATH}/ of\n  {source}\n"
