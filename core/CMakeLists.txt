@@ -5,7 +5,7 @@ find_package(Python3 3.10 REQUIRED COMPONENTS Interpreter)
 
 # The subsystems, lowest first. Each includes only those before it.
 set(subsystems runtime tensor dispatch validation numerics ops complex quantized autograd amp optim
-    nn transforms io sparse lowrank observe)
+    nn transforms io sparse lowrank loops schedule graph fusion compile program observe)
 foreach(subsystem IN LISTS subsystems)
   file(GLOB ${subsystem}_sources CONFIGURE_DEPENDS ${subsystem}/*.cpp)
   list(FILTER ${subsystem}_sources EXCLUDE REGEX "_test\\.cpp$")
@@ -42,6 +42,9 @@ target_link_options(tenon_core PRIVATE LINKER:-Bsymbolic-functions LINKER:-z,nod
 
 list(APPEND ops_sources ${forms})
 foreach(subsystem IN LISTS subsystems)
+  if(NOT ${subsystem}_sources)
+    continue()
+  endif()
   set(part core_${subsystem})
   add_library(${part} OBJECT ${${subsystem}_sources})
   tenon_unite(${part})
@@ -52,7 +55,7 @@ foreach(subsystem IN LISTS subsystems)
   target_link_libraries(${part} PRIVATE
     Tenon::sdk fmt::fmt nlohmann_json::nlohmann_json spdlog::spdlog Threads::Threads ${CMAKE_DL_LIBS})
   target_compile_options(${part} PRIVATE -fno-semantic-interposition $<$<CONFIG:Release>:-O2>)
-  if(TENON_SANITIZE AND subsystem MATCHES "^(ops|complex|quantized|optim|nn|transforms|io|sparse|lowrank)$")
+  if(TENON_SANITIZE AND subsystem MATCHES "^(ops|complex|quantized|optim|nn|transforms|io|sparse|lowrank|loops|schedule|graph|fusion|compile|program)$")
     # These only call other ops, and optimising them with instrumentation takes minutes.
     target_compile_options(${part} PRIVATE -O0)
   endif()

@@ -7,6 +7,7 @@ dependencies:
   - scikit-build-core
   - numpy=2
   - scipy=1
+  - mpich
   - mpmath
   - pillow
   - pip

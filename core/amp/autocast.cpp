@@ -58,7 +58,9 @@ Tensor cast_weight(const Tensor& weight, DType dtype) {
 Tensor cast(const Tensor& input, DType dtype) {
   const bool is_weight =
       input.dtype() == kFloat32 && input.requires_grad() && input.is_leaf() && is_strided(input);
-  return is_weight && state.cache_enabled ? cast_weight(input, dtype) : input.to(dtype);
+  // A graph makes its own casts, as it is run after the weights have changed.
+  const bool may_cache = state.cache_enabled && recorder() == nullptr;
+  return is_weight && may_cache ? cast_weight(input, dtype) : input.to(dtype);
 }
 
 DType target_dtype(const Call& call) {

@@ -303,6 +303,7 @@ void autograd::backward(TensorList tensors, TensorList grad_tensors,
         "backward: inside vmap each example has its own gradient, and grad holds one. Use "
         "func.grad inside it, or call backward on what vmap returns.");
   }
+  spoil_recording("it calls backward(). Call that on its result, or use autograd.grad inside it");
   const BackwardMode mode(create_graph);
   const std::vector<Edge> roots = edges_of("backward", "output", tensors);
   std::vector<Tensor> seeds = seeds_for("backward", tensors, grad_tensors);

@@ -170,6 +170,9 @@ void refresh(const Tensor& view) {
     return;
   }
   if (stale.base.requires_grad()) {
+    // The history of a view from outside is no part of a recording.
+    const ScopedValue own(thread_state.recorder,
+                          stale.recording == thread_state.recording ? recorder() : nullptr);
     const ScopedValue recording(thread_state.layers, kAutogradLayer);
     const ScopedValue under_lock(is_unobserved, true);
     const Part part(view);
@@ -195,6 +198,7 @@ bool stays_inside_base(const Tensor& given) {
 }  // namespace
 
 Edge gradient_edge(const Tensor& tensor) {
+  show_to_recorder(tensor);
   const TensorImpl& self = impl(tensor);
   if (self.tracks_base && self.history.load(std::memory_order_acquire) !=
                               impl(self.base).history.load(std::memory_order_relaxed))
@@ -250,6 +254,9 @@ void record_write(const Tensor& tensor, Edge edge) {
   const Tensor& root = self.base.defined() ? self.base : tensor;
   if (self.base.defined()) {
     edge = {node_after_write(tensor, std::move(edge))};
+  }
+  if (impl(root).recording != thread_state.recording) {
+    spoil_recording("it changes a tensor from outside in place, and autograd follows the change");
   }
   if (edge.node->forward_only && !requires_grad(impl(root))) [[unlikely]] {
     RunningJvp::note_write(root);

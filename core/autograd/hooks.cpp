@@ -45,6 +45,7 @@ void Hooks::run(Tensor& gradient) {
 }  // namespace detail
 
 HookHandle Tensor::add_hook(std::function<Tensor(const Tensor&)> hook) const {
+  detail::spoil_recording("it registers a hook on a tensor");
   const detail::Edge edge = detail::gradient_edge(*this);
   if (!edge.node) {
     detail::fail("register_hook: this tensor does not require grad");

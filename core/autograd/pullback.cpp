@@ -59,6 +59,7 @@ class Inside {
   const ScopedValue<bool> ordinary_{thread_state.inference, false};
   const ScopedValue<LayerSet> layers_{thread_state.layers, thread_state.layers};
   const ScopedValue<bool> history_{skips_history, false};
+  const ScopedValue<uint32_t> count_{thread_state.pullbacks, thread_state.pullbacks + 1};
   std::vector<NodeRef> nodes_;
 };
 

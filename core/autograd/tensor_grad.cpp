@@ -105,6 +105,9 @@ const Tensor& Tensor::requires_grad_(bool on) const {
         "clone() of it.");
   }
   TensorImpl& self = impl(*this);
+  if (self.recording != thread_state.recording) {
+    spoil_recording("it calls requires_grad_() on a tensor from outside");
+  }
   // A leaf has no history, not even its base's.
   self.base = {};
   self.tracks_base = false;
@@ -123,10 +126,15 @@ Tensor Tensor::grad() const {
     return gradient_from_values(*this, history_holder(*this).grad());
   }
   Accumulator* accumulator = find_accumulator(*this);
-  return accumulator != nullptr ? accumulator->total() : Tensor();
+  Tensor gradient = accumulator != nullptr ? accumulator->total() : Tensor();
+  if (Recorder* const recording = recorder()) [[unlikely]] {
+    recording->read_grad(*this, gradient);
+  }
+  return gradient;
 }
 
 void Tensor::set_grad(const Tensor& gradient) const {
+  spoil_recording("it sets a tensor's grad");
   if (!gradient.defined()) {
     if (Accumulator* accumulator = find_accumulator(*this)) {
       accumulator->set_total({});
@@ -154,11 +162,13 @@ void Tensor::set_grad(const Tensor& gradient) const {
 }
 
 Tensor Tensor::grad_sample() const {
+  spoil_recording("it reads a tensor's grad_sample");
   Accumulator* accumulator = find_accumulator(*this);
   return accumulator != nullptr ? accumulator->samples() : Tensor();
 }
 
 void Tensor::set_grad_sample(const Tensor& gradients) const {
+  spoil_recording("it sets a tensor's grad_sample");
   if (gradients.defined() && (gradients.dim() == 0 || gradients.sizes().slice(1) != sizes())) {
     fail("set_grad_sample: {} is no batch of gradients of the shape {}", gradients.sizes(),
          sizes());
@@ -169,6 +179,7 @@ void Tensor::set_grad_sample(const Tensor& gradients) const {
 }
 
 void Tensor::retain_grad() const {
+  spoil_recording("it calls retain_grad()");
   if (!requires_grad()) {
     fail("retain_grad: this tensor does not require grad");
   }

@@ -14,6 +14,7 @@ Tensor retyped(const Tensor& tensor, DType dtype) {
     const BatchDim examples = batch_of(tensor).back();
     return hidden(retyped(exposed(tensor, examples), dtype), examples.level);
   }
+  show_to_recorder(tensor);
   Dims sizes = tensor.sizes();
   Dims strides = tensor.strides();
   const auto recounted = [&](int64_t elements) {
@@ -53,6 +54,9 @@ bool execute_carried(const Call& call) {
   const auto function = is_complex(last) ? execute_on_complex : execute_on_bytes;
   if (function == nullptr) {
     fail<TypeError>("{} does not take {}", call.op.name, last);
+  }
+  if (Recorder* const recording = recorder(); recording != nullptr && is_complex(last)) {
+    recording->met_complex(call.op.name);
   }
   function(call);
   return true;

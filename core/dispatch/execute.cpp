@@ -172,7 +172,7 @@ void settle_inputs(Operands& operands, DeviceState& device, DType dtype, IntArra
       continue;
     }
     if (impl(operands.in(i)).device != &device) {
-      Tensor number = make_number(load_element(operands.in(i).dtype(), operands.in(i).data_ptr()));
+      Tensor number = make_number(operands.in(i).item());
       if (!op.inputs[i].any_dtype) {
         operands.replace_input(i, std::move(number));
         continue;
@@ -275,11 +275,21 @@ void execute_composite(const Call& call) {
   }
 }
 
+void show_operands(const Call& call) {
+  std::ranges::for_each(call.inputs, show_to_recorder);
+  for (const Tensor* output : call.outputs) {
+    show_to_recorder(*output);
+  }
+}
+
 }  // namespace
 
 void execute(const Call& call) {
   if (Batch::any_exists() && execute_batched(call)) [[unlikely]] {
     return;
+  }
+  if (recorder() != nullptr) [[unlikely]] {
+    show_operands(call);
   }
   if (Observer* const watching = observer()) [[unlikely]] {
     watching->execute(call);
@@ -291,7 +301,8 @@ void execute(const Call& call) {
 void execute_unobserved(const Call& call) {
   const Op& op = call.op;
   if (op.has_kernels()) [[likely]] {
-    if ((op.family != Family::elementwise || !try_uniform(call)) && !execute_carried(call)) {
+    const bool may_be_uniform = op.family == Family::elementwise && recorder() == nullptr;
+    if ((!may_be_uniform || !try_uniform(call)) && !execute_carried(call)) {
       execute_in_general(call);
     }
   } else if (op.kind == OpKind::core) {

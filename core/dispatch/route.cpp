@@ -107,6 +107,10 @@ bool on_trial(Route route, bool (*run)(const Job&), const Job& job) {
 }  // namespace
 
 void route(const Job& job) {
+  if (Recorder* const recording = recorder()) [[unlikely]] {
+    recording->route(job);
+    return;
+  }
   if (run_native(job)) [[likely]] {
     return;
   }

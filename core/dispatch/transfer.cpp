@@ -213,6 +213,10 @@ bool try_copying_to_peer(const Tensor& target, const Tensor& source) {
 }  // namespace
 
 void upload(const Tensor& target, const void* source) {
+  if (Recorder* const recording = recorder()) [[unlikely]] {
+    recording->uploaded(target, source);
+  }
+  const Unrecorded once;
   DeviceState& device = *impl(target).device;
   if (!device.asynchronous || bytes_of(target) > kMostStaged) {
     queue_upload(target, source).synchronize();
@@ -275,6 +279,7 @@ Tensor seen_from_host(const Tensor& tensor) {
 }
 
 Tensor allocate_pinned(DeviceState& device, DType dtype, IntArrayRef sizes, IntArrayRef strides) {
+  spoil_recording("it makes a pinned tensor");
   return make_tensor(device.pinned.allocate(product(sizes) * element_size(dtype)), dtype, sizes,
                      strides, 0);
 }

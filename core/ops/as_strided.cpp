@@ -109,6 +109,10 @@ Tensor as_strided(const Tensor& self, IntArrayRef size, IntArrayRef stride,
       fail("as_strided: vmap's examples are interleaved in this storage. Call contiguous() first.");
     }
   }
+  if (Recorder* const recording = recorder();
+      recording != nullptr && storage_offset && !thread_state.in_backward) {
+    recording->pin_offset(self);
+  }
   const int64_t offset = storage_offset.value_or(self.storage_offset());
   const int64_t stored = stored_elements(self);
   const bool is_empty = checked_numel(size) == 0;
@@ -182,6 +186,7 @@ Tensor view(const Tensor& self, DType dtype) {
     fail("view: {} of the shape {}, with strides {} from offset {}, does not divide into {}",
          self.dtype(), self.sizes(), self.strides(), self.storage_offset(), dtype);
   }
+  show_to_recorder(self);
   Tensor result = make_tensor(impl(self).storage, dtype, sizes, strides, offset);
   impl(result).inference = self.is_inference();
   return result;

@@ -37,7 +37,11 @@ const Op transfer_op({
           }
           check_writable("copy", target);
           impl(target).storage->note_write();
-          transfer(target, call.in(0), call.integer(0) != 0);
+          if (Recorder* const recording = recorder()) [[unlikely]] {
+            recording->transfer(call);
+          } else {
+            transfer(target, call.in(0), call.integer(0) != 0);
+          }
         },
     .derivatives = {kIdentity},
 });
@@ -47,6 +51,12 @@ Tensor pinned_like(const Tensor& like, Device device, DType dtype, MemoryFormat 
                          ? memory_order(like.sizes(), like.strides())
                          : format_order(format, like.dim());
   return allocate_pinned(device.state(), dtype, like.sizes(), dense_strides(like.sizes(), order));
+}
+
+void tell_recorder_of_read(const Tensor& tensor) {
+  if (Recorder* const recording = recorder()) [[unlikely]] {
+    recording->read(tensor);
+  }
 }
 
 void copy_sparse(const Tensor& self, const Tensor& other, bool non_blocking) {
@@ -193,6 +203,7 @@ Scalar Tensor::item() const {
   if (is_quantized()) {
     return dequantize().item();
   }
+  tell_recorder_of_read(*this);
   std::array<int64_t, 2> element{};
   download(&element, *this);
   return load_element(dtype(), &element);
@@ -207,6 +218,8 @@ void Tensor::read(DType as, void* target) const {
     detach().dequantize().read(as, target);
     return;
   }
+  tell_recorder_of_read(*this);
+  const Unrecorded by_the_host;
   if (as == dtype() && is_contiguous() && as != kBool) {
     download(target, *this);
     return;
@@ -230,8 +243,13 @@ Tensor detail::tensor_from(const void* values, DType dtype, int64_t count,
   if (count > 0 && dtype == result.dtype()) {
     upload(result, values);
   } else if (count > 0) {
-    const Tensor given = from_blob(const_cast<void*>(values), {count}, dtype);
-    upload(result, converted(given, result.dtype()).data_ptr());
+    Tensor on_host;
+    const void* const address = [&] {
+      const Unrecorded by_the_host;
+      on_host = converted(from_blob(const_cast<void*>(values), {count}, dtype), result.dtype());
+      return on_host.data_ptr();
+    }();
+    upload(result, address);
   }
   return result.requires_grad_(options.requires_grad());
 }

@@ -12,10 +12,12 @@ namespace detail {
 
 struct GeneratorState {
   RandomPosition get() {
+    spoil_recording("it reads the seed or the state of a generator");
     const std::scoped_lock lock(mutex);
     return position;
   }
   void set(RandomPosition to) {
+    spoil_recording("it sets the seed or the state of a generator");
     const std::scoped_lock lock(mutex);
     position = to;
   }
@@ -52,9 +54,13 @@ RandomPosition take_counters(uint64_t count) {
   if (repeated != nullptr) [[unlikely]] {
     return repeated->take(count);
   }
-  GeneratorState& state = (chosen != nullptr ? *chosen : default_generator()).state();
+  const Generator& generator = chosen != nullptr ? *chosen : default_generator();
+  GeneratorState& state = generator.state();
   const std::scoped_lock lock(state.mutex);
   const RandomPosition first = state.position;
+  if (Recorder* const recording = recorder()) [[unlikely]] {
+    recording->drew(generator, count, first.seed, first.offset);
+  }
   state.position.offset += count;
   return first;
 }
@@ -94,7 +100,10 @@ void Generator::set_state(const Tensor& state) const {
 
 const Generator& default_generator() {
   // Never destroyed, so that ops work until the process is gone.
-  static const auto* const instance = new Generator(0);
+  static const auto* const instance = [] {
+    const Unrecorded not_the_programs;
+    return new Generator(0);
+  }();
   return *instance;
 }
 

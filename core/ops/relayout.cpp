@@ -86,6 +86,7 @@ const Tensor& resize_(const Tensor& self, IntArrayRef size,
   if (product(size) == 0 || (offset >= 0 && product(size) <= room)) {
     return laid_out_as("resize_", self, make_alias(self, size, strides, offset));
   }
+  spoil_recording("it grows a tensor with resize_()");
   const bool alone = storage.references.load(std::memory_order_acquire) == 1;
   if (storage.is_borrowed() || !(alone || take_sole_ownership(self))) {
     fail("resize_: cannot grow {} to {}, as its memory is shared. Resize a clone() of it.",

@@ -33,6 +33,7 @@ bool Tensor::is_contiguous(MemoryFormat format) const {
 
 void* Tensor::data_ptr() const {
   refuse_batched("data_ptr", *this);
+  spoil_recording("it takes a tensor's address");
   const TensorImpl& self = impl(*this);
   if (!self.device->is_host_addressable()) {
     fail("data_ptr: the host cannot address the memory of {}. Use to_vector(), or to(\"cpu\").",
@@ -78,6 +79,7 @@ Tensor from_blob(void* data, IntArrayRef sizes, IntArrayRef strides,
   if (options.requires_grad()) {
     fail("from_blob: call requires_grad_() on the result instead of passing the option");
   }
+  spoil_recording("it makes a tensor over the program's own memory");
   const Reach span = empty ? Reach() : reach(sizes, strides);
   std::function<void()> on_release;
   if (deleter) {

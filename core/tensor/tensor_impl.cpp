@@ -50,6 +50,7 @@ constexpr uint32_t kMaxSpares = 512;
   made.references.store(1, std::memory_order_relaxed);
   made.dtype = dtype;
   made.inference = thread_state.inference;
+  made.recording = thread_state.recording;
   return made;
 }
 
@@ -153,6 +154,13 @@ Dims shape_in_memory(IntArrayRef sizes, IntArrayRef strides, int64_t extent) {
   return shape;
 }
 
+Tensor shown_as_new(Tensor made) {
+  if (Recorder* const recording = recorder()) [[unlikely]] {
+    recording->allocated(made);
+  }
+  return made;
+}
+
 void check_rank(size_t rank) {
   if (rank > kMaxRank) [[unlikely]] {
     throw_too_many_dims(rank);
@@ -201,7 +209,7 @@ Tensor allocate(DeviceState& device, DType dtype, IntArrayRef sizes) {
   made.numel = numel;
   made.contiguous = true;
   set_storage(made, std::move(storage), 0);
-  return Tensor(&made);
+  return shown_as_new(Tensor(&made));
 }
 
 Tensor allocate(DeviceState& device, DType dtype, IntArrayRef sizes, IntArrayRef strides) {
@@ -211,7 +219,8 @@ Tensor allocate(DeviceState& device, DType dtype, IntArrayRef sizes, IntArrayRef
   check_rank(sizes.size());
   const Dims shape =
       device.has_shaped_buffers() && !empty ? shape_in_memory(sizes, strides, extent) : Dims();
-  return make_tensor(new_storage(device, dtype, extent, shape), dtype, sizes, strides, -span.low);
+  return shown_as_new(
+      make_tensor(new_storage(device, dtype, extent, shape), dtype, sizes, strides, -span.low));
 }
 
 Tensor allocate_in_order_of(const Tensor& like, DeviceState& device, DType dtype,
@@ -238,6 +247,7 @@ Tensor make_tensor(StorageRef storage, DType dtype, IntArrayRef sizes, IntArrayR
 
 Tensor make_alias(const Tensor& of, IntArrayRef sizes, IntArrayRef strides, int64_t offset) {
   refuse_sparse("a view", of);
+  show_to_recorder(of);
   const TensorImpl& source = impl(of);
   Tensor alias = make_tensor(source.storage, source.dtype, sizes, strides, offset);
   impl(alias).inference = source.inference;
@@ -270,6 +280,10 @@ Tensor make_view(const Tensor& of, IntArrayRef sizes, IntArrayRef strides, int64
 void rebind(const Tensor& tensor, const Tensor& source) {
   refuse_sparse("a change of shape in place", is_strided(tensor) ? source : tensor);
   TensorImpl& target = impl(tensor);
+  if (target.recording != thread_state.recording) {
+    spoil_recording("it changes the shape or the storage of a tensor from outside");
+  }
+  show_to_recorder(source);
   set_layout(target, source.sizes(), source.strides());
   set_storage(target, impl(source).storage, impl(source).offset);
   target.batch = impl(source).batch;

@@ -9,6 +9,7 @@
 #include "runtime/storage.hpp"
 #include "tensor/batch.hpp"
 #include "tensor/dims.hpp"
+#include "tensor/recorder.hpp"
 #include "tensor/sparse_parts.hpp"
 #include "tensor/thread_state.hpp"
 
@@ -38,6 +39,8 @@ struct TensorImpl : TensorHeader {
 
   /// The dispatch layers that calls with this operand go through.
   LayerSet layers = 0;
+  /// The recording during which this handle was made, or 0.
+  uint32_t recording;
   /// For a view: the tensor, itself no view, whose memory it shows.
   Tensor base;
   /// Whether it is a view that was made while autograd was recording, and shares its base's

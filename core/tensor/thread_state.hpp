@@ -18,6 +18,8 @@ inline constexpr LayerSet kModeLayers = kAutocastLayer | kPerSampleLayer;
 /// How a call reached a kernel, from best to worst.
 enum class Route : uint8_t { native, adapted, decomposed, host };
 
+class Recorder;
+
 struct ThreadState {
   LayerSet layers = kAutogradLayer;
   bool inference = false;
@@ -27,6 +29,11 @@ struct ThreadState {
   Route worst_route = Route::native;
   /// What a queued failure is blamed on, in place of the piece that fails. It lives for good.
   const char* blamed = nullptr;
+  Recorder* recorder = nullptr;
+  /// The number of the recording that this thread is in, which new tensors get. 0 outside any.
+  uint32_t recording = 0;
+  /// How many calls of func::grad and its kin are running their functions.
+  uint32_t pullbacks = 0;
 };
 
 /// Initial-exec, so that reading it is one instruction and no call.
