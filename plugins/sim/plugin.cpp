@@ -3,6 +3,7 @@
 #include <cstring>
 
 #include "device.hpp"
+#include "fused.hpp"
 #include "stream.hpp"
 #include "swiglu.hpp"
 
@@ -143,7 +144,7 @@ constexpr TenonAllocatorTable kAllocatorTable = {
 };
 
 constexpr const TenonExtension* kExtensions[] = {&option_table.header, &vendor_op_table.header,
-                                                 nullptr};
+                                                 &compile_table.header, nullptr};
 
 }  // namespace
 }  // namespace tenon::sim
