@@ -31,6 +31,9 @@ void print_devices(const BackendInfo& backend, std::optional<int> selected) {
       fmt::print("    declares {}\n", fmt::join(declared, "; "));
     }
   }
+  if (!backend.extensions.empty()) {
+    fmt::print("  extensions: {}\n", fmt::join(backend.extensions, ", "));
+  }
   for (const OptionDescription& option : backend.options) {
     fmt::print("  option {}={}{}: {}\n    {}\n", option.name, option.value,
                option.value != option.default_value

@@ -3,6 +3,7 @@
 
 #include <tenon/plugin.h>
 
+#include <algorithm>
 #include <string>
 #include <vector>
 
@@ -63,6 +64,8 @@ struct BackendInfo {
   bool has_plans = false;
   bool borrows_host_memory = false;
 
+  /// The names of its extension tables.
+  std::vector<std::string> extensions;
   std::vector<OptionDescription> options;
   std::vector<VendorOpDescription> vendor_ops;
   /// What TENON_DISABLE_KERNELS took out of `kernels`.
@@ -70,6 +73,9 @@ struct BackendInfo {
   bool validated = false;
 
   const DeviceDescription& device() const { return devices[selected]; }
+  bool has_extension(const std::string& extension) const {
+    return std::ranges::find(extensions, extension) != extensions.end();
+  }
 };
 
 /// Where a device and its kernels depart from <tenon/ops.h> by their own word: a phrase for each.

@@ -52,8 +52,8 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(VendorOpDescription, op, signature, doc, dtyp
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(BackendInfo, error, path, name, version, abi_minor, devices,
                                    selected, kernels, asynchronous, has_close, has_callbacks,
                                    has_event_elapsed, has_peer_copies, has_pinned, has_plans,
-                                   borrows_host_memory, options, vendor_ops, disabled_kernels,
-                                   validated)
+                                   borrows_host_memory, extensions, options, vendor_ops,
+                                   disabled_kernels, validated)
 
 template <class T>
 std::string serialise(const T& value) {

@@ -22,6 +22,7 @@ struct State {
   Tables broken{};
   std::vector<Fault> faults;
   std::deque<Wrapped> wrapped;
+  std::vector<const TenonExtension*> extensions;
   uint32_t numerics = 0;
 };
 
@@ -83,6 +84,22 @@ void wrap(uint32_t op, const Wrapper& wrapper) {
       kernel.prepare = kernel.prepare != nullptr ? prepare_wrapped : nullptr;
     }
   }
+}
+
+const TenonExtension* replace_extension(const TenonExtension* table) {
+  const TenonExtension* replaced = nullptr;
+  std::vector<const TenonExtension*> tables = {table};
+  for (const auto* at = broken().plugin.extensions; at != nullptr && *at != nullptr; ++at) {
+    if (std::string_view((*at)->name) == table->name) {
+      replaced = *at;
+    } else {
+      tables.push_back(*at);
+    }
+  }
+  tables.push_back(nullptr);
+  state().extensions = std::move(tables);
+  broken().plugin.extensions = state().extensions.data();
+  return replaced;
 }
 
 void declare(uint32_t numerics) {

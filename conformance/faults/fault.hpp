@@ -58,6 +58,9 @@ inline constexpr uint32_t kEveryOp = 0;
 /// Puts `wrapper` in front of each entry of an op.
 void wrap(uint32_t op, const Wrapper& wrapper);
 
+/// Gives the host `table` in place of the good plugin's extension of that name, which it returns.
+const TenonExtension* replace_extension(const TenonExtension* table);
+
 /// Has every device declare these TENON_NUMERICS_*.
 void declare(uint32_t numerics);
 

@@ -49,6 +49,9 @@ BackendInfo describe(const detail::Plugin& plugin, int selected) {
     info.kernels.push_back(
         {kernel.op, kernel.dtypes, kernel.layout, kernel.flags, kernel.max_rank});
   }
+  for (const TenonExtension* table : plugin.extensions) {
+    info.extensions.push_back(printable(table->name));
+  }
   for (const detail::OptionInfo& option : plugin.options->list()) {
     info.options.push_back({option.name, printable(option.value), printable(option.default_value),
                             printable(option.expected), printable(option.help)});
