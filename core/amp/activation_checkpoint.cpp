@@ -32,7 +32,7 @@ void run_checkpointed(const std::function<void()>& forward, std::function<void()
     forward();
     return;
   }
-  detail::spoil_recording("it uses an activation checkpoint. Put that around the compiled function");
+  detail::spoil_recording("it uses an activation checkpoint");
   auto as_before = [replay = std::move(replay), dtype = autocast_dtype(),
                     random_state = preserve_rng_state ? get_rng_state() : Tensor()] {
     std::optional<RandomStateGuard> random;

@@ -5,6 +5,7 @@
 
 #include "autograd/accumulator.hpp"
 #include "autograd/backward_streams.hpp"
+#include "autograd/boundary.hpp"
 #include "autograd/history.hpp"
 #include "autograd/hooks.hpp"
 #include "autograd/tangents.hpp"
@@ -35,8 +36,10 @@ Tensor conformed(Tensor gradient, const OutputInfo& info) {
 class Pass {
  public:
   /// With `targets` the pass returns their gradients; without, it adds to the leaves' totals.
-  Pass(std::span<const Edge> roots, std::optional<std::span<const Edge>> targets)
-      : roots_(roots), accumulates_(!targets) {
+  /// With `stops`, it neither goes past a target nor runs its hooks.
+  Pass(std::span<const Edge> roots, std::optional<std::span<const Edge>> targets,
+       bool stops = false)
+      : roots_(roots), accumulates_(!targets), stops_(stops) {
     tasks_.reserve(kUsualSize);
     successors_.reserve(2 * kUsualSize);
     gradients_.reserve(kUsualSize);
@@ -69,7 +72,7 @@ class Pass {
     for (size_t i = order_.size(); i-- > 0;) {
       const Task& task = tasks_[order_[i]];
       const auto scope = streams.is_plain() ? BackwardStreams::Scope() : streams.enter(*task.node);
-      if (task.needs_gradient()) {
+      if (task.runs || (task.is_target && !stops_)) {
         run_hooks(task);
       }
       if (task.runs) {
@@ -135,7 +138,7 @@ class Pass {
     }
     while (!path_.empty()) {
       Task& task = tasks_[path_.back()];
-      if (task.edges_seen == task.node->edges.size()) {
+      if (task.edges_seen == task.node->edges.size() || (task.is_target && stops_)) {
         for (size_t i = 0; i < task.edges_seen && !task.runs; ++i) {
           task.runs = wants(task, i);
         }
@@ -224,6 +227,7 @@ class Pass {
 
   std::span<const Edge> roots_;
   bool accumulates_;
+  bool stops_;
   const BackwardStreams* streams_ = nullptr;  ///< while it runs
   std::vector<uint32_t> root_tasks_;
   std::vector<Task> tasks_;
@@ -291,6 +295,20 @@ struct BackwardMode {
 };
 
 }  // namespace
+
+std::vector<Tensor> gradients_at_boundary(TensorList outputs, std::vector<Tensor> seeds,
+                                          std::span<const Edge> boundary) {
+  const BackwardMode mode(false);
+  const std::vector<Edge> roots = edges_of("grad", "output", outputs);
+  Pass pass(roots, boundary, /*stops=*/true);
+  pass.run(std::move(seeds), /*keeps_graph=*/true);
+  std::vector<Tensor> gradients;
+  for (const Edge& edge : boundary) {
+    gradients.push_back(pass.take_gradient_of(edge));
+  }
+  return gradients;
+}
+
 }  // namespace detail
 
 using namespace detail;

@@ -35,8 +35,10 @@ struct Source {
   std::shared_ptr<const Tensor> held;
   /// Not -1 for the grad() of an earlier source.
   int32_t grad_of = -1;
-  /// The first source that is the same handle.
+  /// Among the inputs of `finish`, an earlier one that is the same handle, or -1.
   int32_t same_as = -1;
+  /// An earlier source whose gradient goes to the same place, or -1.
+  int32_t shares_history_with = -1;
   /// Its place in Graph::inputs, unless it is undefined.
   int32_t input = -1;
 };
@@ -46,6 +48,7 @@ struct Returned {
   int32_t source = -1;  ///< that very tensor, or else
   int32_t output = -1;  ///< one of Graph::outputs, or else an undefined tensor
   bool requires_grad = false;
+  bool inference = false;
 };
 
 struct Captured {

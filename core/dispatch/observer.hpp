@@ -17,6 +17,8 @@ class Observer {
   virtual bool launch(const TenonKernel& kernel, const Job& job) = 0;
   /// Stands in for `step`, a node's turn in a backward pass.
   virtual void backward(std::string node, const std::function<void()>& step) = 0;
+  /// Likewise for a fused kernel or a plugin's subgraph.
+  virtual void compiled(std::string name, const std::function<void()>& step) = 0;
 
   /// The call in progress has been adapted or decomposed, or needs the host. A core op has no job.
   virtual void routed(Route route, const Job* job) = 0;

@@ -124,6 +124,12 @@ bool covers_buffer(const Graph& graph, const View& view);
 /// Whether the two may have a byte in common.
 bool may_overlap(const View& a, const View& b);
 
+/// The array that a dense layout's memory is.
+Dims shape_in_memory_order(IntArrayRef sizes, IntArrayRef strides);
+
+/// Whether an output is one of the inputs.
+bool works_in_place(const GraphCall& node);
+
 /// Whether it must run even if nothing reads its outputs: it is a task without any, or reports a
 /// bad index or a division by zero.
 bool can_fail(const GraphCall& node);

@@ -133,11 +133,19 @@ class Watcher final : public Observer {
   }
 
   void backward(std::string node, const std::function<void()>& step) override {
+    in_range(std::move(node), profiler::Scope::backward, step);
+  }
+
+  void compiled(std::string name, const std::function<void()>& step) override {
+    in_range(std::move(name), profiler::Scope::user, step);
+  }
+
+  static void in_range(std::string name, profiler::Scope scope, const std::function<void()>& step) {
     if (is_unobserved) {
       step();
       return;
     }
-    Range range(std::move(node), profiler::Scope::backward);
+    Range range(std::move(name), scope);
     try {
       step();
     } catch (...) {

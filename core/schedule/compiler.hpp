@@ -26,6 +26,7 @@ class CompiledSchedule {
 
  private:
   DeviceState& device_;
+  TenonStatus (*run_)(const TenonCall* call);
   Schedule schedule_;
   std::vector<std::shared_ptr<void>> handles_;
 };

@@ -6,6 +6,7 @@
 #include <array>
 #include <numeric>
 
+#include "tensor/layout_overlap.hpp"
 #include "tensor/tensor_impl.hpp"
 
 namespace tenon::detail {
@@ -106,6 +107,24 @@ int64_t position(const TensorImpl& tensor) {
 
 }  // namespace
 
+bool may_share_a_byte(const ElementLayout& a, const ElementLayout& b, int64_t distance) {
+  // Counted in the smaller element: up from the lowest unit of a, and down from the highest of b.
+  const int64_t unit = std::min(a.element_size, b.element_size);
+  Equation equation;
+  for (const ElementLayout* layout : {&a, &b}) {
+    const int64_t width = layout->element_size / unit;
+    equation.add(1, width - 1);
+    for (size_t d = 0; d < layout->sizes.size(); ++d) {
+      if (layout->sizes[d] > 1) {
+        equation.add(layout->strides[d] * width, layout->sizes[d] - 1);
+      }
+    }
+  }
+  const int64_t lowest = reach(a.sizes, a.strides).low * a.element_size;
+  const int64_t end = distance + (reach(b.sizes, b.strides).high + 1) * b.element_size;
+  return equation.may_reach((end - lowest) / unit - 1);
+}
+
 Overlap overlap(const Tensor& a, const Tensor& b) {
   const TensorImpl& x = impl(a);
   const TensorImpl& y = impl(b);
@@ -118,21 +137,10 @@ Overlap overlap(const Tensor& a, const Tensor& b) {
       same_strides(x.shape(), x.steps(), y.steps())) {
     return Overlap::identical;
   }
-  // Counted in the smaller element: up from the lowest unit of a, and down from the highest of b.
-  const int64_t unit = std::min(a.element_size(), b.element_size());
-  Equation equation;
-  for (const Tensor* tensor : {&a, &b}) {
-    const int64_t width = tensor->element_size() / unit;
-    equation.add(1, width - 1);
-    for (int64_t d = 0; d < tensor->dim(); ++d) {
-      if (tensor->sizes()[d] > 1) {
-        equation.add(tensor->strides()[d] * width, tensor->sizes()[d] - 1);
-      }
-    }
-  }
-  const int64_t lowest = reach(a.sizes(), a.strides()).low * a.element_size();
-  const int64_t end = distance + (reach(b.sizes(), b.strides()).high + 1) * b.element_size();
-  return equation.may_reach((end - lowest) / unit - 1) ? Overlap::partial : Overlap::none;
+  return may_share_a_byte({a.sizes(), a.strides(), a.element_size()},
+                          {b.sizes(), b.strides(), b.element_size()}, distance)
+             ? Overlap::partial
+             : Overlap::none;
 }
 
 std::optional<int64_t> self_overlap(const Tensor& tensor) {

@@ -23,7 +23,7 @@ namespace profiler {
 enum class Scope : uint8_t {
   op,        ///< an op that kernels implement, a view, or a copy between devices
   backward,  ///< a node's turn in a backward pass
-  user,      ///< a RecordFunction
+  user,      ///< a RecordFunction, or a fused kernel or subgraph of a compiled function
 };
 
 /// An input or an attribute, under its name in the op's signature.

@@ -6,6 +6,7 @@
 #include <tenon/autograd.hpp>
 #include <tenon/backend_options.hpp>
 #include <tenon/clip_grad.hpp>
+#include <tenon/compile.hpp>
 #include <tenon/custom_function.hpp>
 #include <tenon/determinism.hpp>
 #include <tenon/device.hpp>

@@ -130,7 +130,8 @@ typedef struct TenonCompileTable {
   /* Required. Runs or queues the kernel whose handle is `call->plan`. Each operand has one
    * dimension. `call->op` and `call->dtype` are 0, and there are no attributes. */
   TenonStatus (*run)(const TenonCall* call);
-  /* Called once for each handle, after all work that uses it has finished. */
+  /* Called once for each handle, after all work that uses it has finished, unless the process
+   * exits first. */
   void (*release)(TenonDevice* device, void* handle);
 
   /* The most operands of a kernel: at least 4. 0: 32. */

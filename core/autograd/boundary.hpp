@@ -1,0 +1,16 @@
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "autograd/node.hpp"
+
+namespace tenon::detail {
+
+/// The backward pass through a part of the graph alone: the gradient that arrives at each edge, or
+/// an undefined one. It runs nothing that lies at or past them, and frees nothing. An edge that is
+/// named twice gets its gradient the first time.
+std::vector<Tensor> gradients_at_boundary(TensorList outputs, std::vector<Tensor> seeds,
+                                          std::span<const Edge> boundary);
+
+}  // namespace tenon::detail

@@ -1,0 +1,162 @@
+// Autograd through a compiled function.
+#include "compile/testing.hpp"
+
+namespace tenon {
+namespace {
+
+using ::testing::ElementsAre;
+using ::testing::HasSubstr;
+
+Tensor cubed(const Tensor& x) { return x * x * x; }
+
+TEST(CompiledBackward, IsOneNodeThatStopsAtItsInputs) {
+  const Counted f([](const Tensor& a, const Tensor& b) { return a * b; });
+  const Tensor x = leaf({1, 2});
+  int hooked = 0;
+  x.register_hook([&](const Tensor&) { ++hooked; });
+  f(x, x * 3);
+  EXPECT_EQ(hooked, 0);
+  const Tensor y = f(x, x * 3);
+  EXPECT_EQ(y.grad_fn()->name(), "CompiledFunctionBackward");
+  y.sum().backward();
+  EXPECT_THAT(values(x.grad()), ElementsAre(6, 12));
+  EXPECT_EQ(hooked, 1);
+}
+
+TEST(CompiledBackward, AnUnusedResultLeavesItsInputWithoutAGradient) {
+  const Counted f([](const Tensor& a, const Tensor& b) { return std::tuple(a * a, b * b); });
+  const Tensor a = leaf({1, 2});
+  const Tensor b = leaf({3, 4});
+  f(a, b);
+  std::get<0>(f(a, b)).sum().backward();
+  EXPECT_THAT(values(a.grad()), ElementsAre(2, 4));
+  EXPECT_FALSE(b.grad().defined());
+}
+
+TEST(CompiledBackward, GradientsThatAreOneTensorInsideDoNotShareMemory) {
+  const Counted f([](const Tensor& a, const Tensor& b) { return a + b; });
+  const Tensor a = leaf({1, 2});
+  const Tensor b = leaf({3, 4});
+  const Tensor seed = tensor({1.0, 2.0});
+  for (int round = 0; round < 3; ++round) {
+    f(a, b).backward(seed);
+  }
+  EXPECT_THAT(values(a.grad()), ElementsAre(3, 6));
+  EXPECT_THAT(values(b.grad()), ElementsAre(3, 6));
+  EXPECT_THAT(values(seed), ElementsAre(1, 2));
+}
+
+TEST(CompiledBackward, RefusesWhatEagerRefuses) {
+  const Counted f(cubed);
+  const Tensor x = leaf({1, 2});
+  f(x * 1);
+  const Tensor twice = f(x * 1).sum();
+  twice.backward({}, /*retain_graph=*/true);
+  twice.backward();
+  EXPECT_THAT(values(x.grad()), ElementsAre(6, 24));
+  EXPECT_THAT([&] { twice.backward(); }, throws("retain_graph"));
+
+  const Tensor input = x * 1;
+  const Tensor stale = f(input).sum();
+  input.add_(1);
+  EXPECT_THAT([&] { stale.backward(); }, throws("changed in place"));
+}
+
+TEST(CompiledBackward, AWriteInsideItIsNoticedByEarlierGraphs) {
+  const Counted bump([](const Tensor& x) { x.add_(1).mul_(2); });
+  const Tensor factor = ones({2});
+  bump(factor);
+  const Tensor loss = (leaf({1, 2}) * factor).sum();
+  bump(factor);
+  EXPECT_EQ(bump.traces(), 1);
+  EXPECT_THAT([&] { loss.backward(); }, throws("changed in place"));
+}
+
+TEST(CompiledBackward, NeedsNoInputOrResultThatEagerDoesNot) {
+  const Counted f([](const Tensor& x) { return sin(x + 1) * 2; });
+  const Tensor x = leaf({-1, -1});
+  f(x * 1);
+  const Tensor input = x * 1;
+  const Tensor result = f(input);
+  input.zero_();
+  result.mul_(3).sum().backward();
+  EXPECT_THAT(values(x.grad()), near({6, 6}));
+}
+
+TEST(CompiledBackward, SaysThatItCannotBeDifferentiatedAgain) {
+  const Counted f(cubed);
+  const Tensor x = leaf({1, 2});
+  f(x);
+  EXPECT_THAT([&] { autograd::grad({f(x).sum()}, {x}, {}, {}, /*create_graph=*/true); },
+              throws("take the gradient inside it"));
+}
+
+TEST(CompiledBackward, GoesThroughAGradientThatIsTakenInside) {
+  const Counted penalty(
+      [](const Tensor& x) { return autograd::grad({cubed(x).sum()}, {x}, {}, {}, true)[0].sum(); },
+      {.fullgraph = true});
+  penalty(leaf({5, 5}));
+  const Tensor x = leaf({1, 2});
+  const Tensor result = penalty(x);
+  result.backward();
+  EXPECT_EQ(result.item<double>(), 15);
+  EXPECT_THAT(values(x.grad()), ElementsAre(6, 12));
+}
+
+TEST(CompiledBackward, PerExampleGradientsInsideAreCaptured) {
+  const auto loss = [](const Tensor& x) { return cubed(x).sum(); };
+  const Counted f([&](const Tensor& x) { return func::vmap(func::grad(loss))(x)[0]; },
+                  {.fullgraph = true});
+  f(ones({2, 2}));
+  EXPECT_THAT(values(f(matrix())), ElementsAre(3, 12, 27, 48));
+}
+
+template <bool kReadsAValue>
+struct Scaled : autograd::Function<Scaled<kReadsAValue>> {
+  static Tensor forward(autograd::AutogradContext* /*ctx*/, const Tensor& x) { return x + 1; }
+  static autograd::variable_list backward(autograd::AutogradContext* /*ctx*/,
+                                          const autograd::variable_list& grads) {
+    return {grads[0] * (kReadsAValue ? grads[0].sum().item<double>() : 2.0)};
+  }
+};
+
+TEST(CompiledBackward, ACustomBackwardIsCapturedUnlessItReadsAValue) {
+  const Counted plain([](const Tensor& x) { return Scaled<false>::apply(x); });
+  const Counted reading([](const Tensor& x) { return Scaled<true>::apply(x); });
+  const Tensor x = leaf({1, 2});
+  for (int round = 0; round < 2; ++round) {
+    (plain(x) + reading(x)).sum().backward();
+  }
+  EXPECT_THAT(values(x.grad()), ElementsAre(8, 8));
+  EXPECT_EQ(plain.traces(), 1);
+  EXPECT_THAT(reading.explain(), HasSubstr("in its backward pass, it reads a tensor's value"));
+}
+
+TEST(CompiledBackward, TrainsAModelAsEagerDoes) {
+  const auto train = [](bool compiles, bool autocasts) {
+    manual_seed(0);
+    const nn::Sequential model(nn::Conv2d(2, 4, 3), nn::BatchNorm2d(4), nn::ReLU(), nn::Flatten(),
+                               nn::Dropout(0.25), nn::Linear(36, 3));
+    const auto compiled = compile(model, {.fullgraph = true});
+    optim::SGD optimizer(model->parameters(), optim::SGDOptions(0.1));
+    for (int step = 0; step < 4; ++step) {
+      const AutocastGuard autocast(kBFloat16, autocasts);
+      const Tensor x = randn({6, 2, 5, 5});
+      optimizer.zero_grad();
+      (compiles ? compiled(x) : model(x)).to(kFloat32).square().mean().backward();
+      optimizer.step();
+    }
+    return model->state_dict();
+  };
+  for (const bool autocasts : {false, true}) {
+    const nn::StateDict expected = train(false, autocasts);
+    auto own = expected.begin();
+    for (const auto& [name, value] : train(true, autocasts)) {
+      SCOPED_TRACE(name);
+      expect_same(value, (own++)->second, autocasts ? 2e-2 : 1e-4);
+    }
+  }
+}
+
+}  // namespace
+}  // namespace tenon
