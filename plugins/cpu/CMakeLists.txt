@@ -4,6 +4,14 @@ find_package(Eigen3 3.4 REQUIRED NO_MODULE)
 find_package(hwy 1.2 REQUIRED)
 find_package(sleef REQUIRED)
 
+set(prelude ${CMAKE_CURRENT_BINARY_DIR}/prelude.cpp)
+add_custom_command(
+  OUTPUT ${prelude}
+  COMMAND ${CMAKE_COMMAND} -DFOLDER=${CMAKE_CURRENT_SOURCE_DIR}/compile/prelude -DOUTPUT=${prelude}
+          -P ${CMAKE_CURRENT_SOURCE_DIR}/compile/embed.cmake
+  DEPENDS compile/embed.cmake compile/prelude/functions.inc compile/prelude/lanes.inc
+          compile/prelude/narrow.inc compile/prelude/wide.inc)
+
 # The slowest to compile come first.
 tenon_add_plugin(cpu
   SOURCES
@@ -23,6 +31,15 @@ tenon_add_plugin(cpu
     base/memory.cpp
     base/threads.cpp
     base/view.cpp
+    compile/cache.cpp
+    compile/expressions.cpp
+    compile/extension.cpp
+    compile/files.cpp
+    compile/library.cpp
+    compile/nest.cpp
+    compile/routines.cpp
+    compile/source.cpp
+    compile/toolchain.cpp
     elementwise/division.cpp
     elementwise/elementwise.cpp
     elementwise/generators.cpp
@@ -56,6 +73,7 @@ tenon_add_plugin(cpu
     simd/tile.cpp
     windows/groups.cpp
     windows/pooling.cpp
+    ${prelude}
   LIBRARIES DNNL::dnnl hwy::hwy hwy::hwy_contrib sleef::sleef OpenMP::OpenMP_CXX ${CMAKE_DL_LIBS})
 
 # By its soname: conda-forge's liblapack is MKL once PyTorch is installed.
@@ -83,14 +101,14 @@ target_compile_options(tenon_cpu PRIVATE
   -ffp-contract=off -fno-math-errno -fno-trapping-math)
 
 tenon_add_test(cpu_test
-  SOURCES tests/accuracy_test.cpp tests/int8_matmul_test.cpp tests/onednn_test.cpp
-          tests/process_test.cpp
+  SOURCES tests/accuracy_test.cpp tests/compiler_test.cpp tests/fused_loops_test.cpp
+          tests/int8_matmul_test.cpp tests/onednn_test.cpp tests/process_test.cpp
   LIBRARIES Tenon::sdk OpenMP::OpenMP_CXX ${CMAKE_DL_LIBS})
 if(TARGET cpu_test)
   add_dependencies(cpu_test tenon_cpu)
   target_compile_definitions(cpu_test PRIVATE TENON_CPU_PLUGIN="$<TARGET_FILE:tenon_cpu>")
   foreach(isa baseline avx2)
-    add_test(NAME cpu_test_${isa} COMMAND cpu_test --gtest_brief=1)
+    add_test(NAME cpu_test_${isa} COMMAND cpu_test --gtest_brief=1 --gtest_filter=-CpuCompiler.*)
     set_tests_properties(cpu_test_${isa} PROPERTIES ENVIRONMENT TENON_CPU_ISA=${isa})
   endforeach()
   # The processors that have AVX-512 and no VNNI, and the other way round.

@@ -9,12 +9,14 @@
 //   factorisations/  linear algebra          (on LAPACK)
 //   attention/    attention, by blocks       (on products/tile_product.hpp)
 //   windows/      pooling
+//   compile/      fused kernels, through the machine's C compiler
 #include <tenon/plugin.h>
 
 #include <cstdio>
 
 #include "base/isa.hpp"
 #include "base/memory.hpp"
+#include "compile/extension.hpp"
 #include "kernels.hpp"
 
 namespace tenon_cpu {
@@ -75,13 +77,15 @@ TenonPlugin make_plugin() {
   choose_isa();
   // Never destroyed: the host may call kernels while the process exits (ABI-5).
   static const KernelList& kernels = *new KernelList(list_kernels());
+  static const TenonExtension* const extensions[] = {compile_extension(), nullptr};
   return {TENON_PLUGIN_HEADER,
           .kernel_count = static_cast<uint32_t>(kernels.size()),
           .name = "cpu",
           .device = &device_table,
           .allocator = &allocator_table,
           .kernels = kernels.data(),
-          .version = TENON_CPU_VERSION};
+          .version = TENON_CPU_VERSION,
+          .extensions = extensions};
 }
 
 }  // namespace

@@ -1,5 +1,6 @@
 // Sweeps the elementary functions over every exponent, against libm in long double, and the
 // conversions over every 16-bit float. Conformance samples far fewer values, with looser bounds.
+// Each runs through the op's own kernel, and through a fused one.
 #include <gtest/gtest.h>
 
 #include <bit>
@@ -8,7 +9,7 @@
 #include <random>
 #include <utility>
 
-#include "raw_host.hpp"
+#include "fused_host.hpp"
 
 namespace tenon_cpu::test {
 namespace {
@@ -16,6 +17,36 @@ namespace {
 template <class T>
 Operand operand(const std::vector<T>& values) {
   return {sizeof(T) == 4 ? TENON_FLOAT32 : TENON_FLOAT64, {std::ssize(values)}, values.data()};
+}
+
+enum class Form { eager, fused };
+constexpr Form forms[] = {Form::eager, Form::fused};
+
+std::ostream& operator<<(std::ostream& stream, Form form) {
+  return stream << (form == Form::eager ? "eager " : "fused ");
+}
+
+// An elementwise op on lines. The last is the output.
+void run(Form form, uint32_t op, const std::vector<Operand>& operands) {
+  if (form == Form::eager) {
+    Kernel(op, operands).run();
+    return;
+  }
+  std::vector<uint32_t> dtypes;
+  std::vector<const void*> addresses;
+  for (const Operand& each : operands) {
+    dtypes.push_back(each.dtype);
+    addresses.push_back(each.data);
+  }
+  Steps steps({dtypes.begin(), dtypes.end() - 1}, {dtypes.back()});
+  steps.loop(operands[0].shape[0], parallel | vector);
+  std::vector<int> args;
+  for (uint32_t i = 0; i + 1 < operands.size(); ++i) {
+    args.push_back(steps.load(i, {1}));
+  }
+  const int result = op == TENON_OP_COPY ? steps.cast(args[0], dtypes[1]) : steps.apply(op, args);
+  steps.store(args.size(), result, {1});
+  Compiled(steps).run(addresses);
 }
 
 // The special values, the edges of overflow and underflow, and three kinds of random number.
@@ -81,22 +112,27 @@ template <class T>
 void expect_accurate(const Function& function) {
   const std::vector<T> a = sweep<T>(1);
   const std::vector<T> b = sweep<T>(2);
-  std::vector<T> out(a.size());
-  Kernel(function.op, function.unary ? std::vector{operand(a), operand(out)}
-                                     : std::vector{operand(a), operand(b), operand(out)})
-      .run();
-  double worst = 0;
-  size_t at = 0;
+  std::vector<long double> exact(a.size());
   for (size_t i = 0; i < a.size(); ++i) {
-    const double error =
-        ulps_between(out[i], function.unary ? function.unary(a[i]) : function.binary(a[i], b[i]));
-    if (error > worst) {
-      worst = error;
-      at = i;
-    }
+    exact[i] = function.unary ? function.unary(a[i]) : function.binary(a[i], b[i]);
   }
-  EXPECT_LE(worst, function.max_ulps) << function.name << " of " << testing::PrintToString(a[at])
-                                      << " (and " << b[at] << ") gave " << out[at];
+  for (const Form form : forms) {
+    std::vector<T> out(a.size());
+    run(form, function.op,
+        function.unary ? std::vector{operand(a), operand(out)}
+                       : std::vector{operand(a), operand(b), operand(out)});
+    double worst = 0;
+    size_t at = 0;
+    for (size_t i = 0; i < a.size(); ++i) {
+      if (const double error = ulps_between(out[i], exact[i]); error > worst) {
+        worst = error;
+        at = i;
+      }
+    }
+    EXPECT_LE(worst, function.max_ulps)
+        << form << function.name << " of " << testing::PrintToString(a[at]) << " (and " << b[at]
+        << ") gave " << out[at];
+  }
 }
 
 class Accuracy : public testing::TestWithParam<Function> {};
@@ -123,6 +159,30 @@ const Function functions[] = {
 
 INSTANTIATE_TEST_SUITE_P(Cpu, Accuracy, testing::ValuesIn(functions),
                          [](const auto& test) { return test.param.name; });
+
+template <class T>
+void expect_accurate_powers() {
+  const std::vector<T> x = sweep<T>(1);
+  const double exponents[] = {1, 2, 3, 4, -1, -2, 0.5, -0.5};
+  const uint32_t dtype = operand(x).dtype;
+  Steps steps({dtype}, {dtype});
+  steps.loop(std::ssize(x), parallel | vector);
+  const int base = steps.load(0, {1});
+  for (int64_t e = 0; e < std::ssize(exponents); ++e) {
+    const int power = steps.apply(TENON_OP_POW, {base, steps.constant(dtype, exponents[e])});
+    steps.store(1, power, {1}, e * std::ssize(x));
+  }
+  std::vector<T> out(x.size() * std::size(exponents));
+  Compiled(steps).run({x.data(), out.data()});
+  for (size_t i = 0; i < out.size(); i += 7) {
+    const T at = x[i % x.size()];
+    const double exponent = exponents[i / x.size()];
+    ASSERT_LE(ulps_between(out[i], powl(at, exponent)), 3) << at << " to the " << exponent;
+  }
+}
+
+TEST(Powers, WithCommonConstantExponentsHoldInFloat32) { expect_accurate_powers<float>(); }
+TEST(Powers, WithCommonConstantExponentsHoldInFloat64) { expect_accurate_powers<double>(); }
 
 TEST(Functions, GiveAnElementTheSameBitsWhateverItsNeighbours) {
   for (const uint32_t op :
@@ -151,9 +211,11 @@ TEST(Gelu, KeepsItsRelativeAccuracyInTheNegativeTail) {
     x[i] = static_cast<float>(i) / 64 - 12;
   }
   std::vector<float> out(x.size());
-  Kernel(TENON_OP_GELU, {operand(x), operand(out)}).run();
-  for (size_t i = 0; i < x.size(); ++i) {
-    ASSERT_LE(ulps_between(out[i], x[i] * erfcl(-x[i] / sqrtl(2)) / 2), 12) << x[i];
+  for (const Form form : forms) {
+    run(form, TENON_OP_GELU, {operand(x), operand(out)});
+    for (size_t i = 0; i < x.size(); ++i) {
+      ASSERT_LE(ulps_between(out[i], x[i] * erfcl(-x[i] / sqrtl(2)) / 2), 12) << form << x[i];
+    }
   }
 }
 
@@ -174,16 +236,19 @@ void expect_nearest_even(uint16_t dtype, int mantissa_bits, int bias) {
       expected.push_back(bits + step);
     }
   }
-  std::vector<uint16_t> narrow(inputs.size());
-  std::vector<float> wide(inputs.size());
-  const Operand halves{dtype, {std::ssize(narrow)}, narrow.data()};
-  Kernel(TENON_OP_COPY, {operand(inputs), halves}).run();
-  Kernel(TENON_OP_COPY, {halves, operand(wide)}).run();
-  for (size_t i = 0; i < inputs.size(); ++i) {
-    ASSERT_EQ(narrow[i], expected[i]) << "from " << inputs[i];
-    ASSERT_TRUE(i % 4 != 0 || wide[i] == inputs[i]) << inputs[i] << " came back as " << wide[i];
+  for (const Form form : forms) {
+    SCOPED_TRACE(testing::Message() << form);
+    std::vector<uint16_t> narrow(inputs.size());
+    std::vector<float> wide(inputs.size());
+    const Operand halves{dtype, {std::ssize(narrow)}, narrow.data()};
+    run(form, TENON_OP_COPY, {operand(inputs), halves});
+    run(form, TENON_OP_COPY, {halves, operand(wide)});
+    for (size_t i = 0; i < inputs.size(); ++i) {
+      ASSERT_EQ(narrow[i], expected[i]) << "from " << inputs[i];
+      ASSERT_TRUE(i % 4 != 0 || wide[i] == inputs[i]) << inputs[i] << " came back as " << wide[i];
+    }
+    EXPECT_EQ(wide.back(), INFINITY);
   }
-  EXPECT_EQ(wide.back(), INFINITY);
 }
 
 TEST(Conversion, Float16RoundsToNearestEven) { expect_nearest_even(TENON_FLOAT16, 10, 15); }

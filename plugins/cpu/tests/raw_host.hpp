@@ -51,6 +51,17 @@ inline const TenonPlugin& plugin() {
   return *loaded;
 }
 
+// The workspace of a call, at its `host_data`.
+using Blocks = std::vector<std::unique_ptr<void, void (*)(void*)>>;
+
+inline TenonStatus workspace(const TenonCall* call, uint64_t bytes, void** buffer,
+                             uint64_t* offset) {
+  *buffer = std::aligned_alloc(64, (bytes + 63) / 64 * 64);
+  *offset = 0;
+  static_cast<Blocks*>(call->host_data)->emplace_back(*buffer, std::free);
+  return TENON_OK;
+}
+
 struct Operand {
   uint16_t dtype;
   std::vector<int64_t> shape;
@@ -114,16 +125,6 @@ class Kernel {
   }
 
  private:
-  using Blocks = std::vector<std::unique_ptr<void, void (*)(void*)>>;
-
-  static TenonStatus workspace(const TenonCall* call, uint64_t bytes, void** buffer,
-                               uint64_t* offset) {
-    *buffer = std::aligned_alloc(64, (bytes + 63) / 64 * 64);
-    *offset = 0;
-    static_cast<Blocks*>(call->host_data)->emplace_back(*buffer, std::free);
-    return TENON_OK;
-  }
-
   std::vector<Operand> operands_;
   std::vector<TenonAttr> attrs_;
   int64_t strides_[4][TENON_MAX_RANK];

@@ -1,0 +1,227 @@
+#include "compile/nest.hpp"
+
+#include <algorithm>
+#include <span>
+
+#include "base/caches.hpp"
+#include "base/dtypes.hpp"
+#include "compile/expressions.hpp"
+
+namespace tenon_cpu {
+namespace {
+
+using Step = Nest::Step;
+
+int64_t divide_up(int64_t a, int64_t b) { return (a + b - 1) / b; }
+
+bool is_input(const Nest& nest, const Step& step) { return step.operand < nest.kernel.input_count; }
+
+// Loading an input again is quicker than saving it.
+void resolve_recall(const Nest& nest, Step& recall) {
+  while (nest.steps[recall.args[0]].kind == TENON_STEP_RECALL) {
+    recall.args[0] = nest.steps[recall.args[0]].args[0];
+  }
+  const Step& first = nest.steps[recall.args[0]];
+  if (first.kind == TENON_STEP_POSITION ||
+      (first.kind == TENON_STEP_LOAD && is_input(nest, first) && nest.lane_stride(first) == 1)) {
+    static_cast<TenonStep&>(recall) = first;
+  }
+}
+
+// The host puts every step inside the PARALLEL loops, even what is the same for all elements.
+int level_of(const Nest& nest, const Step& step) {
+  int level = static_cast<int>(step.depth);
+  switch (step.kind) {
+    case TENON_STEP_CONSTANT:
+      return 0;
+    case TENON_STEP_REDUCE:
+      return static_cast<int>(nest.steps[step.args[1]].depth);
+    case TENON_STEP_RECALL:
+      return nest.steps[step.args[0]].level;
+    case TENON_STEP_APPLY:
+      level = 0;
+      for (const int32_t arg : step.args) {
+        level = arg < 0 ? level : std::max(level, nest.steps[arg].level);
+      }
+      return level;
+    case TENON_STEP_POSITION:
+    case TENON_STEP_LOAD:
+      if (step.kind == TENON_STEP_POSITION || is_input(nest, step)) {
+        while (level > 0 && step.strides[level - 1] == 0) {
+          --level;
+        }
+      }
+      return level == 0 ? 0 : std::max(level, nest.row_loops);
+    default:
+      return level;
+  }
+}
+
+int vector_loop_among(const Nest& nest, std::span<const int> loops) {
+  const auto found =
+      std::ranges::find_if(loops, [&](int loop) { return nest.steps[loop].is_vector_loop(); });
+  return found == loops.end() ? -1 : *found;
+}
+
+void place_steps(Nest& nest) {
+  std::vector<int> open;
+  for (int i = 0; i < int(nest.kernel.step_count); ++i) {
+    Step& step = nest.steps.emplace_back(Step{*nest.kernel.steps[i]});
+    if (step.kind == TENON_STEP_END) {
+      nest.steps[open.back()].end = i;
+      open.pop_back();
+    } else if (step.kind == TENON_STEP_RECALL) {
+      resolve_recall(nest, step);
+    }
+    step.loops = open;
+    step.level = level_of(nest, step);
+    step.vector_loop = vector_loop_among(nest, std::span(open).first(step.level));
+    if (step.kind == TENON_STEP_LOOP) {
+      open.push_back(i);
+      nest.row_loops += step.flags == TENON_LOOP_PARALLEL ? 1 : 0;
+    }
+  }
+}
+
+int instructions_for(const Nest& nest, const Step& step) {
+  switch (step.kind) {
+    case TENON_STEP_APPLY:
+      return instructions_of(nest.kernel, step);
+    case TENON_STEP_LOAD:
+    case TENON_STEP_STORE:
+      return nest.lane_stride(step) == 0 || nest.lane_stride(step) == 1 ? 2 : 2 * nest.lanes;
+    case TENON_STEP_LOOP:
+    case TENON_STEP_END:
+      return 0;
+    default:
+      return 1;
+  }
+}
+
+// Several vectors at a time hide the latency of accumulators and of long formulas. Around plain
+// loops they also take more of each row at a visit.
+void choose_copies(Nest& nest, int index) {
+  Step& loop = nest.steps[index];
+  int instructions = 0;
+  int accumulators = 0;
+  bool holds_loops = false;
+  for (const Step& step : std::span(nest.steps).subspan(index + 1, loop.end - index - 1)) {
+    instructions += step.hoisted_before() < 0 ? instructions_for(nest, step) : 0;
+    accumulators += step.kind != TENON_STEP_REDUCE ? 0 : size_of(step.dtype) == 8 ? 2 : 1;
+    holds_loops |= step.kind == TENON_STEP_LOOP;
+  }
+  int copies = holds_loops ? 16 : 4;
+  const int spare_registers = nest.lanes == 16 ? 16 : 8;
+  while (copies > 1 && (copies * instructions > 160 || copies * accumulators > spare_registers)) {
+    copies /= 2;
+  }
+  loop.copies = static_cast<int>(std::min<int64_t>(copies, divide_up(loop.count, nest.lanes)));
+}
+
+void choose_levels(const Nest& nest, Step& reduce) {
+  if (reduce.op != TENON_COMBINE_SUM || (TENON_DTYPE(reduce.dtype) & floats) == 0) {
+    return;
+  }
+  int64_t terms = 1;
+  for (const int loop : std::span(reduce.loops).subspan(reduce.level)) {
+    terms *= nest.groups_of(nest.steps[loop]);
+  }
+  for (; terms > 2 * terms_per_level; terms /= terms_per_level) {
+    ++reduce.levels;
+  }
+}
+
+void reserve_scratch(Nest& nest, const Step& recall) {
+  Step& first = nest.steps[recall.args[0]];
+  if (first.vector_loop >= 0 && first.saved_at < 0) {
+    first.saved_at = nest.scratch_bytes;
+    const int64_t elements = divide_up(nest.steps[first.vector_loop].count, 32) * 32;
+    nest.scratch_bytes += elements * std::max<int64_t>(size_of(first.dtype), 4);
+  }
+}
+
+bool can_stream(const Nest& nest, const Step& store) {
+  const int64_t size = size_of(nest.kernel.operands[store.operand]->dtype);
+  if (size < 4 || nest.lane_stride(store) != 1 || store.loops.back() != store.vector_loop) {
+    return false;
+  }
+  int64_t bytes = size * nest.steps[store.vector_loop].count;
+  const int64_t run_bytes = bytes;
+  bool is_aligned = store.offset % nest.lanes == 0;
+  for (uint32_t d = 0; d + 1 < store.depth; ++d) {
+    bytes *= nest.steps[store.loops[d]].count;
+    is_aligned &= store.strides[d] % nest.lanes == 0;
+  }
+  const bool is_read = std::ranges::any_of(nest.steps, [&](const Step& step) {
+    return step.kind == TENON_STEP_LOAD && step.operand == store.operand;
+  });
+  return is_aligned && !is_read && should_stream(bytes, run_bytes);
+}
+
+int64_t work_of(const Nest& nest) {
+  // An eager addition, which is the unit, takes about as long as this many.
+  constexpr double instructions_per_unit = 8;
+  double total = 0;
+  for (const Step& step : nest.steps) {
+    const int depth = step.is_value() ? step.level : int(step.depth);
+    const auto loops = std::span(step.loops).first(depth);
+    double instructions = instructions_for(nest, step);
+    instructions *= vector_loop_among(nest, loops) < 0 ? nest.lanes : 1;
+    for (const int loop : loops) {
+      instructions *= static_cast<double>(nest.steps[loop].count);
+    }
+    total += instructions;
+  }
+  return static_cast<int64_t>(std::min(total / instructions_per_unit, 0x1p62));
+}
+
+}  // namespace
+
+bool Step::is_value() const {
+  return kind != TENON_STEP_LOOP && kind != TENON_STEP_END && kind != TENON_STEP_STORE &&
+         kind != TENON_STEP_REDUCE;
+}
+
+Nest::Nest(const TenonFusedKernel& fused, int lane_count) : kernel(fused), lanes(lane_count) {
+  place_steps(*this);
+  for (int i = 0; i < std::ssize(steps); ++i) {
+    Step& step = steps[i];
+    if (step.is_vector_loop()) {
+      choose_copies(*this, i);
+    }
+    if (step.kind == TENON_STEP_LOOP && (step.flags & TENON_LOOP_PARALLEL)) {
+      items *= groups_of(step);
+    } else if (step.kind == TENON_STEP_REDUCE) {
+      choose_levels(*this, step);
+    } else if (step.kind == TENON_STEP_RECALL) {
+      reserve_scratch(*this, step);
+    } else if (step.kind == TENON_STEP_STORE) {
+      step.streams = can_stream(*this, step);
+    }
+  }
+  work = work_of(*this);
+}
+
+int64_t Nest::groups_of(const Step& loop) const {
+  return loop.is_vector_loop() ? divide_up(loop.count, loop.copies * lanes) : loop.count;
+}
+
+int64_t Nest::lane_stride(const Step& step) const {
+  return step.vector_loop < 0 ? 0 : step.strides[steps[step.vector_loop].depth];
+}
+
+bool can_compile(const TenonFusedKernel& kernel) {
+  return std::ranges::all_of(std::span(kernel.steps, kernel.step_count), [&](const TenonStep* step) {
+    if (step->kind < TENON_STEP_LOOP || step->kind > TENON_STEP_RECALL ||
+        step->dtype >= dtype_count) {
+      return false;
+    }
+    if (step->kind == TENON_STEP_APPLY) {
+      const int32_t arg = step->args[step->op == TENON_OP_WHERE ? 1 : 0];
+      return can_apply(step->op, kernel.steps[arg]->dtype);
+    }
+    return step->kind != TENON_STEP_REDUCE || step->op <= TENON_COMBINE_MIN;
+  });
+}
+
+}  // namespace tenon_cpu
