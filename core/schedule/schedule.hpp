@@ -15,6 +15,9 @@ struct Target {
   uint32_t max_operands = 32;
   uint32_t max_recalled_bytes = 0;
   uint64_t parallelism = 1;
+  /// The fewest indices that are worth a part of a split reduction, 2 or more. It is not the
+  /// plugin's to choose: tests lower it, so that small formulas are split.
+  int64_t grain = 4096;
 };
 
 struct FusedKernel {

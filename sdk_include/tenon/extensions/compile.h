@@ -139,8 +139,8 @@ typedef struct TenonCompileTable {
   /* The most bytes that the recalled values of one iteration of the PARALLEL loops may take, for
    * all iterations of their own loops. 0: no kernel has a RECALL, as the host computes again. */
   uint32_t max_recalled_bytes;
-  /* How many iterations of PARALLEL loops keep the device busy. The host splits a long reduction
-   * into two kernels to come near that. 0: 1. */
+  /* How many iterations of PARALLEL loops keep the device busy, where 64 of one that is also VECTOR
+   * count as one. The host splits a long reduction into several kernels to come near that. 0: 1. */
   uint64_t parallelism;
 } TenonCompileTable;
 
