@@ -15,6 +15,8 @@ add_library(tenon_conformance STATIC
   rules/leak_rules.cpp rules/probe.cpp rules/raw_device.cpp rules/rule.cpp rules/stall.cpp
   rules/stream_rules.cpp rules/transfer_rules.cpp
   models/models.cpp models/networks.cpp models/trace.cpp
+  graphs/claimed_program.cpp graphs/feed.cpp graphs/model_programs.cpp graphs/random_programs.cpp
+  graphs/subgraphs.cpp
   reports/assessment.cpp reports/baseline.cpp reports/causes.cpp reports/files.cpp
   reports/html.cpp reports/html_grid.cpp reports/json_reader.cpp reports/json_writer.cpp
   reports/junit.cpp reports/profiles.cpp reports/publisher.cpp reports/report.cpp
@@ -47,6 +49,7 @@ set(fault_sources
   faults/runtime_faults.cpp faults/size_faults.cpp
   faults/state_faults.cpp faults/tampering.cpp faults/value_faults.cpp)
 list(APPEND fault_sources
+  faults/graph_faults.cpp faults/graph_interpreter.cpp
   faults/event_faults.cpp faults/leak_faults.cpp faults/memory_faults.cpp faults/model_faults.cpp
   faults/stream_faults.cpp faults/transfer_faults.cpp faults/factor_faults.cpp)
 add_library(faults OBJECT ${fault_sources})

@@ -1,11 +1,14 @@
 #include "cases/catalog.hpp"
 
+#include <tenon/extensions/graph.h>
+
 #include <algorithm>
 #include <charconv>
 #include <map>
 #include <set>
 
 #include "cases/random.hpp"
+#include "graphs/subgraphs.hpp"
 #include "models/models.hpp"
 #include "rules/rule.hpp"
 #include "runner/text.hpp"
@@ -26,6 +29,7 @@ void check_selection(const BackendInfo& backend, const Selection& selection) {
       return op.label == subject || op.op.name == subject;
     };
     if (std::ranges::none_of(labelled_ops(), is_op) && !is_model(subject) &&
+        subject != kSubgraphs &&
         std::ranges::count(all_rules(), subject, &Rule::number) == 0) {
       fail<SetupError>("--op {}: there is no such op or rule. `tenon ops` lists the ops.", subject);
     }
@@ -124,6 +128,10 @@ void require_each_subject(const BackendInfo& backend, const Selection& selection
     if (std::ranges::count(all_rules(), subject, &Rule::number) == 0 &&
         std::ranges::none_of(cases, is_of_it) &&
         std::ranges::none_of(labelled_ops(), lacks_the_dtypes)) {
+      if (subject == kSubgraphs && !backend.has_extension(TENON_GRAPH_NAME)) {
+        fail<SetupError>("--op {}: {} lacks the extension {}", subject, backend.path,
+                         TENON_GRAPH_NAME);
+      }
       if (std::ranges::any_of(labelled_ops(), has_no_cases)) {
         fail<SetupError>(
             "--op {}: this op has no kernels and no cases of its own. Name the ops that it calls; "
@@ -170,7 +178,9 @@ std::vector<Case> matching_cases(const BackendInfo& backend, const Selection& se
       (scope.tier == Tier::kernel ? generate_kernel_cases : generate_op_cases)(scope, level, sink);
     }
   }
-  for (const Case& c : model_cases(backend.device(), selection.seed)) {
+  std::vector<Case> programs = model_cases(backend.device(), selection.seed);
+  std::ranges::move(subgraph_cases(backend, selection.seed), std::back_inserter(programs));
+  for (const Case& c : programs) {
     if (c.level <= level && admits(selection.tiers, Tier::model) &&
         admits(selection.subjects, c.subject) && admits(selection.dtypes, c.dtype)) {
       sink(c);

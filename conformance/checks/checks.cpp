@@ -6,6 +6,7 @@
 
 #include "checks/kernel_watch.hpp"
 #include "checks/verdict.hpp"
+#include "graphs/subgraphs.hpp"
 #include "models/models.hpp"
 #include "rules/rule.hpp"
 #include "runtime/device_state.hpp"
@@ -70,6 +71,8 @@ Result run_case(const Case& c) {
     watch_kernels();
     if (c.tier == Tier::runtime) {
       check_rule(c);
+    } else if (c.subject == kSubgraphs) {
+      check_subgraphs(c);
     } else if (c.tier == Tier::model) {
       check_model(c, result.route);
     } else if (op = &op_labelled(c.subject); c.is_giant()) {

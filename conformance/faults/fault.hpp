@@ -28,6 +28,8 @@ struct Fault {
   std::string_view base = "reference";
   Kind kind = Kind::mistake;
   void (*install)();
+  /// The fault that must pass in its place, if that needs more than the good plugin has.
+  std::string_view control = "none";
 };
 
 /// Defining one at namespace scope registers its faults.

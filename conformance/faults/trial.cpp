@@ -21,7 +21,7 @@ bool Trial::is_shown_by(std::string_view output) const {
 
 Trial trial_of(const Fault& fault) {
   return {.name = std::string(fault.name),
-          .control = "none",
+          .control = std::string(fault.control),
           .flags = std::string(fault.flags),
           .symptoms = {std::string(fault.message)},
           .base = std::string(fault.base),

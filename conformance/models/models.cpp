@@ -47,21 +47,6 @@ void run(const Network& network, Trace& trace, std::optional<DType> autocast) {
   }
 }
 
-/// The error that a tensor may have, relative to its norm. docs/tiers.md gives the reasons.
-double allowed_error(const Case& c) {
-  const DType working = detail::widened(c.dtype);
-  const DType stored = c.autocast().value_or(c.dtype);
-  double coarse = stored != working ? format_of(stored).roundoff() : 0;
-  if (c.declares(TENON_NUMERICS_REDUCED_PRECISION) && stored == kFloat32) {
-    coarse += format_of(kBFloat16).epsilon();
-  }
-  if (c.declares(TENON_NUMERICS_APPROXIMATE_FUNCTIONS)) {
-    coarse += 0x1p-15;
-  }
-  const double steps = c.mode == Mode::inference ? 16 : 32;
-  return steps * (coarse + 16 * format_of(working).roundoff());
-}
-
 double norm(const HostArray& values, const HostArray* minus = nullptr) {
   double squares = 0;
   for (int64_t i = 0; i < values.size(); ++i) {
@@ -104,6 +89,20 @@ void compare(const Case& c, const Observation& seen, const Observation& wanted) 
 }
 
 }  // namespace
+
+double allowed_error(const Case& c) {
+  const DType working = detail::widened(c.dtype);
+  const DType stored = c.autocast().value_or(c.dtype);
+  double coarse = stored != working ? format_of(stored).roundoff() : 0;
+  if (c.declares(TENON_NUMERICS_REDUCED_PRECISION) && stored == kFloat32) {
+    coarse += format_of(kBFloat16).epsilon();
+  }
+  if (c.declares(TENON_NUMERICS_APPROXIMATE_FUNCTIONS)) {
+    coarse += 0x1p-15;
+  }
+  const double steps = c.mode == Mode::inference ? 16 : 32;
+  return steps * (coarse + 16 * format_of(working).roundoff());
+}
 
 bool is_model(std::string_view subject) {
   return std::ranges::count(networks(), subject, &Network::name) != 0;

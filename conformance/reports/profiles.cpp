@@ -1,6 +1,7 @@
 #include "reports/profiles.hpp"
 
 #include "cases/op_labels.hpp"
+#include "graphs/subgraphs.hpp"
 
 namespace tenon::conformance {
 namespace {
@@ -23,6 +24,9 @@ std::optional<Membership> membership_of(const Case& c) {
   const bool required = c.level != Level::full;
   if (c.tier == Tier::runtime) {
     return Membership{Profile::runtime, required};
+  }
+  if (c.subject == kSubgraphs) {
+    return std::nullopt;  // No profile asks for an extension.
   }
   if (!c.is_of_op()) {
     return Membership{c.mode == Mode::inference ? Profile::inference : Profile::training, required};

@@ -70,6 +70,22 @@ TEST(Rerun, ReproducesAFailureThatDependsOnEarlierCases) {
   EXPECT_THAT(again.out, ::testing::EndsWith("\n1 passed, 1 failed, 0 skipped\n"));
 }
 
+TEST(Subgraphs, NothingClaimedIsNothingChecked) {
+  const Ran ran = shell(faulty("graph_claims_nothing", "lib/tenon/libtenon_npu.so") +
+                        " tenon conform --case model.subgraphs.float32.mlp_train");
+  EXPECT_EQ(ran.status, 1) << ran;
+  EXPECT_EQ(ran.skipped, 1);
+  EXPECT_THAT(ran.out, HasSubstr("the plugin claimed nothing"));
+  EXPECT_THAT(shell("tenon conform --op subgraphs").err, HasSubstr("lacks the extension"));
+}
+
+TEST(Subgraphs, PassWhereBuffersAreNotShaped) {
+  const Ran ran = shell(faulty("graph_is_interpreted") +
+                        " tenon conform --op subgraphs --dtype float64,int32");
+  EXPECT_EQ(ran.status, 0) << ran;
+  EXPECT_EQ(ran.skipped, 0);
+}
+
 TEST(FailFast, StopsAtTheFirstFailure) {
   EXPECT_EQ(shell(faulty("M6_input_as_scratch") + kNeg + " --fail-fast").failed, 1);
 }

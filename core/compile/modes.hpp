@@ -4,6 +4,7 @@
 #include <optional>
 #include <string>
 #include <tenon/autocast.hpp>
+#include <tenon/determinism.hpp>
 
 #include "tensor/tensor_impl.hpp"
 
@@ -16,6 +17,9 @@ struct Modes {
   std::optional<DType> autocast = is_on(kAutocastLayer) ? autocast_dtype() : std::nullopt;
   DType default_dtype = get_default_dtype();
   const DeviceState* device = &default_device().state();
+  /// A plugin's executable has chosen its kernels by these two.
+  bool deterministic = are_deterministic_algorithms_enabled();
+  bool exact_products = get_float32_matmul_precision() == "highest";
 
   bool operator==(const Modes&) const = default;
 
@@ -34,6 +38,12 @@ struct Modes {
     }
     if (default_dtype != expected.default_dtype) {
       return fmt::format("the default dtype is {}, not {}", default_dtype, expected.default_dtype);
+    }
+    if (deterministic != expected.deterministic) {
+      return fmt::format("the demand for determinism is {}", state(deterministic));
+    }
+    if (exact_products != expected.exact_products) {
+      return fmt::format("reduced matmul precision is {}", state(!exact_products));
     }
     return fmt::format("the default device is {}, not {}", device->label, expected.device->label);
   }

@@ -4,6 +4,7 @@
 
 #include <map>
 
+#include "fusion/claim.hpp"
 #include "fusion/decompose.hpp"
 #include "fusion/formulas.hpp"
 #include "fusion/fusible.hpp"
@@ -103,6 +104,7 @@ std::optional<Graph> with_fused_kernels(Graph graph, std::vector<std::string>& n
 
 Graph optimize(Graph graph, std::vector<std::string>& notes) {
   clean_up(graph);
+  claim_subgraphs(graph, notes);
   const auto may_fuse = [&](const GraphCall& node) { return may_join_a_formula(graph, node); };
   if (std::ranges::any_of(graph.nodes, may_fuse)) {
     if (std::optional<Graph> fused = with_fused_kernels(graph, notes)) {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <tenon/plugin.h>
+#include <tenon/extensions/graph.h>
 
 #include <span>
 #include <vector>
@@ -24,7 +24,12 @@ inline constexpr TenonDTypes kDTypes = TENON_DTYPES_ALL & ~TENON_DTYPE(TENON_FLO
 inline std::atomic<uint64_t> plans_prepared = 0;
 inline std::atomic<uint64_t> format_conversions = 0;
 inline std::atomic<uint64_t> launches = 0;
+inline std::atomic<uint64_t> executables_compiled = 0;
+inline std::atomic<uint64_t> executables_released = 0;
+inline std::atomic<uint64_t> ops_fused = 0;
+inline std::atomic<uint64_t> intermediate_bytes = 0;
 
 std::span<const TenonKernel> kernels();
+extern const TenonGraphTable kGraphTable;
 
 }  // namespace tenon::npu

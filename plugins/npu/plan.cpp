@@ -8,8 +8,6 @@
 namespace tenon::npu {
 namespace {
 
-bool is_scalar(const TenonTensor& tensor) { return (tensor.flags & TENON_TENSOR_SCALAR) != 0; }
-
 /// Gives an operand its place in local memory.
 View place(const TenonTensor* tensor, Plan& plan) {
   if (tensor == nullptr) {
@@ -35,10 +33,7 @@ struct Binding {
 Binding bind(const TenonTensor* tensor, const View& planned) {
   Binding binding;
   if (tensor != nullptr && is_scalar(*tensor)) {
-    std::memcpy(&binding.scalar, tenon_data(tensor), sdk::element_size(tensor->dtype));
-    if (tensor->dtype == TENON_INT64) {
-      narrowed(binding.scalar);
-    }
+    binding.scalar = scalar_bytes(*tensor);
   } else if (tensor != nullptr) {
     binding.buffer = static_cast<Buffer*>(tensor->dl.data);
     View expected = planned;
@@ -50,7 +45,38 @@ Binding bind(const TenonTensor* tensor, const View& planned) {
   return binding;
 }
 
-/// Flushes subnormals, and rounds float32 to `digits` significant bits.
+/// The significant bits that an op keeps of its first two operands.
+int operand_digits(const TenonDevice& device, Numerics numerics) {
+  return numerics == Numerics::quick_product ? std::min(device.factor_digits, 11)
+         : numerics == Numerics::product     ? device.factor_digits
+                                             : 24;
+}
+
+/// Runs on the queue's thread. `bindings` has the inputs, then the outputs.
+void execute(TenonDevice& device, const Plan& plan, const std::vector<Binding>& bindings,
+             const std::vector<TenonAttr>& attrs, void* workspace) {
+  ++launches;
+  Launch launch = staged(plan, local_memory(device, plan.local_bytes));
+  launch.attrs = attrs;
+  launch.workspace = workspace;
+  for (size_t i = 0; i < launch.inputs.size(); ++i) {
+    const Line local = launch.inputs[i].flat();
+    if (bindings[i].buffer != nullptr) {
+      load({bindings[i].buffer, local.dtype, 0, 1, local.size}, address(local));
+    } else if (launch.inputs[i].rank > 0) {
+      std::memcpy(address(local), &bindings[i].scalar, sdk::element_size(local.dtype));
+    }
+  }
+  compute(device, plan, launch);
+  for (size_t i = 0; i < launch.outputs.size(); ++i) {
+    const Line local = launch.outputs[i].flat();
+    store({bindings[launch.inputs.size() + i].buffer, local.dtype, 0, 1, local.size},
+          address(local));
+  }
+}
+
+}  // namespace
+
 void degrade(const Line& line, int digits) {
   if (line.dtype == TENON_BFLOAT16) {
     for (uint16_t& bits : std::span(&line.at<uint16_t>(0), line.size)) {
@@ -67,56 +93,44 @@ void degrade(const Line& line, int digits) {
   }
 }
 
-/// The significant bits that an op keeps of its first two operands.
-int operand_digits(const TenonDevice& device, Numerics numerics) {
-  return numerics == Numerics::quick_product ? std::min(device.factor_digits, 11)
-         : numerics == Numerics::product     ? device.factor_digits
-                                             : 24;
+int64_t scalar_bytes(const TenonTensor& scalar) {
+  int64_t bytes = 0;
+  std::memcpy(&bytes, tenon_data(&scalar), sdk::element_size(scalar.dtype));
+  return scalar.dtype == TENON_INT64 ? narrowed(bytes) : bytes;
 }
 
-/// Runs on the queue's thread. `bindings` has the inputs, then the outputs.
-void execute(TenonDevice& device, const Plan& plan, const std::vector<Binding>& bindings,
-             const std::vector<TenonAttr>& attrs, void* workspace) {
-  ++launches;
-  if (device.local_memory.size() < plan.local_bytes) {
+std::byte* local_memory(TenonDevice& device, uint64_t bytes) {
+  if (device.local_memory.size() < bytes) {
     device.local_memory = {};
-    device.local_memory.resize(plan.local_bytes);
+    device.local_memory.resize(bytes);
   }
-  Launch launch = plan.launch;
-  launch.attrs = attrs;
-  launch.workspace = workspace;
-  const auto address = [](const Line& line) {
-    return static_cast<std::byte*>(line.buffer) + line.offset * sdk::element_size(line.dtype);
-  };
+  return device.local_memory.data();
+}
 
-  for (size_t i = 0; i < launch.inputs.size(); ++i) {
-    launch.inputs[i].buffer = device.local_memory.data();
-    Line local = launch.inputs[i].flat();
-    if (bindings[i].buffer != nullptr) {
-      load({bindings[i].buffer, local.dtype, 0, 1, local.size}, address(local));
-    } else if (launch.inputs[i].rank > 0) {
-      local.size = 1;
-      std::memcpy(address(local), &bindings[i].scalar, sdk::element_size(local.dtype));
-    }
-    if (plan.numerics != Numerics::exact) {
-      degrade(local, i < 2 ? operand_digits(device, plan.numerics) : 24);
+Launch staged(const Plan& plan, std::byte* memory) {
+  Launch launch = plan.launch;
+  for (std::vector<View>* operands : {&launch.inputs, &launch.outputs}) {
+    for (View& operand : *operands) {
+      operand.buffer = memory;
     }
   }
-  for (View& output : launch.outputs) {
-    output.buffer = device.local_memory.data();
+  return launch;
+}
+
+void compute(const TenonDevice& device, const Plan& plan, const Launch& launch) {
+  const bool is_exact = plan.numerics == Numerics::exact;
+  for (size_t i = 0; i < launch.inputs.size() && !is_exact; ++i) {
+    const View& input = launch.inputs[i];
+    const bool is_one_value = input.rank == 0 || input.strides[input.rank - 1] == 0;
+    degrade(is_one_value ? input.flat().part(0, 1) : input.flat(),
+            i < 2 ? operand_digits(device, plan.numerics) : 24);
   }
   plan.compute(launch);
-  for (size_t i = 0; i < launch.outputs.size(); ++i) {
-    const Line local = launch.outputs[i].flat();
-    if (plan.numerics != Numerics::exact) {
-      degrade(local, plan.numerics == Numerics::approximate ? 18 : 24);
-    }
-    store({bindings[launch.inputs.size() + i].buffer, local.dtype, 0, 1, local.size},
-          address(local));
+  for (size_t i = 0; i < launch.outputs.size() && !is_exact; ++i) {
+    degrade(launch.outputs[i].flat(),
+            plan.numerics == Numerics::approximate ? kApproximateDigits : 24);
   }
 }
-
-}  // namespace
 
 void prepare(const TenonCall* call, void** plan) {
   const auto& operation = *static_cast<const Operation*>(call->user_data);

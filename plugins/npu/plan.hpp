@@ -22,6 +22,8 @@ enum class Numerics : uint8_t {
   quick_product  ///< the same, with 11 at most
 };
 
+inline constexpr int kApproximateDigits = 18;
+
 /// All that follows from a call's shapes and integer attributes (KERNEL-8).
 struct Plan {
   /// Row-major operands, whose offsets are their places in local memory.
@@ -44,6 +46,26 @@ struct Operation {
 void prepare(const TenonCall* call, void** plan);
 void run(const TenonCall* call);
 void release_plan(TenonDevice* device, void* plan);
+
+// The steps of `run`, which an executable takes too.
+
+inline bool is_scalar(const TenonTensor& tensor) {
+  return (tensor.flags & TENON_TENSOR_SCALAR) != 0;
+}
+/// Throws for an int64 that does not fit.
+int64_t scalar_bytes(const TenonTensor& scalar);
+/// At least so much. Only for the queue's thread, as are the functions below.
+std::byte* local_memory(TenonDevice& device, uint64_t bytes);
+/// The plan's launch, with its operands from `memory` on.
+Launch staged(const Plan& plan, std::byte* memory);
+/// Of a line in local memory.
+inline std::byte* address(const Line& line) {
+  return static_cast<std::byte*>(line.buffer) + line.offset * sdk::element_size(line.dtype);
+}
+/// From staged inputs, which it may change, to staged outputs.
+void compute(const TenonDevice& device, const Plan& plan, const Launch& launch);
+/// Flushes subnormals, and rounds float32 to `digits` significant bits.
+void degrade(const Line& line, int digits);
 
 // The fused ops.
 void compile_convolution(const TenonCall& call, Plan& plan);

@@ -176,9 +176,14 @@ constexpr NpuCounters kCounters = {
     .plans_prepared = [] { return plans_prepared.load(); },
     .format_conversions = [] { return format_conversions.load(); },
     .launches = [] { return launches.load(); },
+    .executables_compiled = [] { return executables_compiled.load(); },
+    .executables_released = [] { return executables_released.load(); },
+    .ops_fused = [] { return ops_fused.load(); },
+    .intermediate_bytes = [] { return intermediate_bytes.load(); },
 };
 
-constexpr const TenonExtension* kExtensions[] = {&kCounters.header, &kOptionTable.header, nullptr};
+constexpr const TenonExtension* kExtensions[] = {&kCounters.header, &kOptionTable.header,
+                                                 &kGraphTable.header, nullptr};
 
 }  // namespace
 }  // namespace tenon::npu
