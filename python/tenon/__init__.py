@@ -24,6 +24,7 @@ from tenon._C import set_fallback_policy as set_fallback_policy
 from tenon._C import set_float32_matmul_precision as set_float32_matmul_precision
 from tenon._C import set_num_threads as set_num_threads
 from tenon._C import use_deterministic_algorithms as use_deterministic_algorithms
+from tenon._compile import *
 from tenon._creation import *
 from tenon._dlpack import *
 from tenon._errors import *
@@ -50,6 +51,7 @@ _SUBMODULES = {
     "accelerator",
     "amp",
     "autograd",
+    "compiler",
     "fft",
     "func",
     "io",
@@ -69,6 +71,7 @@ if TYPE_CHECKING:
     from tenon import accelerator as accelerator
     from tenon import amp as amp
     from tenon import autograd as autograd
+    from tenon import compiler as compiler
     from tenon import fft as fft
     from tenon import func as func
     from tenon import io as io

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Self
 
-from tenon import Tensor, is_grad_enabled
+from tenon import _C, Tensor, is_grad_enabled
 from tenon.autograd import Function
 
 type _Gradients = tuple[Tensor | None, ...]
@@ -121,6 +121,7 @@ class Hooks:
                 elif (replaced := hook.function(module, args)) is not None:
                     args = _tuple_of(replaced)
             if (self.before_backward or self.after_backward) and is_grad_enabled():
+                _C._give_up_capture("it calls a module that has a backward hook")
                 watch = _BackwardWatch(module, self, args)
                 args = tuple(_watched(args, watch.at_inputs))
             result = module.forward(*args, **kwargs)

@@ -41,6 +41,7 @@ class Module:
     _modules: dict[str, Any]
     _non_persistent: set[str]
     _hooks: Hooks | None = None
+    _compiled: Callable[..., Any] | None = None
 
     def __new__(cls, *args: Any, **kwargs: Any) -> Self:
         made = super().__new__(cls)
@@ -51,9 +52,21 @@ class Module:
         """Has nothing left to do, so attributes may be set before it is called."""
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        if self._compiled is not None:
+            return self._compiled(self, *args, **kwargs)
         if self._hooks is None:
             return self.forward(*args, **kwargs)
         return self._hooks.call(self, args, kwargs)
+
+    def _call_eagerly(self, /, *args: Any, **kwargs: Any) -> Any:
+        if self._hooks is None:
+            return self.forward(*args, **kwargs)
+        return self._hooks.call(self, args, kwargs)
+
+    def compile(self, **settings: Any) -> None:
+        """Compiles its calls from now on. The settings are those of tenon.compile."""
+        self._compiled = tenon.compile(Module._call_eagerly, **settings)
+        self._compiled.__name__ = self._compiled.__qualname__ = type(self).__name__
 
     # Members
 

@@ -17,7 +17,7 @@ _TYPES_AND_SHAPES = "broadcast_shapes can_cast is_tensor promote_types"
 _CONVERSIONS = "as_tensor asarray from_dlpack from_numpy tensor to_dlpack"
 
 IGNORED = {
-    "tenon": f"{_SETTINGS} {_SEEDS} {_TYPES_AND_SHAPES} {_CONVERSIONS} load save vmap",
+    "tenon": f"{_SETTINGS} {_SEEDS} {_TYPES_AND_SHAPES} {_CONVERSIONS} compile load save vmap",
     # They make the object or identify it, or always refuse.
     "tenon.Tensor": "__delitem__ __hash__ __new__ __tenon_function__ as_subclass",
     # They take no tensor.
@@ -36,6 +36,7 @@ IGNORED = {
     # They take a function, whose own calls are intercepted.
     "tenon.autograd": "gradcheck gradgradcheck",
     "tenon.autograd.function": "once_differentiable",
+    "tenon.compiler": "compile disable explain is_compiling reset",
     "tenon.func": """
         functional_call grad grad_and_value hessian jacfwd jacrev jvp stack_module_state vjp vmap
     """,

@@ -1,0 +1,134 @@
+"""One running Python function, as the tracer sees it."""
+
+import types
+from collections.abc import Callable
+from typing import Any
+
+from tenon.compiler._calls import GENERATOR, Arguments, CacheLookup, Calls, Construction
+from tenon.compiler._kinds import ABSENT, Refusal, inherited, is_a, is_library
+from tenon.compiler._natives import UNBOUND_METHODS
+from tenon.compiler._shadows import METHOD, NULL, RETURNED, UNKNOWN, is_known
+
+_STARRED = 0x04
+
+
+class Frame:
+    def __init__(self, real: types.FrameType, calls: Calls) -> None:
+        self.real, self.code = real, real.f_code
+        self.calls, self.attributes, self.contents = calls, calls.attributes, calls.contents
+        self.in_library = is_library(real.f_globals.get("__name__"))
+        # Whether it is part of Tenon's own use of the module inspect.
+        self.is_inspection = False
+        self.stack: list[Any] = []
+        # Those of its closure that come from outside.
+        self.cells: dict[str, types.CellType] = {}
+        self.keyword_count = 0
+        # After FOR_ITER, whose end drops values without an instruction that is reported.
+        self.may_shrink = False
+        # Of the Python functions that the current instruction has run.
+        self.returned: list[Any] = []
+        self.first_arguments: list[Any] = []
+        # A place on the stack whose shadow is known only after the instruction.
+        self._late: tuple[int, Callable[[], Any]] | None = None
+        # A call whose callable is yet to be reported, and whether that may take a `self`.
+        self._call: tuple[Arguments, bool] | None = None
+
+    def take(self, count: int) -> list[Any]:
+        start = len(self.stack) - count
+        taken = self.stack[start:]
+        del self.stack[start:]
+        return taken
+
+    def variable(self, name: str) -> Any:
+        return self.real.f_locals.get(name, UNKNOWN)
+
+    def arguments(self) -> list[Any]:
+        """At its start: the positional ones."""
+        names, count = self.code.co_varnames, self.code.co_argcount
+        found = [self.variable(name) for name in names[:count]]
+        if self.code.co_flags & _STARRED:
+            found += self.variable(names[count + self.code.co_kwonlyargcount])
+        return found
+
+    def globals(self) -> dict[str, Any]:
+        self.contents.guards.constant(self.real.f_globals, "")
+        return self.real.f_globals
+
+    def global_variable(self, name: str) -> Any:
+        builtins = self.real.f_builtins
+        if self.in_library and name not in self.real.f_globals:
+            return builtins.get(name, UNKNOWN)
+        found = self.contents.entry(self.globals(), name)
+        if found is ABSENT:
+            self.contents.guards.constant(builtins, "")
+            found = self.contents.entry(builtins, name)
+        return UNKNOWN if found is ABSENT else found
+
+    @staticmethod
+    def is_generator_method(value: Any, name: str) -> bool:
+        code = getattr(inherited(type(value), name), "__code__", None)
+        return code is not None and bool(code.co_flags & GENERATOR)
+
+    # Results that come from other frames
+
+    def push_later(self, find: Callable[[], Any]) -> None:
+        self._late = len(self.stack), find
+        self.stack.append(UNKNOWN)
+
+    def push(self, shadow: Any, then: Callable[[Any], Any] = lambda shadow: shadow) -> None:
+        if shadow is RETURNED:
+            self.push_later(lambda: then(self.returned.pop(0) if self.returned else UNKNOWN))
+        elif type(shadow) is Construction:
+            self.push_later(lambda: self._constructed(shadow.cls))
+        elif type(shadow) is CacheLookup:
+            self.push_later(lambda: self.calls.cached(shadow, bool(self.first_arguments)))
+        else:
+            self.stack.append(shadow)
+
+    def _constructed(self, cls: type) -> Any:
+        # What __new__ returns comes first, and else __init__ is the first to be called.
+        for made in (*self.returned[:1], *self.first_arguments[:1]):
+            if type(made) is cls:
+                self.returned = [value for value in self.returned if value is not made]
+                return made
+        self.contents.escape(cls)
+        return UNKNOWN
+
+    def settle(self, has_raised: bool = False) -> None:
+        """After an instruction."""
+        if self._call is not None and not has_raised:
+            raise Refusal("it calls something that the interpreter has not reported")
+        late, self._late, self._call = self._late, None, None
+        if late is not None and not has_raised:
+            self.stack[late[0]] = late[1]()
+        if self.first_arguments or self.returned:
+            # Native code has got them.
+            self.contents.escape(*self.returned)
+            self.returned, self.first_arguments = [], []
+
+    # Calls
+
+    def begin_call(self, operands: list[Any], named: list[Any], unplaced: list[Any]) -> None:
+        callee, *positional = (x for x in operands if x is not NULL and x is not METHOD)
+        args = Arguments(positional, named, unplaced)
+        if is_known(callee):
+            self.call(callee, args)
+        else:
+            self._call = args, any(x is METHOD for x in operands)
+
+    def report_call(self, callee: Any, first: Any) -> None:
+        """The interpreter says what it is about to call."""
+        if self._call is not None:
+            (args, may_bind), self._call = self._call, None
+            if may_bind and is_a(callee, UNBOUND_METHODS):
+                args.positional.insert(0, first)
+            elif may_bind and type(callee) is not types.FunctionType:
+                self.contents.escape(first)
+            self.call(callee, args)
+
+    def call(self, callee: Any, args: Arguments) -> None:
+        if callee is super:
+            # A variable shows the object itself. Any other use of it reads from UNKNOWN.
+            for value in args.positional[1:] or self.arguments()[:1]:
+                self.contents.escape(value, *(type(value).__mro__ if is_known(value) else ()))
+        self.push(self.calls.call(callee, args, self.in_library))
