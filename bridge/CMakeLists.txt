@@ -39,8 +39,9 @@ endfunction()
 
 set(everywhere bridge/tests/test_device.py bridge/tests/test_ops.py bridge/tests/test_training.py)
 set(at_length bridge/tests/test_opinfo.py bridge/tests/test_transformers.py)
-add_bridge_test(on_cpu cpu 0 ${everywhere} ${at_length} bridge/tests/test_processes.py)
+add_bridge_test(on_cpu cpu 0 ${everywhere} ${at_length} bridge/tests/test_processes.py
+  bridge/tests/test_compile.py)
 add_bridge_test(on_sim sim 0 ${at_length})
 add_bridge_test(on_delayed_sim sim 1 ${everywhere})
-add_bridge_test(on_npu npu 0 ${everywhere}
+add_bridge_test(on_npu npu 0 ${everywhere} bridge/tests/test_compile.py
   bridge/tests/test_transformers.py::test_gpt2_generates_the_same)

@@ -5,6 +5,7 @@
 #include <ATen/native/transformers/attention.h>
 #include <tenon/plugin.h>
 
+#include "compiled_graphs.hpp"
 #include "device/devices.hpp"
 #include "device/memory.hpp"
 #include "device/storage_ops.hpp"
@@ -54,6 +55,8 @@ void register_all() {
   register_autocast(library("aten", c10::DispatchKey::AutocastPrivateUse1));
   library("_", c10::DispatchKey::AutocastPrivateUse1)
       .fallback(torch::CppFunction::makeFallthrough());
+
+  register_compiled_graphs();
 }
 
 }  // namespace

@@ -5,6 +5,7 @@
 #include "device/devices.hpp"
 #include "errors.hpp"
 #include "ops/generator.hpp"
+#include "tensor/recorder.hpp"
 
 namespace tenon::bridge {
 namespace {
@@ -63,6 +64,7 @@ at::Generator new_generator(Device device) {
 
 const at::Generator& generator_of(Device device) {
   static const auto* const all = [&] {
+    const detail::Unrecorded no_part_of_a_graph;
     auto* const made = new std::vector<at::Generator>;
     for (int index = 0; index < device.device_count(); ++index) {
       made->push_back(at::make_generator<Numbers>(

@@ -114,6 +114,8 @@ at::Tensor on_cpu(const at::Tensor& tensor) {
 
 /// A copy that converts to or from a dtype that the device lacks: PyTorch's CPU converts.
 void convert_on_cpu(const at::Tensor& source, const at::Tensor& target) {
+  detail::spoil_recording(c10::str("PyTorch's CPU converts ", name_of(source.scalar_type()), " to ",
+                                   name_of(target.scalar_type()), " for it"));
   if (target.is_cpu()) {
     target.copy_(on_cpu(source));
     return;

@@ -5,6 +5,7 @@
 
 #include "device/devices.hpp"
 #include "device/memory.hpp"
+#include "device/running_capture.hpp"
 #include "dispatch/transfer.hpp"
 #include "tensor/tensor_impl.hpp"
 
@@ -19,6 +20,9 @@ constexpr std::array<c10::ScalarType, kAllDTypes.size()> kTorchDTypes = {
 /// another, as in loading and saving, its bytes move through the host into a buffer of that dtype.
 detail::StorageRef reformatted(const detail::StorageRef& memory, const at::Tensor& like,
                                DType dtype) {
+  if (const BelowLayers below; detail::recorder() != nullptr) {
+    abandon_capture("it reads a shaped buffer as another dtype");
+  }
   TORCH_CHECK(memory->references == 1, memory->device->label,
               " keeps each storage in one dtype at a time, and this one is in use as ",
               memory->form->dtype, " and as ", dtype, ". Use a clone() for one of them.");
@@ -49,6 +53,9 @@ Tensor over_memory_of(const at::Tensor& tensor, DType dtype, IntArrayRef sizes, 
                 tensor.sizes(), " reaches past its storage of ", storage.nbytes(), " bytes");
   }
   const auto [memory, byte_offset] = place_of(storage.data_ptr());
+  if (tensor.is_cpu()) {
+    detail::spoil_recording("one of its ops uses a tensor on PyTorch's CPU");
+  }
   if (memory == nullptr && tensor.is_cpu()) {
     return detail::make_tensor(
         detail::borrow_storage(host_device().state(), const_cast<void*>(storage.data()),
@@ -108,14 +115,18 @@ Tensor bytes_of(const at::Tensor& tensor) {
 }
 
 at::Tensor handed_over(const Tensor& tensor) {
+  const detail::StorageRef& memory = detail::impl(tensor).storage;
+  return seen_by_pytorch(tensor, {c10::Storage::use_byte_size_t(), memory->bytes, pointer_to(memory),
+                                  &device_allocator(), /*resizable=*/true});
+}
+
+at::Tensor seen_by_pytorch(const Tensor& tensor, c10::Storage storage, int64_t byte_offset) {
   const detail::TensorImpl& own = detail::impl(tensor);
-  c10::Storage storage(c10::Storage::use_byte_size_t(), own.storage->bytes, pointer_to(own.storage),
-                       &device_allocator(), /*resizable=*/true);
   at::Tensor made = at::detail::make_tensor<c10::TensorImpl>(
       std::move(storage), c10::DispatchKeySet(c10::DispatchKey::PrivateUse1),
       c10::scalarTypeToTypeMeta(torch_dtype(own.dtype)));
   made.unsafeGetTensorImpl()->set_sizes_and_strides(dims(own.shape()), dims(own.steps()),
-                                                    own.offset);
+                                                    own.offset - byte_offset / made.element_size());
   return made;
 }
 

@@ -27,6 +27,8 @@ Tensor bytes_of(const at::Tensor& tensor);
 
 /// PyTorch's tensor over memory that nothing else refers to. No stride may be negative.
 at::Tensor handed_over(const Tensor& tensor);
+/// The same in a storage that PyTorch has already, which starts `byte_offset` into the memory.
+at::Tensor seen_by_pytorch(const Tensor& tensor, c10::Storage storage, int64_t byte_offset = 0);
 
 /// For a scope, ops run below Tenon's own autograd, autocast and inference mode.
 struct BelowLayers {

@@ -44,6 +44,9 @@ void fall_back(const c10::OperatorHandle& op, torch::jit::Stack* stack, std::str
   const std::vector<c10::Argument>& parameters = op.schema().arguments();
   const Device device = device_among(torch::jit::last(*stack, parameters.size()));
   const std::string_view name = kept_name(op.schema().name());
+  if (recorder() != nullptr) {
+    spoil_recording(fmt::format("{} runs on PyTorch's CPU: {}", name, reason));
+  }
   for (size_t i = 0; i < parameters.size() && name.starts_with("aten::"); ++i) {
     const c10::IValue& value = torch::jit::peek(*stack, i, parameters.size());
     if (value.isTensor() && !may_be_elsewhere(value.toTensor(), parameters[i])) {

@@ -20,21 +20,6 @@
 namespace tenon::bridge {
 namespace {
 
-/// Passes on PyTorch's default dtype and its demand for determinism, when they change.
-void follow_settings() {
-  static std::atomic<int> followed = static_cast<int>(c10::kFloat) << 2;
-  const at::Context& context = at::globalContext();
-  const c10::ScalarType dtype = c10::get_default_dtype_as_scalartype();
-  const bool strict = context.deterministicAlgorithms();
-  const bool warns = context.deterministicAlgorithmsWarnOnly();
-  const int now = static_cast<int>(dtype) << 2 | int{strict} << 1 | int{warns};
-  if (now != followed.load(std::memory_order_acquire)) [[unlikely]] {
-    set_default_dtype(dtype_on(host_device(), dtype).value_or(kFloat32));
-    use_deterministic_algorithms(strict, warns);
-    followed.store(now, std::memory_order_release);
-  }
-}
-
 class Kernel final : public c10::OperatorKernel {
  public:
   Kernel(const Row& row, const c10::OperatorHandle& op)
@@ -150,6 +135,20 @@ std::string input_types(const c10::OperatorHandle& op) {
 }
 
 }  // namespace
+
+void follow_settings() {
+  static std::atomic<int> followed = static_cast<int>(c10::kFloat) << 2;
+  const at::Context& context = at::globalContext();
+  const c10::ScalarType dtype = c10::get_default_dtype_as_scalartype();
+  const bool strict = context.deterministicAlgorithms();
+  const bool warns = context.deterministicAlgorithmsWarnOnly();
+  const int now = static_cast<int>(dtype) << 2 | int{strict} << 1 | int{warns};
+  if (now != followed.load(std::memory_order_acquire)) [[unlikely]] {
+    set_default_dtype(dtype_on(host_device(), dtype).value_or(kFloat32));
+    use_deterministic_algorithms(strict, warns);
+    followed.store(now, std::memory_order_release);
+  }
+}
 
 void register_table(torch::Library& aten) {
   c10::Dispatcher& dispatcher = c10::Dispatcher::singleton();

@@ -8,4 +8,7 @@ namespace tenon::bridge {
 /// Throws if the table names an op that this PyTorch lacks.
 void register_table(torch::Library& aten);
 
+/// Passes on PyTorch's default dtype and its demand for determinism, when they change.
+void follow_settings();
+
 }  // namespace tenon::bridge

@@ -34,6 +34,16 @@ def test_either_import_order_gives_one_library_and_one_openmp(run, first):
     assert sum(name.startswith(("libgomp", "libomp", "libiomp")) for name in names) == 1
 
 
+def test_dynamo_may_come_first_and_a_capture_may_make_the_first_draw(run):
+    source = """
+import torch._dynamo, tenon.torch
+noisy = torch.compile(lambda x: torch.rand_like(x), backend="tenon", options={"fullgraph": True})
+noisy(torch.ones(2, device="tenon"))
+print(tenon.torch.explain())
+"""
+    assert "random_bits" in run(source)
+
+
 @pytest.mark.parametrize(
     ("before", "variables", "cause"),
     [

@@ -31,6 +31,14 @@ def _library_for(version: str) -> Path:
     return found[minor]
 
 
+def explain() -> str:
+    """For people: each graph of `torch.compile(backend="tenon")` as it runs, why it was captured,
+    and why any call ran eagerly."""
+    from tenon.torch import _replay
+
+    return _replay.explain()
+
+
 def _register() -> None:
     library = _library_for(torch.__version__)
     if (taken := torch._C._get_privateuse1_backend_name()) != "privateuseone":
@@ -45,11 +53,12 @@ def _register() -> None:
     if failure := register():
         raise ImportError(f"tenon.torch: {failure.decode()}")
 
-    from tenon.torch import _decompositions, _device
+    from tenon.torch import _compile, _decompositions, _device
 
     torch._register_device_module("tenon", _device)
     backend_registration.generate_methods_for_privateuse1_backend(for_storage=True)
     _decompositions.register()
+    _compile.register()
     # The fast path of nn.Transformer in evaluation needs nested tensors.
     torch.backends.mha.set_fastpath_enabled(False)
 
