@@ -115,7 +115,8 @@ def _store_cell(f: Frame, i: Instruction) -> None:
 
 @_handles("LOAD_GLOBAL")
 def _load_global(f: Frame, i: Instruction) -> None:
-    f.stack += [f.global_variable(i.value), NULL][: i.effect]
+    pushed = [f.global_variable(i.value), NULL][: i.effect]
+    f.stack += pushed if sys.version_info >= (3, 13) else reversed(pushed)
 
 
 @_handles("STORE_GLOBAL DELETE_GLOBAL")
