@@ -23,7 +23,7 @@ class SideError(Exception):
 
 
 class Side:
-    """A worker.py, for the rows of a module."""
+    """A worker.py, for the ROWS of a module, or those that "module:NAME" names."""
 
     def __init__(
         self,
@@ -107,18 +107,23 @@ def calls_in_a_turn(side: Side) -> int:
     return math.ceil(SECONDS_A_TURN / float(seconds))
 
 
+def median_seconds(number: int, row: Row, sides: list[Side], rounds: int) -> list[float]:
+    """Each side's time for a call. All must agree with the last."""
+    prints = [side.ask("prepare", number) for side in sides]
+    for ours in prints[:-1]:
+        check_agreement(row, ours, prints[-1])
+    calls = [calls_in_a_turn(side) for side in sides]
+    turns = [
+        [side.ask("time", count) for side, count in zip(sides, calls, strict=True)]
+        for _ in range(rounds)
+    ]
+    return [statistics.median(times) for times in zip(*turns, strict=True)]
+
+
 def time_row(number: int, row: Row, sides: list[Side], rounds: int) -> Timing:
     timing = Timing(row.group, row.name, row.dtype)
     try:
-        prints = [side.ask("prepare", number) for side in sides]
-        if len(sides) == 2:
-            check_agreement(row, *prints)
-        calls = [calls_in_a_turn(side) for side in sides]
-        turns = [
-            [side.ask("time", count) for side, count in zip(sides, calls, strict=True)]
-            for _ in range(rounds)
-        ]
-        medians = [statistics.median(times) for times in zip(*turns, strict=True)]
+        medians = median_seconds(number, row, sides, rounds)
         timing.tenon_seconds = medians[0]
         timing.torch_seconds = medians[1] if len(sides) == 2 else None
     except SideError as error:

@@ -23,7 +23,8 @@ def resident(field: str) -> int:
 
 class Worker:
     def __init__(self, rows: str, library: str, device: str, shrink: str) -> None:
-        self.rows = importlib.import_module(rows).ROWS
+        module, _, name = rows.partition(":")
+        self.rows = getattr(importlib.import_module(module), name or "ROWS")
         self.t = importlib.import_module(library)
         if device == "tenon":
             importlib.import_module("tenon.torch")
@@ -77,6 +78,12 @@ class Worker:
                 step()
             self.wait()
             return (time.perf_counter() - start) / calls
+
+    def time_first_call(self, row: int) -> float:
+        self.build(row)
+        start = time.perf_counter()
+        self.step()
+        return time.perf_counter() - start
 
     def peak_memory(self, row: int) -> int:
         """Bytes that a row's operands and three calls add to a fresh process, apart from code."""
