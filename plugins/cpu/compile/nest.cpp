@@ -112,7 +112,7 @@ void choose_copies(Nest& nest, int index) {
   }
   int copies = holds_loops ? 16 : 4;
   const int spare_registers = nest.lanes == 16 ? 16 : 8;
-  while (copies > 1 && (copies * instructions > 160 || copies * accumulators > spare_registers)) {
+  while (copies > 1 && (copies * instructions > 256 || copies * accumulators > spare_registers)) {
     copies /= 2;
   }
   loop.copies = static_cast<int>(std::min<int64_t>(copies, divide_up(loop.count, nest.lanes)));

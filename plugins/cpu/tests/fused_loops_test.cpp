@@ -66,6 +66,17 @@ TEST(FusedTails, TouchNothingOutsideTheOperands) {
   }
 }
 
+TEST(FusedArithmetic, RoundsAProductBeforeItIsAdded) {
+  Steps steps({TENON_FLOAT32}, {TENON_FLOAT32});
+  const int x = steps.load(0, {});
+  const int square = steps.apply(TENON_OP_MUL, {x, x});
+  steps.store(1, steps.apply(TENON_OP_ADD, {square, steps.constant(TENON_FLOAT32, -1)}), {});
+  const float input = 1 + 0x1p-13f;
+  float out = 0;
+  Compiled(steps).run({&input, &out});
+  EXPECT_EQ(out, 0x1p-12f);  // contracted, it is 2^-26 more
+}
+
 TEST(FusedSums, OfMillionsOfElementsStayWithinAFewUlps) {
   constexpr int64_t length = (1 << 21) + 5;
   Steps along({TENON_FLOAT32}, {TENON_FLOAT32});

@@ -4,6 +4,12 @@
  *
  * Every value is LANES elements. A bool is an i32 of 0 or -1. A function is named for its op and
  * its type, as in add_f32. */
+
+/* Interleaves the vectors of a group. Before GCC 12 it would also undo the command line's flags. */
+#if __GNUC__ >= 12 && !defined __clang__
+#pragma GCC optimize("schedule-insns", "sched-pressure")
+#endif
+
 #define INLINE static inline __attribute__((always_inline))
 #define VECTOR(bytes) __attribute__((vector_size(bytes)))
 #define CONVERT(x, T) __builtin_convertvector(x, T)
