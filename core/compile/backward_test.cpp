@@ -83,6 +83,24 @@ TEST(CompiledBackward, NeedsNoInputOrResultThatEagerDoesNot) {
   EXPECT_THAT(values(x.grad()), near({6, 6}));
 }
 
+TEST(CompiledBackward, ViewsAmongTheResultsStayViews) {
+  const Counted f(
+      [](const Tensor& x) {
+        const Tensor y = x * x;
+        return std::tuple(y[1], y, x.t());
+      },
+      {.fullgraph = true});
+  const Tensor x = matrix().requires_grad_();
+  f(x * 1);
+  const Tensor input = x * 1;
+  const auto [row, all, turned] = f(input);
+  row.mul_(10);
+  (all.sum() + turned[0].sum()).backward();
+  EXPECT_THAT(values(x.grad()), ElementsAre(3, 4, 61, 80));
+  turned.zero_();
+  EXPECT_THAT(values(input), ElementsAre(0, 0, 0, 0));
+}
+
 TEST(CompiledBackward, SaysThatItCannotBeDifferentiatedAgain) {
   const Counted f(cubed);
   const Tensor x = leaf({1, 2});

@@ -119,23 +119,46 @@ class Finisher {
     }
   }
 
-  void add_result(TensorList results, size_t index) {
-    const Tensor& result = results[index];
-    if (!result.defined() || source_of(result) >= 0) {
-      captured_.results.push_back({.source = result.defined() ? source_of(result) : -1});
-      return;
+  /// What a view that requires grad has to stay a view of, so that autograd can follow a write
+  /// through either: an input, or a tensor that another result shows too. Otherwise undefined.
+  Tensor viewed_by(const Tensor& result, TensorList results) const {
+    const Tensor& base = impl(result).base;
+    if (!impl(result).tracks_base || !result.requires_grad()) {
+      return {};
     }
-    const auto [first, is_new] = first_result_.try_emplace(&impl(result), index);
-    if (!is_new) {
-      captured_.results.push_back(Returned(captured_.results[first->second]));
-      return;
+    const auto shows_base = [&](const Tensor& other) {
+      return other.defined() && !other.is_same(result) && other.requires_grad() &&
+             (other.is_same(base) || (impl(other).tracks_base && impl(other).base.is_same(base)));
+    };
+    Tensor found;
+    if (impl(base).recording == thread_state.recording) {
+      const auto overlaps = [&](const Tensor& other) {
+        return shows_base(other) && overlap(result, other) != Overlap::none;
+      };
+      found = std::ranges::any_of(results, overlaps) ? base : found;
+    } else if (const auto first = std::ranges::find_if(tensors_, shows_base);
+               std::all_of(first, tensors_.end(), [&](const Tensor& other) {
+                 return !shows_base(other) || other.is_same(*first);
+               })) {
+      found = first == tensors_.end() ? found : *first;
+    }
+    return found.defined() && found.dtype() == result.dtype() && !self_overlap(found) ? found
+                                                                                      : Tensor();
+  }
+
+  Returned returned(const Tensor& result, size_t index) {
+    if (!result.defined() || source_of(result) >= 0) {
+      return {.source = result.defined() ? source_of(result) : -1};
+    }
+    if (const auto known = returned_.find(&impl(result)); known != returned_.end()) {
+      return known->second;
     }
     if (!is_strided(result) || is_batched(result) || result.is_quantized()) {
       fail("result {} is sparse, quantized or batched", index);
     }
     const View view = view_of(result);
     if (result.requires_grad()) {
-      // Each result gets a history of its own, which a write through another would not reach.
+      // Each output gets a history of its own, which a write through another would not reach.
       const auto overlaps = [&](const Tensor& other) {
         return overlap(result, other) != Overlap::none;
       };
@@ -144,14 +167,26 @@ class Finisher {
       }
       if (graph_.buffers[view.buffer].role == Buffer::Role::input ||
           std::ranges::any_of(differentiable_, overlaps)) {
-        fail("result {} requires grad, and is a view of an input or of another result", index);
+        fail("result {} requires grad, and shares memory in a way that autograd cannot follow",
+             index);
       }
       differentiable_.push_back(result);
     }
-    captured_.results.push_back({.output = static_cast<int32_t>(graph_.outputs.size()),
-                                 .requires_grad = result.requires_grad(),
-                                 .inference = result.is_inference()});
     graph_.outputs.push_back(view);
+    return returned_[&impl(result)] = {.output = static_cast<int32_t>(graph_.outputs.size() - 1),
+                                       .requires_grad = result.requires_grad(),
+                                       .inference = result.is_inference()};
+  }
+
+  void add_result(TensorList results, size_t index) {
+    const Tensor& result = results[index];
+    const bool is_own = result.defined() && source_of(result) < 0 && is_strided(result);
+    const Tensor whole = is_own ? viewed_by(result, results) : Tensor();
+    Returned& made = captured_.results.emplace_back(returned(whole.defined() ? whole : result, index));
+    if (whole.defined()) {
+      made.part = View{0, result.dtype(), result.sizes(), result.strides(),
+                       result.storage_offset() - whole.storage_offset()};
+    }
   }
 
   /// The edge of each source that has one of its own, and those sources.
@@ -223,7 +258,7 @@ class Finisher {
   /// Those of the sources.
   std::vector<Tensor> tensors_;
   std::map<const TensorImpl*, int32_t> source_of_;
-  std::map<const TensorImpl*, size_t> first_result_;
+  std::map<const TensorImpl*, Returned> returned_;
   std::vector<Tensor> differentiable_;
   size_t reached_ = 0;
 };

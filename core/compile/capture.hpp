@@ -49,6 +49,8 @@ struct Returned {
   int32_t output = -1;  ///< one of Graph::outputs, or else an undefined tensor
   bool requires_grad = false;
   bool inference = false;
+  /// Set if it is only a view of that, which autograd follows. The offset is from that one's.
+  std::optional<View> part;
 };
 
 struct Captured {

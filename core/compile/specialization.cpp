@@ -6,6 +6,7 @@
 #include "compile/partition.hpp"
 #include "fusion/optimize.hpp"
 #include "graph/recording.hpp"
+#include "ops/batched.hpp"
 
 namespace tenon::detail {
 
@@ -98,6 +99,11 @@ std::optional<std::vector<Tensor>> Specialization::run(TensorList inputs, Mismat
       impl(results.emplace_back(outputs[result.output])).inference = result.inference;
     } else {
       results.push_back(result.source >= 0 ? sources[result.source] : Tensor());
+    }
+    if (const std::optional<View>& part = result.part) {
+      const ScopedValue<LayerSet> followed(thread_state.layers, kAutogradLayer);
+      Tensor& whole = results.back();
+      whole = restrided(whole, part->sizes, part->strides, whole.storage_offset() + part->offset);
     }
   }
   return results;

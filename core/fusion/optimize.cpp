@@ -52,7 +52,17 @@ void compile_units(const Graph& graph, const Usage& usage, DeviceState& device,
     nodes.emplace_back(unit, GraphCall{.inputs = {bound.inputs.begin(), bound.inputs.end()},
                                        .outputs = std::move(bound.outputs)});
   }
-  Compilation compiled = compile_schedules(device, std::move(schedules));
+  Compilation compiled;
+  try {
+    compiled = compile_schedules(device, std::move(schedules));
+  } catch (const DeviceLostError&) {
+    throw;
+  } catch (const Error& error) {
+    // The function has run by now, and its results must not be lost.
+    notes.emplace_back(error.what());
+    log_line(TENON_LOG_WARNING, notes.back() + ". The graph runs without them.");
+    return;
+  }
   if (!compiled.declined_because.empty()) {
     notes.push_back(
         fmt::format("{} declined to compile kernels: {}", device.label, compiled.declined_because));

@@ -135,9 +135,9 @@ def differentiable_dtypes(entry):
     return [d for d in (torch.float64, torch.float32) if d in supported and d in dtypes_of(entry)]
 
 
-def samples_of(entry, dtype, requires_grad=False):
+def samples_of(entry, dtype, requires_grad=False, seed=0):
     """Each sample as (args, kwargs). They are the same in every run, whatever ran before."""
-    torch.manual_seed(0)
+    torch.manual_seed(seed)
     samples = entry.sample_inputs_func(entry, "cpu", dtype, requires_grad)
     return [((sample.input, *sample.args), dict(sample.kwargs)) for sample in samples]
 
