@@ -27,7 +27,8 @@ std::vector<Tensor> handles_of(at::TensorList tensors) {
   handles.reserve(tensors.size());
   for (const at::Tensor& tensor : tensors) {
     if (!tensor.is_privateuseone() || tensor.is_neg() || tensor._is_zerotensor()) {
-      throw NotCapturable("it takes or gives a tensor that is negated lazily, or not on the device");
+      throw NotCapturable(
+          "it takes or gives a tensor that is negated lazily, or not on the device");
     }
     const Device device = device_at(tensor.device());
     const std::optional<DType> dtype = dtype_on(device, tensor.scalar_type());
@@ -140,7 +141,8 @@ std::tuple<std::vector<at::Tensor>, std::string> replay(int64_t number, at::Tens
     if (const auto results = specializations().find(number)->run(handles, &why)) {
       return {hand_back(*results, inputs, handles), ""};
     }
-    return {std::vector<at::Tensor>(), why.input < 0 ? why.text : c10::str("tensor ", why.input, " ", why.text)};
+    return {std::vector<at::Tensor>(),
+            why.input < 0 ? why.text : c10::str("tensor ", why.input, " ", why.text)};
   });
 }
 

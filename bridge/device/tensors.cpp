@@ -116,8 +116,8 @@ Tensor bytes_of(const at::Tensor& tensor) {
 
 at::Tensor handed_over(const Tensor& tensor) {
   const detail::StorageRef& memory = detail::impl(tensor).storage;
-  return seen_by_pytorch(tensor, {c10::Storage::use_byte_size_t(), memory->bytes, pointer_to(memory),
-                                  &device_allocator(), /*resizable=*/true});
+  return seen_by_pytorch(tensor, {c10::Storage::use_byte_size_t(), memory->bytes,
+                                  pointer_to(memory), &device_allocator(), /*resizable=*/true});
 }
 
 at::Tensor seen_by_pytorch(const Tensor& tensor, c10::Storage storage, int64_t byte_offset) {

@@ -248,7 +248,7 @@ def test_a_librarys_op_runs_in_every_call():
     counted.register_fake(torch.empty_like)
     function = compiled(lambda x: counted(x) + 1, fullgraph=False)
     x = torch.ones(1, device="tenon")
-    with pytest.warns(UserWarning, match="it calls test_compile::counted"):
+    with pytest.warns(UserWarning, match="it calls test_compile.counted"):
         assert [function(x).item() for _ in range(3)] == [2, 3, 4]
 
 

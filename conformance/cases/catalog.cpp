@@ -29,8 +29,7 @@ void check_selection(const BackendInfo& backend, const Selection& selection) {
       return op.label == subject || op.op.name == subject;
     };
     if (std::ranges::none_of(labelled_ops(), is_op) && !is_model(subject) &&
-        subject != kSubgraphs &&
-        std::ranges::count(all_rules(), subject, &Rule::number) == 0) {
+        subject != kSubgraphs && std::ranges::count(all_rules(), subject, &Rule::number) == 0) {
       fail<SetupError>("--op {}: there is no such op or rule. `tenon ops` lists the ops.", subject);
     }
   }

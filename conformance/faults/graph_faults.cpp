@@ -214,10 +214,9 @@ const Registration graph_faults = {
     graph_fault("graph_gives_bad_answer", "`claim` answered -7", answer_otherwise<no_such_answer>),
     graph_fault("graph_gives_no_executable", "gave no executable (GRAPH-2)",
                 [] { broken_graphs().compile = [](auto...) -> TenonStatus { return TENON_OK; }; }),
-    graph_fault("graph_declines_to_run", "a subgraph on faulty:0: busy",
-                [] {
-                  broken_graphs().run = [](auto) { return host().fail(TENON_DECLINED, "busy"); };
-                }),
+    graph_fault(
+        "graph_declines_to_run", "a subgraph on faulty:0: busy",
+        [] { broken_graphs().run = [](auto) { return host().fail(TENON_DECLINED, "busy"); }; }),
     graph_fault("graph_loses_an_output", "did not write element 0", lose_first_of_several_outputs),
     graph_fault("graph_uses_input_as_scratch", "changed its input 0", use_input_as_scratch),
     graph_fault("graph_keeps_an_input", "GRAPH-4: with new values", keep_last_input),

@@ -75,9 +75,11 @@ struct Interpreted {
   std::vector<int64_t> intermediate_bytes;
 };
 
+template <uint32_t kLastOp>
 TenonStatus claim_every_kernel(TenonDevice*, const TenonGraph* graph, int32_t* answers) {
   for (uint32_t i = 0; i < graph->node_count; ++i) {
-    answers[i] = kernel_for(*graph->nodes[i]->call) != nullptr ? 1 : TENON_CLAIM_PIECES;
+    const TenonCall& call = *graph->nodes[i]->call;
+    answers[i] = call.op <= kLastOp && kernel_for(call) != nullptr ? 1 : TENON_CLAIM_PIECES;
   }
   return TENON_OK;
 }
@@ -132,10 +134,10 @@ TenonStatus interpret_and_overrun(const TenonCall* call) {
   return interpret_nodes(call);
 }
 
-template <TenonStatus (*kRun)(const TenonCall*)>
+template <TenonStatus (*kRun)(const TenonCall*), uint32_t kLastOp = UINT32_MAX>
 void add_interpreter() {
   static constexpr TenonGraphTable kTable = {
-      TENON_GRAPH_TABLE_HEADER, .claim = claim_every_kernel, .compile = keep_nodes, .run = kRun,
+      TENON_GRAPH_TABLE_HEADER, .claim = claim_every_kernel<kLastOp>, .compile = keep_nodes, .run = kRun,
       .release = [](TenonDevice*, void* made) { delete static_cast<Interpreted*>(made); }};
   replace_extension(&kTable.header);
 }
@@ -145,6 +147,10 @@ const Registration interpreter_faults = {
      .flags = "--op subgraphs",
      .kind = Kind::correct,
      .install = add_interpreter<interpret_nodes>},
+    {.name = "graph_has_only_primitives",
+     .flags = "--op subgraphs",
+     .kind = Kind::correct,
+     .install = add_interpreter<interpret_nodes, TENON_OP_MATMUL>},
     {.name = "graph_writes_past_an_output",
      .flags = "--op subgraphs --dtype float32",
      .message = "wrote outside its output 0",

@@ -29,11 +29,11 @@ class WatchedTask final : public detail::Task {
     for (const Tensor& operand : operands) {
       const Shape shape = operand.dim() == 0 ? Shape{1} : operand.sizes().vec();
       GuardedMemory& memory = memories.emplace_back(
-          device, MemoryRequest{.dtype = operand.dtype(),
-                                .elements = operand.numel(),
-                                .whole = device.has_shaped_buffers() ? std::optional(shape)
-                                                                     : std::nullopt,
-                                .pattern = static_cast<int>(guarded.size())});
+          device,
+          MemoryRequest{.dtype = operand.dtype(),
+                        .elements = operand.numel(),
+                        .whole = device.has_shaped_buffers() ? std::optional(shape) : std::nullopt,
+                        .pattern = static_cast<int>(guarded.size())});
       const Placement& placement = placements.emplace_back(
           Placement{operand.dtype(), operand.sizes().vec(), operand.strides().vec()});
       if (guarded.size() < input_count_) {

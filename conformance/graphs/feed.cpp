@@ -33,11 +33,10 @@ void Feed::add(const InputSpec& spec) {
   Random random(Random(seed_, "round", round_).bits(), "values", tensors_.size());
   HostArray memory(spec.dtype, layout == Layout::contiguous ? spec.shape : Shape{placement.end()});
   for (int64_t i = 0; i < memory.size(); ++i) {
-    memory.set(i, spec.step == 0
-                      ? random.uniform(spec.low, spec.high)
-                      : spec.step * static_cast<double>(
-                                        random.between(std::llround(spec.low / spec.step),
-                                                       std::llround(spec.high / spec.step))));
+    memory.set(i, spec.step == 0 ? random.uniform(spec.low, spec.high)
+                                 : spec.step * static_cast<double>(random.between(
+                                                   std::llround(spec.low / spec.step),
+                                                   std::llround(spec.high / spec.step))));
   }
   memories_.push_back(upload(default_device().state(), memory));
   tensors_.push_back(detail::make_tensor(detail::impl(memories_.back()).storage, spec.dtype,

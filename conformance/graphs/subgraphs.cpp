@@ -237,20 +237,22 @@ std::vector<Case> subgraph_cases(const BackendInfo& backend, uint64_t seed) {
       continue;
     }
     for (const Variation& variation : kSubgraphVariations) {
-      const bool applies = variation.dtypes == kOneDType ? is_first && is_floating_point(dtype)
-                                                         : detail::contains(variation.dtypes, dtype);
+      const bool applies = variation.dtypes == kOneDType
+                               ? is_first && is_floating_point(dtype)
+                               : detail::contains(variation.dtypes, dtype);
       for (int draw = 0; applies && draw < std::max(8 * variation.draws, 1); ++draw) {
         const std::string name = fmt::format("model.{}.{}.{}{}", kSubgraphs, dtype, variation.name,
                                              variation.draws > 0 ? std::to_string(draw) : "");
-        cases.push_back({.name = name,
-                         .seed = Random(seed, name).bits(),
-                         .tier = Tier::model,
-                         .subject = std::string(kSubgraphs),
-                         .dtype = dtype,
-                         .mode = variation.mode,
-                         .numerics = backend.device().numerics,
-                         .level = draw < std::max(variation.draws, 1) ? Level::standard : Level::full,
-                         .priority = 1});
+        cases.push_back(
+            {.name = name,
+             .seed = Random(seed, name).bits(),
+             .tier = Tier::model,
+             .subject = std::string(kSubgraphs),
+             .dtype = dtype,
+             .mode = variation.mode,
+             .numerics = backend.device().numerics,
+             .level = draw < std::max(variation.draws, 1) ? Level::standard : Level::full,
+             .priority = 1});
       }
     }
     is_first = false;

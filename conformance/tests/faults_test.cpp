@@ -80,8 +80,8 @@ TEST(Subgraphs, NothingClaimedIsNothingChecked) {
 }
 
 TEST(Subgraphs, PassWhereBuffersAreNotShaped) {
-  const Ran ran = shell(faulty("graph_is_interpreted") +
-                        " tenon conform --op subgraphs --dtype float64,int32");
+  const Ran ran =
+      shell(faulty("graph_is_interpreted") + " tenon conform --op subgraphs --dtype float64,int32");
   EXPECT_EQ(ran.status, 0) << ran;
   EXPECT_EQ(ran.skipped, 0);
 }

@@ -49,9 +49,9 @@ class Claimant {
     }
     std::vector<int32_t> given(shown.size(), TENON_CLAIM_NONE);
     if (shown.empty() ||
-        !agrees(table_.claim(device_.handle, &Description(source, shown, device_).abi(),
-                             given.data()),
-                "claim", "the graph")) {
+        !agrees(
+            table_.claim(device_.handle, &Description(source, shown, device_).abi(), given.data()),
+            "claim", "the graph")) {
       return answers;
     }
     for (size_t i = 0; i < shown.size(); ++i) {
@@ -94,7 +94,8 @@ class Claimant {
   /// False if the plugin has declined.
   bool agrees(TenonStatus status, std::string_view function, std::string_view what) const {
     if (status == TENON_DECLINED) {
-      notes_.push_back(fmt::format("{} declined {}: {}", device_.label, what, take_failure(status)));
+      notes_.push_back(
+          fmt::format("{} declined {}: {}", device_.label, what, take_failure(status)));
     } else if (status != TENON_OK) {
       throw_failure(status, fmt::format("{}: `{}` failed for {}", device_.label, function, what));
     }
@@ -134,8 +135,8 @@ bool break_up(Graph& graph, const std::vector<int32_t>& answers) {
 
 std::optional<TenonGraphTable> graph_table(const Plugin& plugin) {
   try {
-    const std::optional<TenonGraphTable> table =
-        read_extension<TenonGraphTable>(plugin, TENON_GRAPH_NAME, offsetof(TenonGraphTable, release));
+    const std::optional<TenonGraphTable> table = read_extension<TenonGraphTable>(
+        plugin, TENON_GRAPH_NAME, offsetof(TenonGraphTable, release));
     if (table && (table->claim == nullptr || table->compile == nullptr || table->run == nullptr)) {
       fail("its {} table lacks `{}`, which is required", TENON_GRAPH_NAME,
            table->claim == nullptr ? "claim" : (table->compile == nullptr ? "compile" : "run"));

@@ -45,8 +45,8 @@ class Executable final : public Task {
         }
       }
     }
-    launch_handle(device_, run_, handle_.get(), std::vector<TensorRef>(passed.begin(), passed.end()),
-                  input_count_, "a subgraph");
+    launch_handle(device_, run_, handle_.get(),
+                  std::vector<TensorRef>(passed.begin(), passed.end()), input_count_, "a subgraph");
     for (size_t i = input_count_; i < passed.size(); ++i) {
       if (!passed[i].is_same(operands[i])) {
         copy_into(operands[i], passed[i]);

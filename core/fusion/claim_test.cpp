@@ -99,7 +99,8 @@ std::string line_of(const TenonNode& node) {
         i < call.input_count ? call.inputs[i] : call.outputs[i - call.input_count];
     line += i == call.input_count ? " -> " : " ";
     if (node.values[i] < 0) {
-      line += tensor == nullptr ? "-" : fmt::format("={}", *static_cast<float*>(tenon_data(tensor)));
+      line +=
+          tensor == nullptr ? "-" : fmt::format("={}", *static_cast<float*>(tenon_data(tensor)));
       continue;
     }
     line += std::to_string(node.values[i]);
@@ -180,8 +181,8 @@ TEST_F(Claims, ShowsTheHeadersExampleAndReleasesItOnce) {
   };
   EXPECT_THAT(claim({x, w, b}, [&] { return relu(matmul(x, w.t()) + b); }),
               ElementsAre("subgraph[matmul add relu]"));
-  EXPECT_THAT(shown, ElementsAre(Lines{"3 in, 1 out", "matmul 0 1[1, 8] -> 4",
-                                       "add 4 2[0, 1] -> 5", "relu 5 -> 3"}));
+  EXPECT_THAT(shown, ElementsAre(Lines{"3 in, 1 out", "matmul 0 1[1, 8] -> 4", "add 4 2[0, 1] -> 5",
+                                       "relu 5 -> 3"}));
   EXPECT_EQ(compiled, shown);
   EXPECT_EQ(graph.buffers.size(), 4) << "the host plans no memory for the plugin's own values";
   EXPECT_EQ(released, 0);

@@ -24,7 +24,8 @@ uint64_t bytes_of(const TenonValue& value) {
 }
 
 float activated(uint32_t op, float x) {
-  constexpr float kRootOfTwoOverPi = std::numbers::sqrt2_v<float> * std::numbers::inv_sqrtpi_v<float>;
+  constexpr float kRootOfTwoOverPi =
+      std::numbers::sqrt2_v<float> * std::numbers::inv_sqrtpi_v<float>;
   const auto sigmoid = [](float u) { return 1 / (1 + std::exp(-u)); };
   switch (op) {
     case TENON_OP_RELU:
@@ -168,7 +169,8 @@ void Executable::execute(TenonDevice& device, std::span<Buffer* const> buffers) 
         if (step.inputs[i].value >= 0) {
           for_each_pair(local, step.inputs[i], fetch);
         } else if (local.rank > 0) {
-          std::memcpy(address(local.flat()), &step.inputs[i].scalar, sdk::element_size(local.dtype));
+          std::memcpy(address(local.flat()), &step.inputs[i].scalar,
+                      sdk::element_size(local.dtype));
         }
       }
       compute(device, *step.plan, launch);

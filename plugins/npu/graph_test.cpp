@@ -129,7 +129,9 @@ TEST_F(NpuGraph, AnInputMayBeAViewOfABufferOfAnotherShape) {
   compiled(ones({4, 6}, device));
   const Tensor on_host = drawn({{3, 24}})[0];
   const Tensor part = on_host[1].view({4, 6});
-  const auto run = [&] { expect_near(compiled(on_host.to(device)[1].view({4, 6})), exp(part) * part); };
+  const auto run = [&] {
+    expect_near(compiled(on_host.to(device)[1].view({4, 6})), exp(part) * part);
+  };
   EXPECT_EQ(change_of(counters.executables_compiled, run), 0);
 }
 

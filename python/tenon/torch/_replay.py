@@ -41,7 +41,7 @@ class _Captured:
         self._is_one = not isinstance(results, tuple | list)
         listed = _listed(results)
         self._others = [(i, x) for i, x in enumerate(listed) if not isinstance(x, torch.Tensor)]
-        weakref.finalize(self, _graphs.release, number).atexit = False
+        weakref.finalize(self, _graphs.release, number)
 
     def results(self, tensors: list[Any]) -> Any:
         for position, value in self._others:
@@ -145,7 +145,7 @@ def _hidden_effect(targets: set[object]) -> str:
         if target is torch.ops.higher_order.with_effects:
             return "one of its ops has a side effect, such as printing"
         if isinstance(target, torch._ops.OpOverload) and target.namespace not in ("aten", "prims"):
-            return f"it calls {target.name()}, which may do more than Tenon can see"
+            return f"it calls {target}, which may do more than Tenon can see"
     return ""
 
 
