@@ -6,6 +6,7 @@
 #include <deque>
 #include <span>
 #include <tenon/sdk/dtypes.hpp>
+#include <thread>
 
 #include "faults/runtime_parts.hpp"
 
@@ -159,6 +160,14 @@ void bind_to_first_stream() {
   };
 }
 
+/// As a driver whose context is current on one thread only.
+void bind_to_first_thread() {
+  broken_graphs().run = [](const TenonCall* call) -> TenonStatus {
+    static const std::thread::id first = std::this_thread::get_id();
+    return first == std::this_thread::get_id() ? good_graphs->run(call) : TENON_OK;
+  };
+}
+
 /// Every third run leaves the lowest bit of its last output's first element set otherwise.
 void vary_a_bit() {
   broken_graphs().run = [](const TenonCall* call) {
@@ -222,6 +231,8 @@ const Registration graph_faults = {
     graph_fault("graph_keeps_an_input", "GRAPH-4: with new values", keep_last_input),
     graph_fault("graph_binds_a_stream", "GRAPH-4: with several runs queued", bind_to_first_stream,
                 Kind::mistake, "--case model.subgraphs.float32.streams"),
+    graph_fault("graph_binds_a_thread", "GRAPH-4: on several threads", bind_to_first_thread,
+                Kind::mistake, "--case model.subgraphs.float32.threads"),
     graph_fault("graph_varies_a_bit", "gave other bits than the first", vary_a_bit, Kind::mistake,
                 "--case model.subgraphs.float32.same_bits"),
 

@@ -121,7 +121,8 @@ class RandomProgram {
       case 6:
         return where(arange(x.numel(), x.device()).view(x.sizes()).bitwise_and(2) == 0, x, -1.5);
       case 7:
-        return (x.to(kFloat64) + ones_like(x)).to(kFloat32);
+        return (x.to(x.device().supports(kFloat64) ? kFloat64 : kFloat32) + ones_like(x))
+            .to(kFloat32);
       case 8:
       case 9:
         return written(x);
@@ -173,7 +174,7 @@ int64_t check_program(uint32_t seed, bool with_grad) {
     expect_same(seen[1][i], seen[0][i], 1e-4);
     EXPECT_TRUE(i > 2 || seen[1][i].is_contiguous() == seen[0][i].is_contiguous());
   }
-  return count_in(f.explain(), "fused[");
+  return count_in(f.explain(), "fused[") + count_in(f.explain(), "subgraph[");
 }
 
 class RandomPrograms : public ::testing::TestWithParam<std::tuple<const char*, int, bool>> {};
@@ -195,6 +196,7 @@ TEST_P(RandomPrograms, AgreeWithEager) {
 INSTANTIATE_TEST_SUITE_P(, RandomPrograms,
                          ::testing::Values(std::tuple("sim", 200, true),
                                            std::tuple("cpu", 12, true),
+                                           std::tuple("npu", 60, true),
                                            std::tuple("reference", 60, false)),
                          [](const auto& test) { return std::get<0>(test.param); });
 

@@ -267,6 +267,21 @@ TEST_F(Claims, WhatIsDeclinedStaysAsItWasAndIsNoted) {
                                  label + " declined the graph: no compiler"));
 }
 
+TEST_F(Claims, NpuDeclinesWhatItsLocalMemoryCannotHold) {
+  const auto huge = [&] {
+    return graph.add_temporary(Device("npu").state(), kFloat32, {1 << 28}, {1});
+  };
+  graph.inputs = {huge()};
+  graph.buffers[0].role = Buffer::Role::input;
+  graph.outputs = {huge()};
+  graph.nodes = {
+      {.op = find_op(TENON_OP_EXP), .inputs = {graph.inputs[0]}, .outputs = graph.outputs}};
+  claim_subgraphs(graph, notes);
+  EXPECT_EQ(graph.nodes.at(0).task, nullptr);
+  EXPECT_THAT(notes, ElementsAre("npu:0 declined subgraph[exp]: it needs 2048 MiB of local memory, "
+                                 "and there are 1024"));
+}
+
 TEST_F(Claims, FailuresAndBadAnswersAreErrors) {
   const auto attempt = [&] { claim({x}, [&] { return exp(x); }); };
   table.compile = [](auto...) { return host_services.fail(TENON_OUT_OF_MEMORY, "full"); };

@@ -77,8 +77,8 @@ typedef struct TenonNode {
 
 typedef struct TenonGraph {
   uint32_t struct_size;
-  /* Which of TENON_KERNEL_NONDETERMINISTIC and TENON_KERNEL_REDUCED_PRECISION the program allows.
-   */
+  /* What the program allows of TENON_KERNEL_NONDETERMINISTIC and TENON_KERNEL_REDUCED_PRECISION,
+   * which mean here what they mean for a kernel. */
   uint32_t allowed;
   uint32_t node_count;
   uint32_t value_count;
