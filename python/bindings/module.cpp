@@ -2,6 +2,7 @@
 #include <nanobind/stl/filesystem.h>
 
 #include <tenon/error.hpp>
+#include <tenon/export.hpp>
 #include <vector>
 
 #include "bindings.hpp"
@@ -55,6 +56,8 @@ void raise_in_python(const std::exception_ptr& exception) noexcept {
               error);
   } catch (const ValueError& error) {
     set_error("InvalidArgumentError", error);
+  } catch (const ExportError& error) {
+    set_error("ExportError", error);
   } catch (const LinAlgError& error) {
     set_error("LinAlgError", error);
   } catch (const IndexError& error) {

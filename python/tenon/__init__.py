@@ -52,11 +52,13 @@ _SUBMODULES = {
     "amp",
     "autograd",
     "compiler",
+    "export",
     "fft",
     "func",
     "io",
     "linalg",
     "nn",
+    "onnx",
     "ops",
     "optim",
     "overrides",
@@ -72,11 +74,13 @@ if TYPE_CHECKING:
     from tenon import amp as amp
     from tenon import autograd as autograd
     from tenon import compiler as compiler
+    from tenon import export as export
     from tenon import fft as fft
     from tenon import func as func
     from tenon import io as io
     from tenon import linalg as linalg
     from tenon import nn as nn
+    from tenon import onnx as onnx
     from tenon import ops as ops
     from tenon import optim as optim
     from tenon import overrides as overrides

@@ -23,6 +23,12 @@ class LinAlgError(RuntimeError):
     __module__ = "tenon.linalg"
 
 
+class ExportError(RuntimeError):
+    """A function that cannot be a program, or a program that ONNX cannot hold."""
+
+    __module__ = "tenon.export"
+
+
 class OutOfRangeError(IndexError, RuntimeError):
     """A dimension or an index value that is out of range."""
 

@@ -12,6 +12,7 @@
 #include <tenon/device.hpp>
 #include <tenon/dlpack.hpp>
 #include <tenon/error.hpp>
+#include <tenon/export.hpp>
 #include <tenon/fallback.hpp>
 #include <tenon/func.hpp>
 #include <tenon/functional_call.hpp>
