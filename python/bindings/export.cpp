@@ -24,13 +24,15 @@ ExportedProgram export_function(const nb::callable& function, const std::vector<
   for (const auto& [input, axis, name, min, max, scale, offset] : dynamic) {
     options.dynamic_sizes.push_back({input, axis, {name, min, max}, scale, offset});
   }
+  int64_t runs = 0;
   const auto call = [&](TensorList inputs) {
+    ++runs;
     const nb::gil_scoped_acquire gil;
     try {
       return nb::cast<std::vector<Tensor>>(function(std::vector(inputs.begin(), inputs.end())));
     } catch (const nb::python_error& error) {
       // Core tries other values for inputs whose own are bad indices at smaller sizes.
-      if (error.matches(PyExc_IndexError)) {
+      if (runs > 1 && error.matches(PyExc_IndexError)) {
         throw IndexError(nb::str(error.value()).c_str());
       }
       throw;
