@@ -79,11 +79,12 @@ class Generalization {
       if (!is_confirmed_elsewhere()) {
         continue;
       }
-      if (walked_ > period) {
+      // It takes two steps of a quotient to tell its divisor.
+      if (walked_ > 2 * period) {
         confirm_the_ends();
         return std::move(solved_);
       }
-      walk(std::min(2 * walked_, period + 1));
+      walk(std::min(2 * walked_, 2 * period + 1));
     }
     fail<ExportError>("export: each further size refutes the formulas found for its numbers so far");
   }
@@ -340,7 +341,7 @@ class Generalization {
     std::vector<Tensor> made;
     try {
       const ProgramState program(solved_.blueprint, solved_.tensors, device_);
-      made = program.run(probes_.inputs_at(sizes));
+      made = program.run_unfused(probes_.inputs_at(sizes));
       device_.synchronize();
     } catch (const Error& error) {
       refuse_branch(base_, sizes, fmt::format(", where the usual steps fail ({})", error.what()));

@@ -157,6 +157,13 @@ size_t ProgramState::cached_plans() const {
   return plans_.size();
 }
 
+Graph ProgramState::graph_for(const DimSizes& sizes) const {
+  Graph graph = instantiate(blueprint, sizes);
+  place_on(graph, device.state());
+  clean_up(graph);
+  return graph;
+}
+
 std::shared_ptr<const Plan> ProgramState::plan_for(const DimSizes& sizes) const {
   const auto find = [&] {
     return std::ranges::find_if(plans_, [&](const auto& entry) { return entry.first == sizes; });
@@ -164,11 +171,8 @@ std::shared_ptr<const Plan> ProgramState::plan_for(const DimSizes& sizes) const 
   std::unique_lock lock(mutex_);
   if (find() == plans_.end()) {
     lock.unlock();
-    Graph graph = instantiate(blueprint, sizes);
-    place_on(graph, device.state());
-    clean_up(graph);
     std::vector<std::string> declined;
-    auto plan = std::make_shared<const Plan>(optimize(std::move(graph), declined));
+    auto plan = std::make_shared<const Plan>(optimize(graph_for(sizes), declined));
     lock.lock();
     if (find() == plans_.end()) {
       plans_.emplace_front(sizes, std::move(plan));
@@ -185,7 +189,14 @@ std::vector<Tensor> ProgramState::run(TensorList inputs) const {
   if (const std::string_view obstacle = Capture::obstacle(); !obstacle.empty()) {
     fail("the program cannot run: {}", obstacle);
   }
-  const DimSizes sizes = sizes_of(blueprint, inputs);
+  return run_by(*plan_for(sizes_of(blueprint, inputs)), inputs);
+}
+
+std::vector<Tensor> ProgramState::run_unfused(TensorList inputs) const {
+  return run_by(Plan(graph_for(sizes_of(blueprint, inputs))), inputs);
+}
+
+std::vector<Tensor> ProgramState::run_by(const Plan& plan, TensorList inputs) const {
   const WithoutLayers below_all;
   std::vector<Tensor> operands;
   for (const Tensor& input : inputs) {
@@ -193,10 +204,9 @@ std::vector<Tensor> ProgramState::run(TensorList inputs) const {
     operands.push_back(input.to(device).contiguous());
   }
   operands.insert(operands.end(), held_.begin(), held_.end());
-  const std::shared_ptr<const Plan> plan = plan_for(sizes);
-  std::vector<Tensor> results = plan->run(operands);
+  std::vector<Tensor> results = plan.run(operands);
   for (size_t i = 0; i < results.size(); ++i) {
-    const Graph& graph = plan->graph();
+    const Graph& graph = plan.graph();
     if (graph.buffers[graph.outputs[i].buffer].role != Buffer::Role::temporary) {
       results[i] = results[i].clone();
     }

@@ -17,6 +17,8 @@ struct ProgramState {
   ProgramState(Blueprint made, StoredTensors stored, Device target);
 
   std::vector<Tensor> run(TensorList inputs) const;
+  /// For a single run, which is not worth compiling.
+  std::vector<Tensor> run_unfused(TensorList inputs) const;
   size_t cached_plans() const;
 
   const Blueprint blueprint;
@@ -24,7 +26,9 @@ struct ProgramState {
   const Device device;
 
  private:
+  Graph graph_for(const DimSizes& sizes) const;
   std::shared_ptr<const Plan> plan_for(const DimSizes& sizes) const;
+  std::vector<Tensor> run_by(const Plan& plan, TensorList inputs) const;
 
   /// What a plan takes after the caller's inputs.
   std::vector<Tensor> held_;

@@ -14,7 +14,7 @@ using Column = Solver::Column;
 
 constexpr int64_t kLargestDivisor = 512;
 /// Values below this can be multiplied by a divisor, and added, without overflow.
-constexpr int64_t kComfortable = int64_t{1} << 50;
+constexpr int64_t kComfortable = int64_t{1} << 48;
 /// How many of the earliest knowns the search for sums with a product tries.
 constexpr size_t kMostKnownsInTriples = 24;
 
@@ -181,6 +181,31 @@ std::optional<Term> Solver::combination(const std::vector<Product>& basis, const
   return scaled(common, knowns_[remember(sum)].term);
 }
 
+std::optional<Solver::Known> Solver::quotient_for(const Column& quotients) {
+  const auto [low, high] = std::ranges::minmax_element(quotients);
+  for (int64_t divisor = 2; divisor <= kLargestDivisor; ++divisor) {
+    for (const Known& dividend : knowns_) {
+      const int64_t period = divisor * dividend.period;
+      if (period > kLargestDivisor || !is_comfortable(dividend.values)) {
+        continue;
+      }
+      const int64_t run =
+          dividend.values[high - quotients.begin()] - dividend.values[low - quotients.begin()];
+      const int64_t slope = run > 0 && divisor <= 16 ? (*high - *low) * divisor / run : 0;
+      for (const int64_t multiple : {int64_t{1}, slope, slope + 1}) {
+        const auto addend = multiple > 0 && multiple <= 1 << 12
+                                ? addend_for(quotients, dividend.values, multiple, divisor)
+                                : std::nullopt;
+        if (addend) {
+          const Term shifted = plus(scaled(multiple, dividend.term), *addend);
+          return Known{make(Operation::floor_divide, shifted, {divisor}), quotients, period};
+        }
+      }
+    }
+  }
+  return {};
+}
+
 std::optional<Term> Solver::floor_division(const Column& values) {
   if (!is_comfortable(values)) {
     return {};
@@ -189,33 +214,39 @@ std::optional<Term> Solver::floor_division(const Column& values) {
   for (const int64_t value : values) {
     step = std::gcd(step, value - values[0]);
   }
+  if (step == 0) {
+    return {};
+  }
   for (const int64_t factor : {int64_t{1}, int64_t{-1}, step, -step}) {
     const int64_t rest = values[0] % factor;
     Column quotients = values;
     for (int64_t& value : quotients) {
       value = (value - rest) / factor;
     }
-    for (int64_t divisor = 2; divisor <= kLargestDivisor; ++divisor) {
-      for (const Known& dividend : knowns_) {
-        for (int64_t multiple = 1; multiple < (divisor <= 10 ? divisor : 2); ++multiple) {
-          const bool may_fit =
-              divisor * dividend.period <= kLargestDivisor && is_comfortable(dividend.values);
-          const auto addend =
-              may_fit ? addend_for(quotients, dividend.values, multiple, divisor) : std::nullopt;
-          if (addend) {
-            const Term shifted = plus(scaled(multiple, dividend.term), *addend);
-            const Known made{make(Operation::floor_divide, shifted, {divisor}), quotients,
-                             divisor * dividend.period};
-            period_ = std::max(period_, made.period);
-            remember(made);
-            const Term whole = plus(scaled(factor, made.term), rest);
-            if (rest != 0) {
-              remember({whole, values, made.period});
-            }
-            return whole;
-          }
-        }
+    if (const auto quotient = quotient_for(quotients)) {
+      period_ = std::max(period_, quotient->period);
+      remember(*quotient);
+      const Term whole = plus(scaled(factor, quotient->term), rest);
+      if (rest != 0) {
+        remember({whole, values, quotient->period});
       }
+      return whole;
+    }
+  }
+  return {};
+}
+
+std::optional<Term> Solver::multiple_of_a_quotient(const Column& values) {
+  for (size_t k = 0; k < knowns_.size(); ++k) {
+    Column rest;
+    for (size_t i = 0; i < probe_count_; ++i) {
+      const int64_t factor = knowns_[k].values[i];
+      if (factor > 0 && values[i] % factor == 0) {
+        rest.push_back(values[i] / factor);
+      }
+    }
+    if (const auto term = rest.size() == probe_count_ ? floor_division(rest) : std::nullopt) {
+      return make(Operation::multiply, knowns_[k].term, *term);
     }
   }
   return {};
@@ -269,6 +300,7 @@ std::optional<Term> Solver::search(const Column& values) {
   try_pairs(count, [](size_t i, size_t j) { return Basis{{}, {i, j}}; });
   try_pairs(count, [](size_t i, size_t j) { return Basis{{}, {i}, {j}}; });
   found = found ? found : polynomial(values);
+  found = found ? found : multiple_of_a_quotient(values);
   const size_t few = std::min(count, kMostKnownsInTriples);
   for (size_t k = 0; k < few; ++k) {
     try_pairs(few, [&](size_t i, size_t j) { return Basis{{}, {k}, {i, j}}; });

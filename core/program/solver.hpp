@@ -22,7 +22,7 @@ class Solver {
   std::optional<Term> real(const std::vector<double>& values, DType dtype);
 
   const std::vector<Expression>& expressions() const { return expressions_; }
-  /// How many consecutive sizes show all that the floor divisions so far do.
+  /// After how many consecutive sizes the floor divisions so far repeat themselves.
   int64_t period() const { return period_; }
 
  private:
@@ -41,7 +41,9 @@ class Solver {
   std::optional<Column> values_of(const Product& product) const;
   Known known_for(const Product& product);
   std::optional<Term> combination(const std::vector<Product>& basis, const Column& values);
+  std::optional<Known> quotient_for(const Column& quotients);
   std::optional<Term> floor_division(const Column& values);
+  std::optional<Term> multiple_of_a_quotient(const Column& values);
   std::optional<Term> polynomial(const Column& values);
   std::optional<Term> search(const Column& values);
 
