@@ -13,7 +13,8 @@ namespace {
 namespace fs = std::filesystem;
 
 /// Of x [n, 2], for n from 1 to 50: with the parameters weight = [[1, 2], [3, 4]] and bias =
-/// [1, -20] and h = relu(linear(x, weight, bias)), cat([h, x], 1).mean(0) and h[:, 0] * (2 + 1j).
+/// [1, -20] and h = relu(linear(x, weight, bias)), it gives cat([h, x], 1).mean(0) and
+/// h[::2, 0] / sqrt(2 * n) * (2 + 1j).
 const fs::path kVersion1 = TENON_SOURCE_DIR "/core/program/version_1.tenon";
 
 std::string bytes_of(const fs::path& path) {
@@ -80,7 +81,7 @@ class ProgramFile : public ::testing::Test {
 void expect_version_1_results(const ExportedProgram& program) {
   const std::vector<Tensor> results = program.run({tensor({1.0, 0.0, 4.0, 3.0}).view({2, 2})});
   EXPECT_EQ(values(results[0]), (Values{6.5, 2, 2.5, 1.5}));
-  EXPECT_EQ(values(view_as_real(results[1])), (Values{4, 2, 22, 11}));
+  EXPECT_EQ(values(view_as_real(results[1])), (Values{2, 1}));
   EXPECT_EQ(program.named_parameters()[1].first, "bias");
 }
 
@@ -127,7 +128,47 @@ TEST_F(ProgramFile, WithAnyByteChangedOrCutOffIsRefused) {
 
 TEST_F(ProgramFile, ThatIsInconsistentIsRefusedWithTheCause) {
   const std::vector<std::array<std::string, 3>> damages = {
-      DAMAGES
+      {R"("relu")", R"("frobnicate")", R"(calls[1] is of the op "frobnicate")"},
+      {R"("relu","float32")", R"("relu","bool")", "call 1 (relu): it does not take bool"},
+      {R"("relu","float32")", R"("relu","float64")", "x cannot be float32 in a call of float64"},
+      {R"("relu","float32")", R"("relu","qint8")", "where a dtype belongs"},
+      {R"("relu")", R"("add")", "where a list of 2 belongs"},
+      {R"([2,"float32",[2],[1],0]])", "null]", "bias is missing"},
+      {R"([2,"float32",[2],[1],0]])", "1]", "bias cannot be the number 1"},
+      {R"([2,"float32",[2],[1],0]])", R"([2,"float32",[1],[1],0]])", "a bias of the shape [1]"},
+      {R"([2,"float32",[2],[1],0]])", R"([99,"float32",[2],[1],0]])", "a buffer's number"},
+      {R"([2,"float32",[2],[1],0]])", R"([2,"float32",[2],[1],1]])", "reaches outside buffer 2"},
+      {R"([2,"float32",[2],[1],0]])", R"([2,"float32",[2],[-1],0]])", "reaches outside buffer 2"},
+      {R"([2,"float32",[2],[1],0]])", R"([2,"float32",[5],[4611686018427387904],0]])",
+       "reaches outside buffer 2"},
+      {R"([2,"float32",[2],[1],0]])", R"([2,"float32",[2],["1.0"],0]])", "where an integer belongs"},
+      {R"([2,"float32",[2],[1],0]])", R"([2,"float64",[1],[1],0]])", "as the wider float64"},
+      {R"([2,"float32",[2],[1],0]])", R"([7,"float32",[2],[1],0]])", "nothing has written"},
+      {"[4,1],2]", "[4,1],1]", "call 4 (reduce): it reads memory of buffer 5 that nothing"},
+      {"[4,1],2]", "[4,0],2]", "out overlaps itself"},
+      {R"([[4,"float32",["$0",2],[2,1],0]],"")", R"([[3,"float32",["$0",2],[1,"$0"],0]],"")",
+       "out overlaps x, at n = 50"},
+      {R"([[4,"float32",["$0",2],[2,1],0]],"")", R"([[0,"float32",["$0",2],[2,1],0]],"")",
+       "writes to buffer 0, which is an input"},
+      {"[0,0],[[6", "[2,0],[[6", "call 4 (reduce)"},
+      {"[0,0],[[6", "[1,0],[[6", "out has the shape [1, 4], and the op gives [1, 1]"},
+      {"[0,0],[[6", "[0,9],[[6", "no combiner 9"},
+      {"[0,0],[[6", "[[0],0],[[6", "attribute dim must be of the type int"},
+      {R"(["float32",[4],""])", R"(["float32",[-4],""])", "a negative size"},
+      {R"(["float32",[4],""])", R"(["float32",[4294967296,4294967296],""])", "too large"},
+      {R"(["float32",[2],"bias"])", R"(["float32",[3],"bias"])", "and buffer 2 is not"},
+      {R"(["float32",[2],"bias"])", R"(["float32",[2],"other"])", "which is missing"},
+      {R"(["float32",["$0",2])", R"(["float32",["$2",2])", "not scale * dim + offset"},
+      {R"(["add","$0",1])", R"(["add","$1",1])", "an earlier variable"},
+      {R"(["add","$0",1])", R"(["add","$0",9223372036854775807])", "a formula overflows"},
+      {R"(["floordiv","$1",2])", R"(["floordiv","$1",0])", "divides by 0"},
+      {R"(["n",1,50])", R"(["n",0,50])", "the dim n goes from 0 to 50"},
+      {R"("output.1")", R"("output.0")", "two of its outputs"},
+      {R"(["bias",[2,)", R"(["bias",[3,)", "no fixed view of a stored tensor"},
+      {R"("tensors":[)", R"("tensors":[["more",1],)", "a checksum for \"more\""},
+      {R"("dims")", R"("more":1,"dims")", "an unknown field"},
+      {R"("dims":)", R"("dims":)" + std::string(100000, '['), "nested too deeply"},
+      {R"("dims":)", R"("dims")", "not valid JSON"},
   };
   for (const auto& [old_text, new_text, cause] : damages) {
     EXPECT_THAT(loading_with(old_text, new_text), throws<io::FormatError>(cause)) << new_text;

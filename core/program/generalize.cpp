@@ -31,7 +31,7 @@ bool is_what_was_seen(Scalar made, Scalar seen, DType dtype) {
   if (!seen.is_floating_point()) {
     return is_same_number(made, seen);
   }
-  const double slack = dtype == kFloat64 ? 0x1p-50 : (dtype == kFloat32 ? 0x1p-23 : 0);
+  const double slack = slack_of_reals(dtype);
   return is_same_number(made, seen) ||
          std::abs(rounded_to(made, dtype).real() - seen.real()) <= slack * std::abs(seen.real());
 }
@@ -140,7 +140,7 @@ class Generalization {
       const DimSizes first = base_;
       while (!are_alike(base_, with(base_, d, far))) {
         size = std::max(size + 1, std::min(size + size / 2, (size + far) / 2));
-        if (size >= far || (far - size < 2 && size > first[d] + 2)) {
+        if (size >= far) {
           refuse_branch(first, with(first, d, far));
         }
       }
@@ -351,13 +351,15 @@ class Generalization {
     }
   }
 
-  /// Also settles each run so far that was unlike the base.
+  /// Also runs the sizes below the base, and settles each run so far that was unlike it.
   void confirm_the_ends() {
     DimSizes lowest;
     for (size_t d = 0; d < dims_.size(); ++d) {
       lowest.push_back(dims_[d].min);
-      probes_.at(with(base_, d, dims_[d].min));
-      probes_.at(with(base_, d, dims_[d].min + 1));
+      const int64_t step = 1 + (base_[d] - dims_[d].min) / 64;
+      for (int64_t size = dims_[d].min; size < base_[d]; size += step) {
+        probes_.at(with(base_, d, size));
+      }
       probes_.at(with(base_, d, dims_[d].max));
     }
     probes_.at(lowest);

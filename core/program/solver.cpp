@@ -22,8 +22,8 @@ bool is_comfortable(const Column& values) {
   return std::ranges::all_of(values, [](int64_t v) { return v > -kComfortable && v < kComfortable; });
 }
 
-/// The b for which `quotients` is floor((multiple * dividends + b) / divisor), if there is one.
-std::optional<int64_t> addend_for(const Column& quotients, const Column& dividends,
+/// The range of the b for which `quotients` is floor((multiple * dividends + b) / divisor).
+std::optional<Reach> addend_for(const Column& quotients, const Column& dividends,
                                   int64_t multiple, int64_t divisor) {
   int64_t low = INT64_MIN;
   int64_t high = INT64_MAX;
@@ -32,32 +32,41 @@ std::optional<int64_t> addend_for(const Column& quotients, const Column& dividen
     low = std::max(low, least);
     high = std::min(high, least + divisor - 1);
   }
-  return low <= high ? std::optional(low) : std::nullopt;
+  return low <= high ? std::optional(Reach{low, high}) : std::nullopt;
 }
 
-/// The shortest decimal c for which `values` are c * `factors`, but for the rounding to `dtype`.
-std::optional<double> factor_for(const std::vector<double>& values,
-                                 const std::vector<double>& factors, DType dtype) {
-  const double slack = dtype == kFloat64 ? 0x1p-50 : (dtype == kFloat32 ? 0x1p-23 : 0);
-  const auto fits = [&](double c, double tolerance) {
+struct RealForm {
+  double outer = 1;
+  /// Not 0 for outer * sqrt(inner * ratio). Otherwise it is outer * ratio.
+  double inner = 0;
+};
+
+/// The form with the shortest decimal that gives `values`, but for their rounding to `dtype`.
+std::optional<RealForm> form_for(const std::vector<double>& values,
+                                 const std::vector<double>& ratios, DType dtype) {
+  const auto fits = [&](RealForm form, double tolerance) {
     for (size_t i = 0; i < values.size(); ++i) {
-      const double made = rounded_to(c * factors[i], dtype).real();
-      if (!(std::abs(made - values[i]) <= tolerance * std::abs(values[i]))) {
+      const double made = form.inner != 0 ? std::sqrt(form.inner * ratios[i]) : ratios[i];
+      const double error = rounded_to(form.outer * made, dtype).real() - values[i];
+      if (!(std::abs(error) <= tolerance * std::abs(values[i]))) {
         return false;
       }
     }
     return true;
   };
-  const double first = values[0] / factors[0];
-  if (!fits(first, 0.02)) {
-    return {};
-  }
-  for (int digits = 1; digits <= 17; ++digits) {
-    const std::string text = fmt::format("{:.{}g}", first, digits);
-    double c = 0;
-    std::from_chars(text.data(), text.data() + text.size(), c);
-    if (fits(c, slack)) {
+  const double plain = values[0] / ratios[0];
+  const double rooted = values[0] / std::sqrt(ratios[0]);
+  for (int digits = 1; digits <= 17 && (fits({plain}, 0.02) || fits({rooted, 1}, 0.02)); ++digits) {
+    const auto shortened = [&](double c) {
+      const std::string text = fmt::format("{:.{}g}", c, digits);
+      std::from_chars(text.data(), text.data() + text.size(), c);
       return c;
+    };
+    for (const RealForm form : {RealForm{shortened(plain)}, RealForm{shortened(rooted), 1},
+                                RealForm{std::copysign(1, rooted), shortened(rooted * rooted)}}) {
+      if (fits(form, slack_of_reals(dtype))) {
+        return form;
+      }
     }
   }
   return {};
@@ -197,7 +206,10 @@ std::optional<Solver::Known> Solver::quotient_for(const Column& quotients) {
                                 ? addend_for(quotients, dividend.values, multiple, divisor)
                                 : std::nullopt;
         if (addend) {
-          const Term shifted = plus(scaled(multiple, dividend.term), *addend);
+          // Probes in several dims meet the remainders by chance, and may have missed some.
+          const bool is_open = addend->extent() > std::gcd(multiple, divisor);
+          period_ = std::max(period_, is_open ? std::min(8 * period, kLargestDivisor) : period);
+          const Term shifted = plus(scaled(multiple, dividend.term), addend->low);
           return Known{make(Operation::floor_divide, shifted, {divisor}), quotients, period};
         }
       }
@@ -224,7 +236,6 @@ std::optional<Term> Solver::floor_division(const Column& values) {
       value = (value - rest) / factor;
     }
     if (const auto quotient = quotient_for(quotients)) {
-      period_ = std::max(period_, quotient->period);
       remember(*quotient);
       const Term whole = plus(scaled(factor, quotient->term), rest);
       if (rest != 0) {
@@ -355,20 +366,21 @@ std::optional<Term> Solver::real(const std::vector<double>& values, DType dtype)
   const auto term_of = [&](const Part& part) {
     return part.product.empty() ? Term{1} : plus(known_for(part.product).term, part.addend);
   };
-  std::vector<double> factors(probe_count_);
+  const auto times = [&](double c, const Term& term) {
+    return c == 1 ? term : make(Operation::multiply, {c}, term);
+  };
+  std::vector<double> ratios(probe_count_);
   for (const Part& above : parts) {
     for (const Part& below : parts) {
-      for (const bool is_root : {false, true}) {
-        for (size_t i = 0; i < probe_count_; ++i) {
-          const double ratio = static_cast<double>(above.values[i]) / below.values[i];
-          factors[i] = is_root ? std::sqrt(ratio) : ratio;
-        }
-        if (const auto c = factor_for(values, factors, dtype)) {
-          const Term numerator = term_of(above);
-          Term term = make(Operation::divide, numerator, term_of(below));
-          term = is_root ? make(Operation::square_root, term) : term;
-          return *c == 1 ? term : make(Operation::multiply, {*c}, term);
-        }
+      for (size_t i = 0; i < probe_count_; ++i) {
+        ratios[i] = static_cast<double>(above.values[i]) / below.values[i];
+      }
+      if (const auto form = form_for(values, ratios, dtype)) {
+        const Term numerator = term_of(above);
+        const Term ratio = make(Operation::divide, numerator, term_of(below));
+        return times(form->outer, form->inner == 0
+                                      ? ratio
+                                      : make(Operation::square_root, times(form->inner, ratio)));
       }
     }
   }

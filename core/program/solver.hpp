@@ -5,6 +5,11 @@
 
 namespace tenon::detail {
 
+/// By what share a real number that was rounded to `dtype` may differ from its formula's value.
+inline double slack_of_reals(DType dtype) {
+  return dtype == kFloat64 ? 0x1p-50 : (dtype == kFloat32 ? 0x1p-23 : 0);
+}
+
 /// It builds on the formulas that it has found so far, and prefers short ones. So it does best
 /// when it is asked for sizes before it is asked for their products.
 class Solver {
@@ -22,7 +27,8 @@ class Solver {
   std::optional<Term> real(const std::vector<double>& values, DType dtype);
 
   const std::vector<Expression>& expressions() const { return expressions_; }
-  /// After how many consecutive sizes the floor divisions so far repeat themselves.
+  /// After how many consecutive sizes the floor divisions so far repeat themselves, or more
+  /// if the probes leave one of them open.
   int64_t period() const { return period_; }
 
  private:

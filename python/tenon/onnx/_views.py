@@ -116,6 +116,24 @@ def within(inner: Layout, outer: Layout) -> Layout | None:
     return Layout(tuple(axes), offset)
 
 
+def _as_slice(array: Value, layout: Layout) -> Value | None:
+    """If each of the layout's axes runs along another of the array's."""
+    units = dense_strides(array.shape)
+    parts: dict[int, tuple[Size, Size, Size]] = {
+        d: (start, 1, 1) for d, start in enumerate(digits(layout.offset, units)[0])
+    }
+    free = iter([d for d, size in enumerate(array.shape) if size != 1])
+    for size, stride in layout.axes:
+        d = next((d for d in free if at_most(units[d], stride)), None)
+        if d is None or stride % units[d] != 0:
+            return None
+        start, step = parts[d][0], stride // units[d]
+        if not at_most(start + (size - 1) * step + 1, array.shape[d]):
+            return None
+        parts[d] = (start, size, step)
+    return sliced(array, parts)
+
+
 def _by_slicing(array: Value, layout: Layout) -> Value | None:
     """Splits the array into one axis for each of the layout's, if that gives each its own."""
     shape: list[Size] = []
@@ -149,7 +167,7 @@ def elements(array: Value, layout: Layout) -> Value:
     merged, length = layout.merged(), product(array.shape)
     if merged.axes == (Axis(length, 1),):
         return array
-    found = _by_slicing(array, layout) or _by_slicing(array, merged)
+    found = _as_slice(array, layout) or _by_slicing(array, layout) or _by_slicing(array, merged)
     span = product(merged.axes[0]) if merged.axes else 1
     if found is None and at_most(merged.offset + span, length):
         rows = sliced(reshape(array, [length]), {0: (merged.offset, span, 1)})
