@@ -5,9 +5,9 @@ import types
 import weakref
 from typing import Any
 
-from tenon import _C, Tensor, _types
+from tenon import _C, Tensor
 from tenon.compiler._contents import Contents
-from tenon.compiler._guards import Step
+from tenon.compiler._guards import TENSOR_FACTS, Step
 from tenon.compiler._kinds import (
     ABSENT,
     NATIVE_FUNCTIONS,
@@ -24,7 +24,7 @@ from tenon.compiler._shadows import RETURNED, UNKNOWN, Holder, any_of, is_known,
 
 # Their members are taken to stay as they are, as most tensors are not known to the tracer.
 _UNGUARDED = (Tensor, _C.TensorBase)
-_COMMON = frozenset(n for cls in (Tensor, _types.Size, str, list, dict, float) for n in dir(cls))
+_COMMON = frozenset(dir(Tensor))
 
 
 class Attributes:
@@ -59,6 +59,8 @@ class Attributes:
         return ABSENT
 
     def read(self, shadow: Any, name: str) -> Any:
+        if name in TENSOR_FACTS:
+            self.guards.tensor_facts.add(name)
         if is_known(shadow):
             found = self._read(shadow, name)
             return UNKNOWN if found is ABSENT else found
@@ -130,14 +132,15 @@ class Attributes:
         if has_python_method(member, "__get__"):
             return RETURNED
         if kind in (staticmethod, classmethod):
-            function = self.callable_in(member.__func__)
+            function = self.contents.function(member.__func__)
             return function if kind is staticmethod else types.MethodType(function, cls)
         if kind is types.ClassMethodDescriptorType:
             return member.__get__(None, cls)
         if value is ABSENT:
             return member
         if is_a(member, property):
-            if type(self.callable_in(member.fget)) is types.FunctionType:
+            if type(member.fget) is types.FunctionType:
+                self.contents.function(member.fget)
                 return RETURNED
             if not is_a(value, Tensor):
                 raise Refusal(f"it reads the native property {cls.__name__}.{name}")
@@ -150,12 +153,6 @@ class Attributes:
             return member.__get__(value, cls)
         return self._stored(value, name)
 
-    def callable_in(self, function: Any) -> Any:
-        """A function that a descriptor holds for good."""
-        if type(function) is types.FunctionType:
-            self.contents.function(function)
-        return function
-
     def _stored(self, value: Any, name: str) -> Any:
         """A slot, or what a native class computes."""
         if name == "__class__":
@@ -164,8 +161,8 @@ class Attributes:
             return self.table(value)
         if has_python_method(value, "__getattribute__"):
             raise Refusal(f"it reads a slot of a {type(value).__name__} past __getattribute__")
-        if self.kind(value) is Kind.FOREIGN or (is_a(value, type) and name.startswith("__")):
-            self.contents.escape(*([] if is_a(value, type) else [value]))
+        if self.kind(value) is Kind.FOREIGN:
+            self.contents.escape(value)
             return _C._follow(Step.ATTRIBUTE, value, name)
         return self.contents.field(value, name)
 
@@ -190,9 +187,11 @@ class Attributes:
             if (table := self.table(value)) is not ABSENT:
                 self.contents.store(table, name, *new)
         elif is_a(member, property):
-            setter = self.callable_in(member.fset if new else member.fdel)
-            if type(setter) is not types.FunctionType:
-                self.contents.escape(value, *new)
-        elif is_native(type(member)) and self.guards.paths(value):
+            setter = member.fset if new else member.fdel
+            if type(setter) is types.FunctionType:
+                self.contents.function(setter)
+            elif not is_a(value, Tensor):
+                raise Refusal(f"it assigns to the native property {type(value).__name__}.{name}")
+        elif is_native(type(member)):
             self.guards.before_write(value)
             self.contents.overwrite(self.contents.field(value, name))

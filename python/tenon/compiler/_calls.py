@@ -4,7 +4,7 @@ may read all of its arguments, or is refused."""
 import functools
 import threading
 import types
-from typing import Any
+from typing import Any, cast
 
 from tenon import _C
 from tenon.compiler import _purity
@@ -24,10 +24,11 @@ from tenon.compiler._kinds import (
     is_value,
     name_of,
 )
-from tenon.compiler._natives import NO_MODEL, TAKE_KEYWORDS, Natives
-from tenon.compiler._shadows import RETURNED, UNKNOWN, Holder, holding
+from tenon.compiler._natives import NO_MODEL, TAKE_KEYWORDS, Natives, check_format
+from tenon.compiler._shadows import UNKNOWN, ReturnedBy, holding
 
 GENERATOR, _ASYNCHRONOUS = 0x20, 0x80 | 0x200
+_READING_METHODS = ("index", "count", "copy", "__eq__", "__ne__", "__repr__")
 
 
 class Arguments:
@@ -53,7 +54,8 @@ class CacheLookup:
     """The result of calling a functools.cache, which is known once that has not missed."""
 
     def __init__(self, call: "functools.partial[Any]") -> None:
-        self.call = call
+        self.call, self.cache = call, cast(Any, call.func)
+        self.misses = self.cache.cache_info().misses
 
 
 class Calls:
@@ -70,7 +72,8 @@ class Calls:
             code = callee.__code__
             if code.co_flags & _ASYNCHRONOUS:
                 raise Refusal(f"it calls {name_of(callee)}, which is asynchronous")
-            return Holder(self.contents.yields(code)) if code.co_flags & GENERATOR else RETURNED
+            is_generator = code.co_flags & GENERATOR
+            return self.contents.new_generator(code) if is_generator else ReturnedBy(code)
         if type(callee) is CACHED:
             return self._look_up(callee, args)
         if is_a(callee, type) and not is_native(callee):
@@ -89,8 +92,10 @@ class Calls:
                 owner = field(callee, "__self__")
                 args.positional.insert(0, owner)
                 return self._unbound(callee, owner, field(callee, "__name__"))
-            elif issubclass(cls, (OVERRIDABLE, _C._Dispatcher, staticmethod)):
-                callee = callee.__wrapped__
+            elif issubclass(cls, _C._Dispatcher):
+                callee = field(callee, "__wrapped__")
+            elif cls in (OVERRIDABLE, staticmethod):
+                callee = self.contents.function(callee.__wrapped__)
             elif has_python_method(callee, "__call__"):
                 args.positional.insert(0, callee)
                 callee = self.attributes.of_class(cls, "__call__")
@@ -115,8 +120,10 @@ class Calls:
     def _construct(self, cls: type, args: Arguments) -> Any:
         for name in ("__new__", "__init__"):
             method = self.attributes.of_class(cls, name)
-            method = self.attributes.callable_in(getattr(method, "__func__", method))
-            if type(method) is not types.FunctionType and method is not inherited(object, name):
+            method = getattr(method, "__func__", method)
+            if type(method) is types.FunctionType:
+                self.contents.function(method)
+            elif method is not inherited(object, name):
                 self._call_native(next(filter(is_native, cls.__mro__)), args, False, models=False)
         return Construction(cls)
 
@@ -129,9 +136,9 @@ class Calls:
         key = (cache, *given, *map(type, given))
         return CacheLookup(self._lookups.setdefault(key, functools.partial(cache, *given)))
 
-    def cached(self, lookup: CacheLookup, has_missed: bool) -> Any:
-        name = name_of(lookup.call.func)
-        if has_missed:
+    def cached(self, lookup: CacheLookup) -> Any:
+        name = name_of(lookup.cache)
+        if lookup.cache.cache_info().misses != lookup.misses:
             raise Refusal(f"it fills the cache of {name}", passes=True)
         found = self.guards.read(None, Step.CALL, lookup.call, f"{name}(...)")
         return UNKNOWN if found is ABSENT else found
@@ -142,6 +149,8 @@ class Calls:
         contents = self.contents
         if any(callee is setting for setting in _purity.SETTINGS):
             return self.guards.read(None, Step.CALL, callee, f"{_purity.described(callee)}()")
+        if callee is str.format:
+            check_format(next(iter(args.positional), None))
         if models and callee is functools.partial:
             return holding(args.all())
         if models and not args.unplaced:
@@ -173,6 +182,5 @@ class Calls:
         return type(callee).__module__.partition(".")[0] in ("numpy", "tenon")
 
     def _note_change(self, owner: Any, method: str) -> None:
-        if self.guards.kind(owner) is Kind.CONTAINER and self.guards.is_outside(owner):
-            if method not in ("index", "count", "__eq__", "__ne__", "__repr__"):
-                self.guards.before_write(owner)
+        if self.guards.kind(owner) is Kind.CONTAINER and method not in _READING_METHODS:
+            self.guards.before_write(owner)

@@ -3,7 +3,7 @@
 import functools
 import gc
 import types
-from collections import deque
+from collections import Counter, deque
 from typing import Any
 
 from tenon import _C
@@ -11,6 +11,7 @@ from tenon.compiler import _purity
 from tenon.compiler._guards import Guard, Guards, Step
 from tenon.compiler._kinds import (
     ABSENT,
+    CACHED,
     NATIVE_FUNCTIONS,
     OVERRIDABLE,
     SCALARS,
@@ -81,10 +82,29 @@ class Contents:
         # The code of functions that the run has made.
         self.own_code: set[int] = set()
         self._yields: dict[int, AnyOf] = {}
+        # By code: how many generators that have a shadow are yet to start.
+        self._unstarted: Counter[int] = Counter()
+
+    # Generators
 
     def yields(self, code: types.CodeType) -> AnyOf:
         """What the generators with this code give, so far."""
         return self._yields.setdefault(id(code), AnyOf([UNKNOWN]))
+
+    def new_generator(self, code: types.CodeType) -> Holder:
+        self._unstarted[id(code)] += 1
+        return Holder(self.yields(code))
+
+    def generator_starts(self, code: types.CodeType) -> None:
+        """One without a shadow is UNKNOWN, so what it gives has to escape."""
+        if self._unstarted[id(code)] == 0:
+            self.escape(self.yields(code))
+        else:
+            self._unstarted[id(code)] -= 1
+
+    def settle_generators(self) -> None:
+        """At the end. One without a shadow may have started in place of one that never did."""
+        self.escape(*(self._yields[code] for code in +self._unstarted))
 
     def yielded(self, code: types.CodeType, value: object) -> None:
         given = self.yields(code)
@@ -93,15 +113,19 @@ class Contents:
         else:
             given.options.append(value)
 
+    # Functions and their like
+
     def field(self, value: Any, name: str) -> Any:
         """An attribute that a native class keeps."""
         found = [self.guards.read(p, Step.ATTRIBUTE, name) for p in tuple(self.guards.paths(value))]
         return found[0] if found else _C._follow(Step.ATTRIBUTE, value, name)
 
-    def function(self, function: types.FunctionType) -> None:
+    def function(self, function: Any) -> Any:
         """One that no path has led to, and that the run has not made, is the same in each call."""
-        if id(function.__code__) not in self.own_code:
+        is_own = type(function) is types.FunctionType and id(function.__code__) in self.own_code
+        if function is not None and not is_own:
             self.guards.constant(function, name_of(function))
+        return function
 
     # Whole containers
 
@@ -153,10 +177,11 @@ class Contents:
                 return AnyOf(value)
             if is_a(value, dict) and with_values:
                 return AnyOf([UNKNOWN, *self.everything(value)])
-            return any_of([UNKNOWN] if has_python_method(value, "__iter__") else self.keys(value))
+            if not has_python_method(value, "__iter__"):
+                return any_of(self.keys(value))
         if kind is Kind.FOREIGN and is_own:
             return self._given_by(value)
-        if kind is Kind.FOREIGN:
+        if kind in (Kind.FOREIGN, Kind.CONTAINER):
             self.escape(value)
         return UNKNOWN
 
@@ -260,8 +285,8 @@ class Contents:
     def store(self, container: Any, key: Any, *values: Any) -> None:
         """Guards what is there before, so that a change shows at the end of the run."""
         self.escape(key)
+        self.guards.before_write(container)
         if self.guards.is_outside(container):
-            self.guards.before_write(container)
             if values and (type(key) is int or is_a(container, dict)) and self._is_usable(key):
                 self.overwrite(self.entry(container, key))
             else:
@@ -317,8 +342,12 @@ class Contents:
             return [*held, self.field(value, "maxlen")] if cls is deque else held
         if cls is types.FunctionType:
             self.function(value)
-        if issubclass(cls, (OVERRIDABLE, _C._Dispatcher)):
-            return [value.__wrapped__]
+        if cls is CACHED:
+            raise Refusal(f"it hands the cached {name_of(value)} to native code")
+        if cls is OVERRIDABLE:
+            return [self.function(value.__wrapped__)]
+        if issubclass(cls, _C._Dispatcher):
+            return [self.field(value, "__wrapped__")]
         return [self.field(value, name) for name in _PARTS.get(cls, ())]
 
     def _let_foreign_loose(self, value: Any, is_outside: bool) -> list[Any]:

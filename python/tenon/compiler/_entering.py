@@ -7,8 +7,8 @@ from typing import Any
 
 from tenon import _C
 from tenon.compiler._frames import Frame
-from tenon.compiler._guards import Check, Step
-from tenon.compiler._kinds import ABSENT, Refusal, is_a, is_frozen
+from tenon.compiler._guards import Check, Guards, Step
+from tenon.compiler._kinds import ABSENT, Kind, Refusal, is_a, is_frozen
 from tenon.compiler._shadows import UNKNOWN
 
 
@@ -32,7 +32,7 @@ def _special_methods(frame: Frame) -> None:
                     function = member.__wrapped__ if wraps else member
                     if type(function) is types.FunctionType and function.__code__ is frame.code:
                         frame.attributes.of_class(cls, name)
-                        frame.attributes.callable_in(function)
+                        frame.contents.function(function)
 
 
 def _candidates(frame: Frame) -> list[types.FunctionType]:
@@ -41,10 +41,10 @@ def _candidates(frame: Frame) -> list[types.FunctionType]:
     def known() -> list[types.FunctionType]:
         return [f for f in guards.functions.get(id(frame.code), ()) if _may_be_running(f, frame)]
 
+    if frame.code.co_name.startswith("__"):
+        for value in frame.arguments()[:1]:
+            frame.attributes.of_class(type(value), frame.code.co_name)
     found = known()
-    if not found and "<locals>" in frame.code.co_qualname and "__" not in frame.code.co_name:
-        if id(frame.code) in frame.contents.own_code and not frame.code.co_freevars:
-            return []
     if not found:
         _special_methods(frame)
         found = known()
@@ -91,6 +91,20 @@ def _guard_defaults(function: types.FunctionType, frame: Frame) -> None:
     for name, default in (function.__kwdefaults__ or {}).items():
         if frame.variable(name) is default:
             contents.entry(contents.field(function, "__kwdefaults__"), name)
+
+
+def keep_saved(ctx: Any, guards: Guards) -> None:
+    """Notes all that the ctx of a custom function holds."""
+    pending = [ctx]
+    while pending:
+        value = pending.pop()
+        kind = guards.kind(value)
+        is_own = not guards.is_outside(value) and type(value) is not types.FunctionType
+        if kind in (Kind.CONTAINER, Kind.OBJECT) and is_own and id(value) not in guards.saved:
+            guards.saved[id(value)] = value
+            table = [_C._follow(Step.NAMES, value, None)] if type(value).__dictoffset__ else []
+            pending += [*table, *gc.get_referents(value)]
+    del guards.saved[id(ctx._saved_by_thread)]
 
 
 def guard_function(frame: Frame) -> None:

@@ -4,10 +4,10 @@ import types
 from collections.abc import Callable
 from typing import Any
 
-from tenon.compiler._calls import GENERATOR, Arguments, CacheLookup, Calls, Construction
-from tenon.compiler._kinds import ABSENT, Refusal, inherited, is_a, is_library
+from tenon.compiler._calls import Arguments, CacheLookup, Calls, Construction
+from tenon.compiler._kinds import ABSENT, Refusal, is_a, is_library
 from tenon.compiler._natives import UNBOUND_METHODS
-from tenon.compiler._shadows import METHOD, NULL, RETURNED, UNKNOWN, is_known
+from tenon.compiler._shadows import METHOD, NULL, RETURNED, UNKNOWN, ReturnedBy, is_known
 
 _STARRED = 0x04
 
@@ -26,12 +26,16 @@ class Frame:
         # After FOR_ITER, whose end drops values without an instruction that is reported.
         self.may_shrink = False
         # Of the Python functions that the current instruction has run.
-        self.returned: list[Any] = []
+        self.returned: list[tuple[types.CodeType, Any]] = []
         self.first_arguments: list[Any] = []
         # A place on the stack whose shadow is known only after the instruction.
         self._late: tuple[int, Callable[[], Any]] | None = None
         # A call whose callable is yet to be reported, and whether that may take a `self`.
         self._call: tuple[Arguments, bool] | None = None
+
+    def drop(self) -> None:
+        """Lets go of the function's values now: it may be part of a cycle."""
+        vars(self).clear()
 
     def take(self, count: int) -> list[Any]:
         start = len(self.stack) - count
@@ -64,11 +68,6 @@ class Frame:
             found = self.contents.entry(builtins, name)
         return UNKNOWN if found is ABSENT else found
 
-    @staticmethod
-    def is_generator_method(value: Any, name: str) -> bool:
-        code = getattr(inherited(type(value), name), "__code__", None)
-        return code is not None and bool(code.co_flags & GENERATOR)
-
     # Results that come from other frames
 
     def push_later(self, find: Callable[[], Any]) -> None:
@@ -76,22 +75,28 @@ class Frame:
         self.stack.append(UNKNOWN)
 
     def push(self, shadow: Any, then: Callable[[Any], Any] = lambda shadow: shadow) -> None:
-        if shadow is RETURNED:
-            self.push_later(lambda: then(self.returned.pop(0) if self.returned else UNKNOWN))
+        if shadow is RETURNED or type(shadow) is ReturnedBy:
+            self.push_later(lambda: then(self._claim(getattr(shadow, "code", None))))
         elif type(shadow) is Construction:
             self.push_later(lambda: self._constructed(shadow.cls))
         elif type(shadow) is CacheLookup:
-            self.push_later(lambda: self.calls.cached(shadow, bool(self.first_arguments)))
+            self.push_later(lambda: self.calls.cached(shadow))
         else:
             self.stack.append(shadow)
 
+    def _claim(self, code: object) -> Any:
+        for index, (source, _) in enumerate(self.returned):
+            if code is None or source is code:
+                return self.returned.pop(index)[1]
+        return UNKNOWN
+
     def _constructed(self, cls: type) -> Any:
-        # What __new__ returns comes first, and else __init__ is the first to be called.
-        for made in (*self.returned[:1], *self.first_arguments[:1]):
-            if type(made) is cls:
-                self.returned = [value for value in self.returned if value is not made]
-                return made
-        self.contents.escape(cls)
+        """What __new__ returns comes first, and without one __init__ is the first to be called."""
+        if self.returned and type(self.returned[0][1]) is cls:
+            return self._claim(None)
+        if self.first_arguments and type(self.first_arguments[0]) is cls:
+            return self.first_arguments[0]
+        self.contents.escape(cls, *self.first_arguments)
         return UNKNOWN
 
     def settle(self, has_raised: bool = False) -> None:
@@ -103,7 +108,7 @@ class Frame:
             self.stack[late[0]] = late[1]()
         if self.first_arguments or self.returned:
             # Native code has got them.
-            self.contents.escape(*self.returned)
+            self.contents.escape(*(value for _, value in self.returned))
             self.returned, self.first_arguments = [], []
 
     # Calls

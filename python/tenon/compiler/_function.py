@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 from tenon import _C
 from tenon.compiler._explanation import Explanation, GraphReport
+from tenon.compiler._monitor import listeners
 from tenon.compiler._recording import Entry, Recording
 
 
@@ -126,7 +127,8 @@ class CompiledFunction(_C._Dispatcher):
             self._records = self._settings.fullgraph
             self._fall_back(f"it has reached its recompile_limit of {limit}, and now {causes[-1]}")
             return self._run_eagerly(args, kwargs)
-        if not history.lock.acquire(blocking=False):
+        # A profiler's callback may get here in the middle of another recording.
+        if threading.get_ident() in listeners or not history.lock.acquire(blocking=False):
             return self._run_eagerly(args, kwargs)
         try:
             if len(causes) == len(history.graphs):

@@ -4,6 +4,7 @@ An object that no path leads to was made by the function, and needs no guard.
 """
 
 import enum
+import operator
 import types
 from collections.abc import Callable
 from typing import Any
@@ -25,6 +26,13 @@ from tenon.compiler._kinds import (
 # Beyond this, checking would take longer than most graphs save.
 MAX_GUARDS = 200_000
 _MODULE_TABLES = ("_parameters", "_buffers", "_modules")
+_IS_LEAF = "{}.is_leaf", operator.attrgetter("is_leaf")
+TENSOR_FACTS: dict[str, tuple[str, Callable[[Any], Any]]] = {
+    "is_leaf": _IS_LEAF,
+    "grad_fn": _IS_LEAF,
+    "is_pinned": ("{}.is_pinned()", Tensor.is_pinned),
+    "storage_offset": ("{}.storage_offset()", Tensor.storage_offset),
+}
 
 
 class Step(enum.IntEnum):
@@ -121,14 +129,21 @@ class Guard:
         return f"{path} is {now}, not {before}"
 
 
-def _is_unchanged(now: Any, before: Any) -> bool:
+def _is_same(now: Any, before: Any) -> bool:
     if now is before:
         return True
     if type(now) is not type(before):
         return False
     if is_a(now, tuple):
-        return len(now) == len(before) and all(map(_is_unchanged, now, before))
+        return len(now) == len(before) and all(map(_is_same, now, before))
     return type(now) in SCALARS and _C._is_same_value(now, before)
+
+
+def _is_submodule(value: Any, guard: Guard) -> bool:
+    if type(value) is not types.ModuleType or guard.base is None or guard.step is not Step.ITEM:
+        return False
+    table = guard.base.value
+    return type(table) is dict and value.__name__ == f"{table.get('__name__')}.{guard.operand}"
 
 
 class Guards:
@@ -139,6 +154,10 @@ class Guards:
         self.functions: dict[int, list[types.FunctionType]] = {}
         # Set once the function has returned, while its backward pass is recorded.
         self.is_rehearsal = False
+        # What the real backward pass of the recorded call will need as it is, by identity.
+        self.saved: dict[int, Any] = {}
+        # What it has asked of some tensor, and core does not guard.
+        self.tensor_facts: set[str] = set()
         self._all: dict[Any, Guard] = {}
         # Several for a tuple or a tensor. Any other object's further paths are checked to be SAME.
         self._paths: dict[int, list[Guard]] = {}
@@ -187,7 +206,7 @@ class Guards:
         guard = self._all.get(place)
         if guard is not None and (only_presence or guard.check is not Check.PRESENT):
             now = guard.follow()
-            return guard.value if _is_unchanged(now, guard.value) else now
+            return guard.value if _is_same(now, guard.value) else now
         if len(self._all) >= MAX_GUARDS:
             raise Refusal(f"it reads more than {MAX_GUARDS} Python values")
         # A guard comes after all that it refers to.
@@ -220,9 +239,19 @@ class Guards:
 
     def before_write(self, value: object) -> None:
         """What is written to it must not reach another object that later calls read."""
-        if self.is_rehearsal:
-            raise Refusal(f"its backward pass changes `{self.paths(value)[0].path()}`")
-        self._written.add(type(value))
+        if id(value) in self.saved:
+            raise Refusal("its backward pass changes what its forward pass has left in ctx")
+        if self.is_outside(value):
+            if self.is_rehearsal:
+                raise Refusal(f"its backward pass changes `{self.paths(value)[0].path()}`")
+            self._written.add(type(value))
+
+    def guard_tensor_facts(self) -> None:
+        """Those of the function's own tensors follow from those of its inputs."""
+        for name in sorted(self.tensor_facts):
+            label, function = TENSOR_FACTS[name]
+            for guard in self.inputs:
+                self.read(guard, Step.CALL, function, label)
 
     def _add_path(self, guard: Guard) -> None:
         self._paths.setdefault(id(guard.value), []).append(guard)
@@ -259,15 +288,15 @@ class Guards:
                 return
         self._add_path(guard)
 
-    def changed(self) -> Guard | None:
-        """A guard whose object is not what the run first found there."""
+    def check_unchanged(self) -> None:
+        """Refuses if a guard's object is not what the run first found there."""
         for guard in self._all.values():
-            if guard.step > Step.CONSTANT and guard.check is not Check.PRESENT:
-                if not _is_unchanged(guard.follow(), guard.value):
-                    return guard
-            elif guard.step > Step.CONSTANT and guard.follow() is ABSENT:
-                return guard
-        return None
+            now = guard.value if guard.step <= Step.CONSTANT else guard.follow()
+            if guard.check is Check.ABSENT and _is_submodule(now, guard):
+                # An import has put it there, for good.
+                guard.check, guard.value, guard.expected = Check.IDENTICAL, now, now
+            if now is ABSENT if guard.check is Check.PRESENT else not _is_same(now, guard.value):
+                raise Refusal(f"it changes `{guard.subject()}`", passes=True)
 
     def finish(self) -> tuple[list[Guard], list[Guard]]:
         """Numbers the guards and drops their objects. Returns them, and those that must differ."""

@@ -7,10 +7,12 @@ import importlib.util
 import operator
 import sys
 import types
+from collections import deque
 from collections.abc import Callable
 from typing import Any
 
 from tenon.compiler._bytecode import Instruction
+from tenon.compiler._calls import Arguments
 from tenon.compiler._frames import Frame
 from tenon.compiler._kinds import ABSENT, Kind, has_python_method, is_a
 from tenon.compiler._natives import folded
@@ -192,10 +194,8 @@ def _binary(f: Frame, i: Instruction) -> None:
     if i.name == "BINARY_SUBSCR" or i.text == "[]":
         f.push(f.contents.subscript(left, right))
         return
-    guards = f.contents.guards
-    if i.text.endswith("=") and guards.kind(left) is Kind.CONTAINER and guards.is_outside(left):
-        if not is_a(left, (tuple, frozenset)):
-            guards.before_write(left)
+    if i.text.endswith("=") and is_a(left, (list, dict, set, deque)):
+        f.contents.guards.before_write(left)
     f.contents.escape(left, right)
     fold = _OPERATORS.get(i.text.removesuffix("="))
     f.stack.append(UNKNOWN if fold is None else folded(fold, left, right))
@@ -295,11 +295,10 @@ def _intrinsic(f: Frame, i: Instruction) -> None:
 @_handles("GET_ITER GET_YIELD_FROM_ITER")
 def _iterate(f: Frame, i: Instruction) -> None:
     source = f.stack.pop()
-    is_python = is_known(source) and has_python_method(source, "__iter__")
-    if is_python:
-        f.attributes.of_class(type(source), "__iter__")
-    if is_python and not f.is_generator_method(source, "__iter__"):
-        f.push(RETURNED, then=lambda iterator: Holder(f.contents.entries(iterator)))
+    if is_known(source) and has_python_method(source, "__iter__"):
+        method = f.attributes.of_class(type(source), "__iter__")
+        made = f.calls.call(method, Arguments([source], [], []), f.in_library)
+        f.push(made, then=lambda iterator: Holder(f.contents.entries(iterator)))
     else:
         f.stack.append(Holder(f.contents.entries(source)))
 

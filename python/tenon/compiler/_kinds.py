@@ -7,7 +7,7 @@ import sys
 import threading
 import types
 import typing
-from collections import OrderedDict, deque
+from collections import OrderedDict, deque, namedtuple
 from typing import Any
 
 from tenon import _C, _types
@@ -35,15 +35,16 @@ NATIVE_FUNCTIONS = (
 _CONSTANTS = (
     *(type, types.ModuleType, enum.Enum, types.CodeType, types.UnionType, types.GenericAlias),
     *(property, staticmethod, classmethod, types.GetSetDescriptorType, types.MemberDescriptorType),
-    *(str, bytes, int, float, complex, re.Pattern, CACHED, OVERRIDABLE, _C._Dispatcher),
+    *(str, bytes, int, float, complex, re.Pattern, CACHED, OVERRIDABLE),
     *(typing.TypeAliasType, typing.TypeVar, typing.ParamSpec, typing.TypeVarTuple),
+    type(vars(namedtuple("Any", "field"))["field"]),
     *NATIVE_FUNCTIONS,
     *TENON_CONSTANTS,
 )
 # All that these hold is in their attributes.
 _TRANSPARENT = {
     *(object, types.SimpleNamespace, threading.local, functools.partial, slice),
-    *(types.FunctionType, types.MethodType, types.CellType),
+    *(types.FunctionType, types.MethodType, types.CellType, _C._Dispatcher),
 }
 _HEAP_TYPE, _IMMUTABLE_TYPE = 1 << 9, 1 << 8
 
@@ -79,9 +80,13 @@ def is_a(value: object, classes: Any) -> bool:
     return issubclass(type(value), classes)
 
 
+def is_heap_type(cls: type) -> bool:
+    return bool(cls.__flags__ & _HEAP_TYPE)
+
+
 def is_frozen(cls: type) -> bool:
     """Whether the class's attributes cannot be assigned to."""
-    return not cls.__flags__ & _HEAP_TYPE or bool(cls.__flags__ & _IMMUTABLE_TYPE)
+    return not is_heap_type(cls) or bool(cls.__flags__ & _IMMUTABLE_TYPE)
 
 
 def is_native(cls: type) -> bool:

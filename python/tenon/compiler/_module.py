@@ -7,25 +7,40 @@ from typing import Any
 from tenon.compiler._function import CompiledFunction, Settings
 
 
-def _plain_instance(cls: Any, *args: Any, **kwargs: Any) -> Any:
-    """A method that makes another of its `type(self)` gets one of the original class."""
-    return cls.__base__(*args, **kwargs)
+class _Compiled:
+    __slots__ = ()
+    _compiled_call: CompiledFunction
+
+    def __init_subclass__(cls) -> None:
+        """Keeps that of the module's class from running, which may want arguments or keep a list."""
+
+    def __new__(cls, *args: Any, **kwargs: Any) -> Any:
+        """A method that makes another of its `type(self)` gets one of the original class."""
+        return cls.__bases__[1](*args, **kwargs)
+
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        return self._compiled_call(*args, **kwargs)
+
+    def __reduce_ex__(self, protocol: Any) -> Any:
+        return compiled_module, (self._orig_mod, self._compiled_call._settings)
+
+    @property
+    def _orig_mod(self) -> Any:
+        """PyTorch's name for the original."""
+        return self._compiled_call.__wrapped__
 
 
 def compiled_module(module: Any, settings: Settings) -> Any:
-    if hasattr(type(module), "_compiled_call"):
+    if isinstance(module, _Compiled):
         module = module._orig_mod
-    members = {
-        "__module__": type(module).__module__,
-        "__doc__": type(module).__doc__,
-        "__slots__": ("_compiled_call",),
-        "__new__": _plain_instance,
-        "__call__": lambda self, /, *args, **kwargs: self._compiled_call(*args, **kwargs),
-        "__reduce_ex__": lambda self, _: (compiled_module, (self._orig_mod, settings)),
-        "_orig_mod": property(lambda self: self._compiled_call.__wrapped__),
-    }
-    cls = types.new_class(type(module).__name__, (type(module),), None, lambda t: t.update(members))
-    made = object.__new__(cls)
+    plain = type(module)
+    members = {"__module__": plain.__module__, "__doc__": plain.__doc__}
+    cls = types.new_class(
+        plain.__name__,
+        (_Compiled, plain),
+        exec_body=lambda body: body.update(members, __slots__=("_compiled_call",)),
+    )
+    made: Any = object.__new__(cls)
     object.__setattr__(made, "__dict__", vars(module))
     object.__setattr__(made, "_compiled_call", CompiledFunction(module, settings))
     return made

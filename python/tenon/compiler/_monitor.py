@@ -43,7 +43,7 @@ _WHERE_WATCHED = (_EVENTS.INSTRUCTION, _EVENTS.CALL)
 _CALLBACKS = {event: _callback(event) for event in (*_EVERYWHERE, *_WHERE_WATCHED)}
 
 
-def start() -> None:
+def start(listener: Listener) -> None:
     """Raises Refusal. Otherwise `stop` has to follow."""
     global _users, _tool, _restarts_collector
     if sys.version_info[:2] not in _VERSIONS:
@@ -62,6 +62,7 @@ def start() -> None:
             _restarts_collector = gc.isenabled()
             gc.disable()
         _users += 1
+    listeners[threading.get_ident()] = listener
 
 
 def watch(code: types.CodeType) -> None:
@@ -73,6 +74,7 @@ def watch(code: types.CodeType) -> None:
 
 def stop() -> None:
     global _users
+    del listeners[threading.get_ident()]
     with _lock:
         _users -= 1
         if _users == 0:

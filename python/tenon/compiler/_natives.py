@@ -41,6 +41,13 @@ def folded(function: Callable[..., Any], *operands: Any) -> Any:
     return UNKNOWN
 
 
+def check_format(text: Any) -> None:
+    """A field such as {0.scale} reads an attribute unseen."""
+    parts = text.split("{")[1:] if type(text) is str else ["."]
+    if any("." in part.partition("}")[0].partition(":")[0] for part in parts):
+        raise Refusal("it may read attributes with str.format. Use an f-string")
+
+
 class Natives:
     """Each model takes the shadows of the positional arguments, and gives that of the result."""
 
@@ -54,8 +61,6 @@ class Natives:
             return model(self, *args) if args else NO_MODEL
         if owner is str or any(callee is function for function in _FOLDED):
             result = folded(callee, *args)
-            if name == "format" and result is UNKNOWN:
-                self._check_format(*args)
             return NO_MODEL if result is UNKNOWN else result
         if owner is None or not args or not is_known(args[0]):
             return NO_MODEL
@@ -64,14 +69,6 @@ class Natives:
         if owner in (*CONTAINERS, defaultdict) and self.kind(args[0]) is Kind.CONTAINER:
             return self._method(name, *args)
         return NO_MODEL
-
-    def _check_format(self, text: Any, *args: Any) -> None:
-        plain = (Kind.VALUE, Kind.TENSOR)
-        if all(x is UNKNOWN or (is_known(x) and self.kind(x) in plain) for x in args):
-            return
-        fields = (part.partition("}")[0].partition(":")[0] for part in str(text).split("{")[1:])
-        if type(text) is not str or any("." in field for field in fields):
-            raise Refusal("it reads attributes with str.format. Use an f-string")
 
     def _plain_attribute(self, method: str, value: Any, name: Any, *new: Any) -> Any:
         if type(name) is not str:
@@ -86,10 +83,13 @@ class Natives:
         contents, is_own = self.contents, not self.guards.is_outside(container)
         is_table = is_a(container, dict)
         if name in ("pop", "setdefault") and is_table and args:
+            if name == "pop":
+                # Putting it back would change the order.
+                contents.keys(container)
             contents.store(container, args[0], *args[1:2])
-        if name in ("__getitem__", "get", "pop", "setdefault") and args and (is_table or is_own):
+        if name in ("get", "pop", "setdefault") and is_table and args:
             found = contents.entry(container, args[0])
-            default = args[1] if len(args) > 1 else UNKNOWN if name == "__getitem__" else None
+            default = args[1] if len(args) > 1 else None
             if found is ABSENT:
                 return default
             return found if is_known(found) else AnyOf([found, default])
@@ -112,12 +112,15 @@ class Natives:
             case "copy", 0 if type(container) in (*_TABLES, list, deque):
                 return holding(contents.everything(container))
             case "pop" | "popleft", 0 if is_own:
+                self.guards.before_write(container)
                 return any_of(contents.keys(container))
             case _ if name in (*_ADDERS, "extend") or (name == "update" and is_table):
                 added = args if name in _ADDERS else [self._merged(x, is_table) for x in args]
-                if not is_own:
-                    self.guards.before_write(container)
-                    contents.escape(container) if is_table else contents.length(container)
+                self.guards.before_write(container)
+                if not is_own and is_a(container, list):
+                    contents.length(container)
+                elif not is_own:
+                    contents.escape(container)
                 contents.add(container, *added)
             case _:
                 return NO_MODEL

@@ -6,7 +6,7 @@ import types
 from typing import Any
 
 from tenon import _C
-from tenon.compiler._kinds import TENON_OPS, inherited, is_a, is_numpy
+from tenon.compiler._kinds import TENON_OPS, is_a, is_heap_type, is_numpy
 
 _PURE_MODULES = frozenset(
     {"math", "cmath", "itertools", "_functools", "functools", "_bisect", "_heapq", "_struct"}
@@ -16,7 +16,7 @@ _PURE_MODULES = frozenset(
 _IMPURE = frozenset(
     """
     print input open exec eval compile globals locals dir breakpoint id hash __import__
-    __build_class__ getattr hasattr setattr delattr vars attrgetter methodcaller
+    __build_class__ getattr hasattr setattr delattr vars attrgetter methodcaller is_ is_not
     __getattribute__ __setattr__ __delattr__ __get__ __set__ __delete__ __getstate__ __reduce__
     __reduce_ex__ __dir__ __subclasses__ format_map fromfile tofile dump datetime64
     """.split()  # noqa: SIM905
@@ -84,9 +84,11 @@ def is_pure(callee: Any) -> bool:
         return True
     if is_a(callee, type) and issubclass(callee, BaseException):
         return True
-    if callee is inherited(object, "__hash__"):
-        return False
     module, name = _home(callee)
+    # Some extensions' classes claim to be built in.
+    owner = callee if is_a(callee, type) else getattr(callee, "__objclass__", object)
+    if (module == "builtins" and is_heap_type(owner)) or name == "object.__hash__":
+        return False
     if module == "tenon._C":
         return name.partition(".")[0] in _RECORDED or name.startswith("_init_")
     if name.rpartition(".")[2] in _IMPURE:

@@ -113,14 +113,16 @@ class Recording:
     def _finish(self, tracer: Tracer, capture: _C._Capture) -> Results | None:
         guards = tracer.guards
         try:
-            if (changed := guards.changed()) is not None:
-                raise Refusal(f"it changes `{changed.subject()}`", passes=True)
+            guards.check_unchanged()
             results = Results(tracer.contents, self.result)
             # Core records the backward pass, in which a custom function's runs Python.
             guards.is_rehearsal = True
             inputs = [guard.value for guard in guards.inputs]
             tracer.run(capture.finish, (inputs, results.tensors), {})
             if tracer.refusal is None:
+                guards.guard_tensor_facts()
+                if guards.saved:
+                    guards.check_unchanged()
                 capture.compile()
                 return results
         except Refusal as refusal:

@@ -92,6 +92,7 @@ class Results:
         if cls in (tuple, list):
             entries = self._contents.keys(value)
             if is_value(value):
+                self._contents.escape(value)
                 return self._emit(_Make.CONSTANT, value)
             step = _Make.TUPLE if cls is tuple else _Make.LIST
             return self._emit(step, None, *map(self._add, entries))

@@ -43,6 +43,13 @@ class Holder:
         self.entry = entry
 
 
+class ReturnedBy:
+    """What the function with this code gives, which the instruction calls."""
+
+    def __init__(self, code: object) -> None:
+        self.code = code
+
+
 def is_known(shadow: object) -> bool:
     return type(shadow) not in (Marker, AnyOf, Holder)
 

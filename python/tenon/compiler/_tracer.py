@@ -4,6 +4,7 @@ It never changes what the function does: the function sees its own objects, and 
 cannot follow only ends the watch, with a reason.
 """
 
+import functools
 import os
 import sys
 import threading
@@ -11,12 +12,12 @@ import types
 from collections.abc import Callable
 from typing import Any
 
-from tenon import _C, _types
+from tenon import _C
 from tenon.compiler import _bytecode, _monitor
 from tenon.compiler._attributes import Attributes
 from tenon.compiler._calls import GENERATOR, Arguments, Calls
 from tenon.compiler._contents import Contents
-from tenon.compiler._entering import guard_function
+from tenon.compiler._entering import guard_function, keep_saved
 from tenon.compiler._frames import Frame
 from tenon.compiler._guards import Guards
 from tenon.compiler._instructions import HANDLERS
@@ -30,14 +31,15 @@ _TRUSTED = (
     *("tenon._wrappers", "tenon._printing", "tenon.nn.functional.", "numpy._core.", "numpy.core."),
 )
 # Neither these nor what they call have a bearing on the results.
-_IGNORED = frozenset({"abc", "importlib", "importlib._bootstrap", "_frozen_importlib"})
+_IGNORED = frozenset(
+    {"abc", "importlib", "importlib._bootstrap", "_frozen_importlib", __name__, _monitor.__name__}
+    | {("tenon._types", "result_class"), ("tenon.profiler", "<lambda>")}
+)
+_CUSTOM_BACKWARD = "tenon.autograd.function", "_run_rule"
 
 
 def _probe() -> None:
     """Shows whether events are reported."""
-
-
-_IGNORED_CODE = (id(_probe.__code__), id(_types.result_class.__wrapped__.__code__))
 
 
 class Tracer:
@@ -56,6 +58,8 @@ class Tracer:
         if self.refusal is None:
             self.refusal = Refusal(refusal.reason, refusal.passes)
             _C._give_up_capture(refusal.reason)
+            # The rest of the call may be long.
+            self._stop_listening()
 
     def attempt(self, action: Callable[[], object]) -> None:
         if self.refusal is None:
@@ -63,37 +67,35 @@ class Tracer:
                 action()
             except Refusal as refusal:
                 self.refuse(refusal)
+            except Exception as error:
+                self.refuse(Refusal(f"following it has failed with {error!r}"))
+
+    def _stop_listening(self) -> None:
+        if _monitor.listeners.get(threading.get_ident()) is self:
+            _monitor.stop()
+        for frame in self._frames.values():
+            frame.drop()
+        self._frames.clear()
+        self._code.clear()
+        self._ignored = None
 
     def run(self, function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         """Calls it, once, whatever else happens."""
-        thread, real = threading.get_ident(), sys._getframe()
-        try:
-            _monitor.start()
-        except Refusal as refusal:
-            self.refuse(refusal)
-            return function(*args, **kwargs)
-        frame = self._frames[real] = Frame(real, self.calls)
+        frame = self._frames[sys._getframe()] = Frame(sys._getframe(), self.calls)
         try:
             if not self.guards.is_rehearsal:
                 given = Arguments(list(args), list(kwargs.values()), [])
-                self.attempt(lambda: frame.call(function, given))
-            _monitor.listeners[thread] = self
-            try:
-                _probe()
-                result = function(*args, **kwargs)
-            finally:
-                del _monitor.listeners[thread]
+                self.attempt(functools.partial(frame.call, function, given))
+            self.attempt(lambda: _monitor.start(self))
+            _probe()
             if not self._is_heard:
                 self.refuse(Refusal("it is called by a debugger or a profiler"))
+            result = function(*args, **kwargs)
             self.attempt(frame.settle)
-            return result
+            self.attempt(self.contents.settle_generators)
         finally:
-            _monitor.stop()
-            for left in self._frames.values():
-                left.__dict__.clear()
-            self._frames.clear()
-            self._code.clear()
-            del real
+            self._stop_listening()
+        return result
 
     def report(self, event: int, real: types.FrameType, first: Any, second: Any) -> None:
         if self.refusal is not None:
@@ -108,6 +110,8 @@ class Tracer:
             elif self._ignored is not None:
                 if real is self._ignored and event != _EVENTS.PY_START:
                     self._ignored = None
+                    if real.f_code.co_name == "import_module" and event == _EVENTS.PY_RETURN:
+                        self._leave(real, [first])
             elif event == _EVENTS.PY_START:
                 self._enter(real)
             elif event == _EVENTS.PY_YIELD:
@@ -135,36 +139,37 @@ class Tracer:
         code, module = real.f_code, str(real.f_globals.get("__name__"))
         caller = self._frames.get(real.f_back) if real.f_back else None
         self._is_heard = True
-        if module in _IGNORED or code.co_name == "__del__" or id(code) in _IGNORED_CODE:
+        if module in _IGNORED or code.co_name == "__del__" or (module, code.co_name) in _IGNORED:
             self._ignored = real
             return
         frame = self._frames[real] = Frame(real, self.calls)
         if code.co_name == "__tenon_function__":
             raise Refusal("it calls an op on an object that has __tenon_function__")
-        if caller is not None and not code.co_flags & GENERATOR:
+        if code.co_flags & GENERATOR:
+            self.contents.generator_starts(code)
+        elif caller is not None:
             caller.first_arguments.append(next(iter(frame.arguments()), None))
-        is_inspection = module == "inspect" or (caller is not None and caller.is_inspection)
-        frame.is_inspection = is_inspection and caller is not None and caller.in_library
-        frame.in_library = frame.in_library or frame.is_inspection
-        if module.startswith(_TRUSTED) or frame.is_inspection:
-            self.contents.escape(*([] if frame.is_inspection else real.f_locals.values()))
-            return
-        guard_function(frame)
-        self._code[real] = _bytecode.instructions(code)
-        _monitor.watch(code)
+        if caller and (caller.is_inspection or (module == "inspect" and caller.in_library)):
+            frame.is_inspection = True
+        elif module.startswith(_TRUSTED):
+            self.contents.escape(*real.f_locals.values())
+        else:
+            if self.guards.is_rehearsal and (module, code.co_name) == _CUSTOM_BACKWARD:
+                keep_saved(frame.variable("ctx"), self.guards)
+            guard_function(frame)
+            self._code[real] = _bytecode.instructions(code)
+            _monitor.watch(code)
 
     def _leave(self, real: types.FrameType, result: list[Any]) -> None:
-        frame = self._frames[real]
-        frame.settle(has_raised=not result)
-        del self._frames[real]
-        self._code.pop(real, None)
+        if (frame := self._frames.get(real)) is not None:
+            frame.settle(has_raised=not result)
+            del self._frames[real]
+            self._code.pop(real, None)
         caller = self._frames.get(real.f_back) if real.f_back else None
-        if frame.is_inspection:
-            result = [UNKNOWN for _ in result] if caller and caller.is_inspection else result
         if caller is None or real.f_code.co_flags & GENERATOR:
             self.contents.escape(*result)
         else:
-            caller.returned += result
+            caller.returned += [(real.f_code, value) for value in result]
 
     def _step(self, frame: Frame, instruction: _bytecode.Instruction) -> None:
         frame.settle(has_raised=instruction.kept is not None)
