@@ -182,7 +182,8 @@ class Finisher {
     const Tensor& result = results[index];
     const bool is_own = result.defined() && source_of(result) < 0 && is_strided(result);
     const Tensor whole = is_own ? viewed_by(result, results) : Tensor();
-    Returned& made = captured_.results.emplace_back(returned(whole.defined() ? whole : result, index));
+    Returned& made =
+        captured_.results.emplace_back(returned(whole.defined() ? whole : result, index));
     if (whole.defined()) {
       made.part = View{0, result.dtype(), result.sizes(), result.strides(),
                        result.storage_offset() - whole.storage_offset()};

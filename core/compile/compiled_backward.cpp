@@ -125,7 +125,7 @@ std::vector<Tensor> BackwardProgram::run(std::vector<Tensor> saved,
         inputs.emplace_back(allocate(device, view.dtype, view.sizes, view.strides));
     given.defined() ? made.copy_(given) : made.zero_();
   }
-  std::vector<Tensor> gradients = plan().run(inputs);
+  std::vector<Tensor> gradients = plan().consume(std::move(inputs));
   if (std::ranges::all_of(cotangents, &Tensor::defined)) {
     return gradients;
   }

@@ -167,6 +167,23 @@ TEST(Fusion, BackwardComputesAgainWhatWouldCostMoreToSave) {
   fuse({{2, 3, 8}, {8}, {8}}, norm_by_parts, requires_grad().device(Device("sim")), 1e-4);
 }
 
+TEST(Fusion, TheGradientsOfSlicesAreWrittenSideBySide) {
+  const TensorOptions options = requires_grad().device(Device("sim"));
+  const Chain whole = [](const Tensors& in) -> Tensors {
+    const Tensors gates = in[0].chunk(3, 1);
+    return {sigmoid(gates[0]) * tanh(gates[1]) + gates[2] * gates[2]};
+  };
+  const Fused all = fuse({{4, 9}}, whole, options);
+  EXPECT_EQ(count_in(all.text, "fill"), 0) << all.text;
+  const Chain gap = [](const Tensors& in) { return Tensors{in[0][0] * in[0][2]}; };
+  const Fused some = fuse({{3, 5}}, gap, options);
+  EXPECT_EQ(count_in(some.text, "fill"), 1) << some.text;
+  const Chain overlapping = [](const Tensors& in) -> Tensors {
+    return {in[0].slice(0, 1) * in[0].slice(0, 0, -1)};
+  };
+  fuse({{6}}, overlapping, options);
+}
+
 TEST(Replay, APluginWithoutTheExtensionGetsTheCallsOnceEach) {
   const Chain repeated = [](const Tensors& in) -> Tensors {
     sin(in[0]);

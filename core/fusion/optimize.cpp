@@ -8,6 +8,7 @@
 #include "fusion/decompose.hpp"
 #include "fusion/formulas.hpp"
 #include "fusion/fusible.hpp"
+#include "fusion/patchworks.hpp"
 #include "fusion/sink_views.hpp"
 #include "graph/passes.hpp"
 #include "runtime/log.hpp"
@@ -115,6 +116,7 @@ std::optional<Graph> with_fused_kernels(Graph graph, std::vector<std::string>& n
 Graph optimize(Graph graph, std::vector<std::string>& notes) {
   clean_up(graph);
   claim_subgraphs(graph, notes);
+  join_patchworks(graph);
   const auto may_fuse = [&](const GraphCall& node) { return may_join_a_formula(graph, node); };
   if (std::ranges::any_of(graph.nodes, may_fuse)) {
     if (std::optional<Graph> fused = with_fused_kernels(graph, notes)) {

@@ -78,6 +78,12 @@ MemoryPlan::MemoryPlan(const Graph& graph)
       return arena != arena_of.end();
     });
   }
+  for (BufferId id = 0; id < graph.buffers.size(); ++id) {
+    if (graph.buffers[id].role == Buffer::Role::input && !usage.is_output[id] &&
+        usage.writers[id].empty() && !usage.readers[id].empty()) {
+      released[usage.readers[id].back()].push_back(id);
+    }
+  }
 }
 
 }  // namespace tenon::detail

@@ -17,17 +17,6 @@ std::vector<BufferId> each_as_itself(const Graph& graph) {
   return ids;
 }
 
-void keep_nodes(Graph& graph, const std::vector<bool>& kept) {
-  size_t index = 0;
-  std::vector<GraphCall> nodes;
-  for (GraphCall& node : graph.nodes) {
-    if (kept[index++]) {
-      nodes.push_back(std::move(node));
-    }
-  }
-  graph.nodes = std::move(nodes);
-}
-
 /// Finds the nodes whose outputs some buffer holds already.
 class Repeats {
  public:
@@ -148,6 +137,17 @@ class Repeats {
 };
 
 }  // namespace
+
+void keep_nodes(Graph& graph, const std::vector<bool>& kept) {
+  size_t index = 0;
+  std::vector<GraphCall> nodes;
+  for (GraphCall& node : graph.nodes) {
+    if (kept[index++]) {
+      nodes.push_back(std::move(node));
+    }
+  }
+  graph.nodes = std::move(nodes);
+}
 
 void rename_buffers(Graph& graph) {
   std::vector<BufferId> current = each_as_itself(graph);

@@ -12,6 +12,9 @@ void rename_buffers(Graph& graph);
 /// Renames, then drops repeated calls, needless copies, and whatever nothing needs.
 void clean_up(Graph& graph);
 
+/// Drops the others.
+void keep_nodes(Graph& graph, const std::vector<bool>& kept);
+
 /// For each node, whether an output, an input's memory or a failure depends on it.
 std::vector<bool> needed_nodes(const Graph& graph);
 

@@ -168,11 +168,14 @@ Plan::~Plan() = default;
 
 int64_t Plan::scratch_bytes() const { return prepared_->memory.scratch_bytes; }
 
-std::vector<Tensor> Plan::run(TensorList inputs) const {
+std::vector<Tensor> Plan::run(TensorList inputs, std::vector<Tensor>* owner) const {
   const WithoutLayers below_all;
   spoil_recording("it runs a saved program");
   const Unrecorded unseen;
   Frame frame(graph_, prepared_->memory, inputs);
+  if (owner != nullptr) {
+    owner->clear();
+  }
   std::vector<RandomPosition> draws;
   std::vector<Tensor> operands;
   const auto run_nodes = [&](size_t first, size_t end) {

@@ -17,7 +17,9 @@ class Plan {
 
   /// Runs below all layers, on any number of threads at once. The caller has checked that the
   /// inputs have the devices, dtypes, sizes and strides of the graph's, and overlap as those do.
-  std::vector<Tensor> run(TensorList inputs) const;
+  std::vector<Tensor> run(TensorList inputs) const { return run(inputs, nullptr); }
+  /// The same, but it lets go of each input after its last use.
+  std::vector<Tensor> consume(std::vector<Tensor> inputs) const { return run(inputs, &inputs); }
 
   const Graph& graph() const { return graph_; }
   /// What a run takes for the temporaries that no output keeps.
@@ -25,6 +27,8 @@ class Plan {
 
  private:
   struct Prepared;
+
+  std::vector<Tensor> run(TensorList inputs, std::vector<Tensor>* owner) const;
 
   Graph graph_;
   std::unique_ptr<const Prepared> prepared_;

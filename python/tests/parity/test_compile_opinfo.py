@@ -65,6 +65,15 @@ def _check(entry, first, second):
     return tenon.compiler.explain(compiled).graph_calls > 0
 
 
+@pytest.fixture
+def factorisations_on_the_host():
+    policy = tenon.get_fallback_policy()
+    tenon.set_fallback_policy("allow")
+    yield
+    tenon.set_fallback_policy(policy)
+
+
+@pytest.mark.usefixtures("factorisations_on_the_host")
 def test_graphs_stand_for_other_values():
     replayed = set()
     failures = []
@@ -78,5 +87,5 @@ def test_graphs_stand_for_other_values():
             except Exception as error:
                 failures.append(f"{name}: {error}")
     assert not failures, "\n".join(failures)
-    print(len(replayed), sorted(set(entries.SHARED) - replayed))
-    assert len(replayed) > 480
+    # The rest are sparse, seed a generator, or have other numbers in their second samples.
+    assert len(replayed) >= 540
