@@ -98,15 +98,26 @@ int instructions_for(const Nest& nest, const Step& step) {
   }
 }
 
+std::span<const Step> body_of(const Nest& nest, int loop) {
+  return std::span(nest.steps).subspan(loop + 1, nest.steps[loop].end - loop - 1);
+}
+
+int instructions_in(const Nest& nest, int loop) {
+  int instructions = 0;
+  for (const Step& step : body_of(nest, loop)) {
+    instructions += step.hoisted_before() < 0 ? instructions_for(nest, step) : 0;
+  }
+  return instructions;
+}
+
 // Several vectors at a time hide the latency of accumulators and of long formulas. Around plain
 // loops they also take more of each row at a visit.
 void choose_copies(Nest& nest, int index) {
   Step& loop = nest.steps[index];
-  int instructions = 0;
+  const int instructions = instructions_in(nest, index);
   int accumulators = 0;
   bool holds_loops = false;
-  for (const Step& step : std::span(nest.steps).subspan(index + 1, loop.end - index - 1)) {
-    instructions += step.hoisted_before() < 0 ? instructions_for(nest, step) : 0;
+  for (const Step& step : body_of(nest, index)) {
     accumulators += step.kind != TENON_STEP_REDUCE ? 0 : size_of(step.dtype) == 8 ? 2 : 1;
     holds_loops |= step.kind == TENON_STEP_LOOP;
   }
@@ -158,6 +169,51 @@ bool can_stream(const Nest& nest, const Step& store) {
   return is_aligned && !is_read && should_stream(bytes, run_bytes);
 }
 
+// Of the VECTOR loops over a row, the one that takes longest. -1 if there is none.
+int longest_pass(const Nest& nest) {
+  int longest = -1;
+  for (int i = 0; i < std::ssize(nest.steps); ++i) {
+    if (nest.steps[i].is_vector_loop() && nest.steps[i].level == nest.row_loops &&
+        (longest < 0 || instructions_in(nest, i) >= instructions_in(nest, longest))) {
+      longest = i;
+    }
+  }
+  return longest;
+}
+
+// Memory would be idle while a row is computed, and the processor's own prefetcher starts afresh on
+// every page. So the longest pass asks for what the next row reads, and for what this one will write.
+void choose_prefetches(Nest& nest, int longest) {
+  constexpr int64_t least_operand_bytes = 512 << 10;
+  constexpr int64_t most_row_bytes = 64 << 10;
+  constexpr int64_t bytes_ahead_in_long_rows = 4096;
+  Step& pass = nest.steps[longest];
+  for (int i = 0; i < std::ssize(nest.steps); ++i) {
+    const Step& step = nest.steps[i];
+    const bool is_load = step.kind == TENON_STEP_LOAD;
+    const bool is_later_store =
+        step.kind == TENON_STEP_STORE && !step.streams && step.vector_loop > longest;
+    if ((!is_load && !is_later_store) || step.level != pass.level + 1 ||
+        nest.lane_stride(step) != 1 || nest.steps[step.vector_loop].count != pass.count) {
+      continue;
+    }
+    const TenonFusedOperand& operand = *nest.kernel.operands[step.operand];
+    const int64_t size = size_of(operand.dtype);
+    const bool is_repeated = std::ranges::any_of(pass.prefetches, [&](const Nest::Prefetch& other) {
+      return nest.steps[other.step].operand == step.operand &&
+             nest.steps[other.step].offset == step.offset;
+    });
+    if (is_repeated || operand.length * size < least_operand_bytes) {
+      continue;
+    }
+    if (nest.row_loops > 0 && pass.count * size <= most_row_bytes) {
+      pass.prefetches.push_back({i, is_load ? step.strides[nest.row_loops - 1] : 0});
+    } else if (step.vector_loop == longest) {
+      pass.prefetches.push_back({i, bytes_ahead_in_long_rows / size});
+    }
+  }
+}
+
 int64_t work_of(const Nest& nest) {
   // An eager addition, which is the unit, takes about as long as this many.
   constexpr double instructions_per_unit = 8;
@@ -198,6 +254,9 @@ Nest::Nest(const TenonFusedKernel& fused, int lane_count) : kernel(fused), lanes
     } else if (step.kind == TENON_STEP_STORE) {
       step.streams = can_stream(*this, step);
     }
+  }
+  if (const int longest = longest_pass(*this); longest >= 0) {
+    choose_prefetches(*this, longest);
   }
   work = work_of(*this);
 }

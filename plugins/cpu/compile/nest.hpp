@@ -13,6 +13,12 @@ namespace tenon_cpu {
 constexpr int terms_per_level = 32;
 
 struct Nest {
+  // Of the memory so many elements past the position of a LOAD or a STORE.
+  struct Prefetch {
+    int step;
+    int64_t distance;
+  };
+
   struct Step : TenonStep {
     std::vector<int> loops;  // those around it in the kernel, outermost first
     int level = 0;           // how many of them are around its value in the code
@@ -21,6 +27,7 @@ struct Nest {
     // A LOOP.
     int end = 0;
     int copies = 1;  // how many vectors a VECTOR loop takes at a time: a group
+    std::vector<Prefetch> prefetches;
 
     // A REDUCE.
     int levels = 1;

@@ -278,6 +278,16 @@ class FunctionWriter {
     for_each_reduction(index, &FunctionWriter::finish_reduction);
   }
 
+  void write_prefetches(const Step& loop, int elements) {
+    for (const auto [index, distance] : loop.prefetches) {
+      const Step& step = steps_[index];
+      const int64_t per_line = 64 / size_of(nest_.kernel.operands[step.operand]->dtype);
+      for (int64_t element = 0; element < elements; element += per_line) {
+        line("__builtin_prefetch(", address(step, 0), " + ", distance + element, ");");
+      }
+    }
+  }
+
   // The groups from `first` up to `last` of a VECTOR loop. Its last one may be short.
   void write_groups(int index, const std::string& first, const std::string& last) {
     const Step& loop = steps_[index];
@@ -288,6 +298,7 @@ class FunctionWriter {
     const auto write_body = [&](int elements) {
       copies_ = (elements + nest_.lanes - 1) / nest_.lanes;
       last_lanes_ = elements - (copies_ - 1) * nest_.lanes;
+      write_prefetches(loop, elements);
       write_steps(index + 1, loop.end);
       close();
     };

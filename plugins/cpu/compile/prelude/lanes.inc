@@ -79,6 +79,17 @@ typedef void (*Routine)(void);
   }                                                                        \
   INLINE T shift_right_##T(T a, T b) { return a >> ((b | ((Unsigned)b >= bits)) & (bits - 1)); }
 
+/* The maximum or the minimum of a and b, or NaN if either is. */
+#if LANES == 16
+#define EXTREME(T, name, code, suffix)                                           \
+  unsigned short is_number;                                                      \
+  __asm__("vcmpord" suffix " %1, %1, %0" : "=k"(is_number) : "v"(a));            \
+  __asm__("v" code suffix " %1, %0, %0%{%2%}" : "+v"(a) : "v"(b), "Yk"(is_number)); \
+  return a
+#else
+#define EXTREME(T, name, code, suffix) return where_##T(a == a, name##_##T(a, b), a)
+#endif
+
 /* `greater` and `lesser` give their second operand if either is NaN. Adding `whole` to a smaller
  * number rounds it to an integer. */
 #define FLOATS(T, M, suffix, whole)                                                       \
@@ -86,8 +97,8 @@ typedef void (*Routine)(void);
   INLINE T lesser_##T(T a, T b) { X86_2("min" suffix, a, a, b); return a; }               \
   INLINE T sqrt_##T(T a) { X86_1("sqrt" suffix, a, a); return a; }                        \
   INLINE T div_##T(T a, T b) { return a / b; }                                            \
-  INLINE T maximum_##T(T a, T b) { return where_##T(a == a, greater_##T(a, b), a); }      \
-  INLINE T minimum_##T(T a, T b) { return where_##T(a == a, lesser_##T(a, b), a); }       \
+  INLINE T maximum_##T(T a, T b) { EXTREME(T, greater, "max", suffix); }                  \
+  INLINE T minimum_##T(T a, T b) { EXTREME(T, lesser, "min", suffix); }                   \
   INLINE T relu_##T(T a) { return greater_##T(splat_##T(0), a); }                         \
   INLINE T relu_backward_##T(T grad, T result) { return (T)((M)grad & ~(result <= 0)); }  \
   INLINE T abs_##T(T a) { return (T)((M)a & ~(M)splat_##T(-0.0)); }                       \
