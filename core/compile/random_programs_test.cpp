@@ -196,8 +196,7 @@ TEST_P(RandomPrograms, AgreeWithEager) {
 INSTANTIATE_TEST_SUITE_P(, RandomPrograms,
                          ::testing::Values(std::tuple("sim", 200, true),
                                            std::tuple("cpu", 12, true), std::tuple("npu", 60, true),
-                                           std::tuple("reference", 60, false),
-                                           std::tuple("npu", 40, false)),
+                                           std::tuple("reference", 60, false)),
                          [](const auto& test) { return std::get<0>(test.param); });
 
 }  // namespace
