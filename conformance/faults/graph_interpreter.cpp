@@ -137,7 +137,8 @@ TenonStatus interpret_and_overrun(const TenonCall* call) {
 template <TenonStatus (*kRun)(const TenonCall*), uint32_t kLastOp = UINT32_MAX>
 void add_interpreter() {
   static constexpr TenonGraphTable kTable = {
-      TENON_GRAPH_TABLE_HEADER, .claim = claim_every_kernel<kLastOp>, .compile = keep_nodes, .run = kRun,
+      TENON_GRAPH_TABLE_HEADER, .claim = claim_every_kernel<kLastOp>, .compile = keep_nodes,
+      .run = kRun,
       .release = [](TenonDevice*, void* made) { delete static_cast<Interpreted*>(made); }};
   replace_extension(&kTable.header);
 }
