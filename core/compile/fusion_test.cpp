@@ -167,6 +167,13 @@ TEST(Fusion, BackwardComputesAgainWhatWouldCostMoreToSave) {
   fuse({{2, 3, 8}, {8}, {8}}, norm_by_parts, requires_grad().device(Device("sim")), 1e-4);
 }
 
+TEST(Fusion, ACubeAndItsDerivativeNeedNothingSavedAndNoOtherKernel) {
+  const Chain cube = [](const Tensors& in) { return Tensors{tanh(pow(in[0], 3)) * in[0]}; };
+  const Fused fused = fuse({{5, 7}}, cube, requires_grad().device(Device("sim")));
+  EXPECT_THAT(fused.text, ::testing::ContainsRegex("return t[0-9]+: float32.5, 7.\nbackward"));
+  EXPECT_EQ(count_in(fused.text, "fused["), 2) << fused.text;
+}
+
 TEST(Fusion, TheGradientsOfSlicesAreWrittenSideBySide) {
   const TensorOptions options = requires_grad().device(Device("sim"));
   const Chain whole = [](const Tensors& in) -> Tensors {

@@ -107,7 +107,7 @@ class Partition {
     const uint32_t index = forward.writers[id][0];
     const GraphCall& node = joint_.nodes[index];
     bool is_cheap = node.outputs.size() == 1 && may_join_a_formula(joint_, node) &&
-                    node.op->family == Family::elementwise && !is_costly(*node.op);
+                    node.op->family == Family::elementwise && !is_costly(node);
     for_each_read(node, [&](const View& view) {
       is_cheap = is_cheap && forward.is_settled_before(view.buffer, index);
     });

@@ -48,8 +48,12 @@ bool may_dissolve(const Graph& graph, const GraphCall& node) {
                    {TENON_OP_LAYER_NORM, TENON_OP_RMS_NORM, TENON_OP_BATCH_NORM_INFERENCE}));
 }
 
-bool is_costly(const Op& op) {
-  return is_among(op.id, {TENON_OP_FMOD, TENON_OP_POW, TENON_OP_ATAN2, TENON_OP_SIN, TENON_OP_COS});
+bool is_costly(const GraphCall& node) {
+  if (node.op->id == TENON_OP_POW) {
+    const auto* exponent = std::get_if<Scalar>(&node.inputs[1]);
+    return exponent == nullptr || (exponent->to<double>() != 2 && exponent->to<double>() != 3);
+  }
+  return is_among(node.op->id, {TENON_OP_FMOD, TENON_OP_ATAN2, TENON_OP_SIN, TENON_OP_COS});
 }
 
 }  // namespace tenon::detail

@@ -16,7 +16,7 @@ inline bool may_join_a_formula(const Graph& graph, const GraphCall& node) {
   return is_fusible(graph, node) || may_dissolve(graph, node);
 }
 
-/// Whether an element of the op costs much more than loading one.
-bool is_costly(const Op& op);
+/// Whether an element of its result costs much more than loading one.
+bool is_costly(const GraphCall& node);
 
 }  // namespace tenon::detail

@@ -85,6 +85,19 @@ const Op fmod_op({
     .samples = "* *:nonzero",
 });
 
+Tensor power_by_base(const Point& at, const Tensor& v) {
+  const DType dtype = widened(v.dtype());
+  // An exponent that is a number stays one, so that a compiler can multiply the power out.
+  if (is_number(at.in(1)) && is_floating_point(dtype)) {
+    if (const auto b = rounded_to(number_value(at.in(1)), dtype).to<double>(); b != 0) {
+      const Tensor a = at.in(0).to(dtype);
+      return v * (b * (b == 2 ? a : pow(a, b - 1)));
+    }
+  }
+  const auto [a, b] = wide_operands(at, v);
+  return v * where(b == 0, 0, b * pow(a, b - 1));
+}
+
 const Op pow_op({
     .signature = "pow(a, b) -> out",
     .id = 10,
@@ -96,11 +109,7 @@ const Op pow_op({
     .accuracy = Accuracy::approximated,
     .autocast = AutocastClass::float32,
     .derivatives = {{
-        {reads::in0 | reads::in1,
-         [](const Point& at, const Tensor& v) {
-           const auto [a, b] = wide_operands(at, v);
-           return v * where(b == 0, 0, b * pow(a, b - 1));
-         }},
+        {reads::in0 | reads::in1, power_by_base},
         {reads::in0 | reads::in1 | reads::result,
          [](const Point& at, const Tensor& v) {
            const auto [a, b] = wide_operands(at, v);
