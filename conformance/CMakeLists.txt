@@ -14,6 +14,9 @@ add_library(tenon_conformance STATIC
   rules/format_rules.cpp rules/gauges.cpp rules/kernel_samples.cpp rules/launch_rules.cpp
   rules/leak_rules.cpp rules/probe.cpp rules/raw_device.cpp rules/rule.cpp rules/stall.cpp
   rules/stream_rules.cpp rules/transfer_rules.cpp
+  rules/compile_rules.cpp fused/compiled.cpp fused/examiner.cpp fused/fused_call.cpp
+  fused/loop_trials.cpp fused/random_trials.cpp fused/range_ops.cpp fused/ranges.cpp fused/trial.cpp
+  fused/value_trials.cpp
   models/models.cpp models/networks.cpp models/trace.cpp
   graphs/claimed_program.cpp graphs/feed.cpp graphs/model_programs.cpp graphs/random_programs.cpp
   graphs/subgraphs.cpp
@@ -52,6 +55,8 @@ list(APPEND fault_sources
   faults/graph_faults.cpp faults/graph_interpreter.cpp
   faults/event_faults.cpp faults/leak_faults.cpp faults/memory_faults.cpp faults/model_faults.cpp
   faults/stream_faults.cpp faults/transfer_faults.cpp faults/factor_faults.cpp)
+list(APPEND fault_sources faults/compile_handle_faults.cpp faults/compile_step_faults.cpp
+  faults/compile_tampering.cpp)
 add_library(faults OBJECT ${fault_sources})
 tenon_unite(faults)
 target_include_directories(faults PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
@@ -71,7 +76,7 @@ add_dependencies(check_faults tenon tenon_faulty tenon_cpu tenon_reference tenon
 tenon_add_test(catalog_test SOURCES tests/catalog_test.cpp LIBRARIES tenon_conformance)
 add_dependencies(catalog_test tenon_cpu tenon_reference)
 tenon_add_test(rules_test SOURCES tests/rules_test.cpp tests/trial_test.cpp faults/trial.cpp
-               LIBRARIES faults tenon_conformance)
+               tests/fused_test.cpp LIBRARIES faults tenon_conformance)
 add_dependencies(rules_test tenon tenon_faulty tenon_cpu tenon_reference tenon_sim tenon_npu
                  tenon_bare)
 

@@ -88,6 +88,7 @@ Result run_case(const Case& c) {
     result.outcome = verdict.outcome;
     result.message = verdict.message;
     result.intermittent = verdict.intermittent;
+    result.operands = verdict.operands;
   } catch (const std::exception& error) {
     result.outcome = Outcome::failed;
     result.message = error.what();

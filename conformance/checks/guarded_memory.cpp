@@ -157,6 +157,11 @@ HostArray download(const Tensor& tensor) {
           .data());
 }
 
+uint64_t poison_bits(DType dtype, uint32_t numerics, int pattern) {
+  const bool narrow = dtype == kInt64 && (numerics & TENON_NUMERICS_NARROW_INT64) != 0;
+  return poison(narrow ? kInt32 : dtype, pattern);
+}
+
 std::string poison_note(DType dtype, const std::byte* element) {
   uint64_t bits = 0;
   std::memcpy(&bits, element, element_size(dtype));
@@ -181,11 +186,7 @@ std::string poison_note(DType dtype, const std::byte* element) {
 }
 
 GuardedMemory::GuardedMemory(DeviceState& device, const MemoryRequest& request)
-    : dtype_(request.dtype),
-      poison_(poison(dtype_ == kInt64 && (device.info.numerics & TENON_NUMERICS_NARROW_INT64) != 0
-                         ? kInt32
-                         : dtype_,
-                     request.pattern)) {
+    : dtype_(request.dtype), poison_(poison_bits(dtype_, device.info.numerics, request.pattern)) {
   const int64_t size = element_size(dtype_);
   if (request.whole && request.own) {
     allocate_whole(device, *request.whole, request.round);

@@ -26,6 +26,9 @@ Tensor allocate_own(DeviceState& device, DType dtype, const Shape& shape);
 /// Skips the case unless twice as much is free: others need memory too, on a host most of all.
 void require_room(DeviceState& device, uint64_t bytes);
 
+/// One element of poison, on a device with these TENON_NUMERICS_*. Neighbouring patterns differ.
+uint64_t poison_bits(DType dtype, uint32_t numerics, int pattern);
+
 /// " (the poison ...)" if an element looks like what guard bands and unused memory hold, else "".
 std::string poison_note(DType dtype, const std::byte* element);
 

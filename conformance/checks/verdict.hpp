@@ -13,6 +13,8 @@ struct Verdict {
   Outcome outcome;
   std::string message;
   bool intermittent = false;
+  /// Lines that describe a call which is not an op's.
+  std::string operands;
 };
 
 template <class... Args>

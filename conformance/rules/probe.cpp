@@ -105,7 +105,7 @@ void Probe::describe_call(TenonStream* stream, uint32_t hidden_attrs) {
       attrs_[i].as.ints = lists_[i].data();
     }
   }
-  workspaces_used_ = 0;
+  workspaces_.start_launch();
   call_ = {.struct_size = sizeof(TenonCall),
            .op = sample.op.id,
            .dtype = static_cast<uint32_t>(sample.c.dtype),
@@ -212,20 +212,7 @@ void Probe::expect(const Results& got, const Results& expected, std::string_view
 
 TenonStatus Probe::provide_workspace(const TenonCall* call, uint64_t bytes, void** buffer,
                                      uint64_t* offset) {
-  auto& self = *static_cast<Probe*>(call->host_data);
-  self.workspaces_.resize(std::max(self.workspaces_.size(), self.workspaces_used_ + 1));
-  auto& [kept, size] = self.workspaces_[self.workspaces_used_++];
-  try {
-    if (kept == nullptr || size < bytes) {
-      kept = self.device_.allocate(kUInt8, {std::max<int64_t>(static_cast<int64_t>(bytes), 1)});
-      size = bytes;
-    }
-  } catch (const Verdict& verdict) {
-    return detail::host_services.fail(TENON_OUT_OF_MEMORY, verdict.message.c_str());
-  }
-  *buffer = kept;
-  *offset = 0;
-  return TENON_OK;
+  return static_cast<Probe*>(call->host_data)->workspaces_.provide(bytes, buffer, offset);
 }
 
 KernelResults::KernelResults(RawDevice& device)

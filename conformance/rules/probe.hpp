@@ -8,6 +8,7 @@
 
 #include "cases/samples.hpp"
 #include "rules/kernel_samples.hpp"
+#include "rules/workspaces.hpp"
 
 namespace tenon::conformance {
 
@@ -69,8 +70,7 @@ class Probe {
   std::vector<Shape> lists_;
   TenonCall call_{};
   std::optional<void*> plan_;
-  std::vector<std::pair<void*, uint64_t>> workspaces_;
-  size_t workspaces_used_ = 0;
+  Workspaces workspaces_{device_};
 };
 
 /// Runs a few kernels when it is made, for another device or a later moment to agree with.

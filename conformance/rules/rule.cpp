@@ -45,7 +45,7 @@ const std::vector<Rule>& all_rules() {
     // Each stands on those before it.
     for (const std::span<const Rule> some :
          {allocator_rules(), format_rules(), stream_rules(), event_rules(), transfer_rules(),
-          launch_rules(), leak_rules(), device_rules(), abi_rules()}) {
+          launch_rules(), leak_rules(), device_rules(), abi_rules(), compile_rules()}) {
       all.insert(all.end(), some.begin(), some.end());
     }
     return all;

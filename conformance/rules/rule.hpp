@@ -42,6 +42,7 @@ std::span<const Rule> stream_rules();
 std::span<const Rule> event_rules();
 std::span<const Rule> launch_rules();
 std::span<const Rule> leak_rules();
+std::span<const Rule> compile_rules();
 const std::vector<Rule>& all_rules();
 
 inline bool has_streams(const BackendInfo& backend) { return backend.asynchronous; }

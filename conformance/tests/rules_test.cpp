@@ -23,7 +23,8 @@ const std::map<std::string, std::string_view> kCheckedElsewhere = {
     {"KERNEL-7", "kernel_check.cpp"}};
 
 std::set<std::string> rules_of_the_header() {
-  const std::string header = read_file(TENON_SOURCE_DIR "/sdk_include/tenon/plugin.h");
+  const std::string header = read_file(TENON_SOURCE_DIR "/sdk_include/tenon/plugin.h") +
+                             read_file(TENON_SOURCE_DIR "/sdk_include/tenon/extensions/compile.h");
   const std::regex number(R"(\b[A-Z]{3,}-[0-9]+\b)");
   return {std::sregex_token_iterator(header.begin(), header.end(), number), {}};
 }
