@@ -71,3 +71,21 @@ tenon_add_test(cuda_descriptions_test LIBRARIES Tenon::sdk
 if(TARGET cuda_descriptions_test)
   target_include_directories(cuda_descriptions_test PRIVATE ${libraries}/..)
 endif()
+
+# The real NVRTC and hiprtc compile what the CUDA and HIP plugins generate. Neither needs a GPU.
+if(TENON_BUILD_GPU_PLUGINS AND NOT TENON_SANITIZE)
+  set(fused ${PROJECT_SOURCE_DIR}/plugins/gpu/fused)
+  tenon_add_test(gpu_generator_test LIBRARIES tenon_conformance ${CMAKE_DL_LIBS}
+                 SOURCES ${fused}/expressions.cpp ${fused}/generator.cpp ${fused}/mapping.cpp
+                         ${fused}/runtime_compiler.cpp ${fused}/generator_test.cpp)
+endif()
+if(TARGET gpu_generator_test)
+  target_include_directories(gpu_generator_test PRIVATE ${fused}/..)
+  if(TENON_NVCC)
+    file(REAL_PATH ${TENON_NVCC} nvcc)
+    cmake_path(GET nvcc PARENT_PATH folder)
+    set_property(TEST gpu_generator_test APPEND PROPERTY ENVIRONMENT_MODIFICATION
+                 LD_LIBRARY_PATH=path_list_append:${folder}/../lib
+                 LD_LIBRARY_PATH=path_list_append:${folder}/../lib64)
+  endif()
+endif()

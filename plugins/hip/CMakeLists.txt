@@ -31,7 +31,7 @@ foreach(source IN LISTS gpu_sources)
 endforeach()
 target_include_directories(tenon_hip PRIVATE ${gpu_include_dir})
 target_compile_definitions(tenon_hip PRIVATE TENON_GPU_HIP TENON_GPU_VERSION="${PROJECT_VERSION}")
-target_link_libraries(tenon_hip PRIVATE Tenon::sdk)
+target_link_libraries(tenon_hip PRIVATE Tenon::sdk ${CMAKE_DL_LIBS})
 set_target_properties(tenon_hip PROPERTIES
   CXX_STANDARD 20
   CXX_SCAN_FOR_MODULES OFF

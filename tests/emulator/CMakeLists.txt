@@ -21,11 +21,18 @@ set(asan_options -g1 -fsanitize=address -fno-sanitize-address-use-after-scope
 
 add_library(emulator STATIC
   device/block.cpp device/fibre.cpp device/grid.cpp device/symbols.cpp
-  runtime/devices.cpp runtime/launch.cpp runtime/memory.cpp runtime/queue.cpp runtime/streams.cpp)
+  runtime/devices.cpp runtime/launch.cpp runtime/memory.cpp runtime/queue.cpp runtime/streams.cpp
+  runtime/compiler.cpp runtime/modules.cpp)
 target_include_directories(emulator PUBLIC include ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(emulator PUBLIC Threads::Threads ${CMAKE_DL_LIBS})
 target_compile_options(emulator PRIVATE -O1)
 set_source_files_properties(device/block.cpp device/fibre.cpp PROPERTIES COMPILE_OPTIONS -O2)
+
+set_source_files_properties(runtime/compiler.cpp PROPERTIES COMPILE_DEFINITIONS
+  "HOST_COMPILER=\"${CMAKE_CXX_COMPILER}\";INCLUDE_DIR=\"${CMAKE_CURRENT_SOURCE_DIR}/include\"")
+# The libraries that this file loads are the emulator's.
+set_source_files_properties(${gpu_include_dir}/fused/runtime_compiler.cpp PROPERTIES
+  COMPILE_DEFINITIONS "dlopen=emulator_dlopen;dlsym=emulator_dlsym;dlerror=emulator_dlerror")
 
 foreach(part cuda hip entry)
   add_library(emulator_${part} OBJECT ${part}.cpp)

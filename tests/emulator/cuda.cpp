@@ -2,6 +2,7 @@
 // on small problems; the second has as many as a real one.
 #include <cuda_runtime.h>
 
+#include <emulator/modules.hpp>
 #include <string_view>
 
 #include "runtime/devices.hpp"
@@ -40,10 +41,17 @@ int set_context(const DeviceModel* context) {
 cudaError_t cudaGetDriverEntryPointByVersion(const char* symbol, void** function,
                                              unsigned /*version*/, unsigned long long /*flags*/,
                                              cudaDriverEntryPointQueryResult* result) {
-  const std::string_view name = symbol;
-  *function = name == "cuCtxGetCurrent"   ? reinterpret_cast<void*>(emulator::get_context)
-              : name == "cuCtxSetCurrent" ? reinterpret_cast<void*>(emulator::set_context)
-                                          : nullptr;
+  const std::pair<std::string_view, void*> functions[] = {
+      {"cuCtxGetCurrent", reinterpret_cast<void*>(emulator::get_context)},
+      {"cuCtxSetCurrent", reinterpret_cast<void*>(emulator::set_context)},
+      {"cuModuleLoadData", reinterpret_cast<void*>(emulator::load_module)},
+      {"cuModuleUnload", reinterpret_cast<void*>(emulator::unload_module)},
+      {"cuModuleGetFunction", reinterpret_cast<void*>(emulator::get_function)},
+      {"cuLaunchKernel", reinterpret_cast<void*>(emulator::launch_function)}};
+  *function = nullptr;
+  for (const auto& [name, address] : functions) {
+    *function = name == symbol ? address : *function;
+  }
   if (result != nullptr) {
     *result =
         *function != nullptr ? cudaDriverEntryPointSuccess : cudaDriverEntryPointSymbolNotFound;

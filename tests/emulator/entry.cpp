@@ -1,7 +1,8 @@
 // The entry point of an emulated plugin. It passes on the real plugin's tables, but tells the
 // emulator each call's operands, so that AddressSanitizer reports any access beyond them.
-#include <tenon/plugin.h>
+#include <tenon/extensions/compile.h>
 
+#include <string_view>
 #include <vector>
 
 #include "runtime/memory.hpp"
@@ -54,7 +55,7 @@ const TenonKernel& unwrap(TenonCall& call) {
   return kernel;
 }
 
-TenonStatus run(const TenonCall* call) {
+TenonStatus run_granted(const TenonCall* call, TenonStatus (*real_run)(const TenonCall*)) {
   const Grants grants;
   for (const TenonTensor* tensor : std::span(call->inputs, call->input_count)) {
     grant(tensor);
@@ -65,7 +66,22 @@ TenonStatus run(const TenonCall* call) {
   hosts_call = call;
   TenonCall inner = *call;
   inner.workspace = workspace;
-  return unwrap(inner).run(&inner);
+  return real_run(&inner);
+}
+
+TenonStatus run(const TenonCall* call) {
+  TenonCall inner = *call;
+  return run_granted(&inner, unwrap(inner).run);
+}
+
+const TenonExtension* granting(const TenonExtension* extension) {
+  if (std::string_view(extension->name) != TENON_COMPILE_NAME) {
+    return extension;
+  }
+  static const auto& real_table = *reinterpret_cast<const TenonCompileTable*>(extension);
+  static TenonCompileTable table = real_table;
+  table.run = [](const TenonCall* call) { return run_granted(call, real_table.run); };
+  return &table.header;
 }
 
 TenonStatus prepare(const TenonCall* call, void** plan) {
@@ -88,7 +104,13 @@ TenonStatus tenon_plugin_init(const TenonHost* host, const TenonPlugin** plugin)
   }
   static TenonAllocatorTable allocator = *real->allocator;
   allocator.allocate = allocate;
+  static auto& extensions = *new std::vector<const TenonExtension*>;
+  for (const auto* extension = real->extensions; *extension != nullptr; ++extension) {
+    extensions.push_back(granting(*extension));
+  }
+  extensions.push_back(nullptr);
   static TenonPlugin tables = *real;
+  tables.extensions = extensions.data();
   tables.allocator = &allocator;
   tables.kernels = kernels.data();
   *plugin = &tables;

@@ -1,39 +1,13 @@
-// A library that is loaded when a kernel first wants it. They are large, and may be absent.
+// What the kernels that call cuBLASLt and cuDNN share.
 #pragma once
 
-#include <dlfcn.h>
 #include <tenon/plugin.h>
 
 #include <string>
 
+#include "host/shared_library.hpp"
+
 namespace tenon::gpu {
-
-class SharedLibrary {
- public:
-  explicit SharedLibrary(const std::string& file) : handle_(dlopen(file.c_str(), RTLD_LAZY)) {
-    if (handle_ == nullptr) {
-      problem_ = dlerror();
-    }
-  }
-
-  /// Why it cannot be used; empty if it can.
-  const std::string& problem() const { return problem_; }
-
- protected:
-  void* find(const char* name) {
-    void* function = handle_ != nullptr ? dlsym(handle_, name) : nullptr;
-    if (function == nullptr && problem_.empty()) {
-      problem_ = std::string("the library lacks ") + name;
-    }
-    return function;
-  }
-
-  void refuse(const char* problem) { problem_ = problem; }
-
- private:
-  void* handle_;
-  std::string problem_;
-};
 
 /// Both libraries take the factors of alpha * result + beta * output by address: as doubles for
 /// float64, and otherwise as floats.

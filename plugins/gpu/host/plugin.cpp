@@ -1,16 +1,19 @@
 // The entry point of the CUDA plugin, and of the HIP one.
+#include "fused/compile_table.hpp"
 #include "host/tables.hpp"
 #include "host/vendor.hpp"
 
 namespace tenon::gpu {
 namespace {
 
+constexpr const TenonExtension* kExtensions[] = {&kCompileTable.header, nullptr};
+
 void initialize(const TenonPlugin** plugin) {
   static const TenonPlugin tables = {
       TENON_PLUGIN_HEADER,           .kernel_count = static_cast<uint32_t>(kernel_table().size()),
       .name = vendor::kPluginName,   .device = &kDeviceTable,
       .allocator = &kAllocatorTable, .kernels = kernel_table().data(),
-      .version = TENON_GPU_VERSION,
+      .version = TENON_GPU_VERSION,  .extensions = kExtensions,
   };
   *plugin = &tables;
 }

@@ -82,6 +82,11 @@ const SymbolTable& table() {
 }  // namespace
 
 std::string name_of(KernelAddress kernel) {
+  // Only a module that was compiled at run time exports its kernels.
+  if (Dl_info info; dladdr(reinterpret_cast<void*>(kernel), &info) != 0 &&
+                    info.dli_saddr == reinterpret_cast<void*>(kernel)) {
+    return info.dli_sname;
+  }
   const char* mangled = table().name(table().at(reinterpret_cast<void*>(kernel)));
   char* demangled = abi::__cxa_demangle(mangled, nullptr, nullptr, nullptr);
   std::string name = demangled != nullptr ? demangled : mangled;

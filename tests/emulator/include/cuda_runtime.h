@@ -62,7 +62,7 @@ enum cudaDriverEntryPointQueryResult {
   cudaDriverEntryPointSymbolNotFound,
 };
 
-/// The emulated driver has only cuCtxGetCurrent and cuCtxSetCurrent.
+/// The emulated driver has only the functions that cuda.cpp lists.
 cudaError_t cudaGetDriverEntryPointByVersion(const char* symbol, void** function, unsigned version,
                                              unsigned long long flags,
                                              cudaDriverEntryPointQueryResult* result = nullptr);

@@ -46,6 +46,20 @@ TEST(Emulated, KeepsTheRuntimeRules) {
   expect_pass(kHip + "conform --tier runtime", 20, "gfx90a");
 }
 
+TEST(EmulatedHip, RunsFusedReductionsWithWarpsOf32Reversed) {
+  expect_pass(
+      kHipWithWarpsOf32 + "conform --case runtime.COMPILE_1.recall,runtime.COMPILE_1.in_place", 2,
+      "gfx1030, warps of 32, threads reversed");
+}
+
+TEST(Emulated, DeclinesFusedKernelsWithoutTheCompilersLibrary) {
+  for (const auto& [plugin, name] : {std::pair(kCuda, "nvrtc"), std::pair(kHip, "hiprtc")}) {
+    const Ran ran = shell("TENON_EMULATOR_COMPILER=none " + plugin + "conform --op COMPILE-3");
+    EXPECT_EQ(ran.skipped, 3) << ran;
+    EXPECT_THAT(ran.out, HasSubstr(name + std::string(" cannot be used: ")));
+  }
+}
+
 TEST(Emulated, TrainsModels) {
   expect_pass(kCuda + "conform --case model.mlp.float32.train", 1, "sm_80");
   expect_pass(kHip + "conform --case model.cnn.float32.train,model.transformer.float32.train", 2,
