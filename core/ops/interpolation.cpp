@@ -1,4 +1,5 @@
 // Resizing. Each dimension is resampled in turn, by weights that depend on the sizes alone.
+#include <bit>
 #include <cmath>
 
 #include "ops/layers.hpp"
@@ -131,6 +132,13 @@ Tensor blended(const Tensor& x, int64_t dim, int64_t count, double step, const M
 }
 
 Tensor nearest(const Tensor& x, int64_t dim, int64_t count, double step, Filter filter) {
+  // Doubling and its like need no table, so they can be exported for any size.
+  const auto factor = static_cast<uint64_t>(count / x.size(dim));
+  if (std::has_single_bit(factor) && count % x.size(dim) == 0 && step * factor == 1 &&
+      count <= 1 << 22) {
+    return x.index_select(dim,
+                          bitwise_right_shift(arange(count, x.device()), std::countr_zero(factor)));
+  }
   std::vector<int64_t> places;
   for (int64_t i = 0; i < count; ++i) {
     // In single precision, which settles ties as PyTorch does.

@@ -1,11 +1,13 @@
 #include "program/program.hpp"
 
+#include <set>
 #include <tenon/autograd.hpp>
 #include <tenon/functions.hpp>
 
 #include "compile/capture.hpp"
 #include "fusion/optimize.hpp"
 #include "graph/passes.hpp"
+#include "ops/value_check.hpp"
 #include "program/checks.hpp"
 #include "program/generalize.hpp"
 #include "program/instantiate.hpp"
@@ -120,6 +122,19 @@ void check_given(const std::string& what, const Tensor& tensor) {
   }
 }
 
+/// Nobody could tell that the program depends on them.
+void copy_unnamed_tensors(Trace& trace) {
+  std::set<std::string_view> named;
+  for (const auto* list : {&trace.blueprint.parameters, &trace.blueprint.module_buffers}) {
+    for (const NamedView& tensor : *list) {
+      named.insert(trace.blueprint.buffers[tensor.view.buffer].tensor);
+    }
+  }
+  for (auto& [key, tensor] : trace.tensors) {
+    tensor = named.contains(key) ? tensor : tensor.clone();
+  }
+}
+
 /// Undoes what a run that is then refused has done to a module's buffers.
 class BufferKeeper {
  public:
@@ -198,10 +213,16 @@ std::vector<Tensor> ProgramState::run_unfused(TensorList inputs) const {
 
 std::vector<Tensor> ProgramState::run_by(const Plan& plan, TensorList inputs) const {
   const WithoutLayers below_all;
+  const bool has_complex_output = std::ranges::any_of(
+      blueprint.outputs, [](const NamedView& output) { return is_complex(output.view.dtype); });
   std::vector<Tensor> operands;
   for (const Tensor& input : inputs) {
     refuse_batched("an exported program", input);
     operands.push_back(input.to(device).contiguous());
+    // A result may show an input's pairs as complex numbers, which start at even offsets.
+    if (has_complex_output && impl(operands.back()).offset % 2 != 0) {
+      operands.back() = operands.back().clone();
+    }
   }
   operands.insert(operands.end(), held_.begin(), held_.end());
   std::vector<Tensor> results = plan.run(operands);
@@ -282,6 +303,7 @@ ExportedProgram export_program(const ExportedFunction& function, TensorList exam
                         : !examples.empty()         ? examples[0].device()
                                                     : default_device();
   const NoGradGuard no_grad;
+  const ScopedValue deferring(defers_value_checks, true);
   const BufferKeeper keeper(options.buffers);
   Trace trace;
   try {
@@ -303,6 +325,7 @@ ExportedProgram export_program(const ExportedFunction& function, TensorList exam
   } catch (const Error& error) {
     fail<ExportError>("export: {}", error.what());
   }
+  copy_unnamed_tensors(trace);
   return ExportedProgram(
       std::make_shared<ProgramState>(std::move(trace.blueprint), std::move(trace.tensors), device));
 }

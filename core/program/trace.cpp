@@ -89,7 +89,7 @@ class Abstraction {
       const View& read = std::get<View>(node.inputs.at(0));
       const bool is_given = graph_.buffers[read.buffer].role == Buffer::Role::input;
       fail<ExportError>(
-          "export: it reads the value of {}, as item(), an `if` or a check of an argument does",
+          "export: it reads the value of {}, as item() or an `if` does",
           is_given ? owner_of(read.buffer)
                    : fmt::format("a tensor that it has computed ({} {})", read.dtype, read.sizes));
     }
@@ -134,13 +134,15 @@ class Abstraction {
 
   /// One that nobody has named. Equal ones are stored once.
   std::string store_unnamed(const Tensor& tensor) {
-    std::vector<std::string>& similar = unnamed_[checksum(tensor)];
+    const Tensor start = make_alias(tensor, {std::min<int64_t>(tensor.numel(), 256)}, {1},
+                                    impl(tensor).offset);
+    std::vector<std::string>& similar = unnamed_[checksum(start)];
     for (const std::string& key : similar) {
       if (have_same_bytes(trace_.tensors.at(key), tensor)) {
         return key;
       }
     }
-    return similar.emplace_back(store(tensor.clone()));
+    return similar.emplace_back(store(tensor));
   }
 
   std::string store(const Tensor& tensor) {
@@ -240,6 +242,7 @@ class Abstraction {
   std::map<BufferId, size_t> first_sources_;
   /// Each buffer's number in the blueprint, or -1.
   std::vector<int64_t> numbers_;
+  /// Keys, by the checksum of their first elements.
   std::map<uint32_t, std::vector<std::string>> unnamed_;
   size_t next_constant_ = 0;
   Trace trace_;

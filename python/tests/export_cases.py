@@ -124,6 +124,7 @@ CASES = {
         F.avg_pool2d(image(x), 2, ceil_mode=True, divisor_override=3),
         F.adaptive_avg_pool2d(image(x), 1),
     ),
+    "doubled": lambda x: F.interpolate(image(x), scale_factor=2),
     "attention": lambda x: (attend(x, is_causal=True), attend(x, enable_gqa=True)),
     "masked": lambda x: attend(x, attn_mask=(x[:, None, :, :1] > 0) & (x[:, None, None, :, 1] > 0)),
     "encoder": ENCODER,

@@ -18,6 +18,7 @@ N = Dim("n", max=40)
 
 @pytest.fixture(autouse=True)
 def no_grad():
+    tenon.manual_seed(0)
     with tenon.no_grad():
         yield
 
@@ -229,6 +230,33 @@ def test_indices_that_are_too_large_at_small_sizes_do_not_stop_the_export():
     assert program(tenon.arange(4.0), tenon.tensor([3, 1])).tolist() == [3, 1]
     with pytest.raises(IndexError):
         program(tenon.arange(4.0), tenon.tensor([4, 1]))
+
+
+def test_an_ops_check_of_its_values_stays_in_the_program(tmp_path):
+    program = of_length(lambda x: F.binary_cross_entropy(x.clamp(0, 2) * (x.abs() > 9), x * 0))
+    program = reloaded(program, tmp_path)
+    assert program(tenon.ones(2, 3)).item() == 0
+    with pytest.raises(IndexError, match="binary_cross_entropy"):
+        program(tenon.full([2, 3], 10.0))
+
+
+def test_a_complex_view_of_an_input_is_right_wherever_that_starts():
+    program = export(tenon.view_as_complex, (tenon.ones(2, 2),))
+    assert program(tenon.arange(5.0)[1:].view(2, 2)).tolist() == [1 + 2j, 3 + 4j]
+
+
+def test_a_vendors_op_is_refused_by_name():
+    with pytest.raises(ExportError, match="swiglu, a vendor's op"):
+        export(lambda x: tenon.ops.sim.swiglu(x), (tenon.ones(2, 4, device="sim"),))
+
+
+def test_a_program_runs_inside_a_compiled_function_and_not_inside_vmap():
+    program = of_length(lambda x: x * 2)
+    compiled = tenon.compile(lambda x: program(x + 1) + 1)
+    for value in (1, 2):
+        assert compiled(tenon.full([1, 3], float(value))).tolist() == [[2 * value + 3] * 3]
+    with pytest.raises(RuntimeError, match="vmap"):
+        tenon.vmap(program)(tenon.ones(2, 4, 3))
 
 
 def test_only_a_few_small_sizes_and_the_ends_are_run():
