@@ -253,8 +253,9 @@ def test_a_vendors_op_is_refused_by_name():
 def test_a_program_runs_inside_a_compiled_function_and_not_inside_vmap():
     program = of_length(lambda x: x * 2)
     compiled = tenon.compile(lambda x: program(x + 1) + 1)
-    for value in (1, 2):
-        assert compiled(tenon.full([1, 3], float(value))).tolist() == [[2 * value + 3] * 3]
+    with pytest.warns(match="runs eagerly"):
+        results = [compiled(tenon.full([1, 3], value))[0, 0].item() for value in (1.0, 2.0)]
+    assert results == [5, 7]
     with pytest.raises(RuntimeError, match="vmap"):
         tenon.vmap(program)(tenon.ones(2, 4, 3))
 

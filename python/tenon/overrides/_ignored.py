@@ -37,6 +37,8 @@ IGNORED = {
     "tenon.autograd": "gradcheck gradgradcheck",
     "tenon.autograd.function": "once_differentiable",
     "tenon.compiler": "compile disable explain is_compiling reset",
+    "tenon.export": "export load save",
+    "tenon.onnx": "export",
     "tenon.func": """
         functional_call grad grad_and_value hessian jacfwd jacrev jvp stack_module_state vjp vmap
     """,
