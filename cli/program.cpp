@@ -56,8 +56,8 @@ std::vector<Tensor> inputs_for(const ExportedProgram& program, const std::string
     inputs.push_back(found.mapped());
   }
   if (!given.empty()) {
-    throw SetupError(fmt::format("{} has \"{}\", which is no input of the program", file,
-                                 given.begin()->first));
+    throw SetupError(
+        fmt::format("{} has \"{}\", which is no input of the program", file, given.begin()->first));
   }
   return inputs;
 }
@@ -98,7 +98,8 @@ const Command program_command("program", [](CLI::App& command) -> Action {
   CLI::Option* const outputs =
       command.add_option("--outputs", call->outputs, "Run it, and save its outputs as safetensors")
           ->option_text("FILE");
-  command.add_option("--inputs", call->inputs, "A safetensors file with its inputs, by their names")
+  command
+      .add_option("--inputs", call->inputs, "A safetensors file with its inputs, by their names")
       ->needs(outputs)
       ->option_text("FILE");
   return [=] {

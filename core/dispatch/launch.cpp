@@ -62,8 +62,8 @@ void handle_failure(TenonStatus status, const Job& job) {
     // What check_later blames is a message, which says more than the name of its piece.
     const std::string_view blamed = blamed_for(job.call.op);
     const bool is_message = blamed.find(' ') != std::string_view::npos;
-    throw_failure(status,
-                  fmt::format("{} on {}", is_message ? blamed : job.call.op.name, job.device.label));
+    throw_failure(
+        status, fmt::format("{} on {}", is_message ? blamed : job.call.op.name, job.device.label));
   }
   ++declines;
   Observer* const watching = observer();

@@ -145,7 +145,9 @@ std::string formula_text(const Blueprint& blueprint, const Term& term) {
 }
 
 InputSize input_size(const Blueprint& blueprint, const Term& term) {
-  const auto is_integer = [](const Term& t) { return t.is_literal() && t.literal.type() == kInt64; };
+  const auto is_integer = [](const Term& t) {
+    return t.is_literal() && t.literal.type() == kInt64;
+  };
   if (is_integer(term)) {
     return {.offset = term.literal.to<int64_t>()};
   }

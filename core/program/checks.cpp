@@ -128,7 +128,8 @@ void check_stored(const Blueprint& blueprint, const StoredTensors& tensors) {
     }
     const Tensor& tensor = found->second;
     if (tensor.dtype() != dtype ||
-        !std::ranges::equal(shape, tensor.sizes(), [](const Term& t, int64_t n) { return t.is(n); })) {
+        !std::ranges::equal(shape, tensor.sizes(),
+                            [](const Term& t, int64_t n) { return t.is(n); })) {
       fail("the tensor \"{:.200}\" is {} {}, and buffer {} is not", key, tensor.dtype(),
            tensor.sizes(), i);
     }

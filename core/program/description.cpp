@@ -153,8 +153,8 @@ class DescriptionReader {
   }
 
   std::string text(const Json& item, size_t longest = kMaxNameBytes) const {
-    expect(item.is_string() && item.get_ref<const std::string&>().size() <= longest,
-           "a short text", item);
+    expect(item.is_string() && item.get_ref<const std::string&>().size() <= longest, "a short text",
+           item);
     return item.get<std::string>();
   }
 

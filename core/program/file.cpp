@@ -76,7 +76,8 @@ ExportedProgram ExportedProgram::load(const std::filesystem::path& path,
   const io::Metadata metadata = io::detail::read_header(io::detail::InputFile(path)).metadata;
   blaming_the_file([&] { detail::description_in(metadata); });
   io::Contents contents = io::load_file(path, host_device());
-  detail::Blueprint blueprint = blaming_the_file([&] { return detail::checked_blueprint(contents); });
+  detail::Blueprint blueprint =
+      blaming_the_file([&] { return detail::checked_blueprint(contents); });
   return ExportedProgram(std::make_shared<detail::ProgramState>(
       std::move(blueprint), std::move(contents.tensors), target));
 }

@@ -106,7 +106,8 @@ TEST_F(ProgramFile, ThatIsNewerOrNoProgramIsRefused) {
       ExportedProgram::load(path);
     };
   };
-  EXPECT_THAT(with_version("2"), throws<io::FormatError>("version 2, and this Tenon reads up to 1"));
+  EXPECT_THAT(with_version("2"),
+              throws<io::FormatError>("version 2, and this Tenon reads up to 1"));
   EXPECT_THAT(with_version("1x"), throws<io::FormatError>("\"1x\" is no version"));
   io::save_file({{"weight", ones({2})}}, path);
   EXPECT_THAT([&] { ExportedProgram::load(path); }, throws<io::FormatError>("holds no program"));
@@ -141,7 +142,8 @@ TEST_F(ProgramFile, ThatIsInconsistentIsRefusedWithTheCause) {
       {R"([2,"float32",[2],[1],0]])", R"([2,"float32",[2],[-1],0]])", "reaches outside buffer 2"},
       {R"([2,"float32",[2],[1],0]])", R"([2,"float32",[5],[4611686018427387904],0]])",
        "reaches outside buffer 2"},
-      {R"([2,"float32",[2],[1],0]])", R"([2,"float32",[2],["1.0"],0]])", "where an integer belongs"},
+      {R"([2,"float32",[2],[1],0]])", R"([2,"float32",[2],["1.0"],0]])",
+       "where an integer belongs"},
       {R"([2,"float32",[2],[1],0]])", R"([2,"float64",[1],[1],0]])", "as the wider float64"},
       {R"([2,"float32",[2],[1],0]])", R"([7,"float32",[2],[1],0]])", "nothing has written"},
       {"[4,1],2]", "[4,1],1]", "call 4 (reduce): it reads memory of buffer 5 that nothing"},
@@ -184,9 +186,21 @@ TEST_F(ProgramFile, WithOtherValuesAnywhereIsRefusedOrRunsSafely) {
     }
     i = end + 1;
   }
-  const std::vector<std::string> others = {
-      "0", "1", "-1", "3", "\"$0\"", "9223372036854775807", "-9223372036854775808", "null",
-      "true", "\"0.5\"", "[]", "\"int64\"", "\"gather\"", "\"softmax\"", "\"complex64\""};
+  const std::vector<std::string> others = {"0",
+                                           "1",
+                                           "-1",
+                                           "3",
+                                           "\"$0\"",
+                                           "9223372036854775807",
+                                           "-9223372036854775808",
+                                           "null",
+                                           "true",
+                                           "\"0.5\"",
+                                           "[]",
+                                           "\"int64\"",
+                                           "\"gather\"",
+                                           "\"softmax\"",
+                                           "\"complex64\""};
   std::mt19937 source(1);
   int loaded = 0;
   int tried = 0;

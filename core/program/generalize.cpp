@@ -19,12 +19,14 @@ constexpr int kMostRounds = 16;
 
 /// The dtype that a real number in that place has been rounded to.
 DType precision_of(const TermPlace& place) {
-  return place.call != nullptr && place.call->op->id == TENON_OP_FILL ? place.call->dtype : kFloat64;
+  return place.call != nullptr && place.call->op->id == TENON_OP_FILL ? place.call->dtype
+                                                                      : kFloat64;
 }
 
 bool is_same_number(Scalar a, Scalar b) {
-  return a.is_floating_point() ? std::bit_cast<int64_t>(a.real()) == std::bit_cast<int64_t>(b.real())
-                               : a.to<int64_t>() == b.to<int64_t>();
+  return a.is_floating_point()
+             ? std::bit_cast<int64_t>(a.real()) == std::bit_cast<int64_t>(b.real())
+             : a.to<int64_t>() == b.to<int64_t>();
 }
 
 bool is_what_was_seen(Scalar made, Scalar seen, DType dtype) {
@@ -54,8 +56,8 @@ bool are_same_results(const Tensor& a, const Tensor& b) {
 }
 
 std::string place_text(const TermPlace& place) {
-  constexpr std::array kWhat = {"a size", "a size", "a stride", "an offset", "a number",
-                                "an attribute"};
+  constexpr std::array kWhat = {"a size",    "a size",   "a stride",
+                                "an offset", "a number", "an attribute"};
   return fmt::format("{} in {}", kWhat[static_cast<size_t>(place.kind)],
                      place.call != nullptr ? "its call of " + std::string(place.call->op->name)
                                            : "a result or a temporary");
@@ -86,7 +88,8 @@ class Generalization {
       }
       walk(std::min(2 * walked_, 2 * period + 1));
     }
-    fail<ExportError>("export: each further size refutes the formulas found for its numbers so far");
+    fail<ExportError>(
+        "export: each further size refutes the formulas found for its numbers so far");
   }
 
  private:
@@ -106,7 +109,8 @@ class Generalization {
            probes_.at(a).ones == probes_.at(b).ones;
   }
 
-  [[noreturn]] void refuse_branch(const DimSizes& a, const DimSizes& b, std::string_view more = "") {
+  [[noreturn]] void refuse_branch(const DimSizes& a, const DimSizes& b,
+                                  std::string_view more = "") {
     const std::vector<std::string>& first = probes_.at(a).structure;
     const std::vector<std::string>& second = probes_.at(b).structure;
     const auto [x, y] = std::ranges::mismatch(first, second);
@@ -184,7 +188,8 @@ class Generalization {
       if (const auto key = changed_constant(probes_.at(sizes))) {
         const Tensor& here = probes_.at(base_).tensors.at(*key);
         fail<ExportError>(
-            "export: a constant depends on the size: one of {} {}{} is another, of the shape {},{}. "
+            "export: a constant depends on the size: one of {} {}{} is another, of the shape "
+            "{},{}. "
             "Compute it with ops, such as arange().",
             here.dtype(), here.sizes(), at_sizes(dims_, base_),
             probes_.at(sizes).tensors.at(*key).sizes(), at_sizes(dims_, sizes));
@@ -216,7 +221,8 @@ class Generalization {
     for (size_t i = 0; i < runs.size(); ++i) {
       const bool changes = i == 0 || !is_same_number(seen[i], seen[i - 1]);
       if (i + 1 == runs.size() || (changes && values.size() < 120)) {
-        values += fmt::format("{}{}{}", i == 0 ? "" : "; ", seen[i].real(), at_sizes(dims_, runs[i]));
+        values +=
+            fmt::format("{}{}{}", i == 0 ? "" : "; ", seen[i].real(), at_sizes(dims_, runs[i]));
       }
     }
     fail<ExportError>(
@@ -260,7 +266,9 @@ class Generalization {
     for (size_t left = 0; !open.empty(); left = open.size()) {
       std::vector<std::vector<Scalar>> failed;
       std::erase_if(open, [&](const Open& o) {
-        const auto is_it = [&](const auto& f) { return std::ranges::equal(f, o.seen, is_same_number); };
+        const auto is_it = [&](const auto& f) {
+          return std::ranges::equal(f, o.seen, is_same_number);
+        };
         if (failed.size() >= 8 || std::ranges::any_of(failed, is_it)) {
           return false;
         }

@@ -38,8 +38,9 @@ Attribute attribute_at(const Variables& variables, const std::variant<Term, Term
     return rounded_to(variables[term], dtype).real();
   }
   const int64_t value = variables.integer(term);
-  const bool fits = parameter.type == "scalar" ? rounded_to(value, dtype).to<int64_t>() == value
-                                               : parameter.type != "bool" || value == 0 || value == 1;
+  const bool fits = parameter.type == "scalar"
+                        ? rounded_to(value, dtype).to<int64_t>() == value
+                        : parameter.type != "bool" || value == 0 || value == 1;
   if (!fits) {
     fail("its attribute {} cannot be {}", parameter.name, value);
   }
@@ -83,8 +84,10 @@ class Instantiation {
     for (const BufferId id : written_.in_doubt()) {
       const View whole = whole_view(graph_, id);
       const Attribute zero = is_floating_point(whole.dtype) ? Attribute(0.0) : int64_t{0};
-      zeroing.push_back(
-          {.op = find_op(TENON_OP_FILL), .dtype = whole.dtype, .attrs = {zero}, .outputs = {whole}});
+      zeroing.push_back({.op = find_op(TENON_OP_FILL),
+                         .dtype = whole.dtype,
+                         .attrs = {zero},
+                         .outputs = {whole}});
     }
     graph_.nodes.insert(graph_.nodes.begin(), zeroing.begin(), zeroing.end());
     return std::move(graph_);
@@ -221,7 +224,8 @@ void place_on(Graph& graph, DeviceState& device) {
       });
       for (View& view : node.outputs) {
         if (device_of(view) != &host) {
-          view = std::get<View>(afterwards.emplace_back(transfer_of(stand_in(view), view)).inputs[0]);
+          view =
+              std::get<View>(afterwards.emplace_back(transfer_of(stand_in(view), view)).inputs[0]);
         }
       }
     }

@@ -18,10 +18,9 @@ ExportedProgram centred() {
 
 TEST(Export, AModuleKeepsItsNamesAndResults) {
   const nn::Linear layer(2, 3);
-  const ExportedProgram program =
-      export_program([&](TensorList in) { return std::vector{relu(layer->forward(in[0]))}; },
-                     {ones({4, 2})},
-                     {.dynamic_sizes = {{.dim = kRows}}, .parameters = layer->named_parameters()});
+  const ExportedProgram program = export_program(
+      [&](TensorList in) { return std::vector{relu(layer->forward(in[0]))}; }, {ones({4, 2})},
+      {.dynamic_sizes = {{.dim = kRows}}, .parameters = layer->named_parameters()});
   ASSERT_EQ(program.named_parameters().size(), 2);
   EXPECT_EQ(program.named_parameters()[1].first, "bias");
   EXPECT_EQ(values(program.named_parameters()[1].second), values(layer->bias));

@@ -19,12 +19,13 @@ constexpr int64_t kComfortable = int64_t{1} << 48;
 constexpr size_t kMostKnownsInTriples = 24;
 
 bool is_comfortable(const Column& values) {
-  return std::ranges::all_of(values, [](int64_t v) { return v > -kComfortable && v < kComfortable; });
+  return std::ranges::all_of(values,
+                             [](int64_t v) { return v > -kComfortable && v < kComfortable; });
 }
 
 /// The range of the b for which `quotients` is floor((multiple * dividends + b) / divisor).
-std::optional<Reach> addend_for(const Column& quotients, const Column& dividends,
-                                  int64_t multiple, int64_t divisor) {
+std::optional<Reach> addend_for(const Column& quotients, const Column& dividends, int64_t multiple,
+                                int64_t divisor) {
   int64_t low = INT64_MIN;
   int64_t high = INT64_MAX;
   for (size_t i = 0; i < quotients.size() && low <= high; ++i) {
@@ -109,7 +110,8 @@ Term Solver::plus(const Term& term, int64_t addend) {
 }
 
 size_t Solver::remember(Known known) {
-  const size_t position = std::ranges::find(knowns_, known.values, &Known::values) - knowns_.begin();
+  const size_t position =
+      std::ranges::find(knowns_, known.values, &Known::values) - knowns_.begin();
   if (position == knowns_.size()) {
     knowns_.push_back(std::move(known));
   }
@@ -166,6 +168,9 @@ std::optional<Term> Solver::combination(const std::vector<Product>& basis, const
   int64_t common = 0;
   for (const int64_t numerator : fit->numerators) {
     common = std::gcd(common, numerator);
+  }
+  if (common == 0) {
+    return Term{0};
   }
   Known sum{.values = values};
   int64_t constant = 0;

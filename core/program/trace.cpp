@@ -134,8 +134,8 @@ class Abstraction {
 
   /// One that nobody has named. Equal ones are stored once.
   std::string store_unnamed(const Tensor& tensor) {
-    const Tensor start = make_alias(tensor, {std::min<int64_t>(tensor.numel(), 256)}, {1},
-                                    impl(tensor).offset);
+    const Tensor start =
+        make_alias(tensor, {std::min<int64_t>(tensor.numel(), 256)}, {1}, impl(tensor).offset);
     std::vector<std::string>& similar = unnamed_[checksum(start)];
     for (const std::string& key : similar) {
       if (have_same_bytes(trace_.tensors.at(key), tensor)) {
@@ -194,8 +194,11 @@ class Abstraction {
     for (size_t d = 0; d < strides.size(); ++d) {
       strides[d] = view.sizes[d] == 1 || is_empty ? 0 : strides[d];
     }
-    return {static_cast<BufferId>(numbers_[view.buffer]), view.dtype, literals(view.sizes),
-            literals(strides), {is_empty ? 0 : view.offset}};
+    return {static_cast<BufferId>(numbers_[view.buffer]),
+            view.dtype,
+            literals(view.sizes),
+            literals(strides),
+            {is_empty ? 0 : view.offset}};
   }
 
   SymbolicCall abstracted(GraphCall node) {

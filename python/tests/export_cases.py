@@ -92,7 +92,11 @@ CASES = {
     "statistics": lambda x: (x.mean(), x.mean((0, 1)), x.var(1), x.std(), x.logsumexp(1)),
     "reductions": lambda x: (x.sum(1), x.amax((0, 1)), x.prod(2), x.argmin(1), (x > 0).any(1)),
     "scans": lambda x: (x.cumsum(1), x.cumprod(2), x.cummax(1).values, (x > 0).cumsum(1)),
-    "orders": lambda x: (*x.sort(1), *x.topk(2), *x.round().sort(dim=1, descending=True, stable=True)),
+    "orders": lambda x: (
+        *x.sort(1),
+        *x.topk(2),
+        *x.round().sort(dim=1, descending=True, stable=True),
+    ),
     "indexing": lambda x: (
         F.embedding(x.argmax(-1), W),
         x.gather(1, x.argsort(1)),
@@ -128,7 +132,10 @@ CASES = {
     "attention": lambda x: (attend(x, is_causal=True), attend(x, enable_gqa=True)),
     "masked": lambda x: attend(x, attn_mask=(x[:, None, :, :1] > 0) & (x[:, None, None, :, 1] > 0)),
     "encoder": ENCODER,
-    "losses": lambda x: (F.cross_entropy(x.flatten(0, 1), classes(x), ignore_index=-1), F.mse_loss(x, -x)),
+    "losses": lambda x: (
+        F.cross_entropy(x.flatten(0, 1), classes(x), ignore_index=-1),
+        F.mse_loss(x, -x),
+    ),
 }
 
 

@@ -103,7 +103,9 @@ def test_complex_constants_inputs_and_results_are_kept(dtype, tmp_path):
 
 
 def test_equal_constants_are_stored_once(tmp_path):
-    reloaded(of_length(lambda x: x * tenon.tensor([1.0, 2, 3]) - tenon.tensor([1.0, 2, 3])), tmp_path)
+    reloaded(
+        of_length(lambda x: x * tenon.tensor([1.0, 2, 3]) - tenon.tensor([1.0, 2, 3])), tmp_path
+    )
     assert list(tenon.io.load_file(tmp_path / "program.tenon")) == ["constant.0"]
 
 
@@ -126,7 +128,7 @@ def test_steps_in_a_dtype_that_the_device_lacks_are_a_fallback():
     before = sum(tenon.fallback_counts().values())
     assert_same(program(tenon.zeros(1, 3)), tenon.tensor([[0, 0.1, 0.2]]))
     assert sum(tenon.fallback_counts().values()) > before
-    with pytest.raises(TypeError, match="a result of float64, which npu.* does not have"):
+    with pytest.raises(TypeError, match=r"a result of float64, which npu.* does not have"):
         of_length(lambda x: x.double()).to("npu")(tenon.zeros(1, 3))
 
 
@@ -156,7 +158,11 @@ def test_nested_arguments_and_results_keep_their_form(tmp_path):
         ((batch, 2.5), {}, r"the keys \['shift'\] in kwargs"),
         ((batch, 2.5), {"shift": 1}, "needs a tensor as kwargs"),
         ((batch, 2.5), {"shift": tenon.ones(3)}, r'"shift" has the shape \[3\].* with n = 2'),
-        ((batch | {"pair": [tenon.ones(2), tenon.arange(4)]}, 2.5), {"shift": tenon.ones(2)}, "2\\*m"),
+        (
+            (batch | {"pair": [tenon.ones(2), tenon.arange(4)]}, 2.5),
+            {"shift": tenon.ones(2)},
+            "2\\*m",
+        ),
     ]:
         with pytest.raises((TypeError, ValueError), match=cause):
             program(*args, **kwargs)
@@ -279,10 +285,16 @@ def test_only_a_few_small_sizes_and_the_ends_are_run():
         (lambda x: sum(x.unbind()), "take the branch or the loop out"),
         (lambda x: x[:20] * 2, "a size in its call of mul depends on the size in a way that no"),
         (lambda x: x * 0.9 ** len(x), "a number in its call of mul depends on the size"),
-        (lambda x: x * tenon.tensor([[i] for i in range(len(x))]), "a constant depends on the size"),
+        (
+            lambda x: x * tenon.tensor([[i] for i in range(len(x))]),
+            "a constant depends on the size",
+        ),
         (lambda x: x * tenon.tensor([len(x), 1, 1]), "a constant depends on the size"),
         (lambda x: (x, len(x)), "what it returns beside tensors depends on the size"),
-        (lambda x: x.view(5, 3), r"fails on inputs of the shapes \[\d+, 3\], which the range allows"),
+        (
+            lambda x: x.view(5, 3),
+            r"fails on inputs of the shapes \[\d+, 3\], which the range allows",
+        ),
         (lambda x: x[3], "it fails at n = 2, which the range allows"),
         (lambda x: x if x[0, 0].item() else -x, 'reads the value of the input "x"'),
         (lambda x: x if (x > 0).any() else -x, r"reads the value of a tensor that it has computed"),

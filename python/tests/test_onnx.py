@@ -71,12 +71,16 @@ INTEGERS = [tenon.uint8, tenon.int8, tenon.int16, tenon.int32, tenon.int64]
 
 
 def pairs(firsts, seconds, dtype):
-    return [tenon.tensor(x, dtype=dtype) for x in zip(*itertools.product(firsts, seconds), strict=True)]
+    return [
+        tenon.tensor(x, dtype=dtype) for x in zip(*itertools.product(firsts, seconds), strict=True)
+    ]
 
 
 def telling_integers(dtype):
     low, high = tenon.iinfo(dtype).min, tenon.iinfo(dtype).max
-    return [n for n in (low, low + 1, -7, -3, -2, -1, 1, 2, 3, 7, high // 3, high) if n >= low and n]
+    return [
+        n for n in (low, low + 1, -7, -3, -2, -1, 1, 2, 3, 7, high // 3, high) if n >= low and n
+    ]
 
 
 @pytest.mark.parametrize("dtype", INTEGERS)
@@ -110,7 +114,23 @@ def test_integer_ops_are_exact_and_wrap(dtype):
     check(lambda a, b: [op(a, b) for op in ops], *pairs(numbers, numbers, dtype))
 
 
-FLOATS = [-math.inf, -30.5, -2.5, -1, -1e-6, -0.0, 0.0, 1e-9, 0.3, 0.5, 1, 1.5, 6, math.inf, math.nan]
+FLOATS = [
+    -math.inf,
+    -30.5,
+    -2.5,
+    -1,
+    -1e-6,
+    -0.0,
+    0.0,
+    1e-9,
+    0.3,
+    0.5,
+    1,
+    1.5,
+    6,
+    math.inf,
+    math.nan,
+]
 UNARY = (
     "abs neg floor ceil round trunc sqrt rsqrt exp expm1 log log1p log2 sin cos tan tanh erf erfc "
     "sigmoid relu sign asin atan sinh reciprocal isnan isinf"
@@ -163,10 +183,16 @@ def ops_of(function, **options):
         (lambda x: x.mT.exp().mT, {"Transpose": 2, "Exp": 1}),
         (lambda x: tenon.cat([x, x, x], 1), {"Concat": 1}),
         (lambda x: x + TABLE[0], {"Slice": 1, "Add": 1}),
-        (lambda x: F.embedding(x[0, 0].long().abs(), TABLE), {"Slice": 1, "Reshape": 1, "Cast": 1, "Abs": 1, "Gather": 1}),
+        (
+            lambda x: F.embedding(x[0, 0].long().abs(), TABLE),
+            {"Slice": 1, "Reshape": 1, "Cast": 1, "Abs": 1, "Gather": 1},
+        ),
         (nn.Linear(6, 4), {"Reshape": 2, "Gemm": 1}),
         (nn.LayerNorm(6), {"LayerNormalization": 1}),
-        (nn.Sequential(nn.Conv1d(9, 2, 3), nn.BatchNorm1d(2)).eval(), {"Conv": 1, "BatchNormalization": 1}),
+        (
+            nn.Sequential(nn.Conv1d(9, 2, 3), nn.BatchNorm1d(2)).eval(),
+            {"Conv": 1, "BatchNormalization": 1},
+        ),
     ],
 )
 def test_the_graph_reads_like_the_function(function, expected):
@@ -230,7 +256,9 @@ def test_a_model_too_large_for_one_file_gets_a_second_or_is_refused(tmp_path, mo
 )
 def test_what_onnx_cannot_hold_is_refused_by_name(function, cause, tmp_path):
     with pytest.raises(ExportError, match=cause):
-        tenon.onnx.export(function, sample(2, 9), tmp_path / "m.onnx", dynamic_shapes=[{1: SHAPES[0][1]}])
+        tenon.onnx.export(
+            function, sample(2, 9), tmp_path / "m.onnx", dynamic_shapes=[{1: SHAPES[0][1]}]
+        )
     assert not list(tmp_path.iterdir())
 
 

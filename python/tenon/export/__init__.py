@@ -107,7 +107,7 @@ def export(
 
     `dynamic_shapes` has an entry for each argument, by name or in order, nested as that is. A
     tensor's is `{axis: Dim}`, or a sequence with a Dim or None for each axis. With any, the
-    function runs at several sizes. Raises ExportError with the cause if no program can stand for it.
+    function runs at several sizes. Raises ExportError if no program can stand for it.
     """
     if not isinstance(args, tuple):
         raise TypeError(f"export: args must be a tuple of arguments, not {type(args).__name__}")
@@ -130,7 +130,8 @@ def export(
             if not outlines or isinstance(error, IndexError):
                 raise
             raise ExportError(
-                f"export: it fails on inputs of the shapes {shapes}, which the range allows: {error}"
+                f"export: it fails on inputs of the shapes {shapes}, which the range allows: "
+                f"{error}"
             ) from error
         outputs = list(_nesting.tensors_in(result, "output"))
         outlines.append(_nesting.outline_of(result, "a result"))

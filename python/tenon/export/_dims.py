@@ -25,7 +25,9 @@ class _Size:
 
     def __mul__(self, other: int) -> "_Size":
         dim, scale, offset = self._parts()
-        return _Derived(dim, scale * other, offset * other) if type(other) is int else NotImplemented
+        return (
+            _Derived(dim, scale * other, offset * other) if type(other) is int else NotImplemented
+        )
 
     __radd__ = __add__
     __rmul__ = __mul__

@@ -49,8 +49,8 @@ def outline_of(tree: object, what: str) -> Outline:
     children = children_of(tree)
     if children is None or any(type(key) not in (int, str) for key in children):
         raise TypeError(
-            f"export: {what} holds a {type(tree).__name__}. A program has tensors, numbers, strings "
-            "and None, in tuples, lists, and dicts with ints or strings as keys."
+            f"export: {what} holds a {type(tree).__name__}. A program has tensors, numbers, "
+            "strings and None, in tuples, lists, and dicts with ints or strings as keys."
         )
     items = [outline_of(child, what) for child in children.values()]
     if isinstance(tree, dict):
@@ -103,7 +103,9 @@ def _matched(outline: Outline, tree: Any, name: str) -> Iterator[Tensor]:
         yield tree
     elif outline[0] == "value":
         if type(tree) is not type(outline[1]) or repr(tree) != repr(outline[1]):
-            raise ValueError(f"the program was exported with {outline[1]!r} as {name}, not {tree!r}")
+            raise ValueError(
+                f"the program was exported with {outline[1]!r} as {name}, not {tree!r}"
+            )
     else:
         is_dict = outline[0] == "dict"
         keys = outline[2] if is_dict else list(range(len(outline[1])))

@@ -8,6 +8,7 @@ from tenon.onnx._values import UnsupportedError, Value, where
 
 type Rule = Callable[..., Value]
 
+_SAME_IN_ONNX = "sub floor round sqrt exp log sin cos tanh erf neg abs sigmoid gelu"
 # Numerical Recipes' fit for erfc, whose relative error is below 1.2e-7 everywhere.
 _ERFC = (
     -1.26551223, 1.00002368, 0.37409196, 0.09678418, -0.18628806,
@@ -150,10 +151,7 @@ def _gelu_tanh_backward(grad: Value, x: Value) -> Value:
 
 
 RULES: dict[str, Rule] = {
-    **{
-        name: _direct(name.title())
-        for name in "sub floor round sqrt exp log sin cos tanh erf neg abs sigmoid gelu".split()
-    },
+    **{name: _direct(name.title()) for name in _SAME_IN_ONNX.split()},
     "add": _or_for_bool("Or", "Add"),
     "mul": _or_for_bool("And", "Mul"),
     "maximum": _extreme("Max", "Or"),

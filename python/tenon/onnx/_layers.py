@@ -37,7 +37,9 @@ def _convolution(
     return x.graph.node(op, [x, weight, bias], x.dtype, shape, **window, **more)
 
 
-def _convolution_backward_input(shape: Shape, grad: Value, weight: Value, *attributes: Any) -> Value:
+def _convolution_backward_input(
+    shape: Shape, grad: Value, weight: Value, *attributes: Any
+) -> Value:
     columns = zip(shape[2:], grad.shape[2:], weight.shape[2:], *attributes[:3], strict=True)
     unmet = [
         size - (count - 1) * stride + 2 * padding - dilation * (kernel - 1) - 1
@@ -83,9 +85,9 @@ def _max_pool(
     # Runtimes disagree on ceil_mode, so it becomes more padding at the end.
     overhang = _overhang(shape, x, kernel, stride, padding, dilation)
     pads = padding + [p + max(highest(more), 0) for p, more in zip(padding, overhang, strict=True)]
-    canvas, before = x, [0] * len(kernel)
+    canvas = x
     if not all(at_most(p + 1, k) for p, k in zip(pads, kernel * 2, strict=True)):
-        canvas, before, pads = _padded(x, padding, overhang, -math.inf), padding, [0] * len(pads)  # type: ignore[assignment]
+        canvas, pads = _padded(x, padding, overhang, -math.inf), [0] * len(pads)
     values = _pooled("MaxPool", canvas, kernel, stride, pads=pads, dilations=dilation)
     # ONNX counts positions through the batch and the channels.
     flat = _cut_to(values.sibling(1, "int64", values.shape), shape)
@@ -94,18 +96,17 @@ def _max_pool(
         indices = flat.like(0)
         for d, size in enumerate(x.shape[2:]):
             place = (flat / product(canvas.shape[3 + d :])).apply("Mod", canvas.shape[2 + d])
-            indices = indices * size + (place - before[d])
+            indices = indices * size + (place - padding[d])
     return _cut_to(values, shape), indices
 
 
 def _avg_pool(
     shape: Shape, x: Value, kernel: Sizes, stride: Sizes, padding: Sizes, *attributes: Any
 ) -> Value:
-    _, count_padding, divisor = attributes
-    spatial = range(2, len(shape))
-    if divisor == 0 and tuple(kernel) == x.shape[2:] and all(p == 0 for p in padding):
-        if all(size == 1 for size in shape[2:]):
-            return reduced("ReduceMean", x, *spatial)
+    count_padding, divisor = attributes[1:]
+    is_whole = tuple(kernel) == x.shape[2:] and all(p == 0 for p in padding)
+    if divisor == 0 and is_whole:
+        return reduced("ReduceMean", x, *range(2, len(shape)))
     overhang = _overhang(shape, x, kernel, stride, padding, [1] * len(kernel))
     if divisor == 0 and all(at_most(more, 0) for more in overhang):
         counting = {"pads": padding * 2, "count_include_pad": count_padding}
@@ -116,10 +117,11 @@ def _avg_pool(
 
     total = means(_padded(x, padding, overhang, 0))
     if divisor != 0:
-        return total * product(kernel) / divisor
-    ones, none = expand(x.like(1), (1, 1, *x.shape[2:])), [0] * len(kernel)
+        return total * product(kernel) / total.like(divisor)
+    ones = expand(x.like(1), (1, 1, *x.shape[2:]))
+    none: Sizes = [0] * len(kernel)
     if count_padding:
-        return total / means(_padded(_padded(ones, padding, none, 1), none, overhang, 0))  # type: ignore[arg-type]
+        return total / means(_padded(_padded(ones, padding, none, 1), none, overhang, 0))
     return total / means(_padded(ones, padding, overhang, 0))
 
 

@@ -108,7 +108,7 @@ class Memory:
         return concat(pieces, axis)
 
     def _scattered(self, base: Value, write: _Write) -> Value:
-        count, length = write.layout.count, product(self._shape)
+        count, length = write.layout.numel, product(self._shape)
         index = reshape(positions(self._graph, write.layout), [count, 1])
         operands = [reshape(base, [length]), index, reshape(write.value, [count])]
         return self._graph.node("ScatterND", operands, self.dtype, [length])

@@ -80,7 +80,7 @@ class Translation:
         """Returns those of real numbers, whose variables stay None."""
         reals = []
         for kind, *terms in expressions:
-            a, b, *_ = *self._term(terms), None
+            a, b = self._term(terms[0]), self._term(terms[1]) if terms[1:] else None
             if kind == "div" or not isinstance(a, int | Symbol) or not isinstance(b, int | Symbol):
                 reals.append((len(self._variables), kind, terms))
                 self._variables.append(None)
@@ -126,12 +126,18 @@ class Translation:
         try:
             return self._read(described)
         except UnsupportedError as error:
-            raise ExportError(f'onnx.export: ONNX has no form of "{name}", a view {error}') from None
+            raise ExportError(
+                f'onnx.export: ONNX has no form of "{name}", a view {error}'
+            ) from None
 
     def _add_call(
         self, op: str, dtype: str, inputs: list[Any], attributes: list[Any], outputs: list[Any]
     ) -> None:
-        graph, targets, settings = self._graph, list(map(self._view, outputs)), self._term(attributes)
+        graph, targets, settings = (
+            self._graph,
+            list(map(self._view, outputs)),
+            self._term(attributes),
+        )
         shape = targets[0][1].sizes
         operands: list[Any] = []
         for given in inputs:

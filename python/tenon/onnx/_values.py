@@ -31,7 +31,7 @@ class UnsupportedError(Exception):
 
 
 class Value:
-    """Output `index` of a node, or with an op in lower case: an input, a stored tensor or a literal.
+    """Output `index` of a node; or, with a lower-case op, an input, a stored tensor or a literal.
 
     Its operators are ONNX's, and take numbers and sizes too.
     """
@@ -192,8 +192,9 @@ class Graph:
 
     def integers(self, sizes: Sequence[Size]) -> Value:
         parts: list[Value] = []
-        for is_fixed, run in itertools.groupby(sizes, lambda size: isinstance(size, int)):
-            parts += [self.literal(list(run), "int64")] if is_fixed else map(self.size, run)
+        for is_fixed, group in itertools.groupby(sizes, lambda size: isinstance(size, int)):
+            run = list(group)
+            parts += [self.literal(run, "int64")] if is_fixed else map(self.size, run)
         if len(parts) <= 1:
             return parts[0] if parts else self.literal([], "int64")
         return self.node("Concat", parts, "int64", [len(sizes)], axis=0)

@@ -26,7 +26,7 @@ class Layout(NamedTuple):
     offset: Size
 
     @property
-    def count(self) -> Size:  # type: ignore[override]
+    def numel(self) -> Size:
         return product(axis.size for axis in self.axes)
 
     @property
@@ -94,7 +94,7 @@ def digits(position: Size, strides: Sequence[Size]) -> tuple[list[Size], Size]:
 
 
 def within(inner: Layout, outer: Layout) -> Layout | None:
-    """`inner` as a layout over the elements of `outer` without its gaps, if it always lies there."""
+    """`inner` as a layout over `outer` without its gaps, if it always lies there."""
     frame = outer.merged().axes or (Axis(1, 1),)
     packed = dense_strides([axis.size for axis in frame])
     starts, rest = digits(inner.offset - outer.offset, [axis.stride for axis in frame])

@@ -75,7 +75,9 @@ def model_of(inputs: Sequence[Port], outputs: Sequence[Port]) -> tuple[onnx.Mode
         while not operands[-1]:
             operands.pop()
         made = [results[value].get(i, "") for i in range(max(results[value]) + 1)]
-        nodes.append(helper.make_node(value.op, operands, made, fresh(value.op), **value.attributes))
+        nodes.append(
+            helper.make_node(value.op, operands, made, fresh(value.op), **value.attributes)
+        )
     for name, value, _ in outputs:
         if names[value] != name:
             nodes.append(helper.make_node("Identity", [names[value]], [name], fresh("Identity")))
@@ -83,10 +85,14 @@ def model_of(inputs: Sequence[Port], outputs: Sequence[Port]) -> tuple[onnx.Mode
         [helper.make_tensor_value_info(n, ELEMENT_TYPES[v.dtype], shape) for n, v, shape in ports]
         for ports in (inputs, outputs)
     ]
-    graph = helper.make_graph(nodes, "main", declared[0], declared[1], [*stored.values(), *literals])
+    graph = helper.make_graph(
+        nodes, "main", declared[0], declared[1], [*stored.values(), *literals]
+    )
     opsets = [helper.make_opsetid("", OPSET)]
     version = helper.find_min_ir_version_for(opsets)
-    model = helper.make_model(graph, opset_imports=opsets, ir_version=version, producer_name="tenon")
+    model = helper.make_model(
+        graph, opset_imports=opsets, ir_version=version, producer_name="tenon"
+    )
     return model, list(stored)
 
 
