@@ -27,6 +27,7 @@ class ProgramFile : public ::testing::Test {
   ~ProgramFile() override { fs::remove(path); }
 
   ExportedProgram load_bytes(const std::string& bytes) const {
+    fs::remove(path);  // File systems wait for the disk when a file is overwritten.
     std::ofstream(path, std::ios::binary) << bytes;
     return ExportedProgram::load(path, Device("reference"));
   }
