@@ -70,10 +70,13 @@ class RuntimeCompiler : public SharedLibrary {
   }
 
   void check(int result, const std::string& action, const std::string& log = {}) {
+    // ERROR_BUILTIN_OPERATION_FAILURE: a second library, which the first loads, is not installed.
+    constexpr int kLacksBuiltins = 7;
     if (result != 0) {
-      throw sdk::Failure(TENON_FAILED, filled("$0$1 failed with $2$3$4", prefix_, action,
-                                              function<const char*(int)>("GetErrorString")(result),
-                                              log.empty() ? "" : ":\n", log));
+      throw sdk::Failure(result == kLacksBuiltins ? TENON_DECLINED : TENON_FAILED,
+                         filled("$0$1 failed with $2$3$4", prefix_, action,
+                                function<const char*(int)>("GetErrorString")(result),
+                                log.empty() ? "" : ":\n", log));
     }
   }
 

@@ -6,7 +6,7 @@
 namespace tenon::gpu {
 
 /// Each returns an image for the driver's ModuleLoadData, in which no product and sum are
-/// contracted. They throw an sdk::Failure: TENON_DECLINED if the library is missing or does not
+/// contracted. They throw an sdk::Failure: TENON_DECLINED if a library is missing or does not
 /// know the GPU, and otherwise with the compiler's log.
 ///
 /// `cuda_major` names the library. A `capability`, such as 90, gives machine code if NVRTC knows
