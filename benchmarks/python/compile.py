@@ -14,6 +14,21 @@ LAYOUT = "{:44}{:>12}{:>12}{:>15}{:>10}{:>10}"
 PEERS = ("Tenon's eager mode", "torch.compile")
 
 
+def print_means(ratios: dict[str, list[float]]) -> None:
+    shapes = dict.fromkeys(name.rpartition(" ")[2] for name in ratios)
+    for index, peer in enumerate(PEERS):
+        gain = {name: gains[index] for name, gains in ratios.items()}
+        worst = min(gain, key=gain.__getitem__)
+        print(
+            f"{statistics.geometric_mean(gain.values()):.2f} times the speed of {peer} in the "
+            f"geometric mean of {len(gain)} forward chains; the worst is {gain[worst]:.2f}, {worst}"
+        )
+        for shape in shapes:
+            mean = statistics.geometric_mean(gain[name] for name in gain if name.endswith(shape))
+            print(f"  {mean:.2f} at {shape}")
+    print()
+
+
 def measure(numbers: list[int], threads: int, rounds: int) -> bool:
     """Whether the three sides agreed on every row."""
     sides = [
@@ -44,14 +59,8 @@ def measure(numbers: list[int], threads: int, rounds: int) -> bool:
     for side in sides:
         side.close()
     print()
-    for index, peer in enumerate(PEERS if ratios else ()):
-        gain = {name: gains[index] for name, gains in ratios.items()}
-        worst = min(gain, key=gain.__getitem__)
-        print(
-            f"{statistics.geometric_mean(gain.values()):.2f} times the speed of {peer} in the "
-            f"geometric mean of {len(gain)} forward chains; the worst is {gain[worst]:.2f}, {worst}"
-        )
-    print()
+    if ratios:
+        print_means(ratios)
     return agreed
 
 

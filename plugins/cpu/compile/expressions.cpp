@@ -103,11 +103,11 @@ std::string conversion(uint32_t from, uint32_t to, const std::string& x) {
   if (from == to) {
     return x;
   }
-  if (value_type(from) == "x16") {
-    return join(from == TENON_FLOAT16 ? "widen_float16(" : "widen_bfloat16(", x, ")");
+  if (from == TENON_FLOAT16) {
+    return join("widen_float16(", x, ")");
   }
-  if (value_type(to) == "x16") {
-    return join(to == TENON_FLOAT16 ? "narrow_float16(" : "narrow_bfloat16(", x, ")");
+  if (to == TENON_FLOAT16 || to == TENON_BFLOAT16) {
+    return join(to == TENON_FLOAT16 ? "narrow_float16(" : "round_to_bfloat16(", x, ")");
   }
   if (to == TENON_BOOL) {
     return "~" + call(TENON_OP_EQ, from, x + ", " + splat(from, "0"));
@@ -169,7 +169,7 @@ bool can_apply(uint32_t op, uint32_t dtype) {
 
 std::string_view value_type(uint32_t dtype) {
   constexpr std::string_view types[dtype_count] = {"i32", "i32", "i32", "i32", "i32",
-                                                   "i64", "x16", "x16", "f32", "f64"};
+                                                   "i64", "x16", "f32", "f32", "f64"};
   return types[dtype];
 }
 
@@ -191,6 +191,9 @@ std::string from_memory(uint32_t dtype, const std::string& loaded) {
   if (memory_type(dtype) == value_type(dtype)) {
     return loaded;
   }
+  if (dtype == TENON_BFLOAT16) {
+    return join("unpack_bfloat16(", loaded, ")");
+  }
   const std::string extended = join(memory_type(dtype), "_to_i32(", loaded, ")");
   if (dtype == TENON_BOOL) {
     return extended + " != 0";
@@ -201,6 +204,9 @@ std::string from_memory(uint32_t dtype, const std::string& loaded) {
 std::string to_memory(uint32_t dtype, const std::string& value) {
   if (memory_type(dtype) == value_type(dtype)) {
     return value;
+  }
+  if (dtype == TENON_BFLOAT16) {
+    return join("pack_bfloat16(", value, ")");
   }
   return join("i32_to_", memory_type(dtype), "(", value, dtype == TENON_BOOL ? " & 1)" : ")");
 }

@@ -129,6 +129,31 @@ void choose_copies(Nest& nest, int index) {
   loop.copies = static_cast<int>(std::min<int64_t>(copies, divide_up(loop.count, nest.lanes)));
 }
 
+// Lane by lane, a transposed operand would use one element of each cache line that it brings in.
+void choose_tiles(Nest& nest) {
+  constexpr int64_t least_side = 8;
+  const int vector = nest.row_loops;
+  if (!nest.shares_groups() || nest.steps[vector].count < least_side ||
+      std::ranges::count(body_of(nest, vector), TENON_STEP_LOOP, &Step::kind) != 0) {
+    return;
+  }
+  for (Step& step : nest.steps) {
+    if ((step.kind != TENON_STEP_LOAD && step.kind != TENON_STEP_STORE) ||
+        std::abs(nest.lane_stride(step)) < least_side) {
+      continue;
+    }
+    for (int d = 0; d < vector && step.tile_at < 0; ++d) {
+      if (step.strides[d] == 1 && nest.steps[d].count >= least_side &&
+          (nest.tiled_loop < 0 || nest.tiled_loop == d)) {
+        nest.tiled_loop = d;
+        step.tile_at = nest.scratch_bytes;
+        nest.scratch_bytes += std::min(tile_height, nest.steps[d].count) * tile_width *
+                              size_of(nest.kernel.operands[step.operand]->dtype);
+      }
+    }
+  }
+}
+
 void choose_levels(const Nest& nest, Step& reduce) {
   if (reduce.op != TENON_COMBINE_SUM || (TENON_DTYPE(reduce.dtype) & floats) == 0) {
     return;
@@ -153,7 +178,8 @@ void reserve_scratch(Nest& nest, const Step& recall) {
 
 bool can_stream(const Nest& nest, const Step& store) {
   const int64_t size = size_of(nest.kernel.operands[store.operand]->dtype);
-  if (size < 4 || nest.lane_stride(store) != 1 || store.loops.back() != store.vector_loop) {
+  if (size < 4 || nest.tiled_loop >= 0 || nest.lane_stride(store) != 1 ||
+      store.loops.back() != store.vector_loop) {
     return false;
   }
   int64_t bytes = size * nest.steps[store.vector_loop].count;
@@ -240,13 +266,14 @@ bool Step::is_value() const {
 
 Nest::Nest(const TenonFusedKernel& fused, int lane_count) : kernel(fused), lanes(lane_count) {
   place_steps(*this);
+  choose_tiles(*this);
   for (int i = 0; i < std::ssize(steps); ++i) {
     Step& step = steps[i];
     if (step.is_vector_loop()) {
       choose_copies(*this, i);
     }
     if (step.kind == TENON_STEP_LOOP && (step.flags & TENON_LOOP_PARALLEL)) {
-      items *= groups_of(step);
+      items *= items_along(i);
     } else if (step.kind == TENON_STEP_REDUCE) {
       choose_levels(*this, step);
     } else if (step.kind == TENON_STEP_RECALL) {
@@ -255,7 +282,7 @@ Nest::Nest(const TenonFusedKernel& fused, int lane_count) : kernel(fused), lanes
       step.streams = can_stream(*this, step);
     }
   }
-  if (const int longest = longest_pass(*this); longest >= 0) {
+  if (const int longest = longest_pass(*this); longest >= 0 && tiled_loop < 0) {
     choose_prefetches(*this, longest);
   }
   work = work_of(*this);
@@ -265,7 +292,22 @@ int64_t Nest::groups_of(const Step& loop) const {
   return loop.is_vector_loop() ? divide_up(loop.count, loop.copies * lanes) : loop.count;
 }
 
+int64_t Nest::items_along(int depth) const {
+  if (tiled_loop >= 0 && (depth == tiled_loop || depth == row_loops)) {
+    return divide_up(steps[depth].count, depth == tiled_loop ? tile_height : tile_width);
+  }
+  return groups_of(steps[depth]);
+}
+
+bool Nest::shares_groups() const {
+  return row_loops < std::ssize(steps) && steps[row_loops].is_vector_loop() &&
+         (steps[row_loops].flags & TENON_LOOP_PARALLEL);
+}
+
 int64_t Nest::lane_stride(const Step& step) const {
+  if (step.tile_at >= 0) {
+    return 1;
+  }
   return step.vector_loop < 0 ? 0 : step.strides[steps[step.vector_loop].depth];
 }
 

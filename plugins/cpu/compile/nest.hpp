@@ -12,6 +12,10 @@ namespace tenon_cpu {
 // the logarithm of its length.
 constexpr int terms_per_level = 32;
 
+// Of a tile, in elements. Its width is a whole number of groups.
+constexpr int64_t tile_height = 32;
+constexpr int64_t tile_width = 256;
+
 struct Nest {
   // Of the memory so many elements past the position of a LOAD or a STORE.
   struct Prefetch {
@@ -35,6 +39,9 @@ struct Nest {
     // Where a value that is recalled lies in the scratch memory. Otherwise -1.
     int64_t saved_at = -1;
 
+    // Where the tile that a LOAD or a STORE goes through lies there. Otherwise -1.
+    int64_t tile_at = -1;
+
     // A STORE that passes the caches by, if its operand starts on a cache line.
     bool streams = false;
 
@@ -48,8 +55,13 @@ struct Nest {
   Nest(const TenonFusedKernel& kernel, int lanes);
 
   int64_t groups_of(const Step& loop) const;
+  // How many items lie along the PARALLEL loop at this depth.
+  int64_t items_along(int depth) const;
   // The elements between a step's lanes.
   int64_t lane_stride(const Step& step) const;
+
+  // Whether the loop after the row loops is PARALLEL too.
+  bool shares_groups() const;
 
   const TenonFusedKernel& kernel;
   int lanes;
@@ -57,7 +69,10 @@ struct Nest {
   std::vector<Step> steps;
   // How many loops are PARALLEL and not VECTOR. They run as one loop over rows.
   int row_loops = 0;
-  // What threads share: rows, or the groups of a loop that is both PARALLEL and VECTOR.
+  // If some operands are dense along one of those and not along the VECTOR loop, its depth. The two
+  // are then cut into tiles, and those operands are transposed a tile at a time.
+  int tiled_loop = -1;
+  // What threads share: rows, tiles, or the groups of a loop that is both PARALLEL and VECTOR.
   int64_t items = 1;
   int64_t work = 0;           // in the units of work_per_thread
   int64_t scratch_bytes = 0;  // for each thread

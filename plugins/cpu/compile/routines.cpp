@@ -2,6 +2,8 @@
 
 #include <cmath>
 
+#include "simd/tile.hpp"
+
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "compile/routines.cpp"
 #include <hwy/foreach_target.h>
@@ -35,6 +37,7 @@ V remainders(V a, V b) {
 
 const Routine* list_routines() {
   static Routine table[routine_index(TENON_OP_SIGMOID + 1, TENON_FLOAT32)];
+  table[0] = reinterpret_cast<Routine>(move_tile);
   add_routine(table, TENON_OP_EXP, [](auto x, auto) { return exp(x); });
   add_routine(table, TENON_OP_LOG, [](auto x, auto) { return log(x); });
   add_routine(table, TENON_OP_TANH, [](auto x, auto) { return tanh(x); });

@@ -13,7 +13,7 @@ constexpr int routine_index(uint32_t op, uint32_t dtype) {
   return static_cast<int>(2 * op) + (dtype == TENON_FLOAT64 ? 1 : 0);
 }
 
-// For `isa`, by routine_index.
+// For `isa`, by routine_index. The first is move_tile.
 const Routine* routines();
 
 }  // namespace tenon_cpu

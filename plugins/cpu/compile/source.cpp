@@ -27,7 +27,8 @@ class FunctionWriter {
       line(element_type(kernel.operands[i]->dtype), "* const p", i, " = operands[", i, "];");
     }
     if (!steps_.empty() && (steps_[0].flags & TENON_LOOP_PARALLEL)) {
-      write_parallel_loops();
+      write_invariants(0);
+      nest_.tiled_loop < 0 ? write_rows() : write_tiles();
     } else {
       write_steps(0, static_cast<int>(steps_.size()));
     }
@@ -70,6 +71,11 @@ class FunctionWriter {
   }
 
   std::string address(const Step& step, int copy) const {
+    if (step.tile_at >= 0) {
+      return join("(__typeof__(p", step.operand, "))(scratch + ", step.tile_at, ") + ((i",
+                  nest_.tiled_loop, " - top) * ", tile_width, " + i", nest_.row_loops, " - left + ",
+                  copy * nest_.lanes, ")");
+    }
     return join("p", step.operand, " + (", position(step, copy), ")");
   }
 
@@ -315,19 +321,23 @@ class FunctionWriter {
     }
   }
 
-  void write_parallel_loops() {
-    const int rows = nest_.row_loops;
-    const Step& next = steps_[rows];
-    const bool shares_groups = next.is_vector_loop() && (next.flags & TENON_LOOP_PARALLEL);
-    const int64_t groups = shares_groups ? nest_.groups_of(next) : 1;
-    write_invariants(0);
-    open("for (unsigned long row = begin / ", groups, "; row * ", groups, " < end; ++row)");
-    int64_t inner = nest_.items / groups;
-    for (int d = 0; d < rows; ++d) {
-      inner /= steps_[d].count;
-      line("const long i", d, " = row / ", inner, d == 0 ? "" : join(" % ", steps_[d].count), ";");
+  // `item` counts along the first `loops` PARALLEL loops, the last of them fastest.
+  std::string index_in(const std::string& item, int depth, int loops) const {
+    int64_t inner = 1;
+    for (int d = depth + 1; d < loops; ++d) {
+      inner *= nest_.items_along(d);
     }
-    if (shares_groups) {
+    return join(item, " / ", inner, depth == 0 ? "" : join(" % ", nest_.items_along(depth)));
+  }
+
+  void write_rows() {
+    const int rows = nest_.row_loops;
+    const int64_t groups = nest_.shares_groups() ? nest_.items_along(rows) : 1;
+    open("for (unsigned long row = begin / ", groups, "; row * ", groups, " < end; ++row)");
+    for (int d = 0; d < rows; ++d) {
+      line("const long i", d, " = ", index_in("row", d, rows), ";");
+    }
+    if (nest_.shares_groups()) {
       if (rows > 0) {
         write_invariants(rows);
       }
@@ -337,6 +347,47 @@ class FunctionWriter {
     } else {
       write_steps(rows, steps_[rows - 1].end);
     }
+    close();
+  }
+
+  // Between the operands and the tiles of all LOADs, or of all STOREs.
+  void move_tiles(uint32_t kind) {
+    open();
+    line("const long i", nest_.tiled_loop, " = top, i", nest_.row_loops, " = left;");
+    for (const Step& step : steps_) {
+      if (step.kind == kind && step.tile_at >= 0) {
+        const std::string tile = join("scratch + ", step.tile_at, ", (Strides){", tile_width, ", 1}");
+        const std::string operand = join("p", step.operand, " + (", position(step, 0),
+                                         "), (Strides){1, ", step.strides[nest_.row_loops], "}");
+        line("((MoveTile)routines[0])(", kind == TENON_STEP_LOAD ? tile : operand, ", ",
+             kind == TENON_STEP_LOAD ? operand : tile, ", height, width, sizeof *p", step.operand,
+             ");");
+      }
+    }
+    close();
+  }
+
+  void write_tiles() {
+    const int rows = nest_.row_loops;
+    const Step& across = steps_[rows];
+    const std::string i = join("i", nest_.tiled_loop);
+    open("for (unsigned long tile = begin; tile < end; ++tile)");
+    for (int d = 0; d <= rows; ++d) {
+      const std::string start = d == rows                ? join("left = ", tile_width, " * ")
+                                : d == nest_.tiled_loop ? join("top = ", tile_height, " * ")
+                                                         : join("i", d, " = ");
+      line("const long ", start, "(", index_in("tile", d, rows + 1), ");");
+    }
+    line("const long height = LEAST(", steps_[nest_.tiled_loop].count, " - top, ", tile_height, ");");
+    line("const long width = LEAST(", across.count, " - left, ", tile_width, ");");
+    const int group = across.copies * nest_.lanes;
+    line("const long first = left / ", group, ", last = (left + width - 1) / ", group, " + 1;");
+    move_tiles(TENON_STEP_LOAD);
+    open("for (long ", i, " = top; ", i, " < top + height; ++", i, ")");
+    write_invariants(rows);
+    write_groups(rows, "first", "last");
+    close();
+    move_tiles(TENON_STEP_STORE);
     close();
   }
 

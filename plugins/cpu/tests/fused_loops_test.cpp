@@ -157,6 +157,37 @@ TEST(FusedOutputs, LargerThanTheCachesAreRightAtAnyAlignment) {
   }
 }
 
+TEST(FusedTiles, TransposeLoadsAndStoresOfAnySize) {
+  constexpr int64_t batches = 2;
+  constexpr int64_t rows = 131;
+  constexpr int64_t columns = 275;
+  const std::vector<int64_t> plain = {columns, rows * columns, 1};
+  const std::vector<int64_t> transposed = {1, rows * columns, rows};
+  // The output is read too.
+  Steps steps({TENON_INT16, TENON_INT64}, {TENON_INT64});
+  steps.loop(rows, parallel);
+  steps.loop(batches, parallel);
+  steps.loop(columns, parallel | vector);
+  const int narrow = steps.cast(steps.load(0, transposed), TENON_INT64);
+  const int product = steps.apply(TENON_OP_MUL, {narrow, steps.load(1, plain)});
+  steps.store(2, steps.apply(TENON_OP_ADD, {product, steps.load(2, transposed)}), transposed);
+
+  std::vector<int16_t> a(batches * rows * columns);
+  std::vector<int64_t> b(a.size());
+  std::vector<int64_t> out(a.size() + 1, 7);
+  for (size_t i = 0; i < a.size(); ++i) {
+    a[i] = static_cast<int16_t>(i);
+    b[i] = static_cast<int64_t>(i);
+  }
+  Compiled(steps).run({a.data(), b.data(), out.data()});
+  for (int64_t i = 0; i < std::ssize(a); ++i) {
+    const int64_t batch = i / (rows * columns);
+    const int64_t across = (batch * rows + i % rows) * columns + i / rows % columns;
+    ASSERT_EQ(out[i], a[i] * b[across] + 7) << i;
+  }
+  EXPECT_EQ(out.back(), 7);
+}
+
 TEST(FusedKernels, WithAnOpThatIsNotSupportedAreLeftToTheHost) {
   std::vector<Steps> kernels;
   for (const uint32_t op : {TENON_OP_DIV, TENON_OP_SUB}) {

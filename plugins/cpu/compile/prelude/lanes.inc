@@ -191,6 +191,9 @@ INLINE f32 i32_to_f32(i32 x) { return CONVERT(x, f32); }
 #define STREAM(T, S) INLINE void stream_##T(S* p, T x) { X86_STREAM((T*)p, x); }
 INLINE void end_streams(void) { __asm__ volatile("sfence" ::: "memory"); }
 
+typedef struct { long row, column; } Strides;
+typedef void (*MoveTile)(void*, Strides, const void*, Strides, long rows, long columns, long size);
+
 MEMORY(f32, float, EACH)
 MEMORY(i32, int, EACH)
 STREAM(f32, float)

@@ -23,11 +23,13 @@ INLINE i32 x8_to_i32(x8 x) { return x16_to_i32(CONVERT(x, x16)); }
 INLINE x8 i32_to_x8(i32 x) { return CONVERT(i32_to_x16(x), x8); }
 #endif
 
-INLINE f32 widen_bfloat16(x16 x) { return (f32)((u32)x16_to_i32(x) << 16); }
+/* A bfloat16 is held as the f32 that it equals, since a chain rounds to it after every op. */
+INLINE f32 unpack_bfloat16(x16 x) { return (f32)((u32)x16_to_i32(x) << 16); }
+INLINE x16 pack_bfloat16(f32 x) { return i32_to_x16((i32)x >> 16); }
 
-INLINE x16 narrow_bfloat16(f32 x) {
+INLINE f32 round_to_bfloat16(f32 x) {
   const i32 bits = (i32)x;
-  return i32_to_x16(where_i32(x == x, bits + 0x7fff + (bits >> 16 & 1), bits | 0x400000) >> 16);
+  return (f32)(((bits + 0x7fff + (bits >> 16 & 1)) | (x != x)) & ~0xffff);
 }
 
 #if LANES > 4
