@@ -6,5 +6,6 @@ dependencies:
   - cuda-nvcc-impl
   - cuda-cudart-dev
   - cuda-cudart-static
+  - cuda-nvrtc
   - libcublas-dev
   - libcudnn-dev=9
