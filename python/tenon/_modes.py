@@ -21,12 +21,14 @@ class _Mode:
     """A context manager that is also a decorator, with or without parentheses."""
 
     # For each entry that is still open, what undoes it.
-    _undo: tuple[Callable[[], None], ...] = ()
+    _undo: tuple[Callable[[], None], ...]
 
     def __new__(cls, *arguments: Any, **keywords: Any) -> Self:
         if len(arguments) == 1 and not keywords and callable(arguments[0]):
             return cast(Self, cls()(arguments[0]))
-        return super().__new__(cls)
+        made = super().__new__(cls)
+        made._undo = ()
+        return made
 
     def _begin(self) -> Callable[[], None]:
         raise NotImplementedError

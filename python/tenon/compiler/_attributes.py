@@ -1,5 +1,6 @@
 """Python's look-up of attributes, repeated without running any code, and guarded on the way."""
 
+import itertools
 import threading
 import types
 import weakref
@@ -30,6 +31,8 @@ _COMMON = frozenset(dir(Tensor))
 class Attributes:
     def __init__(self, contents: Contents) -> None:
         self.contents, self.guards, self.kind = contents, contents.guards, contents.kind
+        # By name: what the loose objects from outside have there, in their order.
+        self._of_loose: dict[str, list[Any]] = {}
 
     def table(self, value: Any) -> Any:
         """The dict of its own attributes, or ABSENT."""
@@ -69,14 +72,20 @@ class Attributes:
             if type(option) is Holder:
                 self.contents.escape(option)
             elif option is UNKNOWN:
-                found += [self.read(value, name) for value in self._loose(name)]
+                found += self._read_loose(name)
             else:
                 found.append(self.read(option, name))
         return any_of(found)
 
-    def _loose(self, name: str) -> list[Any]:
-        tensors = () if name in _COMMON else self.contents.loose_tensors.values()
-        return [*self.contents.loose_objects.values(), *tensors]
+    def _read_loose(self, name: str) -> list[Any]:
+        """A large model may have let all of its modules loose, so each is read only once."""
+        contents = self.contents
+        known = [] if self.guards.has_written() else self._of_loose.setdefault(name, [])
+        new = list(itertools.islice(contents.loose_outside.values(), len(known), None))
+        known += [self.read(value, name) for value in new]
+        others = [*contents.loose_own.values()]
+        others += () if name in _COMMON else contents.loose_tensors.values()
+        return [*known, *(self.read(value, name) for value in others)]
 
     def _read(self, value: Any, name: str) -> Any:
         cls = type(value)
@@ -169,11 +178,13 @@ class Attributes:
     def write(self, shadow: Any, name: str, *new: Any) -> None:
         """Assigns, or without a new value deletes."""
         for option in options(shadow):
+            owners = [option]
             if option is UNKNOWN:
-                self.contents.escape(*new)
                 if name not in _COMMON:
                     raise Refusal(f"it assigns to .{name} of an object that cannot be followed")
-            for value in self._loose(name) if option is UNKNOWN else filter(is_known, [option]):
+                self.contents.escape(*new)
+                owners = list(self.contents.loose_outside.values())
+            for value in filter(is_known, owners):
                 if not has_python_method(value, "__setattr__" if new else "__delattr__"):
                     self.write_plainly(value, name, *new)
 

@@ -76,7 +76,8 @@ class Contents:
         self.kind = guards.kind
         # What UNKNOWN may be or hold, by identity. All of their entries are guarded, and their
         # attributes are once one is read from UNKNOWN.
-        self.loose_objects: dict[int, Any] = {}
+        self.loose_outside: dict[int, Any] = {}
+        self.loose_own: dict[int, Any] = {}
         self.loose_tensors: dict[int, Any] = {}
         self._loose_containers: dict[int, Any] = {}
         # The code of functions that the run has made.
@@ -335,7 +336,8 @@ class Contents:
         if kind is not Kind.CONTAINER:
             self.guards.compared(value)
         if kind is not Kind.CONTAINER or not is_native(cls):
-            self.loose_objects[id(value)] = value
+            pool = self.loose_outside if self.guards.paths(value) else self.loose_own
+            pool[id(value)] = value
         if kind is Kind.CONTAINER:
             self._loose_containers[id(value)] = value
             held = self.everything(value)
@@ -361,7 +363,7 @@ class Contents:
         if type(value) is types.GeneratorType:
             return [self.yields(value.gi_code)]
         if is_a(value, BaseException):
-            self.loose_objects[id(value)] = value
+            self.loose_own[id(value)] = value
             return list(value.args)
         if is_a(value, (types.FrameType, types.TracebackType)):
             raise Refusal("it looks at the interpreter's frames")

@@ -246,6 +246,9 @@ class Guards:
                 raise Refusal(f"its backward pass changes `{self.paths(value)[0].path()}`")
             self._written.add(type(value))
 
+    def has_written(self) -> bool:
+        return bool(self._written)
+
     def guard_tensor_facts(self) -> None:
         """Those of the function's own tensors follow from those of its inputs."""
         for name in sorted(self.tensor_facts):

@@ -1,6 +1,5 @@
 """Which native callables a graph may stand for: those that only compute from their arguments."""
 
-import builtins
 import functools
 import types
 from typing import Any
@@ -35,6 +34,7 @@ _RECORDED = frozenset(
     TensorBase _Scope _Pullback _VendorOp _Generator _Range
     """.split()  # noqa: SIM905
 )
+_PUBLIC_NAMES = {"_from_capsule": "from_numpy or from_dlpack", "_to_capsule": "numpy or to_dlpack"}
 # Functions of no argument whose answer is guarded.
 SETTINGS = (
     _C.get_num_threads,
@@ -66,9 +66,9 @@ def _home(callee: Any) -> tuple[str, str]:
 def described(callee: Any) -> str:
     """As in "time.time"."""
     module, name = _home(callee)
-    if vars(builtins).get(name) is callee:
-        return name
-    return f"{'tenon' if module == 'tenon._C' else module.lstrip('_')}.{name}".lstrip(".")
+    if module == "tenon._C":
+        return _PUBLIC_NAMES.get(name, f"tenon.{name}")
+    return name if module in ("builtins", "io", "_io", "") else f"{module.lstrip('_')}.{name}"
 
 
 @functools.cache
@@ -95,4 +95,4 @@ def is_pure(callee: Any) -> bool:
         return False
     if module.partition(".")[0] == "numpy":
         return "random" not in module
-    return module in _PURE_MODULES
+    return module in _PURE_MODULES or (module == "sys" and name in ("exception", "exc_info"))

@@ -60,8 +60,9 @@ def holding(entries: Iterable[Any]) -> Holder:
 
 def any_of(shadows: Iterable[Any]) -> Any:
     """RETURNED becomes UNKNOWN, as a returned value that nothing claims escapes."""
-    found = [UNKNOWN if shadow is RETURNED else shadow for shadow in shadows]
-    return UNKNOWN if all(shadow is UNKNOWN for shadow in found) else AnyOf(found)
+    given = list(shadows)
+    found = [shadow for shadow in given if type(shadow) is not Marker]
+    return AnyOf([UNKNOWN, *found] if len(found) < len(given) else found) if found else UNKNOWN
 
 
 def options(shadow: Any) -> list[Any]:

@@ -33,7 +33,7 @@ _TRUSTED = (
 # Neither these nor what they call have a bearing on the results.
 _IGNORED = frozenset(
     {"abc", "importlib", "importlib._bootstrap", "_frozen_importlib", __name__, _monitor.__name__}
-    | {("tenon._types", "result_class"), ("tenon.profiler", "<lambda>")}
+    | {("tenon._types", "result_class"), ("tenon.profiler", "<lambda>"), ("typing", "inner")}
 )
 _CUSTOM_BACKWARD = "tenon.autograd.function", "_run_rule"
 
