@@ -219,7 +219,8 @@ void add_capture(nb::module_& module) {
            })
       .def("counts",
            [](const PythonCapture& self) {
-             const detail::GraphCounts all = self.graph ? self.graph->counts() : detail::GraphCounts();
+             const detail::GraphCounts all =
+                 self.graph ? self.graph->counts() : detail::GraphCounts();
              return nb::make_tuple(all.captured_ops, all.kernel_calls, all.fused_kernels,
                                    all.claimed_subgraphs);
            })

@@ -15,15 +15,15 @@ DTYPES = [tenon.float32, tenon.float32, tenon.float64, tenon.int64, tenon.int32,
 EXPRESSIONS = """
     {a} + {b}; {a} - {b} * 0.5; {a} * {b}; {a} / (1 + {b} * {b}); -{a}; {a}.abs(); {a}.tanh()
     {a}.sigmoid(); {a}.sin(); {a}.clamp(-1, 1).exp(); ({a} * {a} + 1).sqrt(); {a}.relu(); {a} ** 2
-    tenon.maximum({a}, {b}); tenon.where({x} > {y}, {a}, {b}); {x} <= {y}; {a}.masked_fill({x} > 0, 2)
+    tenon.maximum({a}, {b}); tenon.where({x} > {y}, {a}, {b}); {a}.masked_fill({x} > 0, 2)
     {a}.double(); {a}.float(); {x}.long(); {x}.int() // 2; {x}.long() % 3; {x}.bfloat16().float()
     {a}.transpose(0, -1); {a}[1:]; {a}[..., ::2]; {a}[0]; {a}[None]; {a}.flip(-1); {a}.flatten()
     {a}.expand(2, *{a}.shape); {a}.reshape(-1, 2); {a}.contiguous(); {a}.clone(); {a}.detach()
     {a}.diagonal(); tenon.cat([{a}, {b}], -1); tenon.stack([{a}, {b}]); {a}.chunk(2, -1)[1]
     {a}.sum(); {a}.sum({d}); {a}.mean({d}, keepdim=True); {a}.amax({d}); {a}.cumsum({d})
     {a}.softmax({d}); {a}.logsumexp({d}); {a}.var({d}, correction=0); {x}.argmax({d})
-    {a} @ {b}; {a}.mT @ {a}; {a}[tenon.tensor([1, 0, 1])]; {a} * tenon.rand({a}.shape)
-    tenon.zeros_like({a}); tenon.arange(4) + {a}; tenon.nn.functional.gelu({a})
+    {a} @ {b} / 8; {a}.mT @ {a} / 8; {a}[tenon.tensor([1, 0, 1])]; {a} * tenon.rand({a}.shape)
+    tenon.zeros_like({a}); tenon.arange({a}.size(-1)) + {a}; tenon.nn.functional.gelu({a}); {x} <= {y}
 """
 WRITES = """
     {a}.add_({b}); {a}.mul_(0.5); {a}.copy_({b}); {a}[0] = {b}; {a}[..., 1:] = 2; {a}.zero_()
@@ -44,6 +44,9 @@ class Program:
             for _ in range(3)
         ]
         self.kinds[0] = ((4, 4), tenon.float32, False)
+        # The longer ones fill whole vectors, and leave a tail.
+        self.length = self.choose.choice([4, 4, 18, 35])
+        self.overlaps = not self.has_gradients and self.choose.random() < 0.3
         self.lines, self.names = [], ["v0", "v1", "v2"]
         while len(self.lines) < 12:
             self._try_line()
@@ -52,11 +55,11 @@ class Program:
         tenon.manual_seed(seed)
         made = []
         for shape, dtype, is_transposed in self.kinds:
-            values = (tenon.randn(shape) * 2).to(dtype)
+            values = (tenon.randn([self.length if n == 4 else n for n in shape]) * 2).to(dtype)
             if is_transposed and len(shape) > 1:
                 values = values.mT.contiguous().mT
             made.append(values.requires_grad_(self.has_gradients and dtype.is_floating_point))
-        return made
+        return [*made[:2], made[0].T[1]] if self.overlaps else made
 
     def _try_line(self):
         pick, is_write = self.choose.choice, self.choose.random() < 0.2
@@ -70,6 +73,7 @@ class Program:
         self.lines = [*self.lines, line if is_write else f"{self.names[-1]} = {line}"]
         try:
             self.run(self.function(), 0)
+            tenon.accelerator.synchronize()
         except (RuntimeError, IndexError, TypeError, ValueError):
             self.lines, self.names = before
 

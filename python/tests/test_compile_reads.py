@@ -121,10 +121,13 @@ MAKERS = [
     (lambda a, b: types.SimpleNamespace(a=a, b=b), OBJECT_READS, "ab"),
 ]
 DEPTH = 3
+MODULES = {module.__name__: module for module in (functools, itertools, operator)}
 
 
 def pick(choose, forms):
-    return choose.choice([f.strip() for line in forms.strip().splitlines() for f in line.split(";")])
+    return choose.choice(
+        [f.strip() for line in forms.strip().splitlines() for f in line.split(";")]
+    )
 
 
 def tree(makers, leaves):
@@ -144,7 +147,7 @@ def test_no_read_is_missed(batch):
                 expression = pick(choose, DETOURS).format(expression)
             side = choose.randrange(2)
             expression, leaf = pick(choose, reads).format(expression, keys[side]), 2 * leaf + side
-        function = eval(f"lambda data: {expression}")
+        function = eval(f"lambda data: {expression}", globals() | MODULES)
         compiled, leaves = tenon.compile(function, fullgraph=True), list(range(1, 2**DEPTH + 1))
         assert [compiled(tree(makers, leaves)) for _ in range(2)] == [leaf + 1] * 2, expression
         assert explain(compiled).graph_calls == 1, expression

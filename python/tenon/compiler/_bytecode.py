@@ -61,5 +61,5 @@ def instructions(code: types.CodeType) -> dict[int, Instruction]:
     key = id(code)
     if key not in _decoded:
         _decoded[key] = _decode(code)
-        weakref.finalize(code, _decoded.pop, key, None).atexit = False
+        weakref.finalize(code, _decoded.pop, key, None)
     return _decoded[key]

@@ -153,12 +153,12 @@ class Calls:
             check_format(next(iter(args.positional), None))
         if models and callee is functools.partial:
             return holding(args.all())
-        if models and not args.unplaced:
-            if not args.named or any(callee is function for function in TAKE_KEYWORDS):
-                result = self._natives.call(callee, args.positional)
-                if result is not NO_MODEL:
-                    contents.escape(*args.named)
-                    return result
+        takes_keywords = any(callee is function for function in TAKE_KEYWORDS)
+        if models and not args.unplaced and (takes_keywords or not args.named):
+            result = self._natives.call(callee, args.positional)
+            if result is not NO_MODEL:
+                contents.escape(*args.named)
+                return result
         if callee is _C._give_up_capture and type(args.positional[0]) is str:
             raise Refusal(args.positional[0])
         if in_library and (callee is id or callee is threading.get_ident):

@@ -350,13 +350,13 @@ class Contents:
             return [self.function(value.__wrapped__)]
         if issubclass(cls, _C._Dispatcher):
             return [self.field(value, "__wrapped__")]
-        return [self.field(value, name) for name in _PARTS.get(cls, ())]
+        return [self.field(value, name) for base in cls.__mro__ for name in _PARTS.get(base, ())]
 
     def _let_foreign_loose(self, value: Any, is_outside: bool) -> list[Any]:
-        if is_outside and is_numpy(value, "ndarray"):
-            if value.nbytes <= MAX_ARRAY_BYTES and not value.dtype.hasobject:
-                self.guards.array(value)
-                return []
+        is_array = is_numpy(value, "ndarray") and not value.dtype.hasobject
+        if is_outside and is_array and value.nbytes <= MAX_ARRAY_BYTES:
+            self.guards.array(value)
+            return []
         if is_outside:
             path = self.guards.paths(value)[0].path()
             raise Refusal(f"it uses `{path}`, a {type(value).__name__}, which cannot be guarded")

@@ -41,7 +41,7 @@ class GraphReport:
 
 
 class Explanation(NamedTuple):
-    """Each call of a compiled function is counted once: it ran a graph, was recorded, or neither."""
+    """Each call of the function is counted once: it ran a graph, was recorded, or neither."""
 
     name: str
     graph_calls: int

@@ -181,7 +181,7 @@ class Guards:
         self._check(guard)
 
     def constant(self, value: object, name: str) -> Guard:
-        """A root that every call shares. A table of attributes has the name "", or one with a dot."""
+        """A root that all calls share. The name of a table of attributes is "" or ends in a dot."""
         if found := self._paths.get(id(value)):
             return found[0]
         guard = self._all[Step.CONSTANT, id(value)] = Guard(Step.CONSTANT, None, value)

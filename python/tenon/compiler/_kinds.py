@@ -15,7 +15,7 @@ from tenon import _C, _types
 ABSENT = _C._ABSENT
 OVERRIDABLE: type[Any] = type(_C._overridable(len))
 CACHED: type[Any] = type(functools.cache(len))
-SCALARS = frozenset(
+SCALARS: frozenset[type] = frozenset(
     {bool, int, float, complex, str, bytes, range, type(None), type(...), type(NotImplemented)}
 )
 # Subclasses first.

@@ -12,7 +12,7 @@ class _Compiled:
     _compiled_call: CompiledFunction
 
     def __init_subclass__(cls) -> None:
-        """Keeps that of the module's class from running, which may want arguments or keep a list."""
+        """Keeps the module's own from running, which may want arguments or keep a list."""
 
     def __new__(cls, *args: Any, **kwargs: Any) -> Any:
         """A method that makes another of its `type(self)` gets one of the original class."""

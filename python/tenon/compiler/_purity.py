@@ -60,7 +60,7 @@ def _home(callee: Any) -> tuple[str, str]:
     if owner is not None:
         return owner.__module__, f"{owner.__qualname__}.{name}"
     module = getattr(callee, "__module__", None)
-    return module or getattr(bound, "__name__", ""), getattr(callee, "__qualname__", name)
+    return str(module or getattr(bound, "__name__", "")), getattr(callee, "__qualname__", name)
 
 
 def described(callee: Any) -> str:

@@ -79,7 +79,11 @@ class Results:
         return self._emit(_Make.DICT, None, *(self._add(x) for pair in pairs for x in pair))
 
     def _make(self, value: Any) -> int:
-        kind, cls, is_outside = self._guards.kind(value), type(value), self._guards.is_outside(value)
+        kind, cls, is_outside = (
+            self._guards.kind(value),
+            type(value),
+            self._guards.is_outside(value),
+        )
         if kind is Kind.TENSOR:
             if not is_outside and (cls is not Tensor or vars(value)):
                 raise Refusal(f"it returns a {cls.__name__} that is more than its elements")
@@ -105,7 +109,7 @@ class Results:
     def _make_instance(self, value: Any, kind: Kind) -> int:
         cls = type(value)
         base = next(filter(is_native, cls.__mro__))
-        known = (object, types.SimpleNamespace)
+        known: tuple[type, ...] = (object, types.SimpleNamespace)
         if kind is Kind.CONTAINER and container_base(value) is not deque:
             known += (container_base(value), *([base] if base.__module__ == "collections" else []))
         if base not in known:
