@@ -5,16 +5,13 @@ import contextlib
 import copy
 import dataclasses
 import gc
-import heapq
 import inspect
-import logging
 import os
 import pickle
 import random
 import subprocess
 import sys
 import threading
-import time
 import types
 import typing
 import warnings
@@ -22,7 +19,7 @@ import weakref
 
 import numpy
 import pytest
-from compiling import Probe, assert_same, falls_back
+from compiling import Probe, assert_same
 
 import tenon
 from tenon.compiler import CaptureError, CaptureWarning, explain

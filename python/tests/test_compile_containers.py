@@ -1,18 +1,10 @@
 """Guards on containers are lazy: they cover what was read, and nothing else."""
 
+import collections
+import contextlib
 import functools
 import importlib
 import operator
-import types
-import collections
-import contextlib
-import dataclasses
-import enum
-import functools
-import math
-import os
-import sys
-import threading
 import types
 
 import numpy
@@ -20,7 +12,6 @@ import pytest
 from compiling import Probe
 
 import tenon
-from tenon import nn
 
 # For the expressions.
 MODULES = {m.__name__: m for m in (collections, functools, importlib, operator, tenon, types)}

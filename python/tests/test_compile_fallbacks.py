@@ -1,31 +1,20 @@
 """What a graph cannot stand for runs eagerly, once in each call, and says why."""
 
 import collections
-import contextlib
-import copy
-import dataclasses
 import gc
 import heapq
-import inspect
 import logging
-import os
-import pickle
 import random
-import subprocess
 import sys
-import threading
 import time
 import types
-import typing
-import warnings
-import weakref
 
 import numpy
 import pytest
-from compiling import Probe, assert_same, falls_back
+from compiling import Probe, falls_back
 
 import tenon
-from tenon.compiler import CaptureError, CaptureWarning, explain
+from tenon.compiler import CaptureError, CaptureWarning
 
 COUNT = 0
 
@@ -136,7 +125,10 @@ def test_a_change_that_is_undone_is_captured():
 @pytest.mark.parametrize(
     ("function", "reason"),
     [
-        (lambda x: x * random.random(), r"it calls random.Random.random \(test_compile_fallbacks.py:\d+\)"),
+        (
+            lambda x: x * random.random(),
+            r"it calls random.Random.random \(test_compile_fallbacks.py:\d+\)",
+        ),
         (lambda x: x * random.randint(1, 9), "it calls random.Random.getrandbits"),
         (lambda x: x * numpy.random.rand(), "it calls .*rand"),
         (lambda x: x * time.time(), "it calls time.time"),

@@ -1,7 +1,5 @@
 """A change to what a compiled function has read gives a new graph, and no other change does."""
 
-import collections
-import contextlib
 import dataclasses
 import enum
 import functools
@@ -9,7 +7,6 @@ import math
 import os
 import sys
 import threading
-import types
 
 import numpy
 import pytest

@@ -23,7 +23,8 @@ EXPRESSIONS = """
     {a}.sum(); {a}.sum({d}); {a}.mean({d}, keepdim=True); {a}.amax({d}); {a}.cumsum({d})
     {a}.softmax({d}); {a}.logsumexp({d}); {a}.var({d}, correction=0); {x}.argmax({d})
     {a} @ {b} / 8; {a}.mT @ {a} / 8; {a}[tenon.tensor([1, 0, 1])]; {a} * tenon.rand({a}.shape)
-    tenon.zeros_like({a}); tenon.arange({a}.size(-1)) + {a}; tenon.nn.functional.gelu({a}); {x} <= {y}
+    tenon.zeros_like({a}); tenon.arange({a}.size(-1)) + {a}; {x} <= {y}
+    tenon.nn.functional.gelu({a})
 """
 WRITES = """
     {a}.add_({b}); {a}.mul_(0.5); {a}.copy_({b}); {a}[0] = {b}; {a}[..., 1:] = 2; {a}.zero_()

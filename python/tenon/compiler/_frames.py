@@ -1,5 +1,6 @@
 """One running Python function, as the tracer sees it."""
 
+import sys
 import types
 from collections.abc import Callable
 from typing import Any
@@ -102,7 +103,11 @@ class Frame:
     def settle(self, has_raised: bool = False) -> None:
         """After an instruction."""
         if self._call is not None and not has_raised:
-            raise Refusal("it calls something that the interpreter has not reported")
+            if sys.version_info >= (3, 13):
+                raise Refusal("it calls something that the interpreter has not reported")
+            # Python 3.12.1 does not report a call with stars of a function that is in Python.
+            self.contents.escape(*self._call[0].all())
+            self.stack.append(UNKNOWN)
         late, self._late, self._call = self._late, None, None
         if late is not None and not has_raised:
             self.stack[late[0]] = late[1]()
