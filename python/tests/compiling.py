@@ -14,7 +14,7 @@ def assert_same(found, expected, tolerance=1e-5):
     if isinstance(expected, tenon.Tensor):
         facts = [(t.dtype, t.shape, t.requires_grad) for t in (found, expected)]
         assert facts[0] == facts[1]
-        values = [t.detach().reshape(-1).double().tolist() for t in (found, expected)]
+        values = [t.detach().cpu().reshape(-1).double().tolist() for t in (found, expected)]
         assert values[0] == pytest.approx(values[1], rel=tolerance, abs=tolerance, nan_ok=True)
     elif isinstance(expected, dict):
         assert list(found) == list(expected)
