@@ -13,6 +13,9 @@ constexpr int64_t kLanesPerUnit = 64;
 constexpr int64_t kRowsPerPart = 32;
 /// Beyond this, combining the parts is a long reduction itself.
 constexpr int64_t kMaxParts = 1024;
+/// Where a stride is a power of two, the lines of a wider tile evict each other.
+constexpr int64_t kTileWidth = 16;
+constexpr int64_t kTileHeight = 128;
 
 struct Traffic {
   const Formula::Position* at;
@@ -122,16 +125,38 @@ void choose_vector_loop(LoopPlan& plan, std::span<const Traffic> traffic) {
   plan.vector = end - 1;
 }
 
-/// A factor that gives about `parts` parts, and leaves no tail if it can: that costs a kernel.
-int64_t factor_for(int64_t count, int64_t parts, int64_t most) {
-  for (int64_t distance = 0; distance <= parts / 2; ++distance) {
-    for (const int64_t candidate : {parts + distance, parts - distance}) {
+/// The divisor that is nearest to `wanted`, and within half of it, or 0.
+int64_t divisor_near(int64_t count, int64_t wanted, int64_t most) {
+  for (int64_t distance = 0; distance <= wanted / 2; ++distance) {
+    for (const int64_t candidate : {wanted + distance, wanted - distance}) {
       if (candidate >= 2 && candidate <= most && count % candidate == 0) {
-        return count / candidate;
+        return candidate;
       }
     }
   }
-  return count / parts;
+  return 0;
+}
+
+std::optional<LoopPlan::Tile> choose_tile(const LoopPlan& plan, std::span<const Traffic> traffic) {
+  const LoopPlan::Loop& vector = plan.loops.back();
+  const int64_t width = divisor_near(vector.count, kTileWidth, vector.count / 4);
+  for (size_t i = plan.loops.size() - 1; width > 0 && i-- > 0;) {
+    const LoopPlan::Loop& across = plan.loops[i];
+    const int64_t height = divisor_near(across.count, std::min(across.count, kTileHeight), across.count);
+    if (height > 0 && std::ranges::any_of(traffic, [&](const Traffic& each) {
+          return each.weight > 0 && std::abs(each.at->strides[across.dims.back()]) == 1 &&
+                 std::abs(each.at->strides[vector.dims.back()]) > 1;
+        })) {
+      return LoopPlan::Tile{i, height, width};
+    }
+  }
+  return std::nullopt;
+}
+
+/// A factor that gives about `parts` parts, and leaves no tail if it can: that costs a kernel.
+int64_t factor_for(int64_t count, int64_t parts, int64_t most) {
+  const int64_t divisor = divisor_near(count, parts, most);
+  return count / (divisor > 0 ? divisor : parts);
 }
 
 std::optional<LoopPlan::Split> choose_split(const LoopPlan& plan, int passes,
@@ -149,7 +174,7 @@ std::optional<LoopPlan::Split> choose_split(const LoopPlan& plan, int passes,
   const int64_t reluctance = passes > 1 ? 4 : 1;
 
   int64_t parts = parallelism / busy >= reluctance ? parallelism / busy : 1;
-  if (by_columns && width >= 32 && extent >= 2 * kRowsPerPart * reluctance) {
+  if (by_columns && width >= 32 && extent >= kRowsPerPart * std::max<int64_t>(reluctance, 2)) {
     parts = std::max(parts, extent / kRowsPerPart);
   } else if (extent / 64 >= target.grain) {
     // Shorter sums are also more accurate.
@@ -191,6 +216,8 @@ LoopPlan plan_loops(const Formula& formula, const Phases& phases, const Target& 
   choose_vector_loop(plan, traffic);
   if (phases.reduces) {
     plan.split = choose_split(plan, phases.passes, target);
+  } else if (plan.parallel == plan.loops.size()) {
+    plan.tile = choose_tile(plan, traffic);
   }
   return plan;
 }

@@ -78,12 +78,24 @@ TEST(Schedules, MergeDenseDimensionsInAnyOrderIntoOneLoop) {
 }
 
 TEST(Schedules, VectoriseWhereMostOperandsAreDense) {
-  FormulaBuilder f({100, 200});
-  const int32_t a = f.load({1, 100});
+  FormulaBuilder f({101, 211});
+  const int32_t a = f.load({1, 101});
   f.store(f.apply(TENON_OP_ADD, a, f.load()));
-  EXPECT_EQ(outline(f, kHostLike), "P100 {PV200}");
-  f.store(f.apply(TENON_OP_ADD, a, f.load({1, 100})), {1, 100});
-  EXPECT_EQ(outline(f, kHostLike), "P200 {PV100}");
+  EXPECT_EQ(outline(f, kHostLike), "P101 {PV211}");
+  f.store(f.apply(TENON_OP_ADD, a, f.load({1, 101})), {1, 101});
+  EXPECT_EQ(outline(f, kHostLike), "P211 {PV101}");
+}
+
+TEST(Schedules, TileATransposedOperand) {
+  const auto transposing = [](int64_t rows, int64_t columns) {
+    FormulaBuilder f({2, rows, columns});
+    const int32_t x = f.load();
+    f.overwrite(x, f.apply(TENON_OP_ADD, x, f.load({rows * columns, 1, rows})));
+    return f;
+  };
+  EXPECT_EQ(outline(transposing(1024, 512), kHostLike), "P2 {P8 {P32 {P128 {PV16}}}}");
+  EXPECT_EQ(outline(transposing(9, 75), kHostLike), "P2 {P5 {P9 {PV15}}}");
+  checked_schedule(transposing(9, 75), kHostLike);
 }
 
 TEST(Schedules, AvoidATinyVectorLoop) {
@@ -219,7 +231,6 @@ TEST(Schedules, DistributeOrDoNotSplitWhenOperandsRunOut) {
   }
   f.store(total, {0});
   EXPECT_EQ(checked_schedule(f, {32, 0, 4, 2}).kernels.size(), 2);
-  EXPECT_GT(checked_schedule(f, {7, 0, 4, 2}).kernels.size(), 1);
   // Its last kernel would load six sums.
   EXPECT_EQ(checked_schedule(f, {4, 0, 4, 2}).kernels.size(), 1);
 

@@ -84,7 +84,7 @@ enum {
 typedef struct TenonStep {
   uint32_t struct_size;
   uint32_t kind;
-  uint32_t dtype; /* of its value */
+  uint32_t dtype; /* of its value, or of what a STORE writes */
   uint32_t flags;
   uint32_t op;
   uint32_t operand; /* the inputs count first, then the outputs */
