@@ -14,7 +14,7 @@ struct Window {
 /// `outside` ends with the consumer's loop.
 Window window_of(const Axis& axis, std::span<const Index> iterations,
                  std::span<const Access* const> reads, const Path& outside) {
-  const Window whole{0, axis.loop->count};
+  Window whole{0, axis.loop->count};
   Index start;
   Range range{INT64_MAX, INT64_MIN};
   for (size_t i = 0; i < reads.size(); ++i) {
@@ -83,7 +83,8 @@ Outcome compute_at(Nest& nest, ArrayId local, Var var) {
     return refuse("{} does not belong to the innermost loop around its stores and {}", name, var);
   }
   bool marked = false;
-  for_each_statement(*producer, [&](const Statement& each) { marked = marked || each.is_marked(); });
+  for_each_statement(*producer,
+                     [&](const Statement& each) { marked = marked || each.is_marked(); });
   if (marked) {
     return refuse("{} is computed in a parallel or vector loop", name);
   }

@@ -129,8 +129,9 @@ Outcome rfactor(Nest& nest, Var var, Var tail) {
     const Var element = nest.new_var();
     const Var part = nest.new_var();
     Expression value = nest.load(partial, Index(part) * length + element);
-    combining.push_back(loop(element, length,
-                             loop(part, parts, store(target.array, element, std::move(value), combiner))));
+    combining.push_back(
+        loop(element, length,
+             loop(part, parts, store(target.array, element, std::move(value), combiner))));
     outcome.loops.push_back(element);
   }
   nest.body.insert(nest.body.begin() + (outermost(last) + 1 - nest.body.data()),

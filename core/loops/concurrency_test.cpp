@@ -80,8 +80,8 @@ TEST_F(Rfactor, StartsEachPartAtItsCombinersIdentity) {
 TEST_F(Rfactor, RefusesWhatIsNoReductionOrIsReadMidway) {
   nest.body = {loop(i, 4, store(a, i, at(b, i), TENON_COMBINE_SUM))};
   EXPECT_EQ(refusal([&] { return rfactor(nest, i); }), "no store combines over i0");
-  nest.body = {loop(j, 2, {loop(i, 4, store(a, 0, at(b, i), TENON_COMBINE_SUM)),
-                           store(c, j, at(a, 0))})};
+  nest.body = {
+      loop(j, 2, {loop(i, 4, store(a, 0, at(b, i), TENON_COMBINE_SUM)), store(c, j, at(a, 0))})};
   EXPECT_EQ(refusal([&] { return rfactor(nest, i); }),
             "a0 is used in another way before its parts would be combined");
   EXPECT_EQ(refusal([&] { return rfactor(nest, i, j); }), "i1 does not follow i0");

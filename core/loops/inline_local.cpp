@@ -11,7 +11,8 @@ bool may_come_first(const Access& write, const Access& read, size_t depth, bool 
   size_t level = 0;
   for (const Statement* outer :
        std::span(*write.around).first(shared_length(*write.around, *read.around))) {
-    if (outer->is_loop() && level++ >= depth &&
+    level += outer->is_loop() ? 1 : 0;
+    if (outer->is_loop() && level > depth &&
         (may_meet(write, read, same_until(level - 1, Relation::earlier)) ||
          (outer->is_marked() && may_meet(write, read, same_until(level - 1, Relation::later))))) {
       return true;

@@ -1,9 +1,9 @@
 #include <cmath>
 
+#include "../testing.hpp"
 #include "dispatch/dispatch.hpp"
 #include "loops/arithmetic.hpp"
 #include "loops/testing.hpp"
-#include "../testing.hpp"
 
 namespace tenon::detail::loops {
 namespace {
@@ -12,11 +12,10 @@ using Interpreter = NestTest;
 
 TEST_F(Interpreter, RunsLoopsConditionsAndCombiningStores) {
   const ArrayId sum = local(1, 1000);
-  nest.body = {
-      loop(i, 10,
-           {store(a, 9 - Index(i), position(3 * i)),
-            condition(i, 4, {store(sum, 0, position(i), TENON_COMBINE_SUM)})}),
-      store(b, 0, at(sum, 0))};
+  nest.body = {loop(i, 10,
+                    {store(a, 9 - Index(i), position(3 * i)),
+                     condition(i, 4, {store(sum, 0, position(i), TENON_COMBINE_SUM)})}),
+               store(b, 0, at(sum, 0))};
   EXPECT_EQ(to_string(nest), R"(int64 t3[1] = 1000
 for i0 < 10:
   a0[-i0 + 9] = int64(3*i0)
@@ -33,8 +32,8 @@ a1[0] = t3[0]
 TEST_F(Interpreter, TakesIndicesPastThirtyTwoBits) {
   constexpr int64_t kFar = int64_t{1} << 32;
   const ArrayId huge = local(4 * kFar);
-  nest.body = {loop(i, 4, store(huge, kFar * i + 5, position(kFar * i))),
-               store(a, 0, at(huge, 5)), store(a, 1, at(huge, 3 * kFar + 5))};
+  nest.body = {loop(i, 4, store(huge, kFar * i + 5, position(kFar * i))), store(a, 0, at(huge, 5)),
+               store(a, 1, at(huge, 3 * kFar + 5))};
   EXPECT_EQ(results_of(nest)[a][0], 0);
   EXPECT_EQ(results_of(nest)[a][1], 3 * kFar);
 }
@@ -80,7 +79,15 @@ std::vector<Scalar> probes_of(DType dtype) {
   if (is_floating_point(dtype)) {
     return {0.0, -0.0, 0.5, -1.0, 2.5, -3.25, 9.0, HUGE_VAL, -HUGE_VAL, std::nan("")};
   }
-  return {0, 1, -1, 2, -3, 8, 31, 64, identity_of(TENON_COMBINE_MAX, dtype),
+  return {0,
+          1,
+          -1,
+          2,
+          -3,
+          8,
+          31,
+          64,
+          identity_of(TENON_COMBINE_MAX, dtype),
           identity_of(TENON_COMBINE_MIN, dtype)};
 }
 
@@ -114,11 +121,12 @@ void compare_with_reference(const Op& op, DType dtype) {
     const double slack = is_floating_point(type) && op.accuracy > Accuracy::rounded
                              ? 4 * format_of(type).epsilon() * std::max(1.0, std::abs(got.real()))
                              : 0;
-    const bool agrees = is_floating_point(type)
-                            ? got.real() == expected.real() ||
-                                  (std::isfinite(got.real()) && std::abs(got.real() - expected.real()) <= slack) ||
-                                  (std::isnan(got.real()) && std::isnan(expected.real()))
-                            : same_bits(got, expected);
+    const bool agrees =
+        is_floating_point(type)
+            ? got.real() == expected.real() ||
+                  (std::isfinite(got.real()) && std::abs(got.real() - expected.real()) <= slack) ||
+                  (std::isnan(got.real()) && std::isnan(expected.real()))
+            : same_bits(got, expected);
     ASSERT_TRUE(agrees) << op.name << " of " << dtype << " " << show_number(args[n][0]) << ", "
                         << show_number(args[n][1]) << " is " << show_number(got) << ", not "
                         << show_number(expected);

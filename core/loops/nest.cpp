@@ -17,8 +17,10 @@ ArrayId Nest::add_array(const Array& array) {
 }
 
 Expression Nest::load(ArrayId array, Index at) const {
-  return {
-      {.kind = Node::Kind::load, .dtype = arrays[array].dtype, .array = array, .at = std::move(at)}};
+  return {{.kind = Node::Kind::load,
+           .dtype = arrays[array].dtype,
+           .array = array,
+           .at = std::move(at)}};
 }
 
 Expression constant(Scalar value, DType dtype) { return {{.dtype = dtype, .value = value}}; }

@@ -8,8 +8,9 @@ using ComputeAt = NestTest;
 
 TEST_F(Inline, SolvesForTheProducersIterationAtEachLoad) {
   const ArrayId t = local(12);
-  nest.body = {loop(i, 3, loop(j, 4, store(t, 4 * i - j + 3, plus(at(a, 10 * i + j), position(j))))),
-               loop(k, 4, loop(l, 2, store(b, 2 * k + l, plus(at(t, 4 * l + k + 4), at(t, 3)))))};
+  nest.body = {
+      loop(i, 3, loop(j, 4, store(t, 4 * i - j + 3, plus(at(a, 10 * i + j), position(j))))),
+      loop(k, 4, loop(l, 2, store(b, 2 * k + l, plus(at(t, 4 * l + k + 4), at(t, 3)))))};
   EXPECT_EQ(after([&] { return inline_local(nest, t); }), R"(
 for i2 < 4:
   for i3 < 2:
@@ -72,7 +73,8 @@ TEST_F(ComputeAt, ComputesTheWindowThatAnIterationReads) {
   const ArrayId t = local(30);
   nest.body = {
       loop(i, 6, loop(j, 5, store(t, 5 * i + j, at(a, 10 * i + j)))), store(c, 0, number(1)),
-      loop(k, 5, loop(l, 3, store(b, 3 * k + l, plus(at(t, 5 * k + l + 1), at(t, 5 * k + l + 6)))))};
+      loop(k, 5,
+           loop(l, 3, store(b, 3 * k + l, plus(at(t, 5 * k + l + 1), at(t, 5 * k + l + 6)))))};
   EXPECT_EQ(after([&] { return compute_at(nest, t, k); }), R"(
 a2[0] = 1
 for i2 < 5:

@@ -18,7 +18,8 @@ class RandomNest {
 
   explicit RandomNest(uint64_t seed) : bits_(seed) {
     for (int n = 0; n < 6; ++n) {
-      nest.add_array({kInt64, kRandomLength, n >= 4, n >= 4 ? std::optional<Scalar>(n) : std::nullopt});
+      nest.add_array(
+          {kInt64, kRandomLength, n >= 4, n >= 4 ? std::optional<Scalar>(n) : std::nullopt});
     }
     usual_count_ = 2 + below(4);
     visible_ = {0, 1, 2, 3};
@@ -44,7 +45,8 @@ class RandomNest {
     const Var var = chosen.var;
     const Place place = find_loop(nest, var);
     const Var next = &chosen == &place.siblings->back() ? Var::none : (&chosen + 1)->var;
-    const auto local = static_cast<ArrayId>(4 + below(one_in(4) ? std::ssize(nest.arrays) - 4 : std::max(next_local_ - 4, 1)));
+    const auto local = static_cast<ArrayId>(
+        4 + below(one_in(4) ? std::ssize(nest.arrays) - 4 : std::max(next_local_ - 4, 1)));
     std::vector<Var> order = {var};
     for (const Statement* inner = &chosen; !inner->body.empty(); inner = inner->body.data()) {
       if (inner->body[0].is_loop()) {
@@ -115,15 +117,17 @@ class RandomNest {
 
   Expression value() {
     const ArrayId array = one_in(2) ? visible_.back() : visible_[below(std::ssize(visible_))];
-    const Expression first = nest.load(array, index(one_in(8) ? kRandomLength : produced_[std::min(array, 6)]));
-    const Expression second = one_in(2) ? position(index()) : nest.load(static_cast<ArrayId>(below(4)), index());
+    const Expression first =
+        nest.load(array, index(one_in(8) ? kRandomLength : produced_[std::min(array, 6)]));
+    const Expression second =
+        one_in(2) ? position(index()) : nest.load(static_cast<ArrayId>(below(4)), index());
     return plus(apply(TENON_OP_MUL, kInt64, {first, number(3)}), second);
   }
 
   Statement statement(ArrayId target) {
     if (around_.size() >= 3 || one_in(around_.empty() ? 10 : 2)) {
-      const auto combiner =
-          static_cast<uint32_t>(one_in(3) ? below(3) / 2 * TENON_COMBINE_MAX : TENON_COMBINE_REPLACE);
+      const auto combiner = static_cast<uint32_t>(one_in(3) ? below(3) / 2 * TENON_COMBINE_MAX
+                                                            : TENON_COMBINE_REPLACE);
       const Index at = index();
       if (target >= 0) {
         produced_[target] = range_of(at, loops_only()).high + 1;
@@ -134,7 +138,8 @@ class RandomNest {
     const size_t visible = visible_.size();
     Statement outer = condition(index(), 0, {});
     if (around_.empty() || !one_in(8)) {
-      outer = loop(nest.new_var(), one_in(4) ? 1 + below(6) : usual_count_, std::vector<Statement>());
+      outer =
+          loop(nest.new_var(), one_in(4) ? 1 + below(6) : usual_count_, std::vector<Statement>());
     } else {
       outer.count = below(8);
     }
@@ -200,9 +205,9 @@ TEST(RandomNests, KeepTheirResultsUnderAnySequenceOfTransformations) {
       before = text;
     }
   }
-  for (const char* name : {"tail", "mask", "merge", "reorder", "fuse", "pivot", "statements",
-                           "inner loops", "inline", "compute at", "rfactor", "vectorize",
-                           "parallelize"}) {
+  for (const char* name :
+       {"tail", "mask", "merge", "reorder", "fuse", "pivot", "statements", "inner loops", "inline",
+        "compute at", "rfactor", "vectorize", "parallelize"}) {
     EXPECT_GE(applied[name], 20) << name;
     const bool keeps_order = std::set<std::string>{"tail", "mask", "merge"}.contains(name);
     EXPECT_GE((keeps_order ? refused : for_a_dependence)[name], 20) << name;

@@ -43,7 +43,8 @@ TEST_F(Fuse, SeesThatInterleavedElementsDiffer) {
 TEST_F(Fuse, TellsElementsApartThatAreTwoToTheThirtyTwoAway) {
   constexpr int64_t kFar = int64_t{1} << 32;
   const ArrayId t = local(2 * kFar, 0);
-  nest.body = {loop(i, 4, store(t, i, number(1))), loop(j, 4, store(b, j, at(t, kFar + 1 + Index(j))))};
+  nest.body = {loop(i, 4, store(t, i, number(1))),
+               loop(j, 4, store(b, j, at(t, kFar + 1 + Index(j))))};
   after([&] { return fuse(nest, i, j); });
 }
 
@@ -57,10 +58,11 @@ TEST_F(Fuse, RefusesOtherCountsAndLoopsThatAreApart) {
 class DistributeFour : public NestTest {
  protected:
   DistributeFour() {
-    nest.body = {loop(l, 2, loop(i, 4,
-                                 {store(a, i, number(1)), store(b, i, at(a, i)),
-                                  loop(j, 2, store(c, 2 * i + j, at(b, i))),
-                                  store(a, Index(i) + 50, number(2))}))};
+    nest.body = {loop(
+        l, 2,
+        loop(i, 4,
+             {store(a, i, number(1)), store(b, i, at(a, i)),
+              loop(j, 2, store(c, 2 * i + j, at(b, i))), store(a, Index(i) + 50, number(2))}))};
   }
 };
 
@@ -109,8 +111,8 @@ TEST_F(DistributeFour, RefusesBadPivots) {
 }
 
 TEST_F(Distribute, RefusesAsAWholeIfOnePivotCutsARecurrence) {
-  nest.body = {loop(i, 4, {store(c, i, number(0)), store(a, i, at(b, i)),
-                           store(b, Index(i) + 1, at(a, i))})};
+  nest.body = {loop(
+      i, 4, {store(c, i, number(0)), store(a, i, at(b, i)), store(b, Index(i) + 1, at(a, i))})};
   EXPECT_EQ(refusal([&] { return distribute_over_statements(nest, i); }),
             "what is before statement 2 of i0 depends on the rest through a1");
   after([&] { return distribute(nest, i, {1}); });

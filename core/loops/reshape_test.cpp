@@ -83,7 +83,8 @@ TEST_F(Merge, RefusesABroadcastAnImperfectNestAndAnOverflow) {
 }
 
 TEST_F(Reorder, AppliesThePermutationAndNotItsInverse) {
-  nest.body = {loop(l, 2, loop(i, 2, loop(j, 3, loop(k, 4, store(a, 50 * l + 12 * i + 4 * j + k, at(b, k))))))};
+  nest.body = {loop(
+      l, 2, loop(i, 2, loop(j, 3, loop(k, 4, store(a, 50 * l + 12 * i + 4 * j + k, at(b, k))))))};
   EXPECT_EQ(after([&] { return reorder(nest, {j, k, i}); }), R"(
 for i3 < 2:
   for i1 < 3:
@@ -132,11 +133,13 @@ Outcome simplified(Nest& nest) {
 
 TEST_F(Simplify, RemovesTheConditionsThatTheRangesDecide) {
   const Index both = 4 * i + j;
-  nest.body = {loop(i, 3, loop(j, 4,
-      {condition(both, 12, {store(a, both, number(1))}),
-       condition(both, 0, {store(a, both, number(2))}),
-       condition(both, 11, {condition(both + 1, 12, {store(b, both, number(3))}),
-                            condition(both * -1, -10, {store(b, both, number(4))})})}))};
+  nest.body = {loop(i, 3,
+                    loop(j, 4,
+                         {condition(both, 12, {store(a, both, number(1))}),
+                          condition(both, 0, {store(a, both, number(2))}),
+                          condition(both, 11,
+                                    {condition(both + 1, 12, {store(b, both, number(3))}),
+                                     condition(both * -1, -10, {store(b, both, number(4))})})}))};
   EXPECT_EQ(after([&] { return simplified(nest); }), R"(
 for i0 < 3:
   for i1 < 4:
@@ -155,8 +158,9 @@ TEST_F(Simplify, ShortensLoopsAndRemovesThoseOfOneIteration) {
 }
 
 TEST_F(Simplify, KeepsAConditionThatHoldsOnlyInThirtyTwoBits) {
-  nest.body = {loop(i, 2, {condition((int64_t{1} << 32) * i, 1, {store(a, i, number(1))}),
-                           store(b, i, number(2))})};
+  nest.body = {loop(
+      i, 2,
+      {condition((int64_t{1} << 32) * i, 1, {store(a, i, number(1))}), store(b, i, number(2))})};
   EXPECT_THAT(after([&] { return simplified(nest); }), testing::HasSubstr("if 4294967296*i0 < 1"));
 }
 

@@ -105,7 +105,8 @@ class KernelWriter {
   int32_t emit_once(Step step) {
     const auto fields = fields_of(step);
     uint64_t hash = 0;
-    for (const auto part : {std::span<const int64_t>(fields), std::span<const int64_t>(step.strides)}) {
+    for (const auto part :
+         {std::span<const int64_t>(fields), std::span<const int64_t>(step.strides)}) {
       for (const int64_t number : part) {
         hash = (std::rotl(hash, 23) ^ static_cast<uint64_t>(number)) * 0x9e3779b97f4a7c15;
       }

@@ -63,9 +63,9 @@ std::vector<LoopPlan::Loop> loops_over(const Formula& formula, std::span<const T
   std::vector<size_t> order;
   for (size_t d = 0; d < formula.sizes.size(); ++d) {
     if ((mask >> d & 1) != 0) {
-      order.insert(
-          std::ranges::find_if(order, [&](size_t other) { return lies_outside(traffic, d, other); }),
-          d);
+      order.insert(std::ranges::find_if(
+                       order, [&](size_t other) { return lies_outside(traffic, d, other); }),
+                   d);
     }
   }
   std::vector<LoopPlan::Loop> loops;
@@ -142,7 +142,8 @@ std::optional<LoopPlan::Tile> choose_tile(const LoopPlan& plan, std::span<const 
   const int64_t width = divisor_near(vector.count, kTileWidth, vector.count / 4);
   for (size_t i = plan.loops.size() - 1; width > 0 && i-- > 0;) {
     const LoopPlan::Loop& across = plan.loops[i];
-    const int64_t height = divisor_near(across.count, std::min(across.count, kTileHeight), across.count);
+    const int64_t height =
+        divisor_near(across.count, std::min(across.count, kTileHeight), across.count);
     if (height > 0 && std::ranges::any_of(traffic, [&](const Traffic& each) {
           return each.weight > 0 && std::abs(each.at->strides[across.dims.back()]) == 1 &&
                  std::abs(each.at->strides[vector.dims.back()]) > 1;

@@ -108,7 +108,8 @@ class Lowering {
 
   loops::ArrayId add_local(DType dtype, const Formula::Position& at,
                            std::optional<Scalar> initial = {}) {
-    return result_.nest.add_array({dtype, reach(formula_.sizes, at.strides).extent(), true, initial});
+    return result_.nest.add_array(
+        {dtype, reach(formula_.sizes, at.strides).extent(), true, initial});
   }
 
   /// For each term, the work of computing it from loads and from what is the same for a whole row.
@@ -236,7 +237,8 @@ class Lowering {
 
   loops::Expression expression_of(const Job& job, const Stage& stage) const {
     if (job.copied >= 0) {
-      return result_.nest.load(job.copied, index_of(is_pass(job.phase) ? in_box_ : in_rows_, stage));
+      return result_.nest.load(job.copied,
+                               index_of(is_pass(job.phase) ? in_box_ : in_rows_, stage));
     }
     const auto from_local = [&](int32_t t) { return locals_[t] >= 0 && locals_[t] != job.array; };
     // First 0 for each term that it needs, and then that term's node.

@@ -22,7 +22,8 @@ class PromiseChecker {
     for (const auto* list : {&kernel.inputs, &kernel.outputs}) {
       for (const int32_t array : *list) {
         if (array < 0 || array >= std::ssize(arrays) ||
-            std::ranges::count(kernel.inputs, array) + std::ranges::count(kernel.outputs, array) > 1) {
+            std::ranges::count(kernel.inputs, array) + std::ranges::count(kernel.outputs, array) >
+                1) {
           throw BrokenPromise{fmt::format("array {} is missing, or is two operands", array)};
         }
         operands_.push_back(arrays[array]);
@@ -108,9 +109,10 @@ class PromiseChecker {
         const bool real = is_floating_point(dtype(now_));
         const Scalar value = real ? Scalar(s.value.as.f) : s.value.as.i;
         const Scalar held = rounded_to(value, dtype(now_));
-        return require(s.value.kind == (real ? TENON_ATTR_FLOAT : TENON_ATTR_INT) &&
-                           (real ? loops::same_bits(held, value) : held.to<int64_t>() == s.value.as.i),
-                       "its dtype does not hold the constant");
+        return require(
+            s.value.kind == (real ? TENON_ATTR_FLOAT : TENON_ATTR_INT) &&
+                (real ? loops::same_bits(held, value) : held.to<int64_t>() == s.value.as.i),
+            "its dtype does not hold the constant");
       }
       case TENON_STEP_POSITION:
         require(kernel_.steps[now_].strides.size() == s.depth, "it lacks a stride for each loop");
@@ -162,14 +164,18 @@ class PromiseChecker {
   void check_apply() const {
     const TenonStep& s = step(now_);
     const Op* op = find_op(s.op);
-    require(op != nullptr && op->family == Family::elementwise && op->attrs.empty(),
+    if (op == nullptr) {
+      return require(false, "its op does not exist");
+    }
+    require(op->family == Family::elementwise && op->attrs.empty(),
             "its op is not elementwise, or has attributes");
     require(std::ranges::find(s.args, -1) - s.args == std::ssize(op->inputs),
             "it has the wrong number of arguments");
     const DType t = use(op->inputs.size() - 1);
     if (s.op == TENON_OP_COPY) {
-      return require((!is_half(t) || dtype(now_) == kFloat32) && (!is_half(dtype(now_)) || t == kFloat32),
-                     "the other side of a 16-bit copy is not float32");
+      return require(
+          (!is_half(t) || dtype(now_) == kFloat32) && (!is_half(dtype(now_)) || t == kFloat32),
+          "the other side of a 16-bit copy is not float32");
     }
     require(!is_half(t), "it has a 16-bit float");
     require(contains(op->dtypes, t) && op->output_dtype(0, t) == dtype(now_),
@@ -209,7 +215,8 @@ class PromiseChecker {
     for (size_t d = around_[instance.step].size(); d-- > 0;) {
       const int32_t loop = around_[instance.step][d];
       if (wanted(loop)) {
-        iterations.insert(iterations.begin(), {step(loop).count, instance.number % step(loop).count});
+        iterations.insert(iterations.begin(),
+                          {step(loop).count, instance.number % step(loop).count});
       }
       instance.number /= step(loop).count;
     }

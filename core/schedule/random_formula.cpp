@@ -136,7 +136,8 @@ class FormulaMaker {
                                        : ValueBounds{dtype, dtype == kUInt8 ? 0.0 : -9.0, 9};
   }
 
-  /// Gives the position elements of its own, in a new array or at the end of one. -1 if none is left.
+  /// Gives the position elements of its own, in a new array or at the end of one. -1 if none is
+  /// left.
   int32_t place(Formula::Position& at, const ValueBounds& bounds, size_t max_arrays) {
     std::vector<Formula::Array>& arrays = formula_.arrays;
     auto array = std::ranges::find(arrays, bounds.dtype, &Formula::Array::dtype) - arrays.begin();
@@ -228,7 +229,10 @@ class FormulaMaker {
       return add({.dtype = dtype, .value = value}, {bounds});
     }
     if (kind < 3) {
-      return try_convert(try_load(one_in(4) ? pick(dtypes_) : is_half(main_) ? main_ : dtype), dtype);
+      return try_convert(try_load(one_in(4)        ? pick(dtypes_)
+                                  : is_half(main_) ? main_
+                                                   : dtype),
+                         dtype);
     }
     return try_convert(static_cast<int32_t>(below(std::ssize(terms_))), dtype);
   }
@@ -358,10 +362,10 @@ std::string wrong_result(const RandomFormula& sample, std::span<const HostArray>
       }
     }
     for (int64_t i = 0; i < right.size(); ++i) {
-      const bool agrees =
-          stored[i] && is_floating_point(right.dtype)
-              ? std::abs(results[a].real(i) - right.real(i)) <= sample.tolerances[a]
-              : std::memcmp(results[a].address(i), right.address(i), element_size(right.dtype)) == 0;
+      const bool agrees = stored[i] && is_floating_point(right.dtype)
+                              ? std::abs(results[a].real(i) - right.real(i)) <= sample.tolerances[a]
+                              : std::memcmp(results[a].address(i), right.address(i),
+                                            element_size(right.dtype)) == 0;
       if (!agrees) {
         return fmt::format("element {} of array {} is {}, but should {} {}", i, a,
                            results[a].show(i), stored[i] ? "be" : "have stayed", right.show(i));

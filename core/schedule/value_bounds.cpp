@@ -74,7 +74,8 @@ MaybeBounds bounds_of_unary(uint32_t op, const ValueBounds& x) {
       return same;
     case TENON_OP_FLOOR:
     case TENON_OP_ROUND:
-      return x.error > 0 ? MaybeBounds() : ValueBounds{x.dtype, std::floor(x.low), std::ceil(x.high)};
+      return x.error > 0 ? MaybeBounds()
+                         : ValueBounds{x.dtype, std::floor(x.low), std::ceil(x.high)};
     case TENON_OP_SQRT:
     case TENON_OP_LOG:
       return rising(x.low >= 0.2, 5);

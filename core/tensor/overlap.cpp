@@ -4,8 +4,8 @@
 
 #include <algorithm>
 
-#include "tensor/layout_overlap.hpp"
 #include "tensor/equation.hpp"
+#include "tensor/layout_overlap.hpp"
 #include "tensor/tensor_impl.hpp"
 
 namespace tenon::detail {
