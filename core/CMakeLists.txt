@@ -4,7 +4,7 @@ find_package(nlohmann_json 3 REQUIRED)
 find_package(Python3 3.10 REQUIRED COMPONENTS Interpreter)
 
 # The subsystems, lowest first. Each includes only those before it.
-set(subsystems runtime tensor dispatch validation numerics ops complex quantized autograd amp optim
+set(subsystems runtime tensor dispatch numerics validation ops complex quantized autograd amp optim
     nn transforms io sparse lowrank loops schedule graph fusion compile program observe)
 foreach(subsystem IN LISTS subsystems)
   file(GLOB ${subsystem}_sources CONFIGURE_DEPENDS ${subsystem}/*.cpp)
