@@ -13,9 +13,6 @@ constexpr int64_t kLanesPerUnit = 64;
 constexpr int64_t kRowsPerPart = 32;
 /// Beyond this, combining the parts is a long reduction itself.
 constexpr int64_t kMaxParts = 1024;
-/// Where a stride is a power of two, the lines of a wider tile evict each other.
-constexpr int64_t kTileWidth = 16;
-constexpr int64_t kTileHeight = 128;
 
 struct Traffic {
   const Formula::Position* at;
@@ -137,23 +134,6 @@ int64_t divisor_near(int64_t count, int64_t wanted, int64_t most) {
   return 0;
 }
 
-std::optional<LoopPlan::Tile> choose_tile(const LoopPlan& plan, std::span<const Traffic> traffic) {
-  const LoopPlan::Loop& vector = plan.loops.back();
-  const int64_t width = divisor_near(vector.count, kTileWidth, vector.count / 4);
-  for (size_t i = plan.loops.size() - 1; width > 0 && i-- > 0;) {
-    const LoopPlan::Loop& across = plan.loops[i];
-    const int64_t height =
-        divisor_near(across.count, std::min(across.count, kTileHeight), across.count);
-    if (height > 0 && std::ranges::any_of(traffic, [&](const Traffic& each) {
-          return each.weight > 0 && std::abs(each.at->strides[across.dims.back()]) == 1 &&
-                 std::abs(each.at->strides[vector.dims.back()]) > 1;
-        })) {
-      return LoopPlan::Tile{i, height, width};
-    }
-  }
-  return std::nullopt;
-}
-
 /// A factor that gives about `parts` parts, and leaves no tail if it can: that costs a kernel.
 int64_t factor_for(int64_t count, int64_t parts, int64_t most) {
   const int64_t divisor = divisor_near(count, parts, most);
@@ -217,8 +197,6 @@ LoopPlan plan_loops(const Formula& formula, const Phases& phases, const Target& 
   choose_vector_loop(plan, traffic);
   if (phases.reduces) {
     plan.split = choose_split(plan, phases.passes, target);
-  } else if (plan.parallel == plan.loops.size()) {
-    plan.tile = choose_tile(plan, traffic);
   }
   return plan;
 }

@@ -24,14 +24,6 @@ struct LoopPlan {
     bool vector_over_parts = false;
   };
 
-  /// An operand is dense along another loop than the vector loop. Parts of both go innermost, so
-  /// that its cache lines are used up before they are evicted. The factors divide.
-  struct Tile {
-    size_t loop = 0;
-    int64_t height = 0;
-    int64_t width = 0;
-  };
-
   /// Outermost first: at least one over rows, and then those over reduced dimensions.
   std::vector<Loop> loops;
   size_t over_rows = 0;
@@ -40,8 +32,6 @@ struct LoopPlan {
   /// The last parallel loop or the last of all.
   std::optional<size_t> vector;
   std::optional<Split> split;
-  /// Only if all loops are parallel.
-  std::optional<Tile> tile;
 };
 
 LoopPlan plan_loops(const Formula& formula, const Phases& phases, const Target& target);

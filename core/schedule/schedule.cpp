@@ -33,8 +33,6 @@ class Scheduler {
     const std::vector<Band> bands = fuse_stages();
     if (plan_.split) {
       split_passes(bands);
-    } else if (plan_.tile) {
-      tile(bands[0].vars);
     } else if (!bands.empty()) {
       fuse_phases(bands);
     }
@@ -147,18 +145,6 @@ class Scheduler {
       }
     }
     mark(bands[0].vars, plan_.vector);
-  }
-
-  void tile(Vars vars) {
-    const auto [across, height, width] = *plan_.tile;
-    const loops::Var down = insist(split_with_tail(nest_, vars[across], height))[0];
-    const loops::Var along = insist(split_with_tail(nest_, vars.back(), width))[0];
-    vars.insert(vars.end(), {down, along});
-    insist(reorder(nest_, vars));
-    for (const loops::Var var : vars) {
-      insist(parallelize(nest_, var));
-    }
-    insist(vectorize(nest_, along));
   }
 
   /// A kernel for each pass, one for its tail, and one that combines its parts and takes each row

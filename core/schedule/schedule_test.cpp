@@ -86,18 +86,6 @@ TEST(Schedules, VectoriseWhereMostOperandsAreDense) {
   EXPECT_EQ(outline(f, kHostLike), "P211 {PV101}");
 }
 
-TEST(Schedules, TileATransposedOperand) {
-  const auto transposing = [](int64_t rows, int64_t columns) {
-    FormulaBuilder f({2, rows, columns});
-    const int32_t x = f.load();
-    f.overwrite(x, f.apply(TENON_OP_ADD, x, f.load({rows * columns, 1, rows})));
-    return f;
-  };
-  EXPECT_EQ(outline(transposing(1024, 512), kHostLike), "P2 {P8 {P32 {P128 {PV16}}}}");
-  EXPECT_EQ(outline(transposing(9, 75), kHostLike), "P2 {P5 {P9 {PV15}}}");
-  checked_schedule(transposing(9, 75), kHostLike);
-}
-
 TEST(Schedules, AvoidATinyVectorLoop) {
   FormulaBuilder bias({1000, 3});
   const int32_t x = bias.load();
