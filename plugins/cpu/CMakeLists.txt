@@ -40,6 +40,9 @@ tenon_add_plugin(cpu
     compile/routines.cpp
     compile/source.cpp
     compile/toolchain.cpp
+    compile/write_loops.cpp
+    compile/write_reductions.cpp
+    compile/write_steps.cpp
     elementwise/division.cpp
     elementwise/elementwise.cpp
     elementwise/generators.cpp

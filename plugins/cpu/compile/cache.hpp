@@ -1,5 +1,5 @@
-// Compiled code on disk, for later processes. It takes no lock: an entry appears whole, by a rename,
-// and is checked whenever it is read. Without a usable folder it finds and keeps nothing.
+// Compiled code on disk, for later processes. It takes no lock: an entry appears whole, by a
+// rename, and is checked whenever it is read. Without a usable folder it finds and keeps nothing.
 #pragma once
 
 #include <cstdint>

@@ -1,4 +1,4 @@
-// Fused kernels become C (nest, source, expressions, prelude/), which the machine's compiler builds
+// Fused kernels become C (nest, writer, expressions, prelude/), which the machine's compiler builds
 // (toolchain) unless an earlier process has (cache). There is no shared state, and so no lock for a
 // thread to wait on or a fork to copy.
 #include "compile/extension.hpp"

@@ -208,7 +208,8 @@ int longest_pass(const Nest& nest) {
 }
 
 // Memory would be idle while a row is computed, and the processor's own prefetcher starts afresh on
-// every page. So the longest pass asks for what the next row reads, and for what this one will write.
+// every page. So the longest pass asks for what the next row reads, and for what this one will
+// write.
 void choose_prefetches(Nest& nest, int longest) {
   constexpr int64_t least_operand_bytes = 512 << 10;
   constexpr int64_t most_row_bytes = 64 << 10;
@@ -312,17 +313,18 @@ int64_t Nest::lane_stride(const Step& step) const {
 }
 
 bool can_compile(const TenonFusedKernel& kernel) {
-  return std::ranges::all_of(std::span(kernel.steps, kernel.step_count), [&](const TenonStep* step) {
-    if (step->kind < TENON_STEP_LOOP || step->kind > TENON_STEP_RECALL ||
-        step->dtype >= dtype_count) {
-      return false;
-    }
-    if (step->kind == TENON_STEP_APPLY) {
-      const int32_t arg = step->args[step->op == TENON_OP_WHERE ? 1 : 0];
-      return can_apply(step->op, kernel.steps[arg]->dtype);
-    }
-    return step->kind != TENON_STEP_REDUCE || step->op <= TENON_COMBINE_MIN;
-  });
+  return std::ranges::all_of(
+      std::span(kernel.steps, kernel.step_count), [&](const TenonStep* step) {
+        if (step->kind < TENON_STEP_LOOP || step->kind > TENON_STEP_RECALL ||
+            step->dtype >= dtype_count) {
+          return false;
+        }
+        if (step->kind == TENON_STEP_APPLY) {
+          const int32_t arg = step->args[step->op == TENON_OP_WHERE ? 1 : 0];
+          return can_apply(step->op, kernel.steps[arg]->dtype);
+        }
+        return step->kind != TENON_STEP_REDUCE || step->op <= TENON_COMBINE_MIN;
+      });
 }
 
 }  // namespace tenon_cpu

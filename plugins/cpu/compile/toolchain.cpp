@@ -61,7 +61,8 @@ std::string compiler_path() {
 std::vector<std::string> compiler_flags() {
   std::vector<std::string> flags = {
       "-std=gnu11", "-O2", "-pipe", "-w",
-      // The code calls nothing by name, so neither the C library's files nor its headers are needed.
+      // The code calls nothing by name, so neither the C library's files nor its headers are
+      // needed.
       "-shared", "-fPIC", "-nostdlib", "-fno-stack-protector",
       // Integers wrap, each op rounds by itself, and memory is read as any type.
       "-fwrapv", "-ffp-contract=off", "-fno-strict-aliasing", "-fno-trapping-math",
@@ -128,9 +129,9 @@ Compiler find_compiler() {
   struct stat status = {};
   stat(compiler.path.c_str(), &status);
   std::error_code ignored;
-  compiler.identity = join(std::filesystem::canonical(compiler.path, ignored).string(), ", ",
-                           status.st_size, " bytes, of ", status.st_mtim.tv_sec, "\n",
-                           processor_description(), "\n");
+  compiler.identity =
+      join(std::filesystem::canonical(compiler.path, ignored).string(), ", ", status.st_size,
+           " bytes, of ", status.st_mtim.tv_sec, "\n", processor_description(), "\n");
   for (const std::string& flag : compiler.flags) {
     compiler.identity += flag + " ";
   }

@@ -150,7 +150,8 @@ TEST_F(CpuCompiler, ServesConcurrentProcesses) {
   std::vector<pid_t> children;
   for (int i = 0; i < 4; ++i) {
     if (children.emplace_back(fork()) == 0) {
-      std::_Exit(compile_and_run(3) == 3 && compile_and_run(3) == 3 ? 0 : 1);
+      const float racing = compile_and_run(3);
+      std::_Exit(racing == 3 && compile_and_run(3) == 3 ? 0 : 1);
     }
   }
   for (const pid_t child : children) {

@@ -104,9 +104,12 @@ class Steps {
     for (const TenonFusedOperand& operand : operands_) {
       operand_pointers_.push_back(&operand);
     }
-    kernel_ = {sizeof kernel_,          input_count_,
-               uint32_t(operands_.size() - input_count_), uint32_t(steps_.size()),
-               operand_pointers_.data(), step_pointers_.data()};
+    kernel_ = {sizeof kernel_,
+               input_count_,
+               uint32_t(operands_.size() - input_count_),
+               uint32_t(steps_.size()),
+               operand_pointers_.data(),
+               step_pointers_.data()};
     return &kernel_;
   }
 

@@ -39,8 +39,8 @@ TEST(FusedTails, TouchNothingOutsideTheOperands) {
   };
   std::vector<Case> cases;
   std::vector<Steps> kernels;
-  for (const auto [dtype, size] : {std::pair{TENON_UINT8, 1}, {TENON_INT16, 2}, {TENON_INT32, 4},
-                                   {TENON_INT64, 8}}) {
+  for (const auto [dtype, size] :
+       {std::pair{TENON_UINT8, 1}, {TENON_INT16, 2}, {TENON_INT32, 4}, {TENON_INT64, 8}}) {
     for (const auto [count, stride] : {std::pair{1, 1}, {8, 1}, {79, 1}, {11, -1}}) {
       cases.push_back({dtype, size, count, stride});
       Steps& steps = kernels.emplace_back(Steps({dtype}, {dtype}));

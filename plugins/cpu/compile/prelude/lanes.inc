@@ -56,34 +56,34 @@ typedef void (*Routine)(void);
 
 /* ---- Arithmetic on a register T of elements S, whose comparisons give an M ---- */
 
-#define NUMBERS(T, S, M, each)                                                \
-  INLINE T splat_##T(S x) { return (T){each(SAME)}; }                         \
-  INLINE T add_##T(T a, T b) { return a + b; }                                \
-  INLINE T sub_##T(T a, T b) { return a - b; }                                \
-  INLINE T mul_##T(T a, T b) { return a * b; }                                \
-  INLINE T neg_##T(T a) { return -a; }                                        \
-  INLINE M eq_##T(T a, T b) { return a == b; }                                \
-  INLINE M lt_##T(T a, T b) { return a < b; }                                 \
+#define NUMBERS(T, S, M, each)                        \
+  INLINE T splat_##T(S x) { return (T){each(SAME)}; } \
+  INLINE T add_##T(T a, T b) { return a + b; }        \
+  INLINE T sub_##T(T a, T b) { return a - b; }        \
+  INLINE T mul_##T(T a, T b) { return a * b; }        \
+  INLINE T neg_##T(T a) { return -a; }                \
+  INLINE M eq_##T(T a, T b) { return a == b; }        \
+  INLINE M lt_##T(T a, T b) { return a < b; }         \
   INLINE T where_##T(M m, T a, T b) { return (T)((m & (M)a) | (~m & (M)b)); }
 
-#define INTEGERS(T, Unsigned, bits)                                        \
-  INLINE T maximum_##T(T a, T b) { return where_##T(a > b, a, b); }        \
-  INLINE T minimum_##T(T a, T b) { return where_##T(a < b, a, b); }        \
-  INLINE T relu_##T(T a) { return a & (a > 0); }                           \
-  INLINE T abs_##T(T a) { return where_##T(a < 0, -a, a); }                \
-  INLINE T and_##T(T a, T b) { return a & b; }                             \
-  INLINE T or_##T(T a, T b) { return a | b; }                              \
-  INLINE T xor_##T(T a, T b) { return a ^ b; }                             \
-  INLINE T shift_left_##T(T a, T b) {                                      \
+#define INTEGERS(T, Unsigned, bits)                                               \
+  INLINE T maximum_##T(T a, T b) { return where_##T(a > b, a, b); }               \
+  INLINE T minimum_##T(T a, T b) { return where_##T(a < b, a, b); }               \
+  INLINE T relu_##T(T a) { return a & (a > 0); }                                  \
+  INLINE T abs_##T(T a) { return where_##T(a < 0, -a, a); }                       \
+  INLINE T and_##T(T a, T b) { return a & b; }                                    \
+  INLINE T or_##T(T a, T b) { return a | b; }                                     \
+  INLINE T xor_##T(T a, T b) { return a ^ b; }                                    \
+  INLINE T shift_left_##T(T a, T b) {                                             \
     return (T)((Unsigned)a << (Unsigned)(b & (bits - 1))) & ((Unsigned)b < bits); \
-  }                                                                        \
+  }                                                                               \
   INLINE T shift_right_##T(T a, T b) { return a >> ((b | ((Unsigned)b >= bits)) & (bits - 1)); }
 
 /* The maximum or the minimum of a and b, or NaN if either is. */
 #if LANES == 16
-#define EXTREME(T, name, code, suffix)                                           \
-  unsigned short is_number;                                                      \
-  __asm__("vcmpord" suffix " %1, %1, %0" : "=k"(is_number) : "v"(a));            \
+#define EXTREME(T, name, code, suffix)                                              \
+  unsigned short is_number;                                                         \
+  __asm__("vcmpord" suffix " %1, %1, %0" : "=k"(is_number) : "v"(a));               \
   __asm__("v" code suffix " %1, %0, %0%{%2%}" : "+v"(a) : "v"(b), "Yk"(is_number)); \
   return a
 #else
@@ -92,29 +92,29 @@ typedef void (*Routine)(void);
 
 /* `greater` and `lesser` give their second operand if either is NaN. Adding `whole` to a smaller
  * number rounds it to an integer. */
-#define FLOATS(T, M, suffix, whole)                                                       \
-  INLINE T greater_##T(T a, T b) { X86_2("max" suffix, a, a, b); return a; }              \
-  INLINE T lesser_##T(T a, T b) { X86_2("min" suffix, a, a, b); return a; }               \
-  INLINE T sqrt_##T(T a) { X86_1("sqrt" suffix, a, a); return a; }                        \
-  INLINE T div_##T(T a, T b) { return a / b; }                                            \
-  INLINE T maximum_##T(T a, T b) { EXTREME(T, greater, "max", suffix); }                  \
-  INLINE T minimum_##T(T a, T b) { EXTREME(T, lesser, "min", suffix); }                   \
-  INLINE T relu_##T(T a) { return greater_##T(splat_##T(0), a); }                         \
-  INLINE T relu_backward_##T(T grad, T result) { return (T)((M)grad & ~(result <= 0)); }  \
-  INLINE T abs_##T(T a) { return (T)((M)a & ~(M)splat_##T(-0.0)); }                       \
+#define FLOATS(T, M, suffix, whole)                                                          \
+  INLINE T greater_##T(T a, T b) { X86_2("max" suffix, a, a, b); return a; }                 \
+  INLINE T lesser_##T(T a, T b) { X86_2("min" suffix, a, a, b); return a; }                  \
+  INLINE T sqrt_##T(T a) { X86_1("sqrt" suffix, a, a); return a; }                           \
+  INLINE T div_##T(T a, T b) { return a / b; }                                               \
+  INLINE T maximum_##T(T a, T b) { EXTREME(T, greater, "max", suffix); }                     \
+  INLINE T minimum_##T(T a, T b) { EXTREME(T, lesser, "min", suffix); }                      \
+  INLINE T relu_##T(T a) { return greater_##T(splat_##T(0), a); }                            \
+  INLINE T relu_backward_##T(T grad, T result) { return (T)((M)grad & ~(result <= 0)); }     \
+  INLINE T abs_##T(T a) { return (T)((M)a & ~(M)splat_##T(-0.0)); }                          \
   INLINE T with_sign_##T(T size, T a) { return (T)((M)size | ((M)a & (M)splat_##T(-0.0))); } \
-  INLINE T round_##T(T a) {                                                               \
-    const T size = abs_##T(a);                                                            \
-    return where_##T(size < whole, with_sign_##T(size + whole - whole, a), a);            \
-  }                                                                                       \
-  INLINE T floor_##T(T a) {                                                               \
-    const T nearest = round_##T(a);                                                       \
-    return where_##T(nearest > a, nearest - 1, nearest);                                  \
-  }                                                                                       \
-  /* pow(a, 0.5), which differs from sqrt at -0 and -inf */                               \
-  INLINE T root_##T(T a) {                                                                \
-    return where_##T(a == -__builtin_inff(), -a, abs_##T(sqrt_##T(a)));                   \
-  }                                                                                       \
+  INLINE T round_##T(T a) {                                                                  \
+    const T size = abs_##T(a);                                                               \
+    return where_##T(size < whole, with_sign_##T(size + whole - whole, a), a);               \
+  }                                                                                          \
+  INLINE T floor_##T(T a) {                                                                  \
+    const T nearest = round_##T(a);                                                          \
+    return where_##T(nearest > a, nearest - 1, nearest);                                     \
+  }                                                                                          \
+  /* pow(a, 0.5), which differs from sqrt at -0 and -inf */                                  \
+  INLINE T root_##T(T a) {                                                                   \
+    return where_##T(a == -__builtin_inff(), -a, abs_##T(sqrt_##T(a)));                      \
+  }                                                                                          \
   INLINE T call_##T(Routine routine, T a, T b) { return ((T(*)(T, T))routine)(a, b); }
 
 NUMBERS(f32, float, i32, EACH)
@@ -133,10 +133,10 @@ INLINE f32 i32_to_f32(i32 x) { return CONVERT(x, f32); }
 #define ACROSS_2(i) (i ^ 2)
 #define ACROSS_4(i) (i ^ 4) % LANES
 #define ACROSS_8(i) (i ^ 8) % LANES
-#define FOLD_REGISTER(combine, T, x)                          \
-  if (LANES > 8) x = combine(x, (T)SHUFFLE(x, x, ACROSS_8));  \
-  if (LANES > 4) x = combine(x, (T)SHUFFLE(x, x, ACROSS_4));  \
-  x = combine(x, (T)SHUFFLE(x, x, ACROSS_2));                 \
+#define FOLD_REGISTER(combine, T, x)                         \
+  if (LANES > 8) x = combine(x, (T)SHUFFLE(x, x, ACROSS_8)); \
+  if (LANES > 4) x = combine(x, (T)SHUFFLE(x, x, ACROSS_4)); \
+  x = combine(x, (T)SHUFFLE(x, x, ACROSS_2));                \
   if (sizeof x[0] == 4) x = combine(x, (T)SHUFFLE(x, x, ACROSS_1));
 #define FOLD_32(op, T, value) \
   ({ T x = value; FOLD_REGISTER(op##_##T, T, x) splat_##T(x[0]); })
@@ -155,12 +155,12 @@ INLINE f32 i32_to_f32(i32 x) { return CONVERT(x, f32); }
 #elif LANES == 8
 #define HAS_MASKS(S) (sizeof(S) >= 4)
 #define MASK(S) first_lanes(n * sizeof(S) / 4)
-#define LOAD_MASKED(T, S) \
-  i32 bits; \
+#define LOAD_MASKED(T, S)                                                               \
+  i32 bits;                                                                             \
   __asm__("vmaskmovps %1, %2, %0" : "=x"(bits) : "m"(*(const T##_at*)p), "x"(MASK(S))); \
   __builtin_memcpy(&x, &bits, sizeof x)
-#define STORE_MASKED(T, S) \
-  i32 bits; \
+#define STORE_MASKED(T, S)               \
+  i32 bits;                              \
   __builtin_memcpy(&bits, &x, sizeof x); \
   __asm__("vmaskmovps %1, %2, %0" : "+m"(*(T##_at*)p) : "x"(bits), "x"(MASK(S)))
 #else
@@ -171,20 +171,20 @@ INLINE f32 i32_to_f32(i32 x) { return CONVERT(x, f32); }
 
 #define GATHERED(i) p[i < n ? i * stride : 0]
 #define SCATTERED(i) (i < n ? (void)(p[i * stride] = x[i]) : (void)0)
-#define MEMORY(T, S, each)                                                                  \
-  typedef T T##_at __attribute__((aligned(1)));                                             \
-  INLINE T load_##T(const S* p) { return *(const T##_at*)p; }                               \
-  INLINE void store_##T(S* p, T x) { *(T##_at*)p = x; }                                     \
-  INLINE T gather_##T(const S* p, long stride, int n) { return (T){each(GATHERED)}; }       \
-  INLINE void scatter_##T(S* p, T x, long stride, int n) { each(SCATTERED); }               \
-  INLINE T load_first_##T(const S* p, int n) {                                              \
-    if (!HAS_MASKS(S)) return gather_##T(p, 1, n);                                          \
-    T x;                                                                                    \
-    LOAD_MASKED(T, S);                                                                      \
-    return x;                                                                               \
-  }                                                                                         \
-  INLINE void store_first_##T(S* p, T x, int n) {                                           \
-    if (HAS_MASKS(S)) { STORE_MASKED(T, S); } else scatter_##T(p, x, 1, n);                 \
+#define MEMORY(T, S, each)                                                            \
+  typedef T T##_at __attribute__((aligned(1)));                                       \
+  INLINE T load_##T(const S* p) { return *(const T##_at*)p; }                         \
+  INLINE void store_##T(S* p, T x) { *(T##_at*)p = x; }                               \
+  INLINE T gather_##T(const S* p, long stride, int n) { return (T){each(GATHERED)}; } \
+  INLINE void scatter_##T(S* p, T x, long stride, int n) { each(SCATTERED); }         \
+  INLINE T load_first_##T(const S* p, int n) {                                        \
+    if (!HAS_MASKS(S)) return gather_##T(p, 1, n);                                    \
+    T x;                                                                              \
+    LOAD_MASKED(T, S);                                                                \
+    return x;                                                                         \
+  }                                                                                   \
+  INLINE void store_first_##T(S* p, T x, int n) {                                     \
+    if (HAS_MASKS(S)) { STORE_MASKED(T, S); } else scatter_##T(p, x, 1, n);           \
   }
 
 /* Past the caches, to an aligned address. Other threads see it only after end_streams. */

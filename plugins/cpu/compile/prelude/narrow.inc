@@ -1,4 +1,4 @@
-/* Elements of 8 and 16 bits. They travel as an x8 or an x16, and are computed as an i32 or an f32. */
+/* Elements of 8 and 16 bits. They travel as an x8 or an x16, and compute as an i32 or an f32. */
 typedef unsigned char x8 VECTOR(LANES);
 typedef unsigned short x16 VECTOR(2 * LANES);
 

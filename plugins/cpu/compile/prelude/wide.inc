@@ -34,36 +34,36 @@ INLINE i32 i64_to_i32(i64 x) { return SHUFFLE(x.low, x.high, EVEN); }
     return i64_to_i32((i64){op##_##T##_half(a.low, b.low), op##_##T##_half(a.high, b.high)}); \
   }
 
-#define PAIRS(T, S, H)                                                                       \
-  UNARY(neg, T) UNARY(abs, T) UNARY(relu, T)                                                 \
-  BINARY(add, T) BINARY(sub, T) BINARY(mul, T) BINARY(maximum, T) BINARY(minimum, T)         \
-  COMPARISON(eq, T) COMPARISON(lt, T)                                                        \
-  INLINE T splat_##T(S x) { return (T){splat_##H(x), splat_##H(x)}; }                        \
-  INLINE T where_##T(i32 condition, T a, T b) {                                              \
-    const i64 m = zip(condition, condition);                                                 \
-    return (T){where_##H(m.low, a.low, b.low), where_##H(m.high, a.high, b.high)};           \
-  }                                                                                          \
-  INLINE T load_##T(const S* p) { return (T){load_##H(p), load_##H(p + LANES / 2)}; }        \
-  INLINE void store_##T(S* p, T x) { store_##H(p, x.low); store_##H(p + LANES / 2, x.high); } \
+#define PAIRS(T, S, H)                                                                           \
+  UNARY(neg, T) UNARY(abs, T) UNARY(relu, T)                                                     \
+  BINARY(add, T) BINARY(sub, T) BINARY(mul, T) BINARY(maximum, T) BINARY(minimum, T)             \
+  COMPARISON(eq, T) COMPARISON(lt, T)                                                            \
+  INLINE T splat_##T(S x) { return (T){splat_##H(x), splat_##H(x)}; }                            \
+  INLINE T where_##T(i32 condition, T a, T b) {                                                  \
+    const i64 m = zip(condition, condition);                                                     \
+    return (T){where_##H(m.low, a.low, b.low), where_##H(m.high, a.high, b.high)};               \
+  }                                                                                              \
+  INLINE T load_##T(const S* p) { return (T){load_##H(p), load_##H(p + LANES / 2)}; }            \
+  INLINE void store_##T(S* p, T x) { store_##H(p, x.low); store_##H(p + LANES / 2, x.high); }    \
   INLINE void stream_##T(S* p, T x) { stream_##H(p, x.low); stream_##H(p + LANES / 2, x.high); } \
-  INLINE T gather_##T(const S* p, long stride, int n) {                                      \
-    const H low = gather_##H(p, stride, n);                                                  \
-    if (n <= LANES / 2) return (T){low, low};                                                \
-    return (T){low, gather_##H(p + LANES / 2 * stride, stride, n - LANES / 2)};              \
-  }                                                                                          \
-  INLINE void scatter_##T(S* p, T x, long stride, int n) {                                   \
-    scatter_##H(p, x.low, stride, n);                                                        \
-    if (n > LANES / 2) scatter_##H(p + LANES / 2 * stride, x.high, stride, n - LANES / 2);   \
-  }                                                                                          \
-  INLINE T load_first_##T(const S* p, int n) {                                               \
-    if (n > LANES / 2) return (T){load_##H(p), load_first_##H(p + LANES / 2, n - LANES / 2)}; \
-    const H low = load_first_##H(p, n);                                                      \
-    return (T){low, low};                                                                    \
-  }                                                                                          \
-  INLINE void store_first_##T(S* p, T x, int n) {                                            \
-    if (n <= LANES / 2) return store_first_##H(p, x.low, n);                                 \
-    store_##H(p, x.low);                                                                     \
-    store_first_##H(p + LANES / 2, x.high, n - LANES / 2);                                   \
+  INLINE T gather_##T(const S* p, long stride, int n) {                                          \
+    const H low = gather_##H(p, stride, n);                                                      \
+    if (n <= LANES / 2) return (T){low, low};                                                    \
+    return (T){low, gather_##H(p + LANES / 2 * stride, stride, n - LANES / 2)};                  \
+  }                                                                                              \
+  INLINE void scatter_##T(S* p, T x, long stride, int n) {                                       \
+    scatter_##H(p, x.low, stride, n);                                                            \
+    if (n > LANES / 2) scatter_##H(p + LANES / 2 * stride, x.high, stride, n - LANES / 2);       \
+  }                                                                                              \
+  INLINE T load_first_##T(const S* p, int n) {                                                   \
+    if (n > LANES / 2) return (T){load_##H(p), load_first_##H(p + LANES / 2, n - LANES / 2)};    \
+    const H low = load_first_##H(p, n);                                                          \
+    return (T){low, low};                                                                        \
+  }                                                                                              \
+  INLINE void store_first_##T(S* p, T x, int n) {                                                \
+    if (n <= LANES / 2) return store_first_##H(p, x.low, n);                                     \
+    store_##H(p, x.low);                                                                         \
+    store_first_##H(p + LANES / 2, x.high, n - LANES / 2);                                       \
   }
 
 PAIRS(f64, double, f64_half)
@@ -81,9 +81,9 @@ INLINE i64 ramp_i64(long start, long step) {
   return (i64){low, low + LANES / 2 * step};
 }
 
-#define FOLD_64(op, T, H, value)           \
-  ({ const T both = value;                 \
-     H x = op##_##H(both.low, both.high);  \
+#define FOLD_64(op, T, H, value)          \
+  ({ const T both = value;                \
+     H x = op##_##H(both.low, both.high); \
      FOLD_REGISTER(op##_##H, H, x) splat_##T(x[0]); })
 #define fold_f64(op, value) FOLD_64(op, f64, f64_half, value)
 #define fold_i64(op, value) FOLD_64(op, i64, i64_half, value)
