@@ -61,11 +61,10 @@ std::string compiler_path() {
 std::vector<std::string> compiler_flags() {
   std::vector<std::string> flags = {
       "-std=gnu11", "-O2", "-pipe", "-w",
-      // The code calls nothing by name, so neither the C library's files nor its headers are
-      // needed.
+      // The code calls nothing by name, and so needs none of the C library's files.
       "-shared", "-fPIC", "-nostdlib", "-fno-stack-protector",
       // Integers wrap, each op rounds by itself, and memory is read as any type.
-      "-fwrapv", "-ffp-contract=off", "-fno-strict-aliasing", "-fno-trapping-math",
+      "-fwrapv", "-ffp-contract=off", "-fno-strict-aliasing",
       // The loops are vectorised already.
       "-fno-tree-vectorize", "-fno-tree-slp-vectorize", "-march=x86-64"};
   if (isa >= Isa::avx2) {

@@ -77,6 +77,17 @@ TEST(FusedArithmetic, RoundsAProductBeforeItIsAdded) {
   EXPECT_EQ(out, 0x1p-12f);  // contracted, it is 2^-26 more
 }
 
+// With -fno-trapping-math, GCC 12 makes one truncation of the two casts for AVX2.
+TEST(FusedArithmetic, ACastToAnIntegerAndBackLosesTheSignOfZero) {
+  Steps steps({TENON_FLOAT32}, {TENON_FLOAT32});
+  steps.loop(16, parallel | vector);
+  steps.store(1, steps.cast(steps.cast(steps.load(0, {1}), TENON_INT64), TENON_FLOAT32), {1});
+  const std::vector<float> x(16, -0.5f);
+  std::vector<float> out(16, -1);
+  Compiled(steps).run({x.data(), out.data()});
+  EXPECT_FALSE(std::signbit(out[0]));
+}
+
 TEST(FusedSums, OfMillionsOfElementsStayWithinAFewUlps) {
   constexpr int64_t length = (1 << 21) + 5;
   Steps along({TENON_FLOAT32}, {TENON_FLOAT32});
