@@ -1,6 +1,7 @@
 #include "schedule/loop_plan.hpp"
 
 #include <algorithm>
+#include <span>
 
 namespace tenon::detail {
 namespace {
