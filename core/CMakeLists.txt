@@ -5,7 +5,8 @@ find_package(Python3 3.10 REQUIRED COMPONENTS Interpreter)
 
 # The subsystems, lowest first. Each includes only those before it.
 set(subsystems runtime tensor dispatch numerics validation ops complex quantized autograd amp optim
-    nn transforms io sparse lowrank loops schedule graph fusion compile program observe)
+    nn transforms io sparse lowrank loops schedule graph fusion compile program distributed
+    rpc observe)
 foreach(subsystem IN LISTS subsystems)
   file(GLOB ${subsystem}_sources CONFIGURE_DEPENDS ${subsystem}/*.cpp)
   list(FILTER ${subsystem}_sources EXCLUDE REGEX "_test\\.cpp$")
@@ -55,7 +56,7 @@ foreach(subsystem IN LISTS subsystems)
   target_link_libraries(${part} PRIVATE
     Tenon::sdk fmt::fmt nlohmann_json::nlohmann_json spdlog::spdlog Threads::Threads ${CMAKE_DL_LIBS})
   target_compile_options(${part} PRIVATE -fno-semantic-interposition $<$<CONFIG:Release>:-O2>)
-  if(TENON_SANITIZE AND subsystem MATCHES "^(ops|complex|quantized|optim|nn|transforms|io|sparse|lowrank|loops|schedule|graph|fusion|compile|program)$")
+  if(TENON_SANITIZE AND subsystem MATCHES "^(ops|complex|quantized|optim|nn|transforms|io|sparse|lowrank|loops|schedule|graph|fusion|compile|program|distributed|rpc)$")
     # These only call other ops, and optimising them with instrumentation takes minutes.
     target_compile_options(${part} PRIVATE -O0)
   endif()

@@ -2,6 +2,8 @@
 
 #include <tenon/operators.hpp>
 
+#include "autograd/hooks.hpp"
+
 namespace tenon::detail {
 
 Accumulator::Accumulator(const Tensor& leaf)
@@ -16,7 +18,7 @@ void Accumulator::add(Tensor gradient) {
     return;
   }
   const bool records = is_on(kAutogradLayer);
-  const std::scoped_lock lock(adding_);
+  std::unique_lock lock(adding_);
   const Tensor sum = total();
   if (sum.defined() && records) {
     set_total(sum + gradient);
@@ -29,6 +31,11 @@ void Accumulator::add(Tensor gradient) {
   } else {
     // Someone else can see this memory, and later passes add to the total in place.
     set_total(allocate(*output_.device, output_.dtype, output_.shape, strides_).copy_(gradient));
+  }
+  lock.unlock();
+  if (after_adding) [[unlikely]] {
+    Tensor seen = total();
+    after_adding->run(seen);
   }
 }
 

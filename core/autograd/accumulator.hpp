@@ -24,6 +24,8 @@ class Accumulator final : public Node {
 
   /// Off while the leaf does not require grad.
   std::atomic<bool> enabled = true;
+  /// They see the total after each addition. Set it while no backward pass is running.
+  std::shared_ptr<Hooks> after_adding;
 
  private:
   OutputInfo output_;

@@ -8,6 +8,7 @@
 #include "autograd/boundary.hpp"
 #include "autograd/history.hpp"
 #include "autograd/hooks.hpp"
+#include "autograd/pass_events.hpp"
 #include "autograd/tangents.hpp"
 #include "dispatch/observer.hpp"
 #include "ops/batched.hpp"
@@ -294,7 +295,52 @@ struct BackwardMode {
   WithoutLayers no_autocast{kAutocastLayer | kPerSampleLayer};
 };
 
+thread_local std::vector<std::function<void(bool)>>* backward_callbacks = nullptr;
+
+template <class Body>
+void with_backward_callbacks(Body body) {
+  if (backward_callbacks != nullptr) {
+    body();
+    return;
+  }
+  std::vector<std::function<void(bool)>> callbacks;
+  size_t called = 0;
+  try {
+    {
+      const ScopedValue collecting(backward_callbacks, &callbacks);
+      body();
+    }
+    while (called < callbacks.size()) {
+      callbacks[called++](true);
+    }
+  } catch (...) {
+    while (called < callbacks.size()) {
+      callbacks[called++](false);
+    }
+    throw;
+  }
+}
+
 }  // namespace
+
+void after_backward(std::function<void(bool)> callback) {
+  if (backward_callbacks == nullptr) {
+    fail("a gradient was accumulated outside backward()");
+  }
+  backward_callbacks->push_back(std::move(callback));
+}
+
+std::vector<Tensor> gradients_between(std::span<const Edge> roots, std::vector<Tensor> seeds,
+                                      std::span<const Edge> targets) {
+  const BackwardMode mode(false);
+  Pass pass(roots, targets);
+  pass.run(std::move(seeds), /*keeps_graph=*/true);
+  std::vector<Tensor> gradients;
+  for (const Edge& edge : targets) {
+    gradients.push_back(pass.take_gradient_of(edge));
+  }
+  return gradients;
+}
 
 std::vector<Tensor> gradients_at_boundary(TensorList outputs, std::vector<Tensor> seeds,
                                           std::span<const Edge> boundary) {
@@ -325,18 +371,20 @@ void autograd::backward(TensorList tensors, TensorList grad_tensors,
   const BackwardMode mode(create_graph);
   const std::vector<Edge> roots = edges_of("backward", "output", tensors);
   std::vector<Tensor> seeds = seeds_for("backward", tensors, grad_tensors);
-  if (inputs.empty()) {
-    Pass(roots, std::nullopt).run(std::move(seeds), retain_graph.value_or(create_graph));
-    return;
-  }
-  const std::vector<Edge> targets = edges_of("backward", "input", inputs);
-  Pass pass(roots, targets);
-  pass.run(std::move(seeds), retain_graph.value_or(create_graph));
-  for (size_t i = 0; i < targets.size(); ++i) {
-    if (Tensor gradient = pass.take_gradient_of(targets[i]); gradient.defined()) {
-      ensure_accumulator(inputs[i]).add(std::move(gradient));
+  with_backward_callbacks([&] {
+    if (inputs.empty()) {
+      Pass(roots, std::nullopt).run(std::move(seeds), retain_graph.value_or(create_graph));
+      return;
     }
-  }
+    const std::vector<Edge> targets = edges_of("backward", "input", inputs);
+    Pass pass(roots, targets);
+    pass.run(std::move(seeds), retain_graph.value_or(create_graph));
+    for (size_t i = 0; i < targets.size(); ++i) {
+      if (Tensor gradient = pass.take_gradient_of(targets[i]); gradient.defined()) {
+        ensure_accumulator(inputs[i]).add(std::move(gradient));
+      }
+    }
+  });
 }
 
 std::vector<Tensor> autograd::grad(TensorList outputs, TensorList inputs, TensorList grad_outputs,

@@ -1,0 +1,75 @@
+#include "rpc/thread_pool.hpp"
+
+#include <tenon/plugin.h>
+
+#include <utility>
+
+#include "runtime/log.hpp"
+
+namespace tenon::detail {
+
+void ThreadPool::submit(std::function<void()> task) {
+  const std::scoped_lock lock(shared_->mutex);
+  if (shared_->closed) {
+    return;
+  }
+  shared_->tasks.push_back(std::move(task));
+  shared_->offer_work();
+}
+
+void ThreadPool::Shared::offer_work() {
+  if (closed || !can_start()) {
+    return;
+  }
+  if (threads > started) {
+    has_work.notify_one();
+  } else {
+    std::thread([self = shared_from_this()] { self->serve(); }).detach();
+    ++threads;
+  }
+}
+
+bool ThreadPool::is_idle() const {
+  const std::scoped_lock lock(shared_->mutex);
+  return shared_->tasks.empty() && shared_->started == 0;
+}
+
+void ThreadPool::close(Timeout timeout) {
+  std::deque<std::function<void()>> dropped;
+  std::unique_lock lock(shared_->mutex);
+  shared_->closed = true;
+  dropped.swap(shared_->tasks);
+  shared_->has_work.notify_all();
+  shared_->has_ended.wait_until(lock, moment_after(timeout), [&] { return shared_->threads == 0; });
+}
+
+void ThreadPool::Shared::serve() {
+  Waiting::listener() = [this](bool waits) {
+    const std::scoped_lock lock(mutex);
+    waiting += waits ? 1 : -1;
+    offer_work();
+  };
+  std::unique_lock lock(mutex);
+  while (true) {
+    has_work.wait(lock, [this] { return closed || can_start(); });
+    if (closed) {
+      --threads;
+      has_ended.notify_all();
+      return;
+    }
+    std::function<void()> task = std::move(tasks.front());
+    tasks.pop_front();
+    ++started;
+    offer_work();
+    lock.unlock();
+    try {
+      std::exchange(task, nullptr)();
+    } catch (const std::exception& error) {
+      log_line(TENON_LOG_ERROR, fmt::format("rpc: {}", error.what()));
+    }
+    lock.lock();
+    --started;
+  }
+}
+
+}  // namespace tenon::detail
