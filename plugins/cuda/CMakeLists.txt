@@ -23,7 +23,7 @@ set_target_properties(hopper_kernels PROPERTIES CUDA_ARCHITECTURES 90a-real
                       POSITION_INDEPENDENT_CODE ON)
 target_link_libraries(tenon_cuda PRIVATE hopper_kernels)
 # The libraries themselves are loaded on first use. Building needs only their headers.
-foreach(header cublasLt cudnn)
+foreach(header cublasLt cudnn nccl)
   find_path(${header}_INCLUDE_DIR ${header}.h HINTS ${CUDAToolkit_INCLUDE_DIRS})
   if(${header}_INCLUDE_DIR)
     string(TOLOWER ${header} source)
@@ -33,6 +33,9 @@ foreach(header cublasLt cudnn)
     message(WARNING "There is no ${header}.h, so the plugin will not use that library.")
   endif()
 endforeach()
+if(nccl_INCLUDE_DIR)
+  set_property(SOURCE ${gpu_include_dir}/host/plugin.cpp PROPERTY COMPILE_DEFINITIONS TENON_GPU_NCCL)
+endif()
 target_compile_definitions(tenon_cuda PRIVATE TENON_GPU_VERSION="${PROJECT_VERSION}")
 # With a static runtime, the plugin loads where CUDA is not installed, and says so.
 target_link_libraries(tenon_cuda PRIVATE CUDA::cudart_static ${CMAKE_DL_LIBS})

@@ -1,6 +1,6 @@
 tenon_add_plugin(sim
-  SOURCES fused.cpp interpreter.cpp kernels.cpp memory.cpp options.cpp plugin.cpp stream.cpp
-          swiglu.cpp
+  SOURCES collectives.cpp fused.cpp interpreter.cpp kernels.cpp link.cpp memory.cpp options.cpp
+          plugin.cpp stream.cpp swiglu.cpp
   LIBRARIES simulation Threads::Threads)
 target_compile_definitions(tenon_sim PRIVATE TENON_SIM_VERSION="${PROJECT_VERSION}")
 

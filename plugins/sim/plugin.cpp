@@ -2,6 +2,7 @@
 #include <cstdio>
 #include <cstring>
 
+#include "collectives.hpp"
 #include "device.hpp"
 #include "fused.hpp"
 #include "stream.hpp"
@@ -144,7 +145,8 @@ constexpr TenonAllocatorTable kAllocatorTable = {
 };
 
 constexpr const TenonExtension* kExtensions[] = {&option_table.header, &vendor_op_table.header,
-                                                 &compile_table.header, nullptr};
+                                                 &compile_table.header, &collectives_table.header,
+                                                 nullptr};
 
 }  // namespace
 }  // namespace tenon::sim

@@ -2,11 +2,18 @@
 #include "fused/compile_table.hpp"
 #include "host/tables.hpp"
 #include "host/vendor.hpp"
+#ifdef TENON_GPU_NCCL
+#include "libraries/nccl.hpp"
+#endif
 
 namespace tenon::gpu {
 namespace {
 
-constexpr const TenonExtension* kExtensions[] = {&kCompileTable.header, nullptr};
+constexpr const TenonExtension* kExtensions[] = {&kCompileTable.header,
+#ifdef TENON_GPU_NCCL
+    &nccl_table.header,
+#endif
+    nullptr};
 
 void initialize(const TenonPlugin** plugin) {
   static const TenonPlugin tables = {

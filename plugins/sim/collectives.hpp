@@ -1,0 +1,9 @@
+#pragma once
+
+#include <tenon/extensions/collectives.h>
+
+namespace tenon::sim {
+
+extern const TenonCollectivesTable collectives_table;
+
+}  // namespace tenon::sim
