@@ -3,6 +3,7 @@
 
 #include <tenon/error.hpp>
 #include <tenon/export.hpp>
+#include <tenon/rpc.hpp>
 #include <vector>
 
 #include "bindings.hpp"
@@ -72,6 +73,12 @@ void raise_in_python(const std::exception_ptr& exception) noexcept {
     set_error("DeviceLostError", error);
   } catch (const SetupError& error) {
     set_error("SetupError", error);
+  } catch (const distributed::DistTimeoutError& error) {
+    set_error("DistTimeoutError", error);
+  } catch (const distributed::DistError& error) {
+    set_error("DistError", error);
+  } catch (const distributed::rpc::RemoteError& error) {
+    set_error("RemoteError", error);
   } catch (const std::invalid_argument& error) {
     set_error(PyExc_ValueError, error);
   } catch (const std::out_of_range& error) {

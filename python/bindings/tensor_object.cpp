@@ -2,6 +2,7 @@
 #include <unordered_map>
 
 #include "bindings.hpp"
+#include "live_tensors.hpp"
 #include "overrides.hpp"
 #include "tensor/tensor_impl.hpp"
 
@@ -54,6 +55,14 @@ const Bindings bindings([](nb::module_& module) {
 });
 
 }  // namespace
+
+std::vector<Tensor> live_tensors() {
+  std::vector<Tensor> tensors;
+  for (const auto& [header, object] : live_objects) {
+    tensors.push_back(tensor_in(object));
+  }
+  return tensors;
+}
 
 PyTypeObject* tensor_base_type() {
   static PyType_Slot slots[] = {{Py_tp_dealloc, reinterpret_cast<void*>(free_object)}, {}};

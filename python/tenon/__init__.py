@@ -52,9 +52,11 @@ _SUBMODULES = {
     "amp",
     "autograd",
     "compiler",
+    "distributed",
     "export",
     "fft",
     "func",
+    "futures",
     "io",
     "linalg",
     "nn",
@@ -74,9 +76,11 @@ if TYPE_CHECKING:
     from tenon import amp as amp
     from tenon import autograd as autograd
     from tenon import compiler as compiler
+    from tenon import distributed as distributed
     from tenon import export as export
     from tenon import fft as fft
     from tenon import func as func
+    from tenon import futures as futures
     from tenon import io as io
     from tenon import linalg as linalg
     from tenon import nn as nn

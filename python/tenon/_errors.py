@@ -63,3 +63,21 @@ class SetupError(RuntimeError):
     """A backend that cannot be found, loaded or opened, or a bad TENON_* variable."""
 
     __module__ = "tenon"
+
+
+class DistError(RuntimeError):
+    """Ranks that disagree, have left, or cannot be reached."""
+
+    __module__ = "tenon.distributed"
+
+
+class DistTimeoutError(DistError, TimeoutError):
+    """Another rank has not done its part in time."""
+
+    __module__ = "tenon.distributed"
+
+
+class RemoteError(RuntimeError):
+    """What a function that was called by RPC has raised, by its message and traceback."""
+
+    __module__ = "tenon.distributed.rpc"

@@ -3,6 +3,7 @@
 
 from tenon.nn import functional as functional
 from tenon.nn import init as init
+from tenon.nn import parallel as parallel
 from tenon.nn import utils as utils
 from tenon.nn.activations import *
 from tenon.nn.attention import *

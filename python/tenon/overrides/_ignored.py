@@ -47,6 +47,18 @@ IGNORED = {
     # They take files and data sets.
     "tenon.io": "load_checkpoint load_file save_checkpoint save_file",
     "tenon.utils.data": "default_collate default_convert random_split",
+    # They talk to other ranks and threads, where an overrider's own data cannot follow.
+    "tenon.distributed": """
+        all_gather all_gather_into_tensor all_reduce all_to_all all_to_all_single barrier broadcast
+        destroy_process_group get_global_rank get_group_rank get_node_local_rank
+        get_process_group_ranks get_rank get_world_size init_process_group irecv is_available
+        is_initialized isend new_group recv reduce_scatter reduce_scatter_tensor send
+    """,
+    "tenon.distributed.autograd": "backward context get_gradients",
+    "tenon.distributed.rpc": """
+        get_debug_info get_worker_info init_rpc register remote rpc_async rpc_sync shutdown
+    """,
+    "tenon.futures": "collect_all wait_all",
     # They are the protocol itself.
     "tenon.overrides": """
         get_ignored_functions get_overridable_functions get_testing_overrides handle_tenon_function
