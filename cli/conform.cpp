@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <cstdlib>
 
+#include "collectives/conform_ranks.hpp"
 #include "command.hpp"
 #include "options.hpp"
 #include "runner/operand_files.hpp"
@@ -20,7 +21,7 @@ void ignore_observers() {
 
 const Command conform_command("conform", [](CLI::App& command) -> Action {
   const auto options = std::make_shared<ConformOptions>();
-  command.description("Check the selected backend");
+  command.description("Check the selected backend; under mpiexec, its collectives");
   add_conform_options(command, *options);
   const auto saved = std::make_shared<std::string>();
   const std::vector<CLI::Option*> others = command.get_options();
@@ -48,7 +49,7 @@ const Command conform_command("conform", [](CLI::App& command) -> Action {
         throw CLI::ExtrasError(std::vector{flag});
       }
     }
-    return conform(*options);
+    return is_one_of_many_ranks() ? conform_as_rank(*options) : conform(*options);
   };
 });
 

@@ -17,6 +17,7 @@ add_library(tenon_conformance STATIC
   rules/compile_rules.cpp fused/compiled.cpp fused/examiner.cpp fused/fused_call.cpp
   fused/loop_trials.cpp fused/random_trials.cpp fused/range_ops.cpp fused/ranges.cpp fused/trial.cpp
   fused/value_trials.cpp
+  collectives/conform_ranks.cpp collectives/exchange_trial.cpp collectives/rank_cases.cpp
   models/models.cpp models/networks.cpp models/trace.cpp
   graphs/claimed_program.cpp graphs/feed.cpp graphs/model_programs.cpp graphs/random_programs.cpp
   graphs/subgraphs.cpp
