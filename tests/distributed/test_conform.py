@@ -1,0 +1,64 @@
+"""`tenon conform` under mpiexec."""
+
+import json
+import re
+
+import pytest
+from jobs import BUILD, launch
+
+CONFORM = (BUILD / "bin/tenon", "conform")
+CROSSED = BUILD / "faulty_plugins/libtenon_crossed.so"
+
+
+@pytest.mark.parametrize(
+    ("backend", "ranks", "route", "variables"),
+    [
+        ("cpu", 3, "through the host", {}),
+        ("sim", 3, "by the plugin", {}),
+        ("sim", 2, "by the plugin", {"TENON_VALIDATE": 1}),
+        ("npu", 2, "through the host", {}),
+    ],
+)
+def test_the_shipped_plugins_pass(backend, ranks, route, variables):
+    output = launch(ranks, *CONFORM, TENON_BACKEND=backend, **variables).stdout
+    assert f"Collectives on {ranks} ranks, {route}" in output
+    # npu has no callbacks to stall a stream with.
+    skipped = 6 if backend == "npu" else 0
+    assert re.search(rf"^[3-9]\d\d passed, 0 failed, {skipped} skipped$", output, re.M), output
+
+
+def test_planted_faults_fail_their_own_cases_and_no_others(tmp_path):
+    report = tmp_path / "report.json"
+    flags = ("--timeout", 4, "--json", report)
+    done = launch(2, *CONFORM, *flags, TENON_BACKEND=CROSSED, succeeds=False)
+    assert done.returncode == 1 and "rerun: mpiexec -n 2" in done.stdout
+    cases = json.loads(report.read_text())["cases"]
+    failed = {name: case["message"] for name, case in cases.items() if case["outcome"] == "failed"}
+    planted = {
+        "COLL_2.all_reduce.max.int32.contiguous": "COLL-2",
+        "COLL_2.all_reduce.average.bfloat16.contiguous": "COLL-2",
+        "COLL_2.all_reduce.sum.bool.contiguous": "COLL-2",
+        "COLL_1.broadcast.int16.stepped": "COLL-1",
+        "COLL_1.all_gather.float16.contiguous": "COLL-1",
+        "COLL_1.all_gather.int64.transposed": "COLL-1",
+        "COLL_2.reduce_scatter.sum.float64.contiguous": "COLL-3: it changed memory outside",
+        "COLL_1.all_to_all.float64.contiguous": "COLL-3: it changed its input",
+        "COLL_4.broadcast.float32.stalled": "COLL-4",
+        "COLL_6.abort": "COLL-6",
+    }
+    for name, message in planted.items():
+        assert failed.get(f"runtime.{name}", "").startswith(message), name
+
+    def family(name):
+        kind, *rest = name.removeprefix("runtime.").split(".")[1:]
+        return kind, rest[-2:-1]
+
+    assert all(family(name) in map(family, planted) for name in failed)
+
+
+def test_filters_choose_cases():
+    listed = launch(2, *CONFORM, "--op", "broadcast", "--dtype", "int8", "--list").stdout.split()
+    layouts = ("contiguous", "transposed", "stepped", "reversed")
+    assert listed == [f"runtime.COLL_1.broadcast.int8.{layout}" for layout in layouts]
+    refused = launch(2, *CONFORM, "--op", "add", succeeds=False)
+    assert "no case of the collectives matches add" in refused.stderr
