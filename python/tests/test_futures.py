@@ -6,7 +6,6 @@ import pytest
 import torch
 
 import tenon
-import tenon.utils.data
 from tenon.futures import Future, collect_all, wait_all
 
 

@@ -33,7 +33,7 @@ def test_planted_faults_fail_their_own_cases_and_no_others(tmp_path):
     done = launch(2, *CONFORM, *flags, TENON_BACKEND=CROSSED, succeeds=False)
     assert done.returncode == 1 and "rerun: mpiexec -n 2" in done.stdout
     cases = json.loads(report.read_text())["cases"]
-    failed = {name: case["message"] for name, case in cases.items() if case["outcome"] == "failed"}
+    failed = {row["prefix"] + name: row["message"] for row in cases if row["outcome"] == "failed" for name in row["names"]}
     planted = {
         "COLL_2.all_reduce.max.int32.contiguous": "COLL-2",
         "COLL_2.all_reduce.average.bfloat16.contiguous": "COLL-2",

@@ -7,7 +7,6 @@ from pytest import raises
 
 import tenon
 import tenon.distributed as dist
-import tenon.utils.checkpoint
 from tenon import nn
 from tenon.nn.parallel import DistributedDataParallel
 
