@@ -168,7 +168,9 @@ Tensor Tensor::grad_sample() const {
 }
 
 void Tensor::set_grad_sample(const Tensor& gradients) const {
-  spoil_recording("it sets a tensor's grad_sample");
+  // zero_grad() drops these first.
+  spoil_recording(gradients.defined() ? "it sets a tensor's grad_sample"
+                                      : "it sets a tensor's grad");
   if (gradients.defined() && (gradients.dim() == 0 || gradients.sizes().slice(1) != sizes())) {
     fail("set_grad_sample: {} is no batch of gradients of the shape {}", gradients.sizes(),
          sizes());

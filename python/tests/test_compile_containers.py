@@ -9,7 +9,7 @@ import types
 
 import numpy
 import pytest
-from compiling import Probe
+from compiling import Probe, falls_back
 
 import tenon
 
@@ -235,3 +235,81 @@ def test_a_subclass_of_dict_is_followed_through_its_own_methods():
     probe.compiles(Attributes(scale=2, unread=1))
     probe.hits(Attributes(scale=2))
     assert probe.compiles(Attributes(scale=3)) == "`t['scale']` is 3, not 2"
+
+
+def dotted(getter):
+    return type("Dotted", (dict,), {"__getattr__": getter, "__setattr__": dict.__setitem__})
+
+
+@pytest.mark.parametrize("getter", [dict.get, dict.__getitem__])
+def test_attributes_that_are_a_dicts_own_methods_are_its_entries(getter):
+    cls = dotted(getter)
+    probe = Probe(lambda x, t: x * t.inner.scale)
+    probe.compiles(cls(inner=cls(scale=2), unread=1))
+    probe.hits(cls(inner=cls(scale=2, unread=2)))
+    assert probe.compiles(cls(inner=cls(scale=3))) == "`t['inner']['scale']` is 3, not 2"
+
+
+def test_a_missing_attribute_of_a_dict_is_guarded():
+    settings = dotted(dict.get)()
+    probe = Probe(lambda x: x * (settings.scale or 2))
+    probe.compiles()
+    settings.scale = 3
+    probe.compiles()
+
+
+def test_what_a_new_dict_holds_as_an_attribute_is_followed():
+    cls, state = dotted(dict.get), types.SimpleNamespace(scale=2)
+
+    def function(x):
+        own = cls()
+        own.state = state
+        return x * own.state.scale
+
+    probe = Probe(function)
+    probe.compiles()
+    state.scale = 3
+    probe.compiles()
+
+
+def test_a_write_to_an_attribute_of_a_dict_is_a_change():
+    state = dotted(dict.get)()
+
+    def function(x):
+        state.last = x.add_(1) * 2
+
+    falls_back(function, tenon.zeros(1), reason=r"it changes `state\['last'\]`")
+    assert state["last"].item() == 6
+
+
+TABLE = {"scale": 2}
+
+
+@pytest.mark.parametrize(
+    ("method", "member", "use"),
+    [
+        ("__getitem__", object.__getattribute__, lambda t: t["scale"]),
+        ("__setitem__", object.__setattr__, lambda t: operator.setitem(t, "scale", 3)),
+        ("__getitem__", TABLE.get, lambda t: t["scale"]),
+        ("__getitem__", staticmethod(TABLE.get), lambda t: type(t)()["scale"]),
+        ("__getitem__", Wrapper(TABLE).__getitem__, lambda t: t["scale"]),
+        ("__len__", TABLE.__len__, lambda t: 1 + len(t)),
+        ("__getattr__", TABLE.get, lambda t: t.other),
+        ("__setattr__", TABLE.get, lambda t: setattr(t, "other", 3)),
+    ],
+)
+def test_a_special_method_that_reaches_past_the_guards_falls_back(method, member, use):
+    holder = type("Holder", (), {"scale": 2, method: member})()
+    falls_back(use, holder, reason=f"Holder, whose {method} cannot be followed")
+
+
+def test_a_native_getattr_of_a_python_module_falls_back():
+    module = types.ModuleType("settings")
+    module.__getattr__ = TABLE.get
+    falls_back(lambda: module.scale, reason="settings, whose __getattr__ cannot be followed")
+
+
+def test_the_copy_of_a_defaultdict_guards_its_factory():
+    probe = Probe(lambda x, t: x * (t.copy()["missing"] == 0))
+    probe.compiles(collections.defaultdict(int))
+    assert "default_factory" in probe.compiles(collections.defaultdict(list))

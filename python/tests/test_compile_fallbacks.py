@@ -1,6 +1,7 @@
 """What a graph cannot stand for runs eagerly, once in each call, and says why."""
 
 import collections
+import copy
 import gc
 import heapq
 import logging
@@ -17,6 +18,8 @@ import tenon
 from tenon.compiler import CaptureError, CaptureWarning
 
 COUNT = 0
+LAYER = tenon.nn.Linear(1, 1)
+OPTIMIZER = tenon.optim.SGD(LAYER.parameters(), lr=0.1)
 
 
 def count_globally(x):
@@ -137,6 +140,9 @@ def test_a_change_that_is_undone_is_captured():
         (lambda x: "{v.real}".format(v=COUNT), "attributes with str.format"),  # noqa: UP032
         (lambda x: x.cpu().numpy()[0], "it calls numpy or to_dlpack"),
         (lambda x: x * id(x), "it calls id"),
+        (lambda x: copy.deepcopy([1]), r"it calls id \(\w+.py:\d+, in copy.deepcopy\)"),
+        (lambda x: LAYER.zero_grad(), "it sets a tensor's grad$"),
+        (lambda x: OPTIMIZER.zero_grad(), "it sets a tensor's grad$"),
         (lambda x: globals()["COUNT"], "it calls globals"),
         (lambda x: tenon.set_num_threads(tenon.get_num_threads()), "calls tenon.set_num_threads"),
         (lambda x: (yield x), "it returns a generator"),

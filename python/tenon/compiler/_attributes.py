@@ -13,6 +13,7 @@ from tenon.compiler._kinds import (
     ABSENT,
     NATIVE_FUNCTIONS,
     OVERRIDABLE,
+    UNBOUND_METHODS,
     Kind,
     Refusal,
     has_python_method,
@@ -20,12 +21,29 @@ from tenon.compiler._kinds import (
     is_a,
     is_frozen,
     is_native,
+    name_of,
 )
 from tenon.compiler._shadows import RETURNED, UNKNOWN, Holder, any_of, is_known, options
 
 # Their members are taken to stay as they are, as most tensors are not known to the tracer.
 _UNGUARDED = (Tensor, _C.TensorBase)
 _COMMON = frozenset(dir(Tensor))
+
+
+def _is_entry_method(value: Any, hook: str, *methods: str) -> bool:
+    """Whether its class has one of dict's methods for that hook: `__getattr__ = dict.get`.
+
+    Refuses any other native method that has been put in the hook's place.
+    """
+    member = inherited(type(value), hook)
+    if member is ABSENT or has_python_method(value, hook):
+        return False
+    name = member.__name__ if is_a(member, UNBOUND_METHODS) else None
+    if name in methods and is_a(value, dict):
+        return True
+    if name != hook:
+        raise Refusal(f"it uses a {type(value).__name__}, whose {hook} cannot be followed")
+    return False
 
 
 class Attributes:
@@ -95,17 +113,26 @@ class Attributes:
             raise Refusal("it reads an attribute through a weak proxy")
         if has_python_method(value, "__getattribute__"):
             return RETURNED
+        if _is_entry_method(value, "__getattribute__", "__getitem__", "get"):
+            return self._entry(value, name)
         found = self.plain(value, name)
         if found is not ABSENT:
             return found
         if cls is types.MethodType:
             return self._read(self.contents.field(value, "__func__"), name)
-        if self.of_class(cls, "__getattr__") is not ABSENT:
-            return RETURNED
-        if is_a(value, types.ModuleType):
+        lazy = self.of_class(cls, "__getattr__")
+        if _is_entry_method(value, "__getattr__", "__getitem__", "get"):
+            return self._entry(value, name)
+        if lazy is ABSENT and is_a(value, types.ModuleType):
             lazy = self.contents.entry(self.table(value), "__getattr__")
-            return ABSENT if lazy is ABSENT else RETURNED
-        return ABSENT
+        if lazy is not ABSENT and not is_a(lazy, (types.FunctionType, _C._Dispatcher)):
+            raise Refusal(f"it uses {name_of(value)}, whose __getattr__ cannot be followed")
+        return ABSENT if lazy is ABSENT else RETURNED
+
+    def _entry(self, table: Any, name: str) -> Any:
+        """For one that is missing, `get` and `__missing__` give something."""
+        found = self.contents.entry(table, name)
+        return UNKNOWN if found is ABSENT else found
 
     def plain(self, value: Any, name: str) -> Any:
         """object.__getattribute__, or type's."""
@@ -184,8 +211,11 @@ class Attributes:
                     raise Refusal(f"it assigns to .{name} of an object that cannot be followed")
                 self.contents.escape(*new)
                 owners = list(self.contents.loose_outside.values())
+            hook = "__setattr__" if new else "__delattr__"
             for value in filter(is_known, owners):
-                if not has_python_method(value, "__setattr__" if new else "__delattr__"):
+                if _is_entry_method(value, hook, "__setitem__", "__delitem__", "pop"):
+                    self.contents.store(value, name, *new)
+                elif not has_python_method(value, hook):
                     self.write_plainly(value, name, *new)
 
     def write_plainly(self, value: Any, name: str, *new: Any) -> None:

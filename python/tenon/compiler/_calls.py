@@ -23,6 +23,7 @@ from tenon.compiler._kinds import (
     is_native,
     is_value,
     name_of,
+    refuse_borrowed_methods,
 )
 from tenon.compiler._natives import NO_MODEL, TAKE_KEYWORDS, Natives, check_format
 from tenon.compiler._shadows import UNKNOWN, ReturnedBy, holding
@@ -118,6 +119,7 @@ class Calls:
         return method
 
     def _construct(self, cls: type, args: Arguments) -> Any:
+        refuse_borrowed_methods(cls)
         for name in ("__new__", "__init__"):
             method = self.attributes.of_class(cls, name)
             method = getattr(method, "__func__", method)

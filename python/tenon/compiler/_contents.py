@@ -3,7 +3,7 @@
 import functools
 import gc
 import types
-from collections import Counter, deque
+from collections import Counter, defaultdict, deque
 from typing import Any
 
 from tenon import _C
@@ -26,6 +26,7 @@ from tenon.compiler._kinds import (
     is_numpy,
     is_value,
     name_of,
+    refuse_borrowed_methods,
 )
 from tenon.compiler._shadows import (
     RETURNED,
@@ -53,6 +54,8 @@ _PARTS = {
     types.MethodWrapperType: ("__name__", "__self__"),
     types.SimpleNamespace: ("__dict__",),
     functools.partial: ("func", "args", "keywords"),
+    deque: ("maxlen",),
+    defaultdict: ("default_factory",),
     slice: ("start", "stop", "step"),
 }
 
@@ -341,7 +344,7 @@ class Contents:
         if kind is Kind.CONTAINER:
             self._loose_containers[id(value)] = value
             held = self.everything(value)
-            return [*held, self.field(value, "maxlen")] if cls is deque else held
+            return [*held, *self._parts(value)]
         if cls is types.FunctionType:
             self.function(value)
         if cls is CACHED:
@@ -350,9 +353,14 @@ class Contents:
             return [self.function(value.__wrapped__)]
         if issubclass(cls, _C._Dispatcher):
             return [self.field(value, "__wrapped__")]
-        return [self.field(value, name) for base in cls.__mro__ for name in _PARTS.get(base, ())]
+        return self._parts(value)
+
+    def _parts(self, value: Any) -> list[Any]:
+        """What its native classes hold, beside entries."""
+        return [self.field(value, name) for c in type(value).__mro__ for name in _PARTS.get(c, ())]
 
     def _let_foreign_loose(self, value: Any, is_outside: bool) -> list[Any]:
+        refuse_borrowed_methods(type(value))
         is_array = is_numpy(value, "ndarray") and not value.dtype.hasobject
         if is_outside and is_array and value.nbytes <= MAX_ARRAY_BYTES:
             self.guards.array(value)

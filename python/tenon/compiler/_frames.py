@@ -6,8 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 from tenon.compiler._calls import Arguments, CacheLookup, Calls, Construction
-from tenon.compiler._kinds import ABSENT, Refusal, is_a, is_library
-from tenon.compiler._natives import UNBOUND_METHODS
+from tenon.compiler._kinds import ABSENT, UNBOUND_METHODS, Refusal, is_a, is_library
 from tenon.compiler._shadows import METHOD, NULL, RETURNED, UNKNOWN, ReturnedBy, is_known
 
 _STARRED = 0x04

@@ -32,6 +32,7 @@ NATIVE_FUNCTIONS = (
     type(_C._Scope.close),
     *TENON_OPS,
 )
+UNBOUND_METHODS = (types.MethodDescriptorType, types.WrapperDescriptorType)
 _CONSTANTS = (
     *(type, types.ModuleType, enum.Enum, types.CodeType, types.UnionType, types.GenericAlias),
     *(property, staticmethod, classmethod, types.GetSetDescriptorType, types.MemberDescriptorType),
@@ -120,11 +121,33 @@ def has_python_method(value: object, name: str) -> bool:
     return is_a(inherited(type(value), name), (types.FunctionType, _C._Dispatcher))
 
 
+def _reaches_unseen(name: str, member: Any) -> bool:
+    member = member.__func__ if type(member) is staticmethod else member
+    if is_a(member, UNBOUND_METHODS):
+        is_hook = member.__name__ in ("__getattribute__", "__setattr__", "__delattr__")
+        return is_hook and member.__name__ != name
+    return is_bound_native(member) or is_a(member, (types.MethodType, functools.partial, CACHED))
+
+
+def _borrowed_method(cls: type) -> str | None:
+    """A special method that reaches what no guard does, as `__getitem__ = table.get` would."""
+    members = (pair for c in cls.__mro__ if not is_native(c) for pair in c.__dict__.items())
+    special = ((n, m) for n, m in members if type(n) is str and n[:2] == n[-2:] == "__")
+    return next((name for name, member in special if _reaches_unseen(name, member)), None)
+
+
+def refuse_borrowed_methods(cls: type) -> None:
+    if method := _borrowed_method(cls):
+        raise Refusal(f"it uses a {cls.__name__}, whose {method} cannot be followed")
+
+
 def _kind_of_class(cls: type) -> Kind:
     if issubclass(cls, _C.TensorBase):
         return Kind.TENSOR
     if issubclass(cls, _CONSTANTS):
         return Kind.CONSTANT
+    if _borrowed_method(cls):
+        return Kind.FOREIGN
     if issubclass(cls, CONTAINERS):
         return Kind.CONTAINER
     if all(c in _TRANSPARENT or not is_native(c) for c in cls.__mro__):

@@ -1,8 +1,7 @@
 """What the built-in functions and the containers' methods read, for those that read little."""
 
 import contextlib
-import types
-from collections import OrderedDict, defaultdict, deque
+from collections import OrderedDict, defaultdict
 from collections.abc import Callable
 from typing import Any
 
@@ -28,7 +27,6 @@ from tenon.compiler._shadows import (
 # What a model gives for a call that it does not cover.
 NO_MODEL = object()
 _FOLDED = (str, int, abs, min, max, repr)
-_TABLES = (dict, OrderedDict, defaultdict)
 _ADDERS = ("append", "appendleft", "insert")
 
 
@@ -109,7 +107,7 @@ class Natives:
                 return holding(contents.values(container))
             case "items", 0:
                 return Holder(holding(contents.everything(container)))
-            case "copy", 0 if type(container) in (*_TABLES, list, deque):
+            case "copy", 0 if type(container) in (dict, OrderedDict, list):
                 return holding(contents.everything(container))
             case "pop" | "popleft", 0 if is_own:
                 self.guards.before_write(container)
@@ -212,4 +210,3 @@ _MODELS: dict[int, Callable[..., Any]] = {
 }
 # Their keywords are flags and numbers, so their models hold with those too.
 TAKE_KEYWORDS = (zip, enumerate)
-UNBOUND_METHODS = (types.MethodDescriptorType, types.WrapperDescriptorType)

@@ -68,7 +68,8 @@ def described(callee: Any) -> str:
     module, name = _home(callee)
     if module == "tenon._C":
         return _PUBLIC_NAMES.get(name, f"tenon.{name}")
-    return name if module in ("builtins", "io", "_io", "") else f"{module.lstrip('_')}.{name}"
+    is_plain = module in ("builtins", "io", "_io", "__main__", "")
+    return name if is_plain else f"{module.lstrip('_')}.{name}"
 
 
 @functools.cache

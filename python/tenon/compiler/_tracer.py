@@ -127,11 +127,17 @@ class Tracer:
             raise Refusal(self.refusal.reason)
 
     def _place(self, real: types.FrameType | None) -> str:
-        """The innermost line that is neither Tenon's nor Python's."""
+        """The innermost line that is neither Tenon's nor Python's, and what of Python's it calls."""
+        through = ""
         while real is not None and real in self._frames:
-            package = str(real.f_globals.get("__name__")).partition(".")[0]
-            if package != "tenon" and package not in sys.stdlib_module_names:
-                return f" ({real.f_code.co_filename.rpartition(os.sep)[2]}:{real.f_lineno})"
+            module, code = str(real.f_globals.get("__name__")), real.f_code
+            package = module.partition(".")[0]
+            if package in sys.stdlib_module_names:
+                through = f", in {module}.{code.co_qualname}"
+            elif package == "tenon":
+                through = ""
+            else:
+                return f" ({code.co_filename.rpartition(os.sep)[2]}:{real.f_lineno}{through})"
             real = real.f_back
         return ""
 
