@@ -2,6 +2,7 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include <filesystem>
 #include <tenon/export.hpp>
 #include <tenon/io.hpp>
 
@@ -63,6 +64,11 @@ std::vector<Tensor> inputs_for(const ExportedProgram& program, const std::string
 }
 
 int run_program(const ProgramCall& call) {
+  for (const std::string& read : {call.file, call.inputs}) {
+    if (std::error_code missing; std::filesystem::equivalent(read, call.outputs, missing)) {
+      throw SetupError(fmt::format("--outputs would replace {}. Name another file.", read));
+    }
+  }
   const ExportedProgram program = ExportedProgram::load(call.file);
   const std::vector<Tensor> inputs = inputs_for(program, call.inputs);
   const auto report = [](const Error& error) {

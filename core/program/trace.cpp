@@ -89,7 +89,8 @@ class Abstraction {
       const View& read = std::get<View>(node.inputs.at(0));
       const bool is_given = graph_.buffers[read.buffer].role == Buffer::Role::input;
       fail<ExportError>(
-          "export: it reads the value of {}, as item() or an `if` does",
+          "export: it reads the value of {}, as item(), an `if`, or an index by a mask or by a "
+          "tensor of no dimensions does",
           is_given ? owner_of(read.buffer)
                    : fmt::format("a tensor that it has computed ({} {})", read.dtype, read.sizes));
     }

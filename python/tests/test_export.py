@@ -155,7 +155,7 @@ def test_nested_arguments_and_results_keep_their_form(tmp_path):
     batch, _ = arguments(2, 1)
     for args, kwargs, cause in [
         ((batch, 2), {"shift": tenon.ones(2)}, r"exported with 2.5 as args\[1\], not 2"),
-        ((batch, 2.5), {}, r"the keys \['shift'\] in kwargs"),
+        ((batch, 2.5), {}, r"2 arguments by position and the keywords \['shift'\], .* 2 and \[\]"),
         ((batch, 2.5), {"shift": 1}, "needs a tensor as kwargs"),
         ((batch, 2.5), {"shift": tenon.ones(3)}, r'"shift" has the shape \[3\].* with n = 2'),
         (
@@ -317,6 +317,36 @@ def test_a_refused_module_keeps_its_buffers():
     assert (norm.running_mean.tolist(), norm.num_batches_tracked.item()) == ([0, 0, 0], 0)
 
 
+class Total(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.register_buffer("total", tenon.zeros(3))
+        self.register_buffer("table", None)
+
+    def forward(self, x):
+        self.total = self.total + x.sum(0)
+        return self.total
+
+    def scaled(self, x):
+        if self.table is None:
+            self.table = tenon.arange(3)
+        return x * self.table
+
+
+@pytest.mark.parametrize("shapes", [None, [{0: N}]])
+def test_a_buffer_that_is_replaced_is_refused_and_put_back(shapes):
+    model = nn.Sequential(Total())
+    before = model[0].total
+    with pytest.raises(ExportError, match=r'^export: it replaces the buffer "0.total"'):
+        tenon.export.export(model, (tenon.ones(5, 3),), dynamic_shapes=shapes)
+    assert model[0].total is before
+
+
+def test_a_buffer_may_be_made_in_the_first_call():
+    program = tenon.export.export(Total().scaled, (tenon.ones(3),))
+    assert program(tenon.full((3,), 2.0)).tolist() == [0, 2, 4]
+
+
 @pytest.mark.parametrize(
     ("shapes", "cause"),
     [
@@ -367,9 +397,9 @@ def test_the_command_lists_a_program(tied, tmp_path):
 def test_the_command_runs_a_program_and_names_what_is_wrong(tied, tmp_path, backend):
     model, path = tied
 
-    def attempt(inputs, status, program=path):
+    def attempt(inputs, status, program=path, outputs="out"):
         tenon.io.save_file(inputs, tmp_path / "in")
-        command = [TENON, "program", program, "--inputs", "in", "--outputs", "out"]
+        command = [TENON, "program", program, "--inputs", "in", "--outputs", outputs]
         return run(tmp_path, command, status, TENON_BACKEND=backend).stderr
 
     ids = tenon.tensor([10, 0, 4, 4, 7])
@@ -379,5 +409,7 @@ def test_the_command_runs_a_program_and_names_what_is_wrong(tied, tmp_path, back
     assert "it holds no program" in attempt({"ids": ids}, 2, program="in")
     assert "the program has failed" in attempt({"ids": ids + 1}, 1)
     assert not (tmp_path / "out").exists()
+    for read in (path, "./in"):
+        assert "--outputs would replace" in attempt({"ids": ids}, 2, outputs=read)
     attempt({"ids": ids}, 0)
     assert_same(tenon.io.load_file(tmp_path / "out")["output"], model(ids))

@@ -1,5 +1,6 @@
 """Programs that run without the code that made them: on any backend, and from a file."""
 
+import contextlib
 import inspect
 import os
 from collections.abc import Callable, Iterator, Mapping
@@ -96,6 +97,32 @@ def _argument_names(function: Callable[..., Any], count: int) -> list[str]:
     return [names[i] if i < len(names) else f"input_{i}" for i in range(count)]
 
 
+@contextlib.contextmanager
+def _keeping_state(owner: object) -> Iterator[None]:
+    """Core sees a write to a tensor, but not `self.cache = new`, which no program would repeat."""
+    modules = owner.named_modules() if isinstance(owner, Module) else ()
+    before = [
+        (f'{kind} "{prefix}{"." if prefix else ""}{name}"', table, name, tensor)
+        for prefix, module in modules
+        for kind, table in (("parameter", module._parameters), ("buffer", module._buffers))
+        for name, tensor in table.items()
+        if tensor is not None
+    ]
+    replaced = []
+    try:
+        yield
+    finally:
+        for what, table, name, tensor in before:
+            if table.get(name) is not tensor:
+                table[name] = tensor  # type: ignore[assignment]
+                replaced.append(what)
+    if replaced:
+        raise ExportError(
+            f"export: it replaces the {replaced[0]}, and a program changes nothing. Pass it in and "
+            "return the new one, or call the module first if that only fills a cache."
+        )
+
+
 def export(
     mod: Callable[..., Any],
     args: tuple[Any, ...] = (),
@@ -120,14 +147,16 @@ def export(
     arguments = _nesting.outline_of((args, keywords), "an argument")
     outlines: list[_nesting.Outline] = []
     output_names: list[str] = []
+    owner = getattr(mod, "__self__", mod)
 
     def flat(tensors: list[Tensor]) -> list[Tensor]:
         positional, by_keyword = _nesting.with_tensors((args, keywords), iter(tensors))
         shapes = ", ".join(str(list(tensor.shape)) for tensor in tensors)
         try:
-            result = mod(*positional, **by_keyword)
+            with _keeping_state(owner):
+                result = mod(*positional, **by_keyword)
         except Exception as error:
-            if not outlines or isinstance(error, IndexError):
+            if not outlines or isinstance(error, IndexError | ExportError):
                 raise
             raise ExportError(
                 f"export: it fails on inputs of the shapes {shapes}, which the range allows: "
@@ -143,7 +172,6 @@ def export(
         output_names[:] = [name for name, _ in outputs]
         return [tensor for _, tensor in outputs]
 
-    owner = getattr(mod, "__self__", mod)
     state: list[list[tuple[str, Tensor]]] = [[], []]
     if isinstance(owner, Module):
         state[0] += owner.named_parameters(remove_duplicate=False)

@@ -147,6 +147,11 @@ class Nesting(NamedTuple):
 
     def inputs_of(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> list[Tensor]:
         positional, by_keyword = self.arguments[1]
+        if len(args) != len(positional[1]) or kwargs.keys() != set(by_keyword[2]):
+            raise TypeError(
+                f"the program was exported with {len(positional[1])} arguments by position and the "
+                f"keywords {by_keyword[2]}, and is called with {len(args)} and {list(kwargs)}"
+            )
         return [*_matched(positional, args, "args"), *_matched(by_keyword, kwargs, "kwargs")]
 
     def results_of(self, tensors: list[Tensor]) -> Any:
