@@ -177,6 +177,15 @@ const Registration compile_handle_faults = {
              return host().fail(TENON_DECLINED, "there is no compiler");
            };
          }},
+    {.name = "fused_without_copy",
+     .base = "sim",
+     .kind = Kind::fixture,
+     .install =
+         [] {
+           broken_compiler().supports = [](uint32_t op, uint32_t dtype) {
+             return op == TENON_OP_COPY ? 0 : good_compiler().supports(op, dtype);
+           };
+         }},
     {.name = "fused_first_kernel_declined",
      .base = "sim",
      .kind = Kind::fixture,

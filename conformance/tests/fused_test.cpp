@@ -113,6 +113,7 @@ TEST(FusedCases, AFailureShowsTheElementAndTheStepsAndItsRerunRepeatsIt) {
 TEST(FusedCases, ADeclineIsASkipWithItsReason) {
   for (const auto& [fault, reason] :
        {std::pair("fused_without_a_compiler", "`compile` declined: there is no compiler"),
+        std::pair("fused_without_copy", "`supports` takes copy for no dtype"),
         std::pair("fused_first_kernel_declined", "`compile` declined 1 of 5 fused kernels")}) {
     const Ran ran = shell(faulty_sim(fault) + "--case runtime.COMPILE_1.recall");
     EXPECT_EQ(ran.skipped, 1) << ran;
