@@ -208,6 +208,46 @@ TEST(FallingBack, SaysWhyAndGivesEagersResult) {
   }
 }
 
+TEST(FallingBack, AGraphWouldDropWhatOrdersStreams) {
+  const Stream side(Device("sim"));
+  const Stream own = current_stream(side.device());
+  Event event;
+  const std::vector<std::function<void()>> calls = {[&] { own.wait_stream(side); },
+                                                    [&] { own.wait_event(event); },
+                                                    [&] { own.synchronize(); },
+                                                    [&] { own.query(); },
+                                                    [&] { own.device().synchronize(); },
+                                                    [&] { event.record(own); },
+                                                    [&] { event.synchronize(); },
+                                                    [&] { event.query(); },
+                                                    [&] { const StreamGuard same(own); },
+                                                    [&] { set_stream(current_stream()); }};
+  for (const auto& call : calls) {
+    const auto f = compile([&](const Tensor& x) { return call(), x + 1; }, {.fullgraph = true});
+    EXPECT_THAT([&] { f(ones({2})); }, throws("streams or events"));
+  }
+}
+
+TEST(FallingBack, AGraphWouldFreezeWhatTrainingKeepsOnTheHost) {
+  const Tensor w = leaf({0});
+  w.set_grad(ones_like(w));
+  optim::SGD optimizer({w}, optim::SGDOptions(1).momentum(0.5));
+  optim::StepLR schedule(optimizer, 1, 2);
+  const auto step = compile([&] { optimizer.step(); });
+  const auto next_epoch = compile([&] { schedule.step(); });
+  for (int round = 0; round < 3; ++round) {
+    step();
+    next_epoch();
+  }
+  EXPECT_THAT(values(w), ElementsAre(-(1 + 2 * 1.5 + 4 * 1.75)));
+
+  amp::GradScaler scaler(2);
+  const auto scaled = compile([&](const Tensor& x) { return scaler.scale(x); });
+  scaled(ones({1}));
+  scaler.update(8);
+  EXPECT_THAT(values(scaled(ones({1}))), ElementsAre(8));
+}
+
 TEST(FallingBack, TransformsAroundItRunItEagerly) {
   const Counted f([](const Tensor& x) { return (x * x * x).sum(); });
   f(ones({2}));

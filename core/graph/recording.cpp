@@ -4,6 +4,7 @@
 
 #include "dispatch/job.hpp"
 #include "dispatch/transfer.hpp"
+#include "runtime/stream_calls.hpp"
 
 namespace tenon::detail {
 namespace {
@@ -83,7 +84,8 @@ Buffer whole_storage_of(const Tensor& tensor, Buffer::Role role) {
 Recording::Recording(Graph& graph)
     : graph_(graph),
       number_(thread_state.recording, next_recording_number()),
-      installed_(thread_state.recorder, this) {}
+      installed_(thread_state.recorder, this),
+      earlier_stream_calls_(stream_calls) {}
 
 Recording::~Recording() = default;
 
@@ -227,18 +229,12 @@ void Recording::add_node(const Call& call, DType dtype) {
       changed_.insert(view.buffer);
     }
   }
-  for_each_view(node, [&](const View& view) {
-    DeviceState* const device = graph_.buffers[view.buffer].device;
-    streams_.emplace(device, &device->current_stream());
-  });
   nodes.push_back(std::move(node));
 }
 
 void Recording::check_streams() {
-  for (const auto& [device, stream] : streams_) {
-    if (stream != &device->current_stream()) {
-      give_up("it changes the current stream");
-    }
+  if (stream_calls != earlier_stream_calls_) {
+    give_up("it uses streams or events, or waits for a device");
   }
 }
 

@@ -42,7 +42,7 @@ class Recording final : public Recorder {
   Tensor stand_in(const View& view);
   /// Gives up if the tensor's memory is unknown.
   View view_of(const Tensor& tensor);
-  /// Gives up if ops were queued on another stream than the one that is current now.
+  /// Gives up if the program has used streams or events since the recording began.
   void check_streams();
 
   void route(const Job& job) override;
@@ -79,12 +79,12 @@ class Recording final : public Recorder {
   Graph& graph_;
   const ScopedValue<uint32_t> number_;
   const ScopedValue<Recorder*> installed_;
+  const uint64_t earlier_stream_calls_;
   bool is_dry_ = false;
   std::unordered_map<const Storage*, Known> storages_;
   std::unordered_set<const TensorImpl*> met_;
   std::unordered_set<const TensorImpl*> owners_;
   std::map<std::pair<int64_t, int64_t>, int32_t> draws_;
-  std::set<std::pair<DeviceState*, const StreamState*>> streams_;
   /// The buffers whose values can differ from run to run, and the inputs that have been written.
   std::unordered_set<BufferId> varying_;
   std::unordered_set<BufferId> changed_;

@@ -6,6 +6,7 @@
 
 #include "optim/arguments.hpp"
 #include "runtime/dtypes.hpp"
+#include "tensor/recorder.hpp"
 
 namespace tenon::amp {
 
@@ -14,6 +15,7 @@ using namespace detail;
 namespace {
 
 constexpr std::string_view kOwner = "GradScaler";
+constexpr std::string_view kScaleIsUnguarded = "it uses a GradScaler, whose scale no guard sees";
 constexpr double kLargestScale = std::numeric_limits<float>::max();
 
 float checked_scale(double scale) {
@@ -70,6 +72,7 @@ Tensor GradScaler::scale(const Tensor& output) const {
   if (!enabled_) {
     return output;
   }
+  spoil_recording(kScaleIsUnguarded);
   // The dtype of a product with a float32 tensor of no dimensions, which the scale is in PyTorch.
   return (output.dim() == 0 ? output.to(widened(output.dtype())) : output) * scale_;
 }
@@ -78,6 +81,7 @@ void GradScaler::unscale_(const void* key, TensorList parameters) {
   if (!enabled_) {
     return;
   }
+  spoil_recording(kScaleIsUnguarded);
   if (const auto found = unscaled_.find(key); found != unscaled_.end()) {
     fail("GradScaler: {}() has already been called for this optimizer since the last update()",
          found->second.stepped ? "step" : "unscale_");
@@ -130,6 +134,7 @@ void GradScaler::update(std::optional<double> new_scale) {
   if (!enabled_) {
     return;
   }
+  spoil_recording(kScaleIsUnguarded);
   if (new_scale) {
     scale_ = checked_scale(*new_scale);
   } else if (unscaled_.empty()) {

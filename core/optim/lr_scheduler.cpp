@@ -4,6 +4,7 @@
 #include <tenon/lr_scheduler.hpp>
 
 #include "optim/arguments.hpp"
+#include "tensor/recorder.hpp"
 
 namespace tenon::optim {
 
@@ -23,6 +24,7 @@ void LRScheduler::apply(int64_t epoch) {
 }
 
 void LRScheduler::step() {
+  spoil_recording("it calls a scheduler's step()");
   apply(last_epoch_ + 1);
   ++last_epoch_;
 }
@@ -148,6 +150,7 @@ ReduceLROnPlateau::ReduceLROnPlateau(Optimizer& optimizer, const PlateauOptions&
 }
 
 void ReduceLROnPlateau::step(double metric) {
+  spoil_recording("it calls a scheduler's step()");
   if (schedules::observe(plateau_, metric, options_)) {
     for (OptimizerParamGroup& group : optimizer_.param_groups()) {
       group.options().set_lr(schedules::reduced(group.options().get_lr(), options_));

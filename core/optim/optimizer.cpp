@@ -6,6 +6,7 @@
 #include <unordered_set>
 
 #include "optim/arguments.hpp"
+#include "tensor/recorder.hpp"
 
 namespace tenon::optim {
 
@@ -80,6 +81,7 @@ std::vector<Tensor> Optimizer::parameters() const {
 }
 
 Tensor Optimizer::step(const LossClosure& closure) {
+  spoil_recording("it calls an optimizer's step(), whose options and state no guard sees");
   Tensor loss;
   if (closure) {
     const AutoGradMode recording(true);

@@ -5,6 +5,7 @@
 #include "runtime/current.hpp"
 #include "runtime/discovery.hpp"
 #include "runtime/fail.hpp"
+#include "runtime/stream_calls.hpp"
 
 namespace tenon {
 namespace {
@@ -85,7 +86,10 @@ const TenonExtension* Device::extension(std::string_view name, uint32_t version)
   return nullptr;
 }
 
-void Device::synchronize() const { state_->synchronize(); }
+void Device::synchronize() const {
+  ++detail::stream_calls;
+  state_->synchronize();
+}
 
 MemoryStats Device::memory_stats() const { return state_->allocator.stats(); }
 
