@@ -2,6 +2,7 @@
 #include "compile/specialization.hpp"
 #include "compile/testing.hpp"
 #include "graph/passes.hpp"
+#include "graph/memory_plan.hpp"
 #include "graph/plan.hpp"
 
 namespace tenon {
@@ -197,6 +198,17 @@ TEST(Replay, APluginWithoutTheExtensionGetsTheCallsOnceEach) {
     return {exp(in[0]).clone() + exp(in[0])};
   };
   expect_steps(fuse({{5}}, repeated, Device("reference")), 0, 2);
+}
+
+TEST(Replay, AnEmptyResultFreesNoOtherValuesMemory) {
+  detail::Graph graph;
+  const auto value = [&](int64_t length) {
+    return graph.add_temporary(default_device().state(), kFloat32, {length}, {1});
+  };
+  const std::array views = {value(4), value(0), value(4)};
+  graph.nodes = {{.outputs = {views[0], views[1]}}, {.inputs = {views[0]}, .outputs = {views[2]}}};
+  const detail::MemoryPlan plan(graph);
+  EXPECT_NE(plan.places[0].offset, plan.places[2].offset);
 }
 
 TEST(Replay, AChainTakesTheMemoryOfTwoOfItsValues) {

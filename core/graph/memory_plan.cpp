@@ -56,7 +56,9 @@ MemoryPlan::MemoryPlan(const Graph& graph)
     for (const BufferId id : starting[node]) {
       const Buffer& buffer = graph.buffers[id];
       const auto unit = std::max<int64_t>(static_cast<int64_t>(buffer.device->info.alignment), 16);
-      places[id].offset = stretches[buffer.device].take((buffer.bytes() + unit - 1) / unit * unit);
+      // A stretch is known by its start, so an empty result needs one of its own too.
+      const int64_t units = std::max<int64_t>((buffer.bytes() + unit - 1) / unit, 1);
+      places[id].offset = stretches[buffer.device].take(units * unit);
     }
     for (const BufferId id : released[node]) {
       stretches[graph.buffers[id].device].give_back(places[id].offset);
