@@ -1,5 +1,7 @@
 #include "compile/partition.hpp"
 
+#include <ranges>
+
 #include "compile/min_cut.hpp"
 #include "fusion/fusible.hpp"
 #include "graph/passes.hpp"
@@ -32,14 +34,8 @@ class Partition {
     const Usage forward(passes_.forward);
     find_needs(forward);
     const std::vector<bool> in_backward = cut(forward);
-    std::vector<GraphCall> nodes;
-    for (const GraphCall& node : passes_.forward.nodes) {
-      if (!node.outputs.empty() && in_backward[start_of(node.outputs[0].buffer)]) {
-        nodes.push_back(node);
-      }
-    }
+    repeat_in_backward(in_backward);
     Graph& backward = passes_.backward;
-    backward.nodes.insert(backward.nodes.begin(), nodes.begin(), nodes.end());
 
     std::vector<View> temporaries;
     std::vector<View> inputs;
@@ -112,6 +108,38 @@ class Partition {
       is_cheap = is_cheap && forward.is_settled_before(view.buffer, index);
     });
     return is_cheap ? &node : nullptr;
+  }
+
+  /// Each comes right before its first use: there it fuses soonest, and else lives least long.
+  void repeat_in_backward(const std::vector<bool>& in_backward) {
+    std::vector<GraphCall>& own = passes_.backward.nodes;
+    std::vector<size_t> first_use(joint_.buffers.size(), own.size());
+    const auto note_reads = [&](const GraphCall& node, size_t at) {
+      for_each_read(node, [&](const View& view) {
+        first_use[view.buffer] = std::min(first_use[view.buffer], at);
+      });
+    };
+    for (size_t at = 0; at < own.size(); ++at) {
+      note_reads(own[at], at);
+    }
+    std::vector<std::vector<const GraphCall*>> repeated_before(own.size() + 1);
+    for (const GraphCall& node : std::views::reverse(passes_.forward.nodes)) {
+      if (!node.outputs.empty() && in_backward[start_of(node.outputs[0].buffer)]) {
+        const size_t at = first_use[node.outputs[0].buffer];
+        note_reads(node, at);
+        repeated_before[at].push_back(&node);
+      }
+    }
+    std::vector<GraphCall> nodes;
+    for (size_t at = 0; at <= own.size(); ++at) {
+      for (const GraphCall* node : std::views::reverse(repeated_before[at])) {
+        nodes.push_back(*node);
+      }
+      if (at < own.size()) {
+        nodes.push_back(std::move(own[at]));
+      }
+    }
+    own = std::move(nodes);
   }
 
   /// Which vertices are on backward's side.

@@ -22,7 +22,8 @@ class Grouping {
         usage_(usage),
         before_(dependences(graph)),
         units_(graph.nodes.size()),
-        unit_of_(graph.nodes.size()) {
+        unit_of_(graph.nodes.size()),
+        delayed_in_(graph.nodes.size(), 0) {
     std::iota(unit_of_.begin(), unit_of_.end(), 0);
     order_ = place_ = unit_of_;
     for (uint32_t i = 0; i < graph.nodes.size(); ++i) {
@@ -131,12 +132,12 @@ class Grouping {
 
   /// Moves what depends on `first` to after `second`. False if `second` depends on any of that.
   bool make_neighbours(uint32_t first, uint32_t second) {
-    std::set<uint32_t> delayed;
+    const uint32_t attempt = ++attempts_;
+    const auto is_delayed = [&](uint32_t unit) { return delayed_in_[unit] == attempt; };
     const auto follows = [&](uint32_t unit, bool counts_first) {
       return std::ranges::any_of(units_[unit].nodes, [&](uint32_t node) {
         return std::ranges::any_of(before_[node], [&](uint32_t earlier) {
-          return (counts_first && unit_of_[earlier] == first) ||
-                 delayed.contains(unit_of_[earlier]);
+          return (counts_first && unit_of_[earlier] == first) || is_delayed(unit_of_[earlier]);
         });
       });
     };
@@ -144,14 +145,14 @@ class Grouping {
     const uint32_t end = place_[second] + 1;
     for (uint32_t at = start + 1; at + 1 < end; ++at) {
       if (follows(order_[at], true)) {
-        delayed.insert(order_[at]);
+        delayed_in_[order_[at]] = attempt;
       }
     }
     if (follows(second, false)) {
       return false;
     }
     std::stable_partition(order_.begin() + start, order_.begin() + end,
-                          [&](uint32_t unit) { return !delayed.contains(unit); });
+                          [&](uint32_t unit) { return !is_delayed(unit); });
     for (uint32_t at = start; at < end; ++at) {
       place_[order_[at]] = at;
     }
@@ -166,6 +167,9 @@ class Grouping {
   std::vector<uint32_t> unit_of_;
   std::vector<uint32_t> order_;
   std::vector<uint32_t> place_;
+  /// For each unit, the last call of make_neighbours that had to move it.
+  std::vector<uint32_t> delayed_in_;
+  uint32_t attempts_ = 0;
   /// Pairs of units, each with its size at the time, that do not fit together.
   std::set<std::array<size_t, 4>> refused_;
 };
