@@ -13,4 +13,11 @@ namespace tenon::detail {
 std::vector<Tensor> gradients_at_boundary(TensorList outputs, std::vector<Tensor> seeds,
                                           std::span<const Edge> boundary);
 
+/// Whether `part` stays between the first and the last element of `whole`, which has its storage
+/// and its dtype.
+bool lies_within(const Tensor& part, const Tensor& whole);
+
+/// While it is not null, autograd::grad adds to it the edges whose gradients it is asked for.
+extern constinit thread_local std::vector<Edge>* watched_targets;
+
 }  // namespace tenon::detail

@@ -342,6 +342,8 @@ std::vector<Tensor> gradients_between(std::span<const Edge> roots, std::vector<T
   return gradients;
 }
 
+constinit thread_local std::vector<Edge>* watched_targets = nullptr;
+
 std::vector<Tensor> gradients_at_boundary(TensorList outputs, std::vector<Tensor> seeds,
                                           std::span<const Edge> boundary) {
   const BackwardMode mode(false);
@@ -393,6 +395,9 @@ std::vector<Tensor> autograd::grad(TensorList outputs, TensorList inputs, Tensor
   const BackwardMode mode(create_graph);
   const std::vector<Edge> roots = edges_of("grad", "output", outputs);
   const std::vector<Edge> targets = edges_of("grad", "input", inputs);
+  if (watched_targets != nullptr) [[unlikely]] {
+    watched_targets->insert(watched_targets->end(), targets.begin(), targets.end());
+  }
   Pass pass(roots, targets);
   for (size_t i = 0; i < targets.size(); ++i) {
     if (!allow_unused && !pass.reaches(targets[i])) {

@@ -3,6 +3,7 @@
 #include <mutex>
 #include <tenon/functions.hpp>
 
+#include "autograd/boundary.hpp"
 #include "autograd/tangents.hpp"
 #include "dispatch/carried.hpp"
 #include "dispatch/observer.hpp"
@@ -186,16 +187,20 @@ void refresh(const Tensor& view) {
 /// was detached from part of a larger tensor.
 bool stays_inside_base(const Tensor& given) {
   const auto [view, base] = with_base(given);
-  if (view.numel() == 0 || base.numel() == 0) {
-    return view.numel() == 0;
-  }
-  const Reach inner = reach(view.sizes(), view.strides());
-  const Reach outer = reach(base.sizes(), base.strides());
-  const int64_t shift = impl(view).offset - impl(base).offset;
-  return inner.low + shift >= outer.low && inner.high + shift <= outer.high;
+  return lies_within(view, base);
 }
 
 }  // namespace
+
+bool lies_within(const Tensor& part, const Tensor& whole) {
+  if (part.numel() == 0 || whole.numel() == 0) {
+    return part.numel() == 0;
+  }
+  const Reach inner = reach(part.sizes(), part.strides());
+  const Reach outer = reach(whole.sizes(), whole.strides());
+  const int64_t shift = impl(part).offset - impl(whole).offset;
+  return inner.low + shift >= outer.low && inner.high + shift <= outer.high;
+}
 
 Edge gradient_edge(const Tensor& tensor) {
   show_to_recorder(tensor);

@@ -33,6 +33,37 @@ TEST(CompiledBackward, AnUnusedResultLeavesItsInputWithoutAGradient) {
   EXPECT_FALSE(b.grad().defined());
 }
 
+TEST(CompiledBackward, AnUnusedResultWithAnInfiniteDerivativeAddsNothing) {
+  const Counted f([](const Tensor& x) { return std::tuple(x * 3, -sqrt(x).flip({0}), log(x)); });
+  f(leaf({1, 1}));
+  const Tensor x = leaf({0, 4});
+  std::get<0>(f(x)).sum().backward();
+  EXPECT_THAT(values(x.grad()), ElementsAre(3, 3));
+  const Tensor y = leaf({1, 4});
+  const auto [unused, root, logarithm] = f(y);
+  (root + logarithm).sum().backward();
+  EXPECT_THAT(values(y.grad()), ElementsAre(0.5, 0));
+  EXPECT_EQ(f.traces(), 1);
+}
+
+struct TwoWays : autograd::Function<TwoWays> {
+  static autograd::variable_list forward(autograd::AutogradContext* /*ctx*/, const Tensor& x) {
+    return {x + 1, x + 2};
+  }
+  static autograd::variable_list backward(autograd::AutogradContext* /*ctx*/,
+                                          const autograd::variable_list& grads) {
+    return {grads[0] + (grads[1] + 5) * exp(grads[1])};
+  }
+};
+
+TEST(CompiledBackward, ACustomBackwardGetsZerosForAnUnusedResult) {
+  const Counted f([](const Tensor& x) { return TwoWays::apply(x); }, {.fullgraph = true});
+  const Tensor x = leaf({1, 2});
+  f(x);
+  f(x)[0].sum().backward();
+  EXPECT_THAT(values(x.grad()), ElementsAre(6, 6));
+}
+
 TEST(CompiledBackward, GradientsThatAreOneTensorInsideDoNotShareMemory) {
   const Counted f([](const Tensor& a, const Tensor& b) { return a + b; });
   const Tensor a = leaf({1, 2});
@@ -101,6 +132,23 @@ TEST(CompiledBackward, ViewsAmongTheResultsStayViews) {
   EXPECT_THAT(values(input), ElementsAre(0, 0, 0, 0));
 }
 
+TEST(CompiledBackward, FollowsALaterWriteThroughAViewThatNeededNoGradient) {
+  const Counted f([](const Tensor& x) {
+    const Tensor y = x + 1;
+    return std::tuple(x[0], y[1], y);
+  });
+  for (int round = 0; round < 2; ++round) {
+    const Tensor w = leaf({1, 2});
+    const Tensor x = zeros({2, 2});
+    const auto [of_input, of_result, result] = f(x);
+    of_input.add_(w * 2);
+    of_result.add_(w * 4);
+    (x.sum() + result.sum() + w.sum()).backward();
+    EXPECT_THAT(values(w.grad()), ElementsAre(7, 7));
+  }
+  EXPECT_EQ(f.traces(), 1);
+}
+
 TEST(CompiledBackward, SaysThatItCannotBeDifferentiatedAgain) {
   const Counted f(cubed);
   const Tensor x = leaf({1, 2});
@@ -119,6 +167,28 @@ TEST(CompiledBackward, GoesThroughAGradientThatIsTakenInside) {
   result.backward();
   EXPECT_EQ(result.item<double>(), 15);
   EXPECT_THAT(values(x.grad()), ElementsAre(6, 12));
+}
+
+TEST(CompiledBackward, AGradientThatIsTakenInsideSeesTheHistoriesOfTheInputs) {
+  const Tensor w = leaf({1, 2});
+  const auto of_loss = compile([&](const Tensor& loss) { return autograd::grad({loss}, {w})[0]; });
+  EXPECT_THAT(values(of_loss((w * 3).sum())), ElementsAre(3, 3));
+  EXPECT_THAT(values(of_loss((w * 5).sum())), ElementsAre(5, 5));
+
+  const Counted f([&](const Tensor& x) { return autograd::grad({(x * w).sum()}, {w})[0]; });
+  f(leaf({1, 1}));
+  EXPECT_THAT(values(f(leaf({5, 6}))), ElementsAre(5, 6));
+  EXPECT_EQ(f.traces(), 1);
+  EXPECT_THAT(values(f(w)), ElementsAre(2, 4));
+  EXPECT_THAT(values(f(w * 2)), ElementsAre(4, 8));
+  w.register_hook([](const Tensor& grad) { return grad * 10; });
+  EXPECT_THAT(values(f(leaf({5, 6}))), ElementsAre(50, 60));
+
+  const Counted of_input([&](const Tensor& x) { return autograd::grad({(x * w).sum()}, {x})[0]; },
+                         {.fullgraph = true});
+  of_input(w * 2);
+  EXPECT_THAT(values(of_input(w * 3)), ElementsAre(1, 2));
+  EXPECT_EQ(of_input.traces(), 1);
 }
 
 TEST(CompiledBackward, PerExampleGradientsInsideAreCaptured) {

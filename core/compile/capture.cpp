@@ -48,7 +48,7 @@ class Finisher {
   Finisher(Captured& captured, Recording& recording)
       : captured_(captured), graph_(captured.graph), recording_(recording) {}
 
-  void finish(TensorList inputs, TensorList results) {
+  void finish(TensorList inputs, TensorList results, const std::vector<Edge>& targets) {
     for (const Tensor& input : inputs) {
       if (input.defined() && impl(input).recording == thread_state.recording) {
         fail("it keeps a tensor that it has made where it found an input");
@@ -66,6 +66,7 @@ class Finisher {
     captured_.forward_outputs = graph_.outputs.size();
     const std::vector<View> cotangents = record_backward();
     add_reached_sources();
+    guard_targets(targets);
     captured_.forward_inputs = graph_.inputs.size();
     graph_.inputs.insert(graph_.inputs.end(), cotangents.begin(), cotangents.end());
     graph_.nodes = std::move(recording_.nodes);
@@ -119,15 +120,15 @@ class Finisher {
     }
   }
 
-  /// What a view that requires grad has to stay a view of, so that autograd can follow a write
-  /// through either: an input, or a tensor that another result shows too. Otherwise undefined.
+  /// What a view has to stay a view of, so that autograd can follow a later write through either:
+  /// an input, or a tensor that another result shows too. Otherwise undefined.
   Tensor viewed_by(const Tensor& result, TensorList results) const {
     const Tensor& base = impl(result).base;
-    if (!impl(result).tracks_base || !result.requires_grad()) {
+    if (!impl(result).tracks_base) {
       return {};
     }
     const auto shows_base = [&](const Tensor& other) {
-      return other.defined() && !other.is_same(result) && other.requires_grad() &&
+      return other.defined() && !other.is_same(result) &&
              (other.is_same(base) || (impl(other).tracks_base && impl(other).base.is_same(base)));
     };
     Tensor found;
@@ -142,8 +143,9 @@ class Finisher {
                })) {
       found = first == tensors_.end() ? found : *first;
     }
-    return found.defined() && found.dtype() == result.dtype() && !self_overlap(found) ? found
-                                                                                      : Tensor();
+    const bool serves = found.defined() && found.dtype() == result.dtype() &&
+                        !self_overlap(found) && lies_within(result, found);
+    return serves ? found : Tensor();
   }
 
   Returned returned(const Tensor& result, size_t index) {
@@ -210,6 +212,32 @@ class Finisher {
     return edges;
   }
 
+  /// A gradient that the function takes itself also flows through the histories of its sources.
+  void guard_targets(const std::vector<Edge>& targets) {
+    if (targets.empty()) {
+      return;
+    }
+    std::set<const Node*> asked;
+    for (const Edge& target : targets) {
+      asked.insert(target.node.get());
+    }
+    std::vector<int32_t> sources;
+    const std::vector<Edge> edges = find_boundary(sources);
+    const auto is_asked = [&](const Edge& edge) { return asked.contains(edge.node.get()); };
+    const auto count = std::ranges::count_if(edges, is_asked);
+    for (size_t i = 0; i < edges.size(); ++i) {
+      Source& source = captured_.sources[sources[i]];
+      source.is_target = is_asked(edges[i]);
+      source.must_be_leaf = count > (source.is_target ? 1 : 0);
+      if (source.must_be_leaf && !edges[i].node->is_accumulator) {
+        fail("it takes a gradient that may flow through the history of a tensor from outside");
+      }
+      if (source.is_target && edges[i].node->outputs[edges[i].output].hooks) {
+        fail("it takes the gradient of a tensor that has a hook");
+      }
+    }
+  }
+
   /// Goes through the backward pass without running an op. Returns its inputs.
   std::vector<View> record_backward() {
     if (differentiable_.empty()) {
@@ -270,6 +298,8 @@ struct Capture::State {
   Modes modes;
   Captured captured;
   Recording recording{captured.graph};
+  std::vector<Edge> targets;
+  const ScopedValue<std::vector<Edge>*> watching{watched_targets, &targets};
 };
 
 Capture::Capture() {
@@ -311,7 +341,7 @@ Captured Capture::finish(TensorList inputs, TensorList results) {
     if (const Modes now; now != state->modes) {
       fail("it changes a mode for good: afterwards {}", now.difference_from(state->modes));
     }
-    Finisher(state->captured, state->recording).finish(inputs, results);
+    Finisher(state->captured, state->recording).finish(inputs, results, state->targets);
   } catch (const Error& error) {
     throw NotCapturable(error.what());
   }

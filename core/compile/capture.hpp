@@ -39,6 +39,10 @@ struct Source {
   int32_t same_as = -1;
   /// An earlier source whose gradient goes to the same place, or -1.
   int32_t shares_history_with = -1;
+  /// Whether the function itself asks autograd.grad for its gradient. It must then have no hook,
+  /// and no history outside the graph may lead to it, so the others must be leaves.
+  bool is_target = false;
+  bool must_be_leaf = false;
   /// Its place in Graph::inputs, unless it is undefined.
   int32_t input = -1;
 };

@@ -1,6 +1,7 @@
 #include "compile/compiled_backward.hpp"
 
 #include "autograd/history.hpp"
+#include "compile/absent_gradients.hpp"
 #include "dispatch/job.hpp"
 #include "fusion/optimize.hpp"
 #include "graph/passes.hpp"
@@ -74,76 +75,56 @@ class CompiledNode final : public Node {
   bool is_freed_ = false;
 };
 
-std::vector<bool> outputs_after(const Graph& graph, BufferId start) {
-  std::vector<bool> follows(graph.buffers.size(), false);
-  follows[start] = true;
-  for (const GraphCall& node : graph.nodes) {
-    bool reads = false;
-    for_each_read(node, [&](const View& view) { reads = reads || follows[view.buffer]; });
-    for (const View& view : node.outputs) {
-      follows[view.buffer] = follows[view.buffer] || reads;
-    }
-  }
-  std::vector<bool> outputs;
-  for (const View& view : graph.outputs) {
-    outputs.push_back(follows[view.buffer]);
-  }
-  return outputs;
-}
-
 }  // namespace
 
-BackwardProgram::BackwardProgram(Graph graph, size_t cotangents) : graph_(std::move(graph)) {
-  drop_unused(graph_);
-  for (const View& cotangent : std::span(graph_.inputs).last(cotangents)) {
-    reaches_.push_back(outputs_after(graph_, cotangent.buffer));
-  }
-}
+BackwardProgram::BackwardProgram(Graph graph) : graph_(std::move(graph)) { drop_unused(graph_); }
 
-const Plan& BackwardProgram::plan() const {
+const BackwardProgram::Variant& BackwardProgram::variant(const std::vector<bool>& is_given) const {
   const std::scoped_lock lock(mutex_);
-  if (!plan_) {
-    plan_ = std::make_unique<Plan>(optimize(graph_, notes_));
+  auto found = variants_.find(is_given);
+  if (found == variants_.end()) {
+    Graph graph = graph_;
+    Variant made{.gives = drop_absent_gradients(graph, is_given)};
+    made.plan = std::make_unique<Plan>(optimize(std::move(graph), notes_));
+    found = variants_.emplace(is_given, std::move(made)).first;
   }
-  return *plan_;
+  return found->second;
 }
 
 std::vector<Tensor> BackwardProgram::run(std::vector<Tensor> saved,
                                          std::span<Tensor> cotangents) const {
+  const std::span<const View> views = std::span(graph_.inputs).last(cotangents.size());
   std::vector<Tensor> inputs = std::move(saved);
+  std::vector<bool> is_given;
   for (const Tensor& given : cotangents) {
-    const View& view = graph_.inputs[inputs.size()];
-    if (given.defined() && is_batched(given)) {
-      fail("backward of a compiled function: vmap cannot batch it. Call the function itself.");
-    }
-    if (given.defined() && same_strides(view.sizes, view.strides, given.strides())) {
-      inputs.push_back(given);
+    const View& view = views[is_given.size()];
+    is_given.push_back(given.defined());
+    if (!given.defined()) {
       continue;
     }
-    DeviceState& device = *graph_.buffers[view.buffer].device;
-    const Tensor& made =
-        inputs.emplace_back(allocate(device, view.dtype, view.sizes, view.strides));
-    given.defined() ? made.copy_(given) : made.zero_();
-  }
-  std::vector<Tensor> gradients = plan().consume(std::move(inputs));
-  if (std::ranges::all_of(cotangents, &Tensor::defined)) {
-    return gradients;
-  }
-  for (size_t output = 0; output < gradients.size(); ++output) {
-    bool from_absent = false;
-    bool from_given = false;
-    for (size_t i = 0; i < cotangents.size(); ++i) {
-      (cotangents[i].defined() ? from_given : from_absent) |= reaches_[i][output];
+    if (is_batched(given)) {
+      fail("backward of a compiled function: vmap cannot batch it. Call the function itself.");
     }
-    gradients[output] = from_absent && !from_given ? Tensor() : gradients[output];
+    DeviceState& device = *graph_.buffers[view.buffer].device;
+    inputs.push_back(same_strides(view.sizes, view.strides, given.strides())
+                         ? given
+                         : allocate(device, view.dtype, view.sizes, view.strides).copy_(given));
+  }
+  const Variant& chosen = variant(is_given);
+  std::vector<Tensor> made = chosen.plan->consume(std::move(inputs));
+  std::vector<Tensor> gradients(chosen.gives.size());
+  for (size_t i = 0, next = 0; i < gradients.size(); ++i) {
+    gradients[i] = chosen.gives[i] ? std::move(made[next++]) : Tensor();
   }
   return gradients;
 }
 
 std::string BackwardProgram::describe() const {
   const std::scoped_lock lock(mutex_);
-  std::string text = plan_ ? "backward " + to_string(plan_->graph())
-                           : "backward, not yet compiled, " + to_string(graph_);
+  std::string text = variants_.empty() ? "backward, not yet compiled, " + to_string(graph_) : "";
+  for (const auto& [is_given, variant] : variants_) {
+    text += "backward " + to_string(variant.plan->graph());
+  }
   for (const std::string& note : notes_) {
     text += note + '\n';
   }

@@ -1,6 +1,7 @@
 // The one node of autograd's graph that a compiled function makes.
 #pragma once
 
+#include <map>
 #include <mutex>
 
 #include "autograd/node.hpp"
@@ -8,24 +9,28 @@
 
 namespace tenon::detail {
 
-/// A backward graph, which is compiled when it first runs.
+/// A backward graph, which is compiled when it first runs with a set of defined cotangents.
 class BackwardProgram {
  public:
-  /// The graph's last `cotangents` inputs are gradients, and the others are saved values.
-  BackwardProgram(Graph graph, size_t cotangents);
+  /// The graph's first inputs are saved values, and the others are cotangents.
+  explicit BackwardProgram(Graph graph);
 
   /// An undefined cotangent is zero. A gradient that only such ones lead to is undefined.
   std::vector<Tensor> run(std::vector<Tensor> saved, std::span<Tensor> cotangents) const;
   std::string describe() const;
 
  private:
-  const Plan& plan() const;
+  struct Variant {
+    std::unique_ptr<const Plan> plan;
+    /// For each output of the whole graph, whether the plan has it.
+    std::vector<bool> gives;
+  };
+
+  const Variant& variant(const std::vector<bool>& is_given) const;
 
   Graph graph_;
-  /// For each cotangent, which outputs it leads to.
-  std::vector<std::vector<bool>> reaches_;
   mutable std::mutex mutex_;
-  mutable std::unique_ptr<const Plan> plan_;
+  mutable std::map<std::vector<bool>, Variant> variants_;
   mutable std::vector<std::string> notes_;
 };
 

@@ -68,8 +68,13 @@ class Twins {
     for (size_t i = 0; i < twins_.size(); ++i) {
       const Tensor& original = originals_[i];
       const Tensor& twin = twins_[i];
-      std::ranges::replace_if(
-          results, [&](const Tensor& it) { return it.is_same(twin); }, original);
+      for (Tensor& result : results) {
+        if (result.is_same(twin)) {
+          result = original;
+        } else if (twin.defined() && result.defined() && impl(result).base.is_same(twin)) {
+          impl(result).base = original;
+        }
+      }
       const auto is_it = [&](const Tensor& other) { return other.is_same(twin); };
       if (!twin.is_same(original) && std::ranges::none_of(get().first(i), is_it) &&
           differs(impl(twin), impl(original))) {

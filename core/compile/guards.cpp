@@ -1,6 +1,7 @@
 #include "compile/guards.hpp"
 
 #include <map>
+#include <set>
 
 #include "autograd/history.hpp"
 #include "graph/usage.hpp"
@@ -59,6 +60,7 @@ Guards::Guards(std::vector<Source> sources, const Graph& graph) : sources_(std::
   std::map<BufferId, int32_t> first_in;
   for (const Source& source : sources_) {
     input_count_ += !source.held && source.grad_of < 0 ? 1 : 0;
+    has_targets_ = has_targets_ || source.is_target;
     Seat& seat = seats_.emplace_back();
     if (source.input >= 0 && product(source.facts.sizes) != 0) {
       const View& view = graph.inputs[source.input];
@@ -118,6 +120,28 @@ int32_t Guards::check_identities(TensorList inputs, std::string* text) const {
       }
       table[slot] = handle;
     }
+  }
+  return -1;
+}
+
+int32_t Guards::check_targets(TensorList tensors, std::string* text) const {
+  std::set<const Node*> seen;
+  for (int32_t i = 0; i < std::ssize(sources_); ++i) {
+    const Source& source = sources_[i];
+    if (!source.is_target && !source.must_be_leaf) {
+      continue;
+    }
+    const Edge edge = gradient_edge(tensors[i]);
+    if (source.must_be_leaf && !edge.node->is_accumulator) {
+      explain(text, "is no leaf, and the function takes a gradient");
+    } else if (!seen.insert(edge.node.get()).second) {
+      explain(text, "shares its gradient with another, and the function takes a gradient");
+    } else if (source.is_target && edge.node->outputs[edge.output].hooks) {
+      explain(text, "has a hook, and the function takes its gradient");
+    } else {
+      continue;
+    }
+    return i;
   }
   return -1;
 }
@@ -196,6 +220,7 @@ bool Guards::hold(TensorList inputs, std::vector<Tensor>& tensors, Mismatch* why
   tensors.reserve(sources_.size());
   int32_t wrong = check_tensors(inputs, tensors, text);
   wrong = wrong < 0 && inputs.size() > 1 ? check_identities(inputs, text) : wrong;
+  wrong = wrong < 0 && has_targets_ ? check_targets(tensors, text) : wrong;
   wrong = wrong < 0 ? check_memory(tensors, text) : wrong;
   wrong = wrong < 0 && writes_ ? check_writes(tensors, text) : wrong;
   if (wrong < 0 || why == nullptr) {

@@ -29,6 +29,7 @@ class Guards {
   /// Each returns the source at fault, or -1, and sets `text` unless that is null.
   int32_t check_tensors(TensorList inputs, std::vector<Tensor>& tensors, std::string* text) const;
   int32_t check_identities(TensorList inputs, std::string* text) const;
+  int32_t check_targets(TensorList tensors, std::string* text) const;
   int32_t check_memory(TensorList tensors, std::string* text) const;
   int32_t check_writes(TensorList tensors, std::string* text) const;
 
@@ -37,6 +38,7 @@ class Guards {
   std::vector<Seat> seats_;
   size_t input_count_ = 0;
   bool writes_ = false;
+  bool has_targets_ = false;
 };
 
 }  // namespace tenon::detail

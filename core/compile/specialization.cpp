@@ -26,8 +26,7 @@ struct Specialization::Parts {
       }
     }
     if (!differentiable.empty()) {
-      backward =
-          std::make_shared<BackwardProgram>(std::move(passes.backward), differentiable.size());
+      backward = std::make_shared<BackwardProgram>(std::move(passes.backward));
     }
   }
 

@@ -65,9 +65,14 @@ class Abstraction {
  private:
   const View& source_view(size_t i) const { return graph_.inputs[captured_.sources[i].input]; }
 
-  const View& result_view(size_t i) const {
+  View result_view(size_t i) const {
     const Returned& result = captured_.results[i];
-    return result.source >= 0 ? source_view(result.source) : graph_.outputs[result.output];
+    const View& whole =
+        result.source >= 0 ? source_view(result.source) : graph_.outputs[result.output];
+    const std::optional<View>& part = result.part;
+    return part ? View{whole.buffer, whole.dtype, part->sizes, part->strides,
+                       whole.offset + part->offset}
+                : whole;
   }
 
   std::string owner_of(BufferId buffer) const {
