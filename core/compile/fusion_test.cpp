@@ -168,6 +168,20 @@ TEST(Fusion, BackwardComputesAgainWhatWouldCostMoreToSave) {
   fuse({{2, 3, 8}, {8}, {8}}, norm_by_parts, requires_grad().device(Device("sim")), 1e-4);
 }
 
+TEST(Fusion, BackwardDoesNotComputeALongRecurrenceAgain) {
+  const Chain recurrence = [](const Tensors& in) {
+    Tensor h = in[0];
+    for (int step = 0; step < 50; ++step) {
+      h = tanh(h * in[1] + 0.5);
+    }
+    return Tensors{h};
+  };
+  const Fused fused = fuse({{5}, {5}}, recurrence, requires_grad().device(Device("sim")), 1e-3);
+  // Backward starts from values that were saved along the way, not from the first step.
+  const std::string forward = fused.text.substr(0, fused.text.find("backward"));
+  EXPECT_GE(count_in(forward.substr(forward.find("return")), "float32"), 5) << forward;
+}
+
 TEST(Fusion, ACubeAndItsDerivativeNeedNothingSavedAndNoOtherKernel) {
   const Chain cube = [](const Tensors& in) { return Tensors{tanh(pow(in[0], 3)) * in[0]}; };
   const Fused fused = fuse({{5, 7}}, cube, requires_grad().device(Device("sim")));

@@ -10,6 +10,10 @@
 namespace tenon::detail {
 namespace {
 
+/// A longer chain, as through the steps of a recurrent network, would not fit one kernel with its
+/// derivatives, so its values would be stored after all.
+constexpr int32_t kLongestRepeatedChain = 24;
+
 class Partition {
  public:
   explicit Partition(const Captured& captured) : captured_(captured), joint_(captured.graph) {
@@ -95,19 +99,30 @@ class Partition {
     }
   }
 
-  /// The node that makes the buffer, if it is worth running twice.
-  const GraphCall* cheap_maker(const Usage& forward, BufferId id) const {
-    if (!forward.is_value(id) || is_stored_anyway_[id]) {
-      return nullptr;
+  /// For each buffer, the node that makes it, if that is worth running twice.
+  std::vector<const GraphCall*> cheap_makers(const Usage& forward) const {
+    std::vector<const GraphCall*> makers(joint_.buffers.size(), nullptr);
+    std::vector<int32_t> chain_to(joint_.buffers.size(), 0);
+    for (size_t index = 0; index < captured_.forward_nodes; ++index) {
+      const GraphCall& node = joint_.nodes[index];
+      if (node.outputs.size() != 1) {
+        continue;
+      }
+      const BufferId id = node.outputs[0].buffer;
+      bool is_cheap = forward.is_value(id) && !is_stored_anyway_[id] &&
+                      may_join_a_formula(joint_, node) && node.op->family == Family::elementwise &&
+                      !is_costly(node);
+      int32_t chain = 1;
+      for_each_read(node, [&](const View& view) {
+        is_cheap = is_cheap && forward.is_settled_before(view.buffer, index);
+        chain = std::max(chain, chain_to[view.buffer] + 1);
+      });
+      if (is_cheap && chain <= kLongestRepeatedChain) {
+        makers[id] = &node;
+        chain_to[id] = chain;
+      }
     }
-    const uint32_t index = forward.writers[id][0];
-    const GraphCall& node = joint_.nodes[index];
-    bool is_cheap = node.outputs.size() == 1 && may_join_a_formula(joint_, node) &&
-                    node.op->family == Family::elementwise && !is_costly(node);
-    for_each_read(node, [&](const View& view) {
-      is_cheap = is_cheap && forward.is_settled_before(view.buffer, index);
-    });
-    return is_cheap ? &node : nullptr;
+    return makers;
   }
 
   /// Each comes right before its first use: there it fuses soonest, and else lives least long.
@@ -145,13 +160,14 @@ class Partition {
   /// Which vertices are on backward's side.
   std::vector<bool> cut(const Usage& forward) const {
     FlowNetwork network(start_of(static_cast<BufferId>(joint_.buffers.size())));
+    const std::vector<const GraphCall*> makers = cheap_makers(forward);
     for (BufferId id = 0; id < joint_.buffers.size(); ++id) {
       if (!comes_from_forward(forward, id)) {
         continue;
       }
       const int64_t bytes = joint_.buffers[id].bytes() + 1;
       const bool is_the_programs = is_forward_input_[id] || forward.is_output[id];
-      if (const GraphCall* maker = cheap_maker(forward, id)) {
+      if (const GraphCall* maker = makers[id]) {
         for_each_read(*maker, [&](const View& view) {
           network.connect(end_of(view.buffer), start_of(id), FlowNetwork::kUnlimited);
         });

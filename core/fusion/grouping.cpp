@@ -14,6 +14,8 @@ constexpr size_t kMostNodes = 80;
 /// Nodes that only read the same memory fuse if they are this near, as their results then live
 /// longer.
 constexpr size_t kFarthestSibling = 32;
+/// A merge looks at all that lies between the two, which must not take quadratic time.
+constexpr uint32_t kFarthestMerge = 1024;
 
 class Grouping {
  public:
@@ -91,7 +93,8 @@ class Grouping {
                    std::optional<Group> (*join)(const Group&, const Group&)) {
     Unit& a = units_[first];
     Unit& b = units_[second];
-    if (first == second || !a.group || !b.group || a.nodes.size() + b.nodes.size() > kMostNodes) {
+    if (first == second || !a.group || !b.group || a.nodes.size() + b.nodes.size() > kMostNodes ||
+        place_[second] - place_[first] > kFarthestMerge) {
       return false;
     }
     const std::array attempt = {size_t{first}, a.nodes.size(), size_t{second}, b.nodes.size()};
