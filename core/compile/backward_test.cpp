@@ -220,6 +220,16 @@ TEST(CompiledBackward, ACustomBackwardIsCapturedUnlessItReadsAValue) {
   EXPECT_THAT(reading.explain(), HasSubstr("in its backward pass, it reads a tensor's value"));
 }
 
+TEST(CompiledBackward, AFunctionThatAHookCallsHasItsOffsetsPinned) {
+  const auto first = compile([](const Tensor& x) { return x.as_strided({1}, {1}, 0) * 1; });
+  const Tensor row = tensor({1.0, 2.0, 3.0});
+  const Tensor x = leaf({0});
+  x.register_hook([&](const Tensor&) { return first(row.slice(0, 0, 2)); });
+  x.backward();
+  const NoGradGuard as_in_backward;
+  EXPECT_THAT(values(first(row.slice(0, 1, 3))), ElementsAre(1));
+}
+
 TEST(CompiledBackward, TrainsAModelAsEagerDoes) {
   const auto train = [](bool compiles, bool autocasts) {
     manual_seed(0);

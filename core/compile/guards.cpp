@@ -1,10 +1,10 @@
 #include "compile/guards.hpp"
 
-#include <map>
 #include <set>
 
 #include "autograd/history.hpp"
 #include "graph/usage.hpp"
+#include "runtime/current.hpp"
 
 namespace tenon::detail {
 namespace {
@@ -56,6 +56,11 @@ bool same_history(const Tensor& a, const Tensor& b) {
 }  // namespace
 
 Guards::Guards(std::vector<Source> sources, const Graph& graph) : sources_(std::move(sources)) {
+  for (const Buffer& buffer : graph.buffers) {
+    if (const Plugin& plugin = buffer.device->source; &plugin != &modes_.device->source) {
+      chosen_devices_.emplace(&plugin, chosen_device(plugin));
+    }
+  }
   const Usage usage(graph);
   std::map<BufferId, int32_t> first_in;
   for (const Source& source : sources_) {
@@ -212,6 +217,12 @@ bool Guards::hold(TensorList inputs, std::vector<Tensor>& tensors, Mismatch* why
   if (const Modes now; now != modes_) {
     explain(text, "{}", text != nullptr ? now.difference_from(modes_) : "");
     return false;
+  }
+  for (const auto& [plugin, chosen] : chosen_devices_) {
+    if (chosen_device(*plugin) != chosen) {
+      explain(text, "the current device is {}", current_device(*plugin).label);
+      return false;
+    }
   }
   if (inputs.size() != input_count_) {
     explain(text, "there are {} tensors, not {}", inputs.size(), input_count_);

@@ -1,6 +1,8 @@
 // Whether a call is one that a captured graph can stand for.
 #pragma once
 
+#include <map>
+
 #include "compile/modes.hpp"
 #include "compile/specialization.hpp"
 
@@ -34,6 +36,8 @@ class Guards {
   int32_t check_writes(TensorList tensors, std::string* text) const;
 
   Modes modes_;
+  /// What a name without an index stood for, for the graph's plugins but the default one.
+  std::map<const Plugin*, const DeviceState*> chosen_devices_;
   std::vector<Source> sources_;
   std::vector<Seat> seats_;
   size_t input_count_ = 0;

@@ -57,6 +57,14 @@ TEST(Guards, ModesAreGuarded) {
   EXPECT_THAT(f.explain(), HasSubstr("grad mode is off, not on"));
 }
 
+TEST(Guards, TheCurrentDeviceOfEachPluginIsGuarded) {
+  const DeviceGuard first(Device("sim:0"));
+  const Counted f([](const Tensor& x) { return x.to(Device("sim")) + 1; });
+  f(ones({2}));
+  const DeviceGuard second(Device("sim:1"));
+  EXPECT_EQ(f(ones({2})).device(), Device("sim:1"));
+}
+
 TEST(Guards, NumbersAreGuardedByTheirBits) {
   const Counted f([](const Tensor& x, double scale) { return 1 / (x * scale); });
   const Tensor x = ones({1});

@@ -109,8 +109,7 @@ Tensor as_strided(const Tensor& self, IntArrayRef size, IntArrayRef stride,
       fail("as_strided: vmap's examples are interleaved in this storage. Call contiguous() first.");
     }
   }
-  if (Recorder* const recording = recorder();
-      recording != nullptr && storage_offset && !thread_state.in_backward) {
+  if (Recorder* const recording = recorder(); recording != nullptr && storage_offset) {
     recording->pin_offset(self);
   }
   const int64_t offset = storage_offset.value_or(self.storage_offset());

@@ -30,6 +30,15 @@ TEST(Export, AModuleKeepsItsNamesAndResults) {
   }
 }
 
+TEST(Export, AViewThatAutogradFollowsIsOnlyItsPart) {
+  const auto second_row = [](TensorList in) {
+    const AutoGradMode followed(true);
+    return std::vector{in[0][1]};
+  };
+  const ExportedProgram program = export_program(second_row, {ones({2, 2})}, {});
+  EXPECT_THAT(values(program.run({matrix()})[0]), ::testing::ElementsAre(3, 4));
+}
+
 TEST(Export, TheSignatureHasFormulas) {
   const ExportedProgram program = centred();
   EXPECT_EQ(program.inputs()[0].name, "input_0");
