@@ -65,7 +65,8 @@ std::vector<bool> drop_absent_gradients(Graph& backward, const std::vector<bool>
       buffer.role = Buffer::Role::temporary;
       backward.inputs.erase(backward.inputs.begin() + static_cast<ptrdiff_t>(saved + i));
       if (buffer.bytes() != 0) {
-        nodes.push_back(zeroing({id, buffer.dtype, buffer.shape, contiguous_strides(buffer.shape)}));
+        nodes.push_back(
+            zeroing({id, buffer.dtype, buffer.shape, contiguous_strides(buffer.shape)}));
       }
     }
   }

@@ -1,8 +1,8 @@
 // What fuses, and that it still gives eager's results. `sim` can compile on any machine.
 #include "compile/specialization.hpp"
 #include "compile/testing.hpp"
-#include "graph/passes.hpp"
 #include "graph/memory_plan.hpp"
+#include "graph/passes.hpp"
 #include "graph/plan.hpp"
 
 namespace tenon {

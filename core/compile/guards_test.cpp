@@ -220,16 +220,12 @@ TEST(FallingBack, AGraphWouldDropWhatOrdersStreams) {
   const Stream side(Device("sim"));
   const Stream own = current_stream(side.device());
   Event event;
-  const std::vector<std::function<void()>> calls = {[&] { own.wait_stream(side); },
-                                                    [&] { own.wait_event(event); },
-                                                    [&] { own.synchronize(); },
-                                                    [&] { own.query(); },
-                                                    [&] { own.device().synchronize(); },
-                                                    [&] { event.record(own); },
-                                                    [&] { event.synchronize(); },
-                                                    [&] { event.query(); },
-                                                    [&] { const StreamGuard same(own); },
-                                                    [&] { set_stream(current_stream()); }};
+  const std::vector<std::function<void()>> calls = {
+      [&] { own.wait_stream(side); },       [&] { own.wait_event(event); },
+      [&] { own.synchronize(); },           [&] { own.query(); },
+      [&] { own.device().synchronize(); },  [&] { event.record(own); },
+      [&] { event.synchronize(); },         [&] { event.query(); },
+      [&] { const StreamGuard same(own); }, [&] { set_stream(current_stream()); }};
   for (const auto& call : calls) {
     const auto f = compile([&](const Tensor& x) { return call(), x + 1; }, {.fullgraph = true});
     EXPECT_THAT([&] { f(ones({2})); }, throws("streams or events"));
