@@ -78,7 +78,7 @@ std::string to_json(const Results& results) {
 }
 
 Results read_results(const std::string& path) try {
-  const Json all = Json::parse(conformance::read_whole_file(path));
+  const Json all = Json::parse(conformance::read_json_text(path));
   if (!all.is_object() || all.value("format", "") != kFormat) {
     fail<SetupError>("{} was not written by `tenon bench --json`", path);
   }

@@ -5,6 +5,7 @@
 #include <cstring>
 
 #include "io/files.hpp"
+#include "io/nesting.hpp"
 
 namespace tenon::conformance {
 namespace {
@@ -24,14 +25,29 @@ void naming(std::string_view action, const std::string& path, const auto& work) 
 
 }  // namespace
 
-std::string read_whole_file(const std::string& path) {
+std::string read_whole_file(const std::string& path, uint64_t most_mebibytes) {
   std::string contents;
   naming("read", path, [&] {
     const io::detail::InputFile file(path);
+    if (file.size() > most_mebibytes << 20) {
+      detail::fail<SetupError>("cannot read {}: it has {} bytes, and the limit is {} MiB", path,
+                               file.size(), most_mebibytes);
+    }
     contents.resize(file.size());
     file.read(0, contents.data(), contents.size());
   });
   return contents;
+}
+
+std::string read_json_text(const std::string& path) {
+  constexpr int kDeepest = 32;
+  std::string text = read_whole_file(path, 256);
+  if (const std::optional<size_t> at = io::detail::find_excess_nesting(text, kDeepest)) {
+    detail::fail<SetupError>(
+        "cannot read {}: it is not JSON, or has more than {} levels, at byte {}", path, kDeepest,
+        *at + 1);
+  }
+  return text;
 }
 
 void write_whole_file(const std::string& path, std::string_view contents) {

@@ -14,6 +14,8 @@ namespace {
 using Json = nlohmann::json;
 using Strings = std::vector<std::string>;
 
+constexpr uint64_t kMostMebibytesOfCases = 1024;
+
 // The file may come from anyone, so its text is made printable again.
 std::string text(const Json& json) { return printable(json.get_ref<const std::string&>()); }
 std::string lines(const Json& json) { return printable_lines(json.get_ref<const std::string&>()); }
@@ -153,10 +155,18 @@ Report read(const Json& json) {
     report.waivers.push_back(
         {text(waiver.at("pattern")), text(waiver.at("reason")), small_count_in(waiver.at("line"))});
   }
+  uint64_t spelled_out = 0;
   for (const Json& row : json.at("cases")) {
     const Record record = read_record(row);
     const std::string prefix = text(row.at("prefix"));
-    for (const std::string& ending : texts(row.at("names"))) {
+    const Strings endings = texts(row.at("names"));
+    // Each name gets a copy of what its row says once.
+    spelled_out += endings.size() * (sizeof record + prefix.size() + record.subject.size() +
+                                     record.dtype.size() + record.message.size());
+    if (spelled_out > kMostMebibytesOfCases << 20) {
+      detail::fail("its cases would take more than {} MiB", kMostMebibytesOfCases);
+    }
+    for (const std::string& ending : endings) {
       report.add(prefix + ending, record);
     }
   }
@@ -166,7 +176,7 @@ Report read(const Json& json) {
 }  // namespace
 
 Report read_report(const std::string& path) {
-  const std::string contents = read_whole_file(path);
+  const std::string contents = read_json_text(path);
   try {
     return read(Json::parse(contents));
   } catch (const Json::parse_error& error) {

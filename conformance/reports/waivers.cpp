@@ -30,11 +30,13 @@ std::string take_line(std::string_view& text) {
 }
 
 /// Throws Error with the cause.
-std::optional<Waiver> parse_line(std::string line, int number) {
-  for (const std::string_view blank : kBlanks) {
-    for (size_t at = line.find(blank); at != std::string::npos; at = line.find(blank, at)) {
-      line.replace(at, blank.size(), " ");
-    }
+std::optional<Waiver> parse_line(std::string_view written, int number) {
+  std::string line;
+  while (!written.empty()) {
+    const auto* blank = std::ranges::find_if(
+        kBlanks, [&](std::string_view known) { return written.starts_with(known); });
+    line += blank != std::end(kBlanks) ? ' ' : written.front();
+    written.remove_prefix(blank != std::end(kBlanks) ? blank->size() : 1);
   }
   // A reason may cite "bug #12".
   line.erase(std::min((line + ' ').find(" # "), line.size()));
@@ -73,7 +75,7 @@ bool Waiver::matches(const std::string& name) const {
 }
 
 std::vector<Waiver> read_waivers(const std::string& path) {
-  const std::string contents = read_whole_file(path);
+  const std::string contents = read_whole_file(path, 16);
   if (contents.find('\0') != std::string::npos) {
     detail::fail<SetupError>("{}: it is UTF-16, or no text at all. Save it as UTF-8.", path);
   }

@@ -8,6 +8,8 @@
 #include <nlohmann/json.hpp>
 #include <set>
 
+#include "tensor/dims.hpp"
+
 namespace tenon::io::detail {
 namespace {
 
@@ -216,16 +218,12 @@ void check_size(const InputFile& file, const Entry& entry) {
     refuse(file.path(), "\"{:.200}\" ends at {}, before it begins at {}", entry.name, entry.end,
            entry.begin);
   }
-  // Sizes of 0 are left out, as the strides of an empty tensor must not overflow either.
-  int64_t bytes = element_size(entry.dtype);
-  for (const int64_t size : entry.shape) {
-    if (size != 0 && __builtin_mul_overflow(bytes, size, &bytes)) {
-      refuse(file.path(), "the shape {} of \"{:.200}\" overflows", IntArrayRef(entry.shape),
-             entry.name);
-    }
-  }
-  if (std::ranges::count(entry.shape, 0) > 0) {
-    bytes = 0;
+  int64_t bytes = 0;
+  try {
+    bytes = tenon::detail::checked_numel(entry.shape) * element_size(entry.dtype);
+  } catch (const Error&) {
+    refuse(file.path(), "the shape {} of \"{:.200}\" overflows", IntArrayRef(entry.shape),
+           entry.name);
   }
   if (static_cast<uint64_t>(bytes) != entry.end - entry.begin) {
     refuse(file.path(), "\"{:.200}\" is {} {}, which takes {} bytes, but its offsets span {}",

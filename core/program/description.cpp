@@ -3,6 +3,8 @@
 #include <charconv>
 #include <nlohmann/json.hpp>
 
+#include "io/nesting.hpp"
+
 namespace tenon::detail {
 namespace {
 
@@ -64,16 +66,8 @@ Json json_of(const SymbolicCall& call) {
 
 /// Before the parser builds anything.
 void check_nesting(std::string_view text) {
-  int depth = 0;
-  bool in_string = false;
-  for (size_t i = 0; i < text.size(); ++i) {
-    const char c = text[i];
-    i += in_string && c == '\\' ? 1 : 0;
-    in_string = in_string != (c == '"');
-    depth += in_string ? 0 : (c == '[' || c == '{') - (c == ']' || c == '}');
-    if (depth > kDeepestNesting || c == '\0') {
-      fail("its description is nested too deeply, or has a NUL, at byte {}", i);
-    }
+  if (const std::optional<size_t> at = io::detail::find_excess_nesting(text, kDeepestNesting)) {
+    fail("its description is nested too deeply, or has a NUL, at byte {}", *at);
   }
 }
 

@@ -74,8 +74,11 @@ Tensor borrow(Managed* managed) {
   checked_numel(sizes);
   const Dims strides = source.strides != nullptr ? Dims(IntArrayRef(source.strides, source.ndim))
                                                  : contiguous_strides(sizes);
-  void* first =
-      source.data != nullptr ? static_cast<char*>(source.data) + source.byte_offset : nullptr;
+  const auto start = reinterpret_cast<uintptr_t>(source.data);
+  if (source.byte_offset > PTRDIFF_MAX || source.byte_offset > UINTPTR_MAX - start) {
+    fail("from_dlpack: a byte_offset of {} leaves the address space", source.byte_offset);
+  }
+  void* first = start != 0 ? reinterpret_cast<void*>(start + source.byte_offset) : nullptr;
   const auto give_back = [managed](void*) {
     if (managed->deleter != nullptr) {
       managed->deleter(managed);

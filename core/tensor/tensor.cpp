@@ -81,6 +81,11 @@ Tensor from_blob(void* data, IntArrayRef sizes, IntArrayRef strides,
   }
   spoil_recording("it makes a tensor over the program's own memory");
   const Reach span = empty ? Reach() : reach(sizes, strides);
+  const auto address = reinterpret_cast<uintptr_t>(data);
+  if (!empty && (address <= static_cast<uintptr_t>(-span.low * width) ||
+                 UINTPTR_MAX - address < static_cast<uintptr_t>((span.high + 1) * width))) {
+    fail("from_blob: the shape {} with strides {} leaves the address space", sizes, strides);
+  }
   std::function<void()> on_release;
   if (deleter) {
     on_release = [data, deleter = std::move(deleter)] { deleter(data); };
