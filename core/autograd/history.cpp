@@ -9,6 +9,7 @@
 #include "dispatch/observer.hpp"
 #include "ops/batched.hpp"
 #include "ops/complex.hpp"
+#include "runtime/forking.hpp"
 #include "tensor/overlap.hpp"
 
 namespace tenon::detail {
@@ -164,6 +165,7 @@ NodeRef node_after_write(const Tensor& view, Edge written) {
 void refresh(const Tensor& view) {
   // Threads that only read the view may arrive here together. A tangent's ops may come back.
   static std::recursive_mutex mutex;
+  [[maybe_unused]] static const bool is_known = (free_after_fork(mutex), true);
   const std::scoped_lock lock(mutex);
   TensorImpl& stale = impl(view);
   const uint32_t current = impl(stale.base).history.load(std::memory_order_relaxed);

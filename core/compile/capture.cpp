@@ -11,6 +11,8 @@
 #include "compile/modes.hpp"
 #include "dispatch/observer.hpp"
 #include "graph/recording.hpp"
+#include "runtime/device_failure.hpp"
+#include "runtime/forking.hpp"
 #include "tensor/overlap.hpp"
 
 namespace tenon::detail {
@@ -18,7 +20,7 @@ namespace {
 
 /// All graphs together count as one owner of a tensor, so they can tell when it has no other.
 std::shared_ptr<const Tensor> held_once(const Tensor& tensor) {
-  static std::mutex mutex;
+  static ProcessMutex mutex;
   static auto* const held = new std::map<const TensorImpl*, std::weak_ptr<const Tensor>>;
   static size_t sweep_at = 0;
   const std::scoped_lock lock(mutex);
@@ -260,6 +262,9 @@ class Finisher {
       gradients = gradients_at_boundary(differentiable_, seeds, boundary);
       recording_.check_streams();
     } catch (const std::exception& error) {
+      if (is_device_failure(error)) {
+        throw;
+      }
       fail("in its backward pass, {}",
            recording_.failure.empty() ? error.what() : recording_.failure);
     }
@@ -343,6 +348,9 @@ Captured Capture::finish(TensorList inputs, TensorList results) {
     }
     Finisher(state->captured, state->recording).finish(inputs, results, state->targets);
   } catch (const Error& error) {
+    if (is_device_failure(error)) {
+      throw;
+    }
     throw NotCapturable(error.what());
   }
   return std::move(state->captured);

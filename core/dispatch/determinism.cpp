@@ -5,6 +5,7 @@
 #include <tenon/determinism.hpp>
 
 #include "dispatch/launch.hpp"
+#include "runtime/forking.hpp"
 #include "runtime/log.hpp"
 
 namespace tenon {
@@ -21,7 +22,7 @@ thread_local bool tolerates = false;
 thread_local bool has_tolerated = false;
 
 void warn_once(const Job& job) {
-  static std::mutex mutex;
+  static ProcessMutex mutex;
   static auto* const warned = new std::set<std::pair<const Op*, std::string_view>>;
   const std::scoped_lock lock(mutex);
   if (warned->emplace(&job.call.op, job.device.plugin.name).second) {

@@ -9,6 +9,7 @@
 #include "dispatch/job.hpp"
 #include "dispatch/observer.hpp"
 #include "dispatch/transfer.hpp"
+#include "runtime/forking.hpp"
 #include "runtime/host_services.hpp"
 #include "runtime/log.hpp"
 #include "runtime/plugin.hpp"
@@ -18,7 +19,7 @@ namespace detail {
 namespace {
 
 struct Fallbacks {
-  std::mutex mutex;
+  ProcessMutex mutex;
   std::map<std::string_view, int64_t> counts;
   std::set<std::pair<std::string_view, std::string_view>> warned;
 };

@@ -9,6 +9,7 @@
 #include "dispatch/dispatch.hpp"
 #include "dispatch/launch.hpp"
 #include "dispatch/transfer.hpp"
+#include "runtime/forking.hpp"
 
 namespace tenon::detail {
 namespace {
@@ -62,7 +63,7 @@ class FailedTrials {
  private:
   static constexpr size_t kCapacity = 4096;
   std::atomic<bool> any_ = false;
-  std::mutex mutex_;
+  ProcessMutex mutex_;
   std::unordered_set<std::string> keys_;
 };
 

@@ -30,10 +30,10 @@ bool try_copy_kernel(const Tensor& target, const Tensor& source) {
 /// The stream on which a copy is about to use the tensor.
 StreamState& stream_for(const Tensor& tensor, Use use) {
   DeviceState& device = *impl(tensor).device;
+  StreamState& stream = device.current_stream();
   if (device.asynchronous && device.is_shut_down()) {
     fail("{} was shut down, as the process is exiting", device.label);
   }
-  StreamState& stream = device.current_stream();
   device.allocator.note_use(*impl(tensor).storage, stream, use);
   return stream;
 }

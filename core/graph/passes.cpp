@@ -7,6 +7,7 @@
 #include "dispatch/observer.hpp"
 #include "graph/recording.hpp"
 #include "graph/usage.hpp"
+#include "runtime/device_failure.hpp"
 
 namespace tenon::detail {
 namespace {
@@ -248,7 +249,10 @@ std::vector<GraphCall> decomposition(Graph& graph, const GraphCall& node) {
                     graph.device_of(node),
                     node.dtype,
                     works_in_place(node)});
-  } catch (const Error&) {
+  } catch (const Error& error) {
+    if (is_device_failure(error)) {
+      throw;
+    }
     // The op's own route will run it, or say why it cannot.
     return {};
   }

@@ -6,6 +6,7 @@
 #include <random>
 
 #include "ops/define.hpp"
+#include "runtime/forking.hpp"
 
 namespace tenon {
 namespace detail {
@@ -102,7 +103,9 @@ const Generator& default_generator() {
   // Never destroyed, so that ops work until the process is gone.
   static const auto* const instance = [] {
     const Unrecorded not_the_programs;
-    return new Generator(0);
+    const auto* made = new Generator(0);
+    detail::hold_across_fork(made->state().mutex);
+    return made;
   }();
   return *instance;
 }

@@ -4,12 +4,14 @@
 #include <set>
 #include <string>
 
+#include "runtime/forking.hpp"
+
 namespace tenon::detail {
 namespace {
 
 /// Messages name ops and arguments, never values, so there are few.
 const char* kept_for_good(std::string_view message) {
-  static std::mutex mutex;
+  static ProcessMutex mutex;
   static auto* const kept = new std::set<std::string, std::less<>>;
   const std::scoped_lock lock(mutex);
   const auto found = kept->find(message);

@@ -7,6 +7,7 @@
 #include "dispatch/job.hpp"
 #include "program/checks.hpp"
 #include "program/written_memory.hpp"
+#include "runtime/forking.hpp"
 
 namespace tenon::detail {
 namespace {
@@ -14,7 +15,7 @@ namespace {
 /// Null once files have brought too many, after which a failure is blamed on its op.
 const char* blame_for_good(const std::string& text) {
   constexpr size_t kMostKept = 4096;
-  static std::mutex mutex;
+  static ProcessMutex mutex;
   static auto* const kept = new std::set<std::string>;
   const std::scoped_lock lock(mutex);
   const bool has_room = kept->size() < kMostKept || kept->contains(text);

@@ -5,7 +5,9 @@
 
 #include "runtime/device_state.hpp"
 #include "runtime/fail.hpp"
+#include "runtime/forking.hpp"
 #include "runtime/host_services.hpp"
+#include "runtime/idle.hpp"
 #include "runtime/log.hpp"
 
 namespace tenon::detail {
@@ -64,7 +66,13 @@ StorageRef CachingAllocator::allocate_from_pool(uint64_t bytes, const BufferForm
   const uint64_t largest = device_.info.max_allocation / granule * granule;
   const Request request{capacity, form, stream};
   const std::scoped_lock lock(mutex_);
+  // Not from the constructor, as a device that fails to open is destroyed.
+  if (reserved_ == 0) {
+    hold_across_fork(mutex_);
+    hold_across_fork(quick_lock_);
+  }
   if (device_.is_shut_down()) {
+    refuse_if_inherited(device_.source);
     fail("{} was shut down, as the process is exiting", device_.label);
   }
   if (capacity > largest) {
@@ -204,12 +212,12 @@ void CachingAllocator::release_to_pool(Block* block) noexcept {
       recycle(pending);
     } else {
       for (const StreamState* user : users) {
-        pending.uses.emplace_back(user, user->mark_end());
+        pending.uses.emplace_back(user, try_to_mark_end(*user));
       }
       pending_.push_back(std::move(pending));
     }
   } catch (const std::exception& error) {
-    // Nothing can tell when the block is safe to reuse, so it never is.
+    // The host has no memory to keep track of the block, so it is never reused.
     log_line(TENON_LOG_WARNING, error.what());
   }
 }
@@ -228,10 +236,13 @@ void CachingAllocator::recycle(const Pending& finished) {
 void CachingAllocator::recycle_pending(bool wait) {
   // A stream's events come in order, so after one that is not ready none is asked.
   std::vector<const StreamState*> behind;
-  const auto has_passed = [&](const auto& use) {
-    const auto& [stream, event] = use;
+  const auto has_passed = [&](auto& use) {
+    auto& [stream, event] = use;
     if (std::ranges::find(behind, stream) != behind.end()) {
       return false;
+    }
+    if (!event) {
+      event = stream->mark_end();
     }
     if (event->is_ready()) {
       return true;
@@ -268,7 +279,7 @@ void CachingAllocator::retire_free_buffers() {
   for (StreamState* stream : device_.streams()) {
     flush_quick_lists(*stream);
     const std::vector<Block*> buffers = stream->pool.take_whole_buffers();
-    const auto end = buffers.empty() ? nullptr : stream->mark_end();  // ALLOC-4
+    const auto end = buffers.empty() ? nullptr : try_to_mark_end(*stream);  // ALLOC-4
     for (Block* block : buffers) {
       pending_.push_back({.block = block, .uses = {{stream, end}}, .leaves = true});
     }

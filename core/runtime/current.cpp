@@ -2,6 +2,8 @@
 
 #include <vector>
 
+#include "runtime/forking.hpp"
+
 namespace tenon::detail {
 namespace {
 
@@ -64,6 +66,9 @@ const Plugin* chosen_default() { return choices != nullptr ? choices->default_pl
 void choose_default(const Plugin* plugin) { own_choices().default_plugin = plugin; }
 
 StreamState& DeviceState::chosen_stream() const {
+  if (is_shut_down()) [[unlikely]] {
+    refuse_if_inherited(source);
+  }
   const auto* stream = chosen_on(*this);
   return stream != nullptr ? **stream : *default_stream_;
 }

@@ -7,6 +7,7 @@
 #include <map>
 
 #include "runtime/fail.hpp"
+#include "runtime/forking.hpp"
 #include "runtime/host_services.hpp"
 #include "runtime/log.hpp"
 #include "runtime/plugin.hpp"
@@ -15,6 +16,8 @@ namespace tenon::detail {
 namespace {
 
 struct OpenDevices {
+  OpenDevices() { free_after_fork(mutex); }
+
   std::mutex mutex;
   std::map<std::pair<const Plugin*, int>, DeviceState*> by_plugin;
   /// With the process that opened each: a forked child must leave its parent's devices alone.
@@ -35,6 +38,7 @@ void keep_first_failure(const StreamState& stream, std::exception_ptr& first) {
 }
 
 TenonDevice* open_handle(const Plugin& plugin, int index) {
+  refuse_if_inherited(plugin);
   TenonDevice* handle = nullptr;
   if (plugin.device.open != nullptr) {
     if (const TenonStatus status = plugin.device.open(index, &handle); status != TENON_OK) {
@@ -53,6 +57,10 @@ DeviceState& DeviceState::of(const Plugin& plugin, int index) {
   DeviceState*& state = devices.by_plugin[{&plugin, index}];
   if (state == nullptr) {
     state = new DeviceState(plugin, index);
+    hold_across_fork(state->streams_mutex_);
+    if (state->asynchronous) {
+      keep_from_children(plugin, [state] { state->shut_down_ = true; });
+    }
     devices.to_shut_down.emplace_back(state, getpid());
     // Handlers run in reverse order, so this one runs before the plugin's static destructors.
     std::atexit([] {
@@ -168,14 +176,16 @@ void DeviceState::drain() {
 }
 
 void DeviceState::empty_cache() {
+  refuse_if_inherited(source);
   allocator.empty_cache();
   in_flight.release_finished();
   pinned.empty_cache();
 }
 
 std::optional<MemoryInfo> DeviceState::memory_info() const {
+  refuse_if_inherited(source);
   TenonMemoryInfo figures{.struct_size = sizeof figures};
-  if (plugin.allocator.memory_info == nullptr) {
+  if (plugin.allocator.memory_info == nullptr || is_shut_down()) {
     return std::nullopt;
   }
   if (const TenonStatus status = plugin.allocator.memory_info(handle, &figures);

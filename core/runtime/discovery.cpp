@@ -9,6 +9,7 @@
 
 #include "runtime/backend_lists.hpp"
 #include "runtime/fail.hpp"
+#include "runtime/forking.hpp"
 #include "runtime/settings.hpp"
 #include "runtime/shared_object.hpp"
 
@@ -21,7 +22,7 @@ constexpr std::string_view kPrefix = "libtenon_";
 constexpr std::string_view kSuffix = ".so";
 
 struct AddedFolders {
-  std::mutex mutex;
+  ProcessMutex mutex;
   std::vector<fs::path> folders;
 };
 

@@ -5,6 +5,7 @@
 #include <tenon/device.hpp>
 #include <utility>
 
+#include "runtime/device_failure.hpp"
 #include "runtime/fail.hpp"
 #include "runtime/log.hpp"
 
@@ -83,7 +84,7 @@ void throw_failure(TenonStatus status, std::string_view what) {
     case TENON_DEVICE_LOST:
       throw DeviceLostError(message);
     default:
-      throw Error(message);
+      throw PluginError(message);
   }
 }
 

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <vector>
 
+#include "runtime/idle.hpp"
+
 namespace tenon::detail {
 namespace {
 
@@ -15,7 +17,7 @@ constexpr uint64_t kMostHeldBytes = uint64_t{1} << 30;
 }  // namespace
 
 void InFlight::hold(std::shared_ptr<void> thing, uint64_t bytes, const StreamState& stream) {
-  std::shared_ptr<EventState> until = stream.mark_end();
+  std::shared_ptr<EventState> until = try_to_mark_end(stream);
   std::unique_lock lock(mutex_);
   const auto oldest = held_bytes_ > kMostHeldBytes ? held_.front().until : nullptr;
   held_.push_back({std::move(thing), bytes, &stream, std::move(until)});
@@ -41,6 +43,9 @@ void InFlight::release_finished(const StreamState* stream) {
     if ((stream != nullptr && held->stream != stream) ||
         std::ranges::find(behind, held->stream) != behind.end()) {
       continue;
+    }
+    if (!held->until) {
+      held->until = held->stream->mark_end();
     }
     if (held->until->is_ready()) {
       held_bytes_ -= held->bytes;

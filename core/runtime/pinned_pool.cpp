@@ -6,6 +6,7 @@
 
 #include "runtime/device_state.hpp"
 #include "runtime/fail.hpp"
+#include "runtime/forking.hpp"
 #include "runtime/host_services.hpp"
 
 namespace tenon::detail {
@@ -36,9 +37,13 @@ void* PinnedPool::pin(uint64_t capacity) {
 }
 
 StorageRef PinnedPool::allocate(uint64_t bytes) {
+  refuse_if_inherited(device_.source);
   DeviceState& host = host_device().state();
   const uint64_t capacity = capacity_for(bytes);
   std::unique_lock lock(mutex_);
+  if (lent_ == 0 && free_.empty()) {
+    hold_across_fork(mutex_);
+  }
   const auto kept = free_.extract(capacity);
   lock.unlock();
   void* address = kept ? kept.mapped() : pin(capacity);

@@ -4,7 +4,8 @@
 #include <tenon/error.hpp>
 
 #include "runtime/device_state.hpp"
-#include "runtime/log.hpp"
+#include "runtime/forking.hpp"
+#include "runtime/idle.hpp"
 
 namespace tenon::detail {
 namespace {
@@ -50,23 +51,6 @@ std::string key_of(const TenonKernel& kernel, const TenonCall& call) {
   return key;
 }
 
-void release_when_idle(DeviceState& device, const TenonKernel& kernel, void* plan) noexcept {
-  if (kernel.release_plan == nullptr) {
-    return;
-  }
-  try {
-    const std::shared_ptr<void> last(
-        plan, [&device, &kernel](void* idle) { kernel.release_plan(device.handle, idle); });
-    if (device.asynchronous) {
-      for (const StreamState* stream : device.streams()) {
-        device.in_flight.hold(last, 0, *stream);
-      }
-    }
-  } catch (const std::exception& error) {
-    log_line(TENON_LOG_WARNING, error.what());
-  }
-}
-
 }  // namespace
 
 TenonStatus PlanCache::find(const TenonKernel& kernel, const TenonCall& call,
@@ -74,6 +58,9 @@ TenonStatus PlanCache::find(const TenonKernel& kernel, const TenonCall& call,
   std::string key = key_of(kernel, call);
   {
     const std::scoped_lock lock(mutex_);
+    if (entries_.empty()) {
+      hold_across_fork(mutex_);
+    }
     if (const auto found = by_key_.find(key); found != by_key_.end()) {
       entries_.splice(entries_.begin(), entries_, found->second);
       plan = found->second->plan;
@@ -86,7 +73,9 @@ TenonStatus PlanCache::find(const TenonKernel& kernel, const TenonCall& call,
   if (const TenonStatus status = kernel.prepare(&call, &prepared); status != TENON_OK) {
     return status;
   }
-  plan.reset(prepared, [this, &kernel](void* made) { release_when_idle(device_, kernel, made); });
+  plan.reset(prepared, [this, &kernel](void* made) {
+    release_when_idle(device_, made, kernel.release_plan);
+  });
 
   std::shared_ptr<void> evicted;  // released after the lock is
   const std::scoped_lock lock(mutex_);

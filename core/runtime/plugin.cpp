@@ -8,6 +8,7 @@
 #include <optional>
 
 #include "runtime/fail.hpp"
+#include "runtime/forking.hpp"
 #include "runtime/host_services.hpp"
 #include "runtime/log.hpp"
 #include "runtime/plugin_options.hpp"
@@ -178,6 +179,8 @@ struct Attempt {
 };
 
 struct Attempts {
+  Attempts() { free_after_fork(mutex); }
+
   std::mutex mutex;
   std::list<Attempt> all;
 };
@@ -201,6 +204,9 @@ bool is_plugin_name(std::string_view name) {
 const Plugin& load_plugin(const std::filesystem::path& path) {
   // A bad variable is reported here, and not from inside a plugin's call of a host service.
   settings();
+  if (path.native().find('\0') != std::string::npos) {
+    fail<SetupError>("a plugin's path cannot hold a NUL character");
+  }
   const std::filesystem::path absolute = std::filesystem::absolute(path).lexically_normal();
   const std::scoped_lock lock(attempts().mutex);
   std::list<Attempt>& all = attempts().all;
@@ -209,10 +215,16 @@ const Plugin& load_plugin(const std::filesystem::path& path) {
     return std::filesystem::equivalent(attempt.path, absolute, unreadable);
   });
   if (found == all.end()) {
-    found = all.insert(all.end(), {.path = absolute});
+    // A child keeps this failure if it is forked meanwhile.
+    found = all.insert(all.end(), {.path = absolute, .failure = "its loading was cut short"});
     try {
       found->plugin = read_plugin(absolute);
     } catch (const Error& error) {
+      // No later call would find the attempt again.
+      if (std::error_code missing; !std::filesystem::exists(absolute, missing)) {
+        all.erase(found);
+        fail<SetupError>("{}: {}", absolute.string(), error.what());
+      }
       found->failure = error.what();
     }
   }

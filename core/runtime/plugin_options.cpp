@@ -8,6 +8,7 @@
 
 #include "runtime/backend_lists.hpp"
 #include "runtime/discovery.hpp"
+#include "runtime/forking.hpp"
 #include "runtime/host_services.hpp"
 #include "runtime/tables.hpp"
 
@@ -186,7 +187,10 @@ void PluginOptions::set(std::string_view name, std::string_view value) {
 
 void PluginOptions::freeze() {
   const std::scoped_lock lock(mutex_);
-  frozen_ = true;
+  // Only a plugin that was accepted comes here, and so lasts.
+  if (!std::exchange(frozen_, true)) {
+    hold_across_fork(mutex_);
+  }
 }
 
 std::vector<OptionInfo> PluginOptions::list() {

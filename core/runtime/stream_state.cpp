@@ -2,17 +2,30 @@
 
 #include "runtime/device_state.hpp"
 #include "runtime/fail.hpp"
+#include "runtime/forking.hpp"
 
 namespace tenon::detail {
+namespace {
+
+/// False once the process is exiting, when all work has finished and the handles may be gone.
+bool has_queues(const DeviceState& device) {
+  if (device.is_shut_down()) {
+    refuse_if_inherited(device.source);
+    return false;
+  }
+  return device.asynchronous;
+}
+
+}  // namespace
 
 StreamState::StreamState(DeviceState& owner) : device(owner) {
-  if (device.asynchronous) {
+  if (has_queues(device)) {
     device.check(device.plugin.device.stream_create(device.handle, &handle), "creating a stream");
   }
 }
 
 void StreamState::synchronize() const {
-  if (device.asynchronous && !device.is_shut_down()) {
+  if (has_queues(device)) {
     ++device.synchronizations;
     device.check(device.plugin.device.stream_synchronize(device.handle, handle), "queued work");
     device.in_flight.release_finished(this);
@@ -20,14 +33,21 @@ void StreamState::synchronize() const {
 }
 
 void StreamState::drain() const {
-  if (device.asynchronous && !device.is_shut_down()) {
+  if (!has_queues(device)) {
+    return;
+  }
+  try {
     mark_end()->synchronize();
+  } catch (const std::exception&) {
+    // Callers go on to free what the work uses, so it has to finish even without an event.
+    synchronize();
+    throw;
   }
 }
 
 bool StreamState::has_finished() const {
   const auto stream_query = device.plugin.device.stream_query;
-  if (!device.asynchronous || stream_query == nullptr) {
+  if (!has_queues(device) || stream_query == nullptr) {
     return mark_end()->is_ready();
   }
   const TenonStatus status = stream_query(device.handle, handle);
@@ -51,7 +71,7 @@ void StreamState::wait_for(const StreamState& other) const {
 }
 
 EventState::EventState(DeviceState& owner) : device(owner) {
-  if (device.asynchronous) {
+  if (has_queues(device)) {
     device.check(device.plugin.device.event_create(device.handle, &handle_), "creating an event");
     ++device.live_events;
   }
@@ -69,7 +89,7 @@ void EventState::record(const StreamState& stream) {
     fail("Event::record: the event belongs to {}, and the stream to {}", device.label,
          stream.device.label);
   }
-  if (device.asynchronous) {
+  if (has_queues(device)) {
     device.check(device.plugin.device.event_record(device.handle, handle_, stream.handle),
                  "recording an event");
   } else {
@@ -78,7 +98,7 @@ void EventState::record(const StreamState& stream) {
 }
 
 bool EventState::is_ready() const {
-  if (!device.asynchronous) {
+  if (!has_queues(device)) {
     return true;
   }
   const TenonStatus status = device.plugin.device.event_query(device.handle, handle_);
@@ -90,7 +110,7 @@ bool EventState::is_ready() const {
 }
 
 void EventState::synchronize() const {
-  if (device.asynchronous) {
+  if (has_queues(device)) {
     ++device.synchronizations;
     device.check(device.plugin.device.event_synchronize(device.handle, handle_),
                  "waiting for an event");
@@ -101,7 +121,7 @@ void EventState::hold_back(const StreamState& stream) const {
   const DeviceState& waiting = stream.device;
   if (&waiting != &device && !waiting.is_peer_of(device)) {
     synchronize();
-  } else if (device.asynchronous) {
+  } else if (has_queues(device) && has_queues(waiting)) {
     const TenonStatus status =
         waiting.plugin.device.stream_wait_event(waiting.handle, stream.handle, handle_);
     if (status == TENON_DECLINED && &waiting != &device) {
@@ -116,7 +136,7 @@ double EventState::seconds_until(const EventState& end) const {
   if (&end.device != &device) {
     fail("Event::elapsed_time: the events belong to {} and {}", device.label, end.device.label);
   }
-  if (!device.asynchronous) {
+  if (!has_queues(device)) {
     return std::chrono::duration<double>(end.recorded_at_ - recorded_at_).count();
   }
   if (device.plugin.device.event_elapsed == nullptr) {

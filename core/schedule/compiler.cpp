@@ -4,6 +4,7 @@
 #include <map>
 #include <mutex>
 
+#include "runtime/forking.hpp"
 #include "runtime/host_services.hpp"
 #include "runtime/tables.hpp"
 #include "schedule/handles.hpp"
@@ -27,7 +28,7 @@ std::optional<TenonCompileTable> read_compile_table(const Plugin& plugin) {
 }
 
 struct CompilerRegistry {
-  std::mutex mutex;
+  ProcessMutex mutex;
   std::map<const Plugin*, std::optional<TenonCompileTable>> tables;
   std::map<std::pair<const DeviceState*, std::string>, std::weak_ptr<void>> handles;
 };

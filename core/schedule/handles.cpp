@@ -1,26 +1,15 @@
 #include "schedule/handles.hpp"
 
 #include "dispatch/launch.hpp"
-#include "runtime/log.hpp"
+#include "runtime/idle.hpp"
 
 namespace tenon::detail {
 
 std::shared_ptr<void> released_when_idle(DeviceState& device, void* handle,
                                          void (*release)(TenonDevice* device, void* handle)) {
   return {handle, [&device, release](void* unused) {
-            if (release == nullptr || device.is_shut_down()) {
-              return;
-            }
-            try {
-              const std::shared_ptr<void> last(
-                  unused, [&device, release](void* idle) { release(device.handle, idle); });
-              if (device.asynchronous) {
-                for (const StreamState* stream : device.streams()) {
-                  device.in_flight.hold(last, 0, *stream);
-                }
-              }
-            } catch (const std::exception& error) {
-              log_line(TENON_LOG_WARNING, error.what());
+            if (!device.is_shut_down()) {
+              release_when_idle(device, unused, release);
             }
           }};
 }

@@ -1,5 +1,6 @@
 #include <mutex>
 
+#include "runtime/forking.hpp"
 #include "tensor/tensor_impl.hpp"
 
 namespace tenon::detail {
@@ -12,7 +13,7 @@ constinit std::atomic<Level> last_level = 0;
 constinit thread_local const RunningVmap* innermost_vmap = nullptr;
 
 struct RunningLevels {
-  std::mutex mutex;
+  ProcessMutex mutex;
   std::vector<Level> all;
 };
 

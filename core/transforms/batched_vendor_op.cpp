@@ -4,6 +4,7 @@
 
 #include "dispatch/declared_op.hpp"
 #include "dispatch/job.hpp"
+#include "runtime/forking.hpp"
 #include "runtime/log.hpp"
 #include "transforms/batched_call.hpp"
 
@@ -44,7 +45,7 @@ Results by_registered_rule(const BatchedCall& batched, const VendorOp::Vmap& rul
 }
 
 void warn_of_loop(const Op& op) {
-  static std::mutex mutex;
+  static ProcessMutex mutex;
   static auto* const warned = new std::set<const Op*>;
   const std::scoped_lock lock(mutex);
   if (warned->insert(&op).second) {

@@ -4,6 +4,7 @@ import types
 from typing import Any
 
 from tenon import _C
+from tenon._errors import OutOfMemoryError
 from tenon.compiler._guards import Guard, Guards, Step, guard_row
 from tenon.compiler._kinds import Refusal, inherited, name_of
 from tenon.compiler._results import Results
@@ -129,5 +130,6 @@ class Recording:
             tracer.refuse(refusal)
         except Exception as error:
             # The function has run, and its result stands.
-            tracer.refuse(Refusal(str(error) or repr(error)))
+            passes = isinstance(error, OutOfMemoryError | MemoryError)
+            tracer.refuse(Refusal(str(error) or repr(error), passes))
         return None
