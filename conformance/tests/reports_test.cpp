@@ -137,7 +137,8 @@ TEST_F(Reports, ADamagedOneIsRefusedWithTheCause) {
   const std::pair<std::string, std::string> damaged[] = {
       {good.substr(0, good.size() / 2), "cut off"},
       {"", "not JSON"},
-      {std::string(50000, '[') + std::string(50000, ']'), "no report"},
+      {std::string(50000, '[') + std::string(50000, ']'), "more than 32 levels"},
+      {"[[]]", "no report"},
       {with(R"("version": 1)", R"("version": 2)"), "it has version 2"},
       {with(R"("shards": 1)", R"("shards": 0)"), "expected a number from 1"},
       {with(R"("outcome":"passed")", R"("outcome":"failed")"), "'failure' not found"},
