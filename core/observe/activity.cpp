@@ -137,6 +137,9 @@ class Watcher final : public Observer {
   }
 
   void compiled(std::string name, const std::function<void()>& step) override {
+    if (Comparison* const comparison = is_unobserved ? nullptr : session_comparison()) {
+      comparison->pass_over_compiled();
+    }
     in_range(std::move(name), profiler::Scope::user, step);
   }
 

@@ -99,6 +99,12 @@ bool Comparison::launch(const TenonKernel& kernel, const Job& job) {
   return true;
 }
 
+void Comparison::pass_over_compiled() {
+  constexpr const char* kWhy = "a fused kernel or a subgraph; `tenon conform` checks those";
+  const std::scoped_lock lock(mutex_);
+  ++passed_over_.try_emplace("compiled code", 0, kWhy).first->second.first;
+}
+
 void Comparison::report(const Snapshot& snapshot, const TenonKernel& kernel,
                         const Opinion& opinion) {
   const Job& job = snapshot.job;

@@ -23,6 +23,9 @@ class Comparison {
   /// As launch_unobserved, and then throws Error if the other backend disagrees.
   bool launch(const TenonKernel& kernel, const Job& job);
 
+  /// A fused kernel or a plugin's subgraph is about to run, which nothing judges.
+  void pass_over_compiled();
+
   void print_summary();
 
  private:

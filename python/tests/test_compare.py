@@ -109,6 +109,13 @@ tenon.nn.functional.scaled_dot_product_attention(x, x, x, mask)
     assert re.findall(r"Not compared: 1 of (\w+)", report) == ["attention"]
 
 
+@pytest.mark.parametrize("backend", ["sim", "npu"])
+def test_fused_kernels_and_subgraphs_are_listed_as_not_compared(tmp_path, backend):
+    program = "f = tenon.compile(lambda x: (x * 2).exp()); [f(tenon.ones(4)) for _ in range(3)]"
+    report = compared(tmp_path, python(program), TENON_BACKEND=backend)[1].stderr
+    assert "Not compared: 2 of compiled code" in report
+
+
 @pytest.fixture
 def saved_case(tmp_path):
     program = python("9 - tenon.ones(2)")
