@@ -20,6 +20,7 @@ import weakref
 import numpy
 import pytest
 from compiling import Probe, assert_same
+from processes import python, run
 
 import tenon
 from tenon.compiler import CaptureError, CaptureWarning, explain
@@ -269,3 +270,24 @@ for scale in (2, 3, 0):
     assert ran.returncode == 0
     assert b"not graph 1, as `cfg['scale']` is 3, not 2" in ran.stderr
     assert b"info: compile: <lambda> runs eagerly: it calls print" in ran.stderr
+
+
+@pytest.mark.parametrize(
+    ("variables", "warnings"),
+    [
+        ({"TENON_CPU_COMPILER": "no-such-cc"}, ["TENON_CPU_COMPILER=no-such-cc: no such program"]),
+        ({"TENON_CPU_COMPILER": "/bin/false"}, ["/bin/false failed with status 1"]),
+        ({"TENON_CPU_COMPILER": "", "PATH": "/no/such/folder"}, []),
+    ],
+)
+def test_a_broken_c_compiler_is_one_warning_and_the_lack_of_one_is_none(
+    tmp_path, variables, warnings
+):
+    program = """
+f = tenon.compile(lambda x: x * 2 + 1)
+print([f(tenon.ones(n)).sum().item() for n in (2, 2, 3, 3)])
+"""
+    done = run(tmp_path, python(program), TENON_BACKEND="cpu", **variables)
+    assert done.stdout == "[6.0, 6.0, 9.0, 9.0]\n"
+    prefix = "tenon: warning: graphs run without fused kernels: "
+    assert done.stderr.splitlines() == [prefix + warning for warning in warnings]

@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 #include <sys/wait.h>
 
+#include <atomic>
 #include <cerrno>
 #include <csignal>
 #include <cstdlib>
@@ -40,11 +41,20 @@ std::string find_program(const std::string& name) {
   return "";
 }
 
+// Having no compiler is normal. With one that is broken, the speed would be lost in silence.
+[[noreturn]] void decline_with_warning(const std::string& reason) {
+  static std::atomic<bool> has_warned = false;
+  if (!has_warned.exchange(true)) {
+    host->log(TENON_LOG_WARNING, join("graphs run without fused kernels: ", reason).c_str());
+  }
+  fail(TENON_DECLINED, reason.c_str());
+}
+
 std::string compiler_path() {
   if (const std::string chosen = environment_variable("TENON_CPU_COMPILER"); !chosen.empty()) {
     std::string path = find_program(chosen);
     if (path.empty()) {
-      fail(TENON_DECLINED, join("TENON_CPU_COMPILER=", chosen, ": no such program").c_str());
+      decline_with_warning(join("TENON_CPU_COMPILER=", chosen, ": no such program"));
     }
     return path;
   }
@@ -191,7 +201,7 @@ std::string Build::finish() {
   const std::string end = WIFSIGNALED(status) ? join(" was ended by signal ", WTERMSIG(status))
                           : status != 0       ? join(" failed with status ", WEXITSTATUS(status))
                                               : " made no library";
-  fail(TENON_DECLINED, join(compiler_path_, end, log.empty() ? "" : ": ", summary_of(log)).c_str());
+  decline_with_warning(join(compiler_path_, end, log.empty() ? "" : ": ", summary_of(log)));
 }
 
 }  // namespace tenon_cpu
