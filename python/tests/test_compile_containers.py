@@ -285,6 +285,11 @@ def test_a_write_to_an_attribute_of_a_dict_is_a_change():
 TABLE = {"scale": 2}
 
 
+class Lookup(Wrapper):
+    def __call__(self, key):
+        return self.table[key]
+
+
 @pytest.mark.parametrize(
     ("method", "member", "use"),
     [
@@ -293,6 +298,7 @@ TABLE = {"scale": 2}
         ("__getitem__", TABLE.get, lambda t: t["scale"]),
         ("__getitem__", staticmethod(TABLE.get), lambda t: type(t)()["scale"]),
         ("__getitem__", Wrapper(TABLE).__getitem__, lambda t: t["scale"]),
+        ("__getitem__", Lookup(TABLE), lambda t: t["scale"]),
         ("__len__", TABLE.__len__, lambda t: 1 + len(t)),
         ("__getattr__", TABLE.get, lambda t: t.other),
         ("__setattr__", TABLE.get, lambda t: setattr(t, "other", 3)),

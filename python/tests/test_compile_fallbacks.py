@@ -2,6 +2,7 @@
 
 import collections
 import copy
+import functools
 import gc
 import heapq
 import logging
@@ -18,6 +19,7 @@ import tenon
 from tenon.compiler import CaptureError, CaptureWarning
 
 COUNT = 0
+CACHED = functools.cache(abs)
 LAYER = tenon.nn.Linear(1, 1)
 OPTIMIZER = tenon.optim.SGD(LAYER.parameters(), lr=0.1)
 
@@ -141,6 +143,7 @@ def test_a_change_that_is_undone_is_captured():
         (lambda x: x.cpu().numpy()[0], "it calls numpy or to_dlpack"),
         (lambda x: x * id(x), "it calls id"),
         (lambda x: copy.deepcopy([1]), r"it calls id \(\w+.py:\d+, in copy.deepcopy\)"),
+        (lambda x: CACHED(x.size(0)), "cached abs with .* Pass plain values from variables"),
         (lambda x: LAYER.zero_grad(), "it sets a tensor's grad$"),
         (lambda x: OPTIMIZER.zero_grad(), "it sets a tensor's grad$"),
         (lambda x: globals()["COUNT"], "it calls globals"),

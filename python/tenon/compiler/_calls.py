@@ -133,7 +133,10 @@ class Calls:
         given = args.positional
         is_fixed = all(is_value(x) or self.guards.kind(x) is Kind.CONSTANT for x in given)
         if args.named or args.unplaced or not is_fixed:
-            raise Refusal(f"it calls the cached {name_of(cache)} with more than plain values")
+            raise Refusal(
+                f"it calls the cached {name_of(cache)} with arguments that cannot be followed. "
+                "Pass plain values from variables, by position"
+            )
         self.contents.escape(*given)
         key = (cache, *given, *map(type, given))
         return CacheLookup(self._lookups.setdefault(key, functools.partial(cache, *given)))

@@ -126,6 +126,8 @@ def _reaches_unseen(name: str, member: Any) -> bool:
     if is_a(member, UNBOUND_METHODS):
         is_hook = member.__name__ in ("__getattribute__", "__setattr__", "__delattr__")
         return is_hook and member.__name__ != name
+    if has_python_method(member, "__call__") and not is_a(member, type):
+        return inherited(type(member), "__get__") is ABSENT
     return is_bound_native(member) or is_a(member, (types.MethodType, functools.partial, CACHED))
 
 

@@ -127,7 +127,7 @@ class Tracer:
             raise Refusal(self.refusal.reason)
 
     def _place(self, real: types.FrameType | None) -> str:
-        """The innermost line that is neither Tenon's nor Python's, and what of Python's it calls."""
+        """The innermost line that is neither Tenon's nor Python's, and what it calls there."""
         through = ""
         while real is not None and real in self._frames:
             module, code = str(real.f_globals.get("__name__")), real.f_code
