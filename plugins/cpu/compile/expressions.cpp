@@ -51,7 +51,7 @@ constexpr Function functions[] = {
     {TENON_OP_EXP, "exp", singles, 16, doubles},
     {TENON_OP_LOG, "log", singles, 28, doubles},
     {TENON_OP_TANH, "tanh", singles, 32, doubles},
-    {TENON_OP_ERF, "erf", singles, 34, doubles},
+    {TENON_OP_ERF, "erf", singles, 24, doubles},
     {TENON_OP_SIGMOID, "sigmoid", singles, 26, doubles},
     {TENON_OP_SILU, "silu", singles, 27},
     {TENON_OP_SILU_BACKWARD, "silu_backward", singles, 30},
@@ -86,17 +86,6 @@ std::string call(uint32_t op, uint32_t dtype, const std::string& args) {
 
 std::string splat(uint32_t dtype, std::string_view scalar) {
   return join("splat_", value_type(dtype), "(", scalar, ")");
-}
-
-// Exactly, and whatever the locale.
-std::string literal(double value) {
-  const std::string sign = std::signbit(value) ? "-" : "";
-  if (!std::isfinite(value)) {
-    return sign + (std::isnan(value) ? "__builtin_nan(\"\")" : "__builtin_inf()");
-  }
-  char digits[32];
-  char* end = std::to_chars(digits, std::end(digits), std::abs(value), std::chars_format::hex).ptr;
-  return sign + "0x" + std::string(digits, end);
 }
 
 std::string conversion(uint32_t from, uint32_t to, const std::string& x) {
@@ -209,6 +198,16 @@ std::string to_memory(uint32_t dtype, const std::string& value) {
     return join("pack_bfloat16(", value, ")");
   }
   return join("i32_to_", memory_type(dtype), "(", value, dtype == TENON_BOOL ? " & 1)" : ")");
+}
+
+std::string literal(double value) {
+  const std::string sign = std::signbit(value) ? "-" : "";
+  if (!std::isfinite(value)) {
+    return sign + (std::isnan(value) ? "__builtin_nan(\"\")" : "__builtin_inf()");
+  }
+  char digits[32];
+  char* end = std::to_chars(digits, std::end(digits), std::abs(value), std::chars_format::hex).ptr;
+  return sign + "0x" + std::string(digits, end);
 }
 
 std::string constant(uint32_t dtype, const TenonAttr& value) {

@@ -20,6 +20,8 @@ std::string_view element_type(uint32_t dtype);
 std::string from_memory(uint32_t dtype, const std::string& loaded);
 std::string to_memory(uint32_t dtype, const std::string& value);
 
+// Exactly, and whatever the locale.
+std::string literal(double value);
 std::string constant(uint32_t dtype, const TenonAttr& value);
 
 // An APPLY step of `kernel`, given the names of its arguments.

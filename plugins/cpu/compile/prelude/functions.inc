@@ -1,5 +1,5 @@
-/* The float32 functions that models spend their time in, by the methods and the polynomials of
- * simd/math-inl.hpp and elementwise/activations.cpp. None has a branch. */
+/* The float32 functions that models spend their time in, mostly by the methods and the polynomials
+ * of simd/math-inl.hpp and elementwise/activations.cpp. None has a branch. */
 #define K(x) splat_f32(x)
 
 INLINE f32 mad(f32 a, f32 b, f32 c) {
@@ -78,6 +78,24 @@ INLINE f32 tanh_f32(f32 x) {
   return with_sign_f32(where_f32(a < 0.625f, mad(tail * square, a, a), far), x);
 }
 
+#if LANES == 16
+/* Two registers hold a term's coefficients for all 32 pieces of `erf_series`. */
+INLINE f32 erf_term(int n, f32 piece) {
+  f32 low = load_f32(erf_series[n]);
+  __asm__("vpermt2ps %2, %1, %0" : "+v"(low) : "v"(piece), "v"(load_f32(erf_series[n] + 16)));
+  return low;
+}
+
+INLINE f32 erf_f32(f32 x) {
+  const f32 a = lesser_f32(K(31.0f / 8), abs_f32(x));
+  const f32 piece = mad(a, K(8), K(0x1.8p23f));
+  const f32 offset = mad(piece - 0x1.8p23f, K(-0.125f), a);
+  f32 sum = erf_term(5, piece);
+#pragma GCC unroll 4
+  for (int n = 4; n > 0; --n) sum = mad(sum, offset, erf_term(n, piece));
+  return with_sign_f32(mad(sum, offset, where_f32(a <= 0.0625f, a, erf_term(0, piece))), x);
+}
+#else
 INLINE f32 erf_f32(f32 x) {
   const f32 a = lesser_f32(K(4), abs_f32(x));
   const f32 square = a * a;
@@ -88,6 +106,7 @@ INLINE f32 erf_f32(f32 x) {
                           0.0094845295f, -0.00150612753f, 9.6969874e-05f);
   return with_sign_f32(where_f32(a < 1, mad(tail, a, a), 1 - exp_in_range(log_erfc)), x);
 }
+#endif
 
 INLINE f32 sigmoid_f32(f32 x) {
   const f32 e = exp_or_zero(-abs_f32(x));
