@@ -50,7 +50,8 @@ std::string prelude_for(std::span<const Nest> nests) {
     }
   }
   return join("#define LANES ", nests[0].lanes, "\n", prelude::lanes,
-              has_narrow ? prelude::narrow : "", has_wide ? prelude::wide : "", nests[0].lanes == 16 ? erf_series() : "", prelude::functions);
+              has_narrow ? prelude::narrow : "", has_wide ? prelude::wide : "",
+              nests[0].lanes == 16 ? erf_series() : "", prelude::functions);
 }
 
 }  // namespace
