@@ -33,6 +33,7 @@
  *   - An output overlaps no other operand. Inputs may overlap each other.
  *   - Only LOAD, STORE and the op copy have 16-bit floats, and the other side of such a copy is
  *     float32. No step can fail: integers are never divided.
+ *   - An operand in a shaped buffer counts its elements in row-major order (ALLOC-7).
  */
 #ifndef TENON_EXTENSIONS_COMPILE_H
 #define TENON_EXTENSIONS_COMPILE_H
@@ -56,11 +57,12 @@ enum {
   TENON_STEP_CONSTANT = 3,
   /* The position itself, as an int32 or an int64. */
   TENON_STEP_POSITION = 4,
-  /* The element of `operand` at the position. A bool is any byte but 0. */
+  /* The element of `operand` at the position. A bool is true for any byte but 0. */
   TENON_STEP_LOAD = 5,
   /* Writes `args[0]`, which has the operand's dtype, at the position. It has no value. */
   TENON_STEP_STORE = 6,
-  /* The elementwise `op` of `args`. The dtype is the result's. */
+  /* The elementwise `op` of `args`. The dtype is the result's. T is that of the last argument,
+   * or for copy the result's. */
   TENON_STEP_APPLY = 7,
   /* `args[0]`, combined by `op`, a TENON_COMBINE_*, over all iterations of the loop at the step
    * `args[1]` and of those inside it. That loop holds this step and is not PARALLEL. The value
@@ -120,18 +122,21 @@ typedef struct TenonCompileTable {
   /* Required. Whether APPLY may have this elementwise op with T = `dtype`. Fused ops without
    * attributes are offered too: the host decomposes those that are refused, and leaves a refused
    * primitive to its own kernel. Taking copy for a dtype means every other kind of step for it, and
-   * conversions between it and the others that are taken. It needs no open device. */
+   * conversions between it and the others that are taken. The answer is 0 for a number that the
+   * plugin does not know. Like the kernel table it holds for all devices, within their own dtypes,
+   * and it needs none open. */
   int32_t (*supports)(uint32_t op, uint32_t dtype);
   /* Required. Sets `handles[i]`, which starts as NULL, for `kernels[i]` (COMPILE-2). The kernels of
    * a graph come together, so that one run of a compiler can serve them all. After a failure the
-   * host ignores the handles. */
+   * host ignores the handles, and releases none. */
   TenonStatus (*compile)(TenonDevice* device, uint32_t count,
                          const TenonFusedKernel* const* kernels, void** handles);
   /* Required. Runs or queues the kernel whose handle is `call->plan`. Each operand has one
-   * dimension. `call->op` and `call->dtype` are 0, and there are no attributes. */
+   * dimension. `call->op` and `call->dtype` are 0, and there are no attributes. It may ask for a
+   * workspace. TENON_DECLINED is a failure here. */
   TenonStatus (*run)(const TenonCall* call);
-  /* Called once for each handle, after all work that uses it has finished, unless the process
-   * exits first. */
+  /* Optional. Called once for each handle, after all work that uses it has finished, unless the
+   * process exits first. */
   void (*release)(TenonDevice* device, void* handle);
 
   /* The most operands of a kernel: at least 4. 0: 32. */
