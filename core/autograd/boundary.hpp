@@ -20,4 +20,7 @@ bool lies_within(const Tensor& part, const Tensor& whole);
 /// While it is not null, autograd::grad adds to it the edges whose gradients it is asked for.
 extern constinit thread_local std::vector<Edge>* watched_targets;
 
+/// For each output, whether another was computed from it, on this side of the boundary.
+std::vector<bool> find_used(TensorList outputs, std::span<const Edge> boundary);
+
 }  // namespace tenon::detail

@@ -46,6 +46,7 @@ class Pass {
     gradients_.reserve(kUsualSize);
     order_.reserve(kUsualSize);
     if (targets) {
+      targets_ = *targets;
       for (const Edge& target : *targets) {
         target_of_.emplace(target.node.get(), kNone);
       }
@@ -74,6 +75,7 @@ class Pass {
       const Task& task = tasks_[order_[i]];
       const auto scope = streams.is_plain() ? BackwardStreams::Scope() : streams.enter(*task.node);
       if (task.runs || (task.is_target && !stops_)) {
+        check_bypassed(task);
         run_hooks(task);
       }
       if (task.runs) {
@@ -177,6 +179,25 @@ class Pass {
     }
   }
 
+  /// Throws rather than show anyone a part of a gradient.
+  void check_bypassed(const Task& task) const {
+    const std::span<const OutputInfo> outputs = task.node->outputs;
+    const auto gradients = std::span(gradients_).subspan(task.first_gradient, outputs.size());
+    for (uint32_t i = 0; i < outputs.size(); ++i) {
+      const auto is_it = [&](const Edge& edge) {
+        return edge.node.get() == task.node && edge.output == i;
+      };
+      if (outputs[i].is_bypassed &&
+          (outputs[i].hooks || outputs[i].retained || std::ranges::any_of(targets_, is_it)) &&
+          std::ranges::count_if(gradients, &Tensor::defined) > (gradients[i].defined() ? 1 : 0)) {
+        fail(
+            "backward of a compiled function: a hook, retain_grad() or grad() asks for the "
+            "gradient of a result from which it has computed another, and that is never whole. "
+            "Compute the other outside the function.");
+      }
+    }
+  }
+
   void run_hooks(const Task& task) {
     for (size_t i = 0; i < task.node->outputs.size(); ++i) {
       if (const std::shared_ptr<Hooks>& hooks = task.node->outputs[i].hooks) [[unlikely]] {
@@ -227,6 +248,7 @@ class Pass {
   }
 
   std::span<const Edge> roots_;
+  std::span<const Edge> targets_;
   bool accumulates_;
   bool stops_;
   const BackwardStreams* streams_ = nullptr;  ///< while it runs

@@ -73,6 +73,8 @@ struct OutputInfo {
   /// After register_hook(). They stay with this value when the tensor is changed in place.
   std::shared_ptr<Hooks> hooks;
   std::vector<Tangent> tangents;
+  /// Whether other outputs of the node were computed from it, and their gradients pass it by.
+  bool is_bypassed = false;
 
   void describe(const Tensor& tensor) {
     shape = tensor.sizes();

@@ -149,6 +149,33 @@ TEST(CompiledBackward, FollowsALaterWriteThroughAViewThatNeededNoGradient) {
   EXPECT_EQ(f.traces(), 1);
 }
 
+TEST(CompiledBackward, NeverShowsAPartOfAResultsGradient) {
+  const Counted f([](const Tensor& x) {
+    const Tensor hidden = x * 2;
+    return std::tuple(hidden, (hidden * hidden).sum());
+  });
+  const Tensor x = leaf({1, 2});
+  f(x);
+  using Asks = void (*)(const Tensor& hidden, const Tensor& loss);
+  for (const Asks asks : std::initializer_list<Asks>{
+           [](const Tensor& hidden, const Tensor& loss) { autograd::grad({loss}, {hidden}); },
+           [](const Tensor& hidden, const Tensor& loss) { hidden.retain_grad(), loss.backward(); },
+           [](const Tensor& hidden, const Tensor& loss) {
+             hidden.register_hook([](const Tensor& gradient) { return gradient * 0; });
+             loss.backward();
+           }}) {
+    EXPECT_THAT([&] { std::apply(asks, f(x)); }, throws("never whole"));
+  }
+  EXPECT_FALSE(x.grad().defined());
+
+  const auto [hidden, loss] = f(x);
+  EXPECT_THAT(values(autograd::grad({(hidden * 3).sum()}, {hidden})[0]), ElementsAre(3, 3));
+  loss.retain_grad();
+  (loss * 2).backward();
+  EXPECT_EQ(loss.grad().item<double>(), 2);
+  EXPECT_THAT(values(x.grad()), ElementsAre(16, 32));
+}
+
 TEST(CompiledBackward, SaysThatItCannotBeDifferentiatedAgain) {
   const Counted f(cubed);
   const Tensor x = leaf({1, 2});

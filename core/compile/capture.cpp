@@ -247,6 +247,7 @@ class Finisher {
     }
     std::vector<int32_t> sources;
     const std::vector<Edge> boundary = find_boundary(sources);
+    captured_.is_used = find_used(differentiable_, boundary);
     const ScopedValue unseen(is_unobserved, true);
     const ScopedValue ordinary(thread_state.inference, false);
     const size_t forward_buffers = graph_.buffers.size();

@@ -68,6 +68,8 @@ struct Captured {
   size_t forward_inputs = 0;
   size_t forward_outputs = 0;
   std::vector<int32_t> differentiated;
+  /// For each output that requires grad, whether another was computed from it.
+  std::vector<bool> is_used;
 };
 
 /// Records this thread's ops from its construction to `finish`, or to its end.

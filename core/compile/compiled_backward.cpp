@@ -132,9 +132,10 @@ std::string BackwardProgram::describe() const {
 }
 
 void attach_backward(std::shared_ptr<const BackwardProgram> program, std::vector<Edge> edges,
-                     TensorList saved, TensorList results) {
+                     TensorList saved, TensorList results, const std::vector<bool>& is_used) {
   const NodeRef node(new CompiledNode(std::move(program), std::move(edges), saved, results));
   for (uint32_t i = 0; i < results.size(); ++i) {
+    node->outputs[i].is_bypassed = is_used[i];
     set_history(results[i], {node, i});
   }
 }

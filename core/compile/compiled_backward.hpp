@@ -35,8 +35,8 @@ class BackwardProgram {
 };
 
 /// Makes `results` the outputs of a node that runs the program, with an edge for each of its
-/// outputs.
+/// outputs. See Captured::is_used.
 void attach_backward(std::shared_ptr<const BackwardProgram> program, std::vector<Edge> edges,
-                     TensorList saved, TensorList results);
+                     TensorList saved, TensorList results, const std::vector<bool>& is_used);
 
 }  // namespace tenon::detail

@@ -15,6 +15,7 @@ struct Specialization::Parts {
       : guards(std::move(captured.sources), passes.forward),
         results(std::move(captured.results)),
         differentiated(std::move(captured.differentiated)),
+        is_used(std::move(captured.is_used)),
         saved_inputs(std::move(passes.saved_inputs)),
         own_outputs(captured.forward_outputs),
         captured_ops(static_cast<int64_t>(captured.forward_nodes)),
@@ -44,12 +45,13 @@ struct Specialization::Parts {
     for (const int32_t output : differentiable) {
       followed.push_back(outputs[output]);
     }
-    attach_backward(backward, std::move(edges), saved, followed);
+    attach_backward(backward, std::move(edges), saved, followed, is_used);
   }
 
   Guards guards;
   std::vector<Returned> results;
   std::vector<int32_t> differentiated;
+  std::vector<bool> is_used;
   std::vector<size_t> saved_inputs;
   /// The forward graph's other outputs are saved for backward.
   size_t own_outputs;
