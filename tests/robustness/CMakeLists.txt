@@ -62,3 +62,5 @@ foreach(scenario IN LISTS scenarios)
   add_test(NAME lifetime_${scenario} COMMAND lifetimes ${scenario})
   set_tests_properties(lifetime_${scenario} PROPERTIES TIMEOUT 120)
 endforeach()
+# Events and executables that outlive their device are left to the end of the process, on purpose.
+set_property(TEST lifetime_exit_with_live_objects PROPERTY ENVIRONMENT LSAN_OPTIONS=detect_leaks=0)

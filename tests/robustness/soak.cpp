@@ -127,6 +127,9 @@ struct Sample {
 };
 
 Sample take_sample() {
+#ifndef TENON_SOAK_SANITIZED
+  malloc_trim(0);  // Each arena would keep the most that any lap has needed of it.
+#endif
   int64_t size = 0;
   int64_t pages = 0;
   std::ifstream("/proc/self/statm") >> size >> pages;
