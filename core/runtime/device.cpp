@@ -33,6 +33,10 @@ int first_index(const detail::Plugin& plugin) {
 }
 
 detail::Backend find_named(std::string_view name) {
+  // A message that quoted such a name would end before its cause.
+  if (name.find('\0') != std::string_view::npos) {
+    detail::fail<SetupError>("a device's name cannot hold a NUL character");
+  }
   try {
     return detail::find_backend(name);
   } catch (const SetupError& error) {

@@ -108,6 +108,11 @@ TEST(Variables, AnEmptyPathEntryIsNotTheWorkingDirectory) {
   setenv("TENON_PLUGIN_PATH", outer.c_str(), 1);
 }
 
+TEST(Discovery, APathIsNotCutOffAtANul) {
+  const std::string path = TENON_BINARY_DIR "/lib/tenon/libtenon_reference.so";
+  EXPECT_THAT([&] { Device(path + '\0' + "x").index(); }, throws<SetupError>("NUL"));
+}
+
 TEST(Exit, LiveTensorsAndQueuedWorkDoNotStopACleanExit) {
   GTEST_FLAG_SET(death_test_style, "threadsafe");
   const auto leave = [] {

@@ -45,7 +45,11 @@ add_robustness_program(lifetimes Tenon::core)
 add_dependencies(lifetimes shipped_plugins)
 add_library(unloaded_module MODULE unloaded_module.cpp)
 target_link_libraries(unloaded_module PRIVATE Tenon::core)
-target_compile_options(unloaded_module PRIVATE -O0 $<$<CXX_COMPILER_ID:GNU>:-fno-gnu-unique>)
+target_compile_options(unloaded_module PRIVATE -O0)
+# The loader never unloads a library that exports a static of an inline function.
+set(exports ${CMAKE_CURRENT_BINARY_DIR}/unloaded_module.map)
+file(CONFIGURE OUTPUT ${exports} CONTENT "{ global: use_tenon; local: *; };")
+target_link_options(unloaded_module PRIVATE LINKER:--version-script=${exports})
 set_target_properties(unloaded_module PROPERTIES
                       LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/bin)
 add_robustness_program(unloading ${CMAKE_DL_LIBS})

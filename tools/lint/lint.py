@@ -37,7 +37,7 @@ def is_shell(file: Path) -> bool:
 def check_whitespace(file: Path, fix: bool) -> bool:
     """A text file has no trailing spaces, and ends in exactly one newline."""
     text = (ROOT / file).read_bytes()
-    if not text or b"\0" in text:
+    if not text or b"\0" in text or file.is_relative_to("tests/fuzz/findings"):
         return True
     lines = text.split(b"\n")
     wanted = b"\n".join(line.rstrip() for line in lines).rstrip() + b"\n"
