@@ -128,6 +128,9 @@ int conform_as_rank(const ConformOptions& options) {
 
   // The verdicts travel outside the group under test, and wait for a rank that times out in it.
   const distributed::ProcessGroup world = distributed::init_process_group({3 * timeout + Timeout(10)});
+  if (world.size() == 1) {
+    detail::fail<SetupError>("a launcher has started conform, but with no other rank");
+  }
   detail::Group& control = world.state();
   control.agree("conform", fmt::format("conform on {}, with {} cases and the seed {}", backend.name,
                                        cases.size(), options.plan.selection.seed));

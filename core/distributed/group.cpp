@@ -222,6 +222,8 @@ void Group::move_elements(const Task& task, bool by_plugin, std::span<const int>
           stream.synchronize();
         } catch (const Error&) {  // NOLINT(bugprone-empty-catch)
         }
+      } else {
+        plugin_.abandon();
       }
       throw;
     }

@@ -29,6 +29,8 @@ class PluginRoute {
   void abort();
   /// Its work has ended.
   void disconnect();
+  /// Its work has not, so the communicator has to stay.
+  void abandon() { device_ = nullptr; }
 
  private:
   const distributed::Options& options_;

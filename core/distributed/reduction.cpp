@@ -1,6 +1,5 @@
 #include "distributed/reduction.hpp"
 
-#include <cstring>
 #include <tenon/sdk/arithmetic.hpp>
 #include <tenon/sdk/dtypes.hpp>
 
@@ -11,9 +10,6 @@ namespace tenon::detail {
 namespace {
 
 using distributed::ReduceOp;
-
-/// Loops of a fixed length are the ones that compilers vectorise at every level.
-constexpr int64_t kReducedAtOnce = 256;
 
 template <class T>
 using Total = std::conditional_t<std::is_same_v<T, sdk::Bool>, uint8_t,
@@ -28,64 +24,55 @@ Total<T> as_total(T element) {
   }
 }
 
-template <class T>
-void combine_block(ReduceOp op, Total<T>* __restrict totals, const T* __restrict next) {
+/// The elements from `at`, in blocks whose totals stay in vector registers. Returns where it ends.
+template <int kBlock, class T, class Combine>
+int64_t reduce_blocks(std::span<const char* const> sources, T* target, int64_t at, int64_t end,
+                      bool averages, Combine combine) {
   using U = Total<T>;
-  const auto each = [&](auto combine) {
-    for (int64_t i = 0; i < kReducedAtOnce; ++i) {
-      totals[i] = combine(totals[i], as_total(next[i]));
+  const auto ranks = static_cast<U>(sources.size());
+  for (; at + kBlock <= end; at += kBlock) {
+    U totals[kBlock];
+    const auto each = [](auto body) {
+#pragma GCC unroll 16
+      for (int i = 0; i < kBlock; ++i) {
+        body(i);
+      }
+    };
+    const T* block = reinterpret_cast<const T*>(sources[0]) + at;
+    each([&](int i) { totals[i] = as_total(block[i]); });
+    for (const char* source : sources.subspan(1)) {
+      block = reinterpret_cast<const T*>(source) + at;
+      each([&](int i) { totals[i] = combine(totals[i], as_total(block[i])); });
     }
-  };
-  if (op == ReduceOp::SUM || op == ReduceOp::AVG) {
-    each([](U a, U b) { return sdk::add(a, b); });
-  } else if (op == ReduceOp::PRODUCT) {
-    each([](U a, U b) { return sdk::mul(a, b); });
-  } else if (op == ReduceOp::MIN) {
-    each([](U a, U b) { return sdk::minimum(a, b); });
-  } else if (op == ReduceOp::MAX) {
-    each([](U a, U b) { return sdk::maximum(a, b); });
-  } else if constexpr (std::is_integral_v<U>) {
-    each([op](U a, U b) -> U {
-      return op == ReduceOp::BAND ? a & b : (op == ReduceOp::BOR ? a | b : a ^ b);
-    });
+    if constexpr (std::is_floating_point_v<U>) {
+      if (averages) {
+        each([&](int i) { totals[i] /= ranks; });
+      }
+    }
+    each([&](int i) { target[at + i] = sdk::convert<T>(totals[i]); });
   }
+  return at;
 }
 
 template <class T>
 void reduce_as(ReduceOp op, std::span<const char* const> sources, T* target, int64_t count) {
-  std::array<Total<T>, kReducedAtOnce> totals;
-  std::array<T, kReducedAtOnce> padded{};
-  for (int64_t at = 0; at < count; at += kReducedAtOnce) {
-    const int64_t length = std::min(count - at, kReducedAtOnce);
-    const auto block_of = [&](const char* source) -> const T* {
-      const T* const block = reinterpret_cast<const T*>(source) + at;
-      return length == kReducedAtOnce
-                 ? block
-                 : static_cast<T*>(std::memcpy(padded.data(), block, length * sizeof(T)));
-    };
-    const T* const first = block_of(sources[0]);
-    for (int64_t i = 0; i < kReducedAtOnce; ++i) {
-      totals[i] = as_total(first[i]);
-    }
-    for (const char* source : sources.subspan(1)) {
-      combine_block<T>(op, totals.data(), block_of(source));
-    }
-    if constexpr (std::is_floating_point_v<Total<T>>) {
-      if (op == ReduceOp::AVG) {
-        for (Total<T>& total : totals) {
-          total /= static_cast<Total<T>>(sources.size());
-        }
-      }
-    }
-    if constexpr (std::is_class_v<T>) {
-      for (int64_t i = 0; i < length; ++i) {
-        target[at + i] = sdk::convert<T>(totals[i]);
-      }
-    } else if (length == kReducedAtOnce) {
-      std::memcpy(target + at, totals.data(), sizeof totals);
-    } else {
-      std::memcpy(target + at, totals.data(), length * sizeof(T));
-    }
+  using U = Total<T>;
+  const auto from = [&](int64_t at, auto combine) {
+    reduce_blocks<1>(sources, target, at, count, op == ReduceOp::AVG, combine);
+  };
+  if (op == ReduceOp::SUM || op == ReduceOp::AVG) {
+    const auto add = [](U a, U b) { return sdk::add(a, b); };
+    from(reduce_blocks<16>(sources, target, 0, count, op == ReduceOp::AVG, add), add);
+  } else if (op == ReduceOp::PRODUCT) {
+    from(0, [](U a, U b) { return sdk::mul(a, b); });
+  } else if (op == ReduceOp::MIN) {
+    from(0, [](U a, U b) { return sdk::minimum(a, b); });
+  } else if (op == ReduceOp::MAX) {
+    from(0, [](U a, U b) { return sdk::maximum(a, b); });
+  } else if constexpr (std::is_integral_v<U>) {
+    from(0, [op](U a, U b) -> U {
+      return op == ReduceOp::BAND ? a & b : (op == ReduceOp::BOR ? a | b : a ^ b);
+    });
   }
 }
 

@@ -37,6 +37,7 @@ using namespace detail;
 
 ProcessGroup init_process_group(const Options& options) {
   check_options("init_process_group", options);
+  get_node_local_rank();
   Wire& wire = Wire::open(options.timeout);
   LiveGroups& groups = live_groups();
   const std::scoped_lock lock(groups.mutex);
@@ -61,12 +62,16 @@ ProcessGroup world() {
 }
 
 std::optional<int> get_node_local_rank() {
-  for (const char* variable : {"MPI_LOCALRANKID", "OMPI_COMM_WORLD_LOCAL_RANK", "SLURM_LOCALID"}) {
-    if (const std::optional<std::string> rank = environment(variable)) {
-      return parse_count(*rank);
+  // Starting MPI may change these variables, so they are read before that.
+  static const std::optional<int> rank = []() -> std::optional<int> {
+    for (const char* variable : {"OMPI_COMM_WORLD_LOCAL_RANK", "MPI_LOCALRANKID", "SLURM_LOCALID"}) {
+      if (const std::optional<std::string> text = environment(variable)) {
+        return parse_count(*text);
+      }
     }
-  }
-  return find_launcher() ? std::nullopt : std::optional(0);
+    return find_launcher() ? std::nullopt : std::optional(0);
+  }();
+  return rank;
 }
 
 void destroy_process_group(const std::optional<ProcessGroup>& group) {

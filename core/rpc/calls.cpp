@@ -73,6 +73,7 @@ void init_rpc(const std::string& name, const RpcBackendOptions& options) {
   if (const std::scoped_lock lock(slot.mutex); slot.agent) {
     fail<ValueError>("init_rpc: it was called already. Call shutdown first.");
   }
+  get_node_local_rank();
   Wire& wire = Wire::open(options.rpc_timeout);
   const std::string channel = fmt::format("rpc {}", slot.made++);
   const std::vector<int> everyone = wire.all_ranks();

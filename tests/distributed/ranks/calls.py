@@ -89,9 +89,14 @@ def start():
     rpc.init_rpc(f"worker{RANK}", rank=RANK, world_size=3, rpc_backend_options=options)
 
 
-def holds_nothing():
+def holds_nothing(collects=False):
+    def is_so():
+        if collects:
+            gc.collect()
+        return not any(rpc.get_debug_info().values()) and not alive
+
     dist.barrier()
-    eventually(lambda: not any(rpc.get_debug_info().values()) and not alive)
+    eventually(is_so)
 
 
 def check_plain_data_and_tensors_arrive_as_they_were():
@@ -236,8 +241,8 @@ def check_optimizers_step_where_the_parameters_are():
 
 
 def check_contexts_end_on_every_worker():
-    gc.collect()
-    holds_nothing()
+    # The tracebacks of failed futures hold references in cycles.
+    holds_nothing(collects=True)
 
 
 def check_shutdown_serves_until_all_calls_have_ended():

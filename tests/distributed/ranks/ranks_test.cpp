@@ -2,7 +2,7 @@
 #include <tenon/data_parallel.hpp>
 #include <tenon/rpc_autograd.hpp>
 
-#include "testing.hpp"
+#include "../../asynchronous/stall.hpp"
 
 namespace tenon::distributed {
 namespace {
@@ -30,6 +30,30 @@ TEST_F(Ranks, ASubgroupCountsItsOwnRanksInTheGivenOrder) {
     rank == 0 ? pair->send(both, 0) : void(pair->recv(both, 1));
   } else {
     EXPECT_EQ(rank, 1);
+  }
+}
+
+TEST_F(Ranks, ADeviceThatStallsAfterTheRanksHaveAgreedTimesOut) {
+  for (const bool staged : {false, true}) {
+    const ProcessGroup hasty = *group.new_group({0, 1, 2}, Options{Timeout(0.5), staged});
+    const Tensor x = ones({100000}, Device("sim"));
+    std::optional<Stall> stall;
+    if (rank == 1) {
+      stall.emplace(current_stream(x.device()));
+    }
+    const Work work = hasty.all_reduce(x, ReduceOp::SUM, true);
+    if (rank != 1) {
+      EXPECT_THROW(work.wait(), Error);
+    }
+    group.barrier();
+    stall.reset();
+    EXPECT_THROW(work.wait(), Error);
+    EXPECT_THAT([&] { hasty.barrier(); }, throws<DistError>("out of step"));
+    // Nothing of it reaches a later collective, or the program's own streams.
+    const Tensor y = ones({100000}, Device("sim"));
+    group.new_group({0, 1, 2}, Options{Timeout(30), staged})->all_reduce(y);
+    EXPECT_EQ(y.min().item<double>(), 3);
+    y.device().synchronize();
   }
 }
 
