@@ -31,7 +31,9 @@ MODELS: dict[str, tuple[Callable[[Any], list[Any]], tuple[int, ...]]] = {
         (32, 1024),
     ),
     "transformer, 4 x 256": (
-        lambda nn: [nn.TransformerEncoderLayer(256, 4, 1024, 0.0, batch_first=True) for _ in range(4)],
+        lambda nn: [
+            nn.TransformerEncoderLayer(256, 4, 1024, 0.0, batch_first=True) for _ in range(4)
+        ],
         (4, 64, 256),
     ),
     "convolutions, 6 x 64": (
@@ -59,7 +61,9 @@ def report(title: str, sides: tuple[Step, Step], calls: int, rounds: int) -> Non
     turns = [[turn(step) for step in sides] for _ in range(rounds)]
     ours, theirs = (statistics.median(times) for times in zip(*turns, strict=True))
     if dist.get_rank() == 0:
-        print(f"  {title:34}{ours * 1e3:11.3f}{theirs * 1e3:11.3f}{theirs / ours:14.2f}", flush=True)
+        print(
+            f"  {title:34}{ours * 1e3:11.3f}{theirs * 1e3:11.3f}{theirs / ours:14.2f}", flush=True
+        )
 
 
 def all_reduces(count: int) -> tuple[Step, Step]:
@@ -116,7 +120,9 @@ def run_as_rank(rounds: int, text: str, store: str) -> None:
     import tenon.distributed as dist
 
     dist.init_process_group(timeout=300)
-    torch.distributed.init_process_group("gloo", f"file://{store}", rank=dist.get_rank(), world_size=2)
+    torch.distributed.init_process_group(
+        "gloo", f"file://{store}", rank=dist.get_rank(), world_size=2
+    )
 
     def heading(peer: str) -> None:
         if dist.get_rank() == 0:
@@ -146,7 +152,9 @@ def main() -> int:
     if options.store:
         run_as_rank(options.rounds, options.filter, options.store)
         return 0
-    print(f"Two ranks of one thread, float32 on cpu, medians of {options.rounds} rounds", flush=True)
+    print(
+        f"Two ranks of one thread, float32 on cpu, medians of {options.rounds} rounds", flush=True
+    )
     settings = KEEP_MEMORY | {
         **dict.fromkeys(("OMP_NUM_THREADS", "MKL_NUM_THREADS", "TENON_NUM_THREADS"), "1"),
         "TENON_BACKEND": "cpu",

@@ -35,7 +35,8 @@ struct LastWords {
   }
 
   static void enter(int rank, std::string_view name, double timeout) {
-    *fmt::format_to_n(place.data(), place.size() - 1, "FAILED {} on rank {}", name, rank).out = '\0';
+    *fmt::format_to_n(place.data(), place.size() - 1, "FAILED {} on rank {}", name, rank).out =
+        '\0';
     alarm(static_cast<unsigned>(std::min(4 * timeout + 10, 1e9)));
   }
 
@@ -48,7 +49,8 @@ void refuse_options_of_one_process(const ConformOptions& options) {
       !options.resume.empty() || !options.rerun_failed.empty() || !options.export_to.empty() ||
       options.budget > 0 || !options.gtest_flags.empty()) {
     detail::fail<SetupError>(
-        "under mpiexec, conform checks collectives. It takes --op, --dtype, --case, --list, --seed, "
+        "under mpiexec, conform checks collectives. It takes --op, --dtype, --case, --list, "
+        "--seed, "
         "--timeout, --fail-fast and the options of reports.");
   }
 }
@@ -70,7 +72,8 @@ std::vector<RankCase> chosen_rank_cases(const BackendInfo& backend, const Select
     return c.rule == subject || c.aspect.starts_with(subject + '.');
   });
   keep(selection.dtypes, [](const RankCase& c, DType dtype) { return c.dtype == dtype; });
-  keep(selection.names, [](const RankCase& c, const std::string& name) { return c.name() == name; });
+  keep(selection.names,
+       [](const RankCase& c, const std::string& name) { return c.name() == name; });
   return cases;
 }
 
@@ -83,7 +86,8 @@ std::string run_rank_case(const RankCase& c, const Company& company) {
     c.check(company);
     // What is empty has nothing to keep on the device.
     const bool fell_back = company.backend.has_extension(TENON_COLLECTIVES_NAME) &&
-                           company.group.route_counts().host > staged && !c.aspect.ends_with("empty");
+                           company.group.route_counts().host > staged &&
+                           !c.aspect.ends_with("empty");
     return std::string(1, fell_back ? kRankUsedHost : kRankPassed);
   } catch (const Verdict& verdict) {
     return static_cast<char>(verdict.outcome == Outcome::failed ? kRankFailed : kRankSkipped) +
@@ -96,13 +100,14 @@ std::string run_rank_case(const RankCase& c, const Company& company) {
 Record record_of_ranks(const RankCase& c, const std::vector<std::string>& findings) {
   constexpr std::array kGrades = {Grade::passed, Grade::host, Grade::skipped, Grade::failed,
                                   Grade::failed};
-  const auto worst = std::ranges::max_element(findings, {}, [](const auto& said) { return said[0]; });
+  const auto worst =
+      std::ranges::max_element(findings, {}, [](const auto& said) { return said[0]; });
   Record record{.tier = Tier::runtime, .subject = c.rule, .grade = kGrades.at((*worst)[0])};
   record.message = worst->substr(1);
   record.route = record.grade == Grade::host ? Route::host : Route::native;
   if (record.grade == Grade::failed) {
-    record.failure = std::make_shared<Failure>(
-        Failure{.operands = fmt::format("on rank {} of {}\n", worst - findings.begin(), findings.size())});
+    record.failure = std::make_shared<Failure>(Failure{
+        .operands = fmt::format("on rank {} of {}\n", worst - findings.begin(), findings.size())});
   }
   return record;
 }
@@ -127,7 +132,8 @@ int conform_as_rank(const ConformOptions& options) {
   const DeviceGuard on_device(device);
 
   // The verdicts travel outside the group under test, and wait for a rank that times out in it.
-  const distributed::ProcessGroup world = distributed::init_process_group({3 * timeout + Timeout(10)});
+  const distributed::ProcessGroup world =
+      distributed::init_process_group({3 * timeout + Timeout(10)});
   if (world.size() == 1) {
     detail::fail<SetupError>("a launcher has started conform, but with no other rank");
   }
@@ -136,7 +142,7 @@ int conform_as_rank(const ConformOptions& options) {
                                        cases.size(), options.plan.selection.seed));
   const auto hear = [&](const std::string& own) {
     return control.wire.share("findings", control.ranks, own, "conform",
-                                detail::Deadline(control.options.timeout));
+                              detail::Deadline(control.options.timeout));
   };
   const bool speaks = world.rank() == 0;
   if (options.list) {
@@ -177,7 +183,8 @@ int conform_as_rank(const ConformOptions& options) {
       distributed::destroy_process_group(std::exchange(group, std::nullopt));
     }
     report.add(c.name(), record_of_ranks(c, findings));
-    if (options.fail_fast && hear(report.records.at(c.name()).grade == Grade::failed ? "stop" : "")[0] == "stop") {
+    if (options.fail_fast &&
+        hear(report.records.at(c.name()).grade == Grade::failed ? "stop" : "")[0] == "stop") {
       report.ending = report.unreached() > 0 ? Ending::first_failure : Ending::finished;
       break;
     }

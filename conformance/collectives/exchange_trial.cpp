@@ -85,13 +85,15 @@ ExchangeTrial::ExchangeTrial(const Company& company, const ExchangeSpec& spec)
   }
   const Placed& input = input_.emplace(company, spec, input_rows(rank_));
   for (int64_t i = 0; i < input.rows * input.columns; ++i) {
-    detail::store_element(input_of(rank_, i), spec.dtype, element_at(input.image, input.position(i)));
+    detail::store_element(input_of(rank_, i), spec.dtype,
+                          element_at(input.image, input.position(i)));
   }
   true_input_ = input.image.to(company.device, spec.dtype, false, /*copy=*/true);
   if (!in_place_) {
     const bool joins = spec.kind == Exchange::all_gather || spec.kind == Exchange::all_to_all;
-    output_.emplace(company, spec,
-                    joins ? std::accumulate(received_.begin(), received_.end(), int64_t{0}) : spec.rows);
+    output_.emplace(
+        company, spec,
+        joins ? std::accumulate(received_.begin(), received_.end(), int64_t{0}) : spec.rows);
   }
 }
 
@@ -212,7 +214,8 @@ void ExchangeTrial::judge(const Placed& placed, bool is_output) const {
   const Tensor wanted = placed.image.clone();
   const bool reduces = spec_.kind == Exchange::all_reduce || spec_.kind == Exchange::reduce_scatter;
   const bool rounds = reduces && (spec_.op == ReduceOp::AVG || spec_.payload == Payload::inexact);
-  const double bound = rounds ? rounding_of(dtype) * (spec_.payload == Payload::inexact ? size_ : 30) * size_ : 0;
+  const double bound =
+      rounds ? rounding_of(dtype) * (spec_.payload == Payload::inexact ? size_ : 30) * size_ : 0;
   const auto width = static_cast<size_t>(element_size(dtype));
   for (int64_t i = 0; is_output && i < placed.rows * placed.columns; ++i) {
     const char* const have = element_at(found, placed.position(i));
@@ -220,13 +223,12 @@ void ExchangeTrial::judge(const Placed& placed, bool is_output) const {
     const Scalar value = detail::load_element(dtype, have);
     const Scalar right = expected(i);
     detail::store_element(right, dtype, want);
-    const bool is_close =
-        reduces && is_floating_point(dtype) &&
-        (std::abs(value.to<double>() - right.to<double>()) <= bound ||
-         (std::isnan(value.to<double>()) && std::isnan(right.to<double>())));
+    const bool is_close = reduces && is_floating_point(dtype) &&
+                          (std::abs(value.to<double>() - right.to<double>()) <= bound ||
+                           (std::isnan(value.to<double>()) && std::isnan(right.to<double>())));
     if (std::memcmp(have, want, width) != 0 && !is_close) {
-      reject("{}: element {} of the output is {}, and should be {}", reduces ? "COLL-2" : "COLL-1", i,
-             shown(value, dtype), shown(detail::load_element(dtype, want), dtype));
+      reject("{}: element {} of the output is {}, and should be {}", reduces ? "COLL-2" : "COLL-1",
+             i, shown(value, dtype), shown(detail::load_element(dtype, want), dtype));
     }
     std::memcpy(want, have, width);
   }

@@ -5,7 +5,14 @@
 
 namespace tenon::conformance {
 
-enum class Exchange : uint8_t { all_reduce, broadcast, all_gather, reduce_scatter, all_to_all, send };
+enum class Exchange : uint8_t {
+  all_reduce,
+  broadcast,
+  all_gather,
+  reduce_scatter,
+  all_to_all,
+  send
+};
 
 enum class Payload : uint8_t {
   exact,     ///< no order of combining rounds; integers use all of their bits

@@ -8,9 +8,9 @@
 namespace tenon::conformance {
 namespace {
 
-constexpr std::array kExchanges = {Exchange::all_reduce,     Exchange::broadcast,
-                                   Exchange::all_gather,     Exchange::reduce_scatter,
-                                   Exchange::all_to_all,     Exchange::send};
+constexpr std::array kExchanges = {Exchange::all_reduce, Exchange::broadcast,
+                                   Exchange::all_gather, Exchange::reduce_scatter,
+                                   Exchange::all_to_all, Exchange::send};
 constexpr std::array kExchangeNames = {"all_reduce",     "broadcast",  "all_gather",
                                        "reduce_scatter", "all_to_all", "send"};
 constexpr std::array kReductionNames = {"sum", "product", "min", "max", "average"};
@@ -23,7 +23,7 @@ bool is_reduction(Exchange kind) {
 std::vector<std::string> hear_all(const Company& company, const std::string& own) {
   detail::Group& group = company.group.state();
   return group.wire.share(group.name + " conformance", group.ranks, own, "the check",
-                            detail::Deadline(group.options.timeout));
+                          detail::Deadline(group.options.timeout));
 }
 
 void check_exchange(const Company& company, const ExchangeSpec& spec) {
@@ -89,7 +89,8 @@ void check_independence(const Company& company) {
   for (const Exchange kind : {Exchange::all_gather, Exchange::all_reduce}) {
     for (const distributed::ProcessGroup& group : groups) {
       const uint64_t seed = company.seed + group.ranks()[0] + 1;
-      trials.emplace_back(Company{group, company.device, company.backend, seed}, ExchangeSpec{kind});
+      trials.emplace_back(Company{group, company.device, company.backend, seed},
+                          ExchangeSpec{kind});
       trials.back().queue_input();
       trials.back().start();
     }
@@ -121,7 +122,8 @@ void check_abort(const Company& company) {
                                  .outputs = {operand}};
   if (route.offer(alone).empty() ||
       !route.connect(company.device, [&](const auto& own) { return hear_all(company, own); })) {
-    throw Verdict{Outcome::skipped, "the plugin does not take a sum of float32 between these ranks"};
+    throw Verdict{Outcome::skipped,
+                  "the plugin does not take a sum of float32 between these ranks"};
   }
   bool ended = true;
   const detail::PackedBuffer buffer({operand}, false);
@@ -150,7 +152,9 @@ void check_abort(const Company& company) {
 
 }  // namespace
 
-std::string RankCase::name() const { return fmt::format("runtime.COLL_{}.{}", rule.back(), aspect); }
+std::string RankCase::name() const {
+  return fmt::format("runtime.COLL_{}.{}", rule.back(), aspect);
+}
 
 std::vector<RankCase> rank_cases(const BackendInfo& backend) {
   using distributed::ReduceOp;
@@ -160,7 +164,8 @@ std::vector<RankCase> rank_cases(const BackendInfo& backend) {
       return;
     }
     const std::string reduction =
-        is_reduction(spec.kind) ? fmt::format(".{}", kReductionNames[static_cast<int>(spec.op)]) : "";
+        is_reduction(spec.kind) ? fmt::format(".{}", kReductionNames[static_cast<int>(spec.op)])
+                                : "";
     cases.push_back({stalls ? "COLL-4" : (is_reduction(spec.kind) ? "COLL-2" : "COLL-1"),
                      fmt::format("{}{}.{}.{}", kExchangeNames[static_cast<int>(spec.kind)],
                                  reduction, spec.dtype, variation),
@@ -178,7 +183,8 @@ std::vector<RankCase> rank_cases(const BackendInfo& backend) {
         if (is_reduction(kind) && (op != ReduceOp::AVG || is_floating_point(dtype))) {
           add({kind, dtype, Layout::contiguous, op}, "contiguous");
         }
-        if (is_reduction(kind) && is_floating_point(dtype) && (op == ReduceOp::MIN || op == ReduceOp::MAX)) {
+        if (is_reduction(kind) && is_floating_point(dtype) &&
+            (op == ReduceOp::MIN || op == ReduceOp::MAX)) {
           add({.kind = kind, .dtype = dtype, .op = op, .payload = Payload::with_nan}, "nan");
         }
       }

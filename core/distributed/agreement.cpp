@@ -41,8 +41,9 @@ Agreement::Agreement(std::span<const std::string> proposals, std::span<const int
   for (size_t from = 0; from < all.size(); ++from) {
     for (size_t to = 0; to < all[from].sent.size(); ++to) {
       if (const auto wanted = all.at(to).expected.at(from); wanted != all[from].sent[to]) {
-        dispute = fmt::format("the ranks disagree on {}: rank {} sends {} to rank {}, which expects {}",
-                              all[0].claim, ranks[from], all[from].sent[to], ranks[to], wanted);
+        dispute =
+            fmt::format("the ranks disagree on {}: rank {} sends {} to rank {}, which expects {}",
+                        all[0].claim, ranks[from], all[from].sent[to], ranks[to], wanted);
         return;
       }
     }

@@ -45,8 +45,8 @@ class ByteReader {
   }
   template <class T>
   T get() {
-    T value;
-    std::memcpy(&value, take(sizeof value).data(), sizeof value);
+    T value{};
+    take(sizeof value).copy(reinterpret_cast<char*>(&value), sizeof value);
     return value;
   }
   std::string_view get_text() { return take(get<uint64_t>()); }

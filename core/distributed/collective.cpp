@@ -68,7 +68,8 @@ void PackedBuffer::copy_parts(bool inwards) const {
   int64_t offset = flat_.storage_offset();
   for (const Tensor& part : parts_) {
     if (is_copy_ && part.numel() > 0) {
-      const Tensor place = make_alias(flat_, part.sizes(), contiguous_strides(part.sizes()), offset);
+      const Tensor place =
+          make_alias(flat_, part.sizes(), contiguous_strides(part.sizes()), offset);
       (inwards ? place : part).copy_(inwards ? part : place);
       offset += part.numel();
     }

@@ -109,7 +109,8 @@ TEST_F(OneProcess, BadArgumentsAreNamed) {
   EXPECT_THAT([&] { group.all_reduce(x.to_sparse()); }, throws("sparse"));
   EXPECT_THAT([&] { group.all_gather({x, x}, x); }, throws<ValueError>("the list has 2"));
   EXPECT_THAT([&] { group.all_gather({x.to(kInt32)}, x); }, throws<TypeError>("int32 and float32"));
-  EXPECT_THAT([&] { group.reduce_scatter_tensor(x[0], x); }, throws<ValueError>("is not 1 tensors"));
+  EXPECT_THAT([&] { group.reduce_scatter_tensor(x[0], x); },
+              throws<ValueError>("is not 1 tensors"));
   EXPECT_THAT([&] { group.all_to_all_single(x, x, {3}); }, throws<ValueError>("split as [3]"));
   EXPECT_THAT([&] { group.new_group({0, 0}); }, throws<ValueError>("different ranks"));
   EXPECT_THAT([&] { group.new_group({0}, Options{Timeout(0)}); }, throws<ValueError>("time-out"));
@@ -142,9 +143,11 @@ TEST_F(OneProcess, ADestroyedGroupRefuses) {
 
 TEST_F(OneProcess, ABackwardPassThatFailsLeavesTheNextOneWhole) {
   const nn::Linear first(2, 2);
-  nn::DistributedDataParallel model(nn::Sequential(first, nn::Linear(2, 1)), {.bucket_cap_mb = 1e-6});
+  nn::DistributedDataParallel model(nn::Sequential(first, nn::Linear(2, 1)),
+                                    {.bucket_cap_mb = 1e-6});
   const Tensor x = ones({3, 2});
-  const HookHandle hook = first->weight.register_hook([](const Tensor&) { throw Error("planted"); });
+  const HookHandle hook =
+      first->weight.register_hook([](const Tensor&) { throw Error("planted"); });
   EXPECT_THAT([&] { model(x).sum().backward(); }, throws("planted"));
   hook.remove();
   model.zero_grad();

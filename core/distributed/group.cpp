@@ -163,8 +163,7 @@ std::optional<std::string> Group::execute(const Task& task) {
   const Agreement agreement(share(write_proposal(collective, transfers.tag(), plugin)), ranks);
   if (!agreement.dispute && collective.kind != 0) {
     const Device device = collective.outputs[0].device();
-    const bool by_plugin =
-        agreement.by_plugin && plugin_.connect(device, share);
+    const bool by_plugin = agreement.by_plugin && plugin_.connect(device, share);
     std::optional<StreamGuard> beside;
     if (device.state().asynchronous) {
       beside.emplace(streams_.try_emplace(&device.state(), device).first->second);

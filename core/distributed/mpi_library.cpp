@@ -5,6 +5,7 @@
 #include <dlfcn.h>
 #include <fmt/ranges.h>
 
+#include <algorithm>
 #include <array>
 #include <filesystem>
 #include <sstream>
@@ -48,11 +49,15 @@ std::pair<void*, std::string> open_mpi_library() {
     }
     return {library, *chosen};
   }
+  auto files = kMpiFiles;
+  if (environment("OMPI_COMM_WORLD_SIZE")) {
+    std::ranges::reverse(files);
+  }
   const std::filesystem::path beside = folder_of_launchers_library();
   for (const auto& [folder, flags] : {std::pair(std::filesystem::path(), kFlags | RTLD_NOLOAD),
                                       {beside, kFlags},
                                       {std::filesystem::path(), kFlags}}) {
-    for (const char* file : kMpiFiles) {
+    for (const char* file : files) {
       if (void* const library = dlopen((folder / file).c_str(), flags)) {
         return {library, folder / file};
       }
@@ -103,8 +108,13 @@ Mpi::Abi Mpi::identify() const {
     return reinterpret_cast<Handle>(dlsym(RTLD_DEFAULT, name));
   };
   if (dlsym(library_, "ompi_mpi_comm_world") != nullptr) {
-    return {object("ompi_mpi_comm_world"), object("ompi_mpi_byte"),
-            object("ompi_mpi_errors_return"), -1, 2, 3, 0};
+    return {object("ompi_mpi_comm_world"),
+            object("ompi_mpi_byte"),
+            object("ompi_mpi_errors_return"),
+            -1,
+            2,
+            3,
+            0};
   }
   std::string version(16384, '\0');
   int length = 0;

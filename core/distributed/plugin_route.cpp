@@ -139,9 +139,9 @@ bool PluginRoute::connect(Device device, const Share& share) {
   const TenonStatus status = table_->connect(state.handle, &rendezvous, &communicator_);
   device_ = status == TENON_OK ? &state : nullptr;
   const std::string outcome =
-      status == TENON_OK
-          ? std::string(1, kConnected)
-          : static_cast<char>(status == TENON_DECLINED ? kDeclines : kFailed) + take_failure(status);
+      status == TENON_OK ? std::string(1, kConnected)
+                         : static_cast<char>(status == TENON_DECLINED ? kDeclines : kFailed) +
+                               take_failure(status);
   if (meeting.failure) {
     std::rethrow_exception(meeting.failure);
   }

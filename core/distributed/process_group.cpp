@@ -56,7 +56,8 @@ void check_joined(std::string_view name, const Tensor& whole, const Tensor& part
 /// `part` is what each rank's shape has to match.
 Collective collective_of(std::string_view name, uint32_t kind, TensorList outputs,
                          TensorList inputs, const Tensor& part, std::optional<ReduceOp> op = {}) {
-  Collective made{.name = name, .kind = kind, .op = op, .results = {outputs.begin(), outputs.end()}};
+  Collective made{
+      .name = name, .kind = kind, .op = op, .results = {outputs.begin(), outputs.end()}};
   const auto add = [&](std::vector<Tensor>& operands, const Tensor& tensor, bool is_written) {
     operands.push_back(as_operand(name, tensor, is_written));
     if (tensor.dtype() != outputs[0].dtype()) {
@@ -80,9 +81,9 @@ Collective collective_of(std::string_view name, uint32_t kind, TensorList output
       }
     }
   }
-  made.claim = fmt::format("{} of {}", name,
-                           part.defined() ? describe_operand(part)
-                                          : std::string(to_string(outputs[0].dtype())));
+  made.claim = fmt::format(
+      "{} of {}", name,
+      part.defined() ? describe_operand(part) : std::string(to_string(outputs[0].dtype())));
   if (op) {
     check_reduction(name, *op, outputs[0].dtype());
     made.claim += fmt::format(" by {}", name_of(*op));
@@ -140,7 +141,9 @@ int ProcessGroup::rank() const { return group_->rank; }
 int ProcessGroup::size() const { return static_cast<int>(group_->ranks.size()); }
 const std::vector<int>& ProcessGroup::ranks() const { return group_->ranks; }
 const Options& ProcessGroup::options() const { return group_->options; }
-RouteCounts ProcessGroup::route_counts() const { return {group_->plugin_count, group_->host_count}; }
+RouteCounts ProcessGroup::route_counts() const {
+  return {group_->plugin_count, group_->host_count};
+}
 
 Work ProcessGroup::all_reduce(const Tensor& tensor, ReduceOp op, bool async_op) const {
   return group_->start(

@@ -98,12 +98,13 @@ class Reducer : public std::enable_shared_from_this<Reducer> {
                             parameters.size(), buffers.size(), options_.bucket_cap_mb));
     for (size_t i = 0; i < state.size(); ++i) {
       const bool is_buffer = i >= parameters.size();
-      group.agree(kDataParallel,
-                  fmt::format("{} with {} {}: {}{}", kDataParallel, is_buffer ? "buffer" : "parameter",
-                              is_buffer ? i - parameters.size() : i, describe_operand(state[i]),
-                              state[i].requires_grad()
-                                  ? fmt::format(", strides {}", gradient_strides(state[i]))
-                                  : ", without grad"));
+      group.agree(
+          kDataParallel,
+          fmt::format("{} with {} {}: {}{}", kDataParallel, is_buffer ? "buffer" : "parameter",
+                      is_buffer ? i - parameters.size() : i, describe_operand(state[i]),
+                      state[i].requires_grad()
+                          ? fmt::format(", strides {}", gradient_strides(state[i]))
+                          : ", without grad"));
     }
     broadcast_from_first(group, state);
 

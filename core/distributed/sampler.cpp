@@ -8,8 +8,8 @@ namespace tenon::distributed {
 
 int64_t DistributedSampler::size() const {
   if (dataset_size < 0 || rank < 0 || rank >= num_replicas) {
-    detail::fail<ValueError>("DistributedSampler: there is no rank {} of {}, with {} examples", rank,
-                             num_replicas, dataset_size);
+    detail::fail<ValueError>("DistributedSampler: there is no rank {} of {}, with {} examples",
+                             rank, num_replicas, dataset_size);
   }
   return dataset_size / num_replicas + (!drop_last && dataset_size % num_replicas != 0 ? 1 : 0);
 }

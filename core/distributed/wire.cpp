@@ -45,8 +45,10 @@ Wire& Wire::open(Timeout timeout) {
         wire->join(*launcher, timeout);
       } else if (environment("WORLD_SIZE").value_or("1") != "1") {
         // Or each of them would train alone.
-        fail<SetupError>("WORLD_SIZE is {}, but no MPI launcher has started this process with others. Use mpiexec -n {}.",
-                         *environment("WORLD_SIZE"), *environment("WORLD_SIZE"));
+        fail<SetupError>(
+            "WORLD_SIZE is {}, but no MPI launcher has started this process with others. Use "
+            "mpiexec -n {}.",
+            *environment("WORLD_SIZE"), *environment("WORLD_SIZE"));
       }
     } catch (...) {
       // MPI can be started only once.
@@ -153,8 +155,8 @@ void Wire::post(int to, std::string_view channel, std::string body) {
     fail<DistError>("a forked process cannot speak for its parent's rank");
   }
   body.append(channel);
-  body.append({static_cast<char>(channel.size()), static_cast<char>(channel.size() >> 8),
-               kWireVersion});
+  body.append(
+      {static_cast<char>(channel.size()), static_cast<char>(channel.size() >> 8), kWireVersion});
   std::list<Parcel> parcel;
   Parcel& made = parcel.emplace_back(to, std::move(body));
   const std::scoped_lock lock(mutex_);

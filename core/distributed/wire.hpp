@@ -55,7 +55,8 @@ class Wire {
   bool is_closed();
   /// The process will not wait long for this rank as it exits, unless it hears from it again.
   void suspect(int rank);
-  /// For a program whose ranks all exit with one status, which then need not make a launcher step in.
+  /// For a program whose ranks all exit with one status, which then need not make a launcher step
+  /// in.
   void leave_at_any_exit() { always_leaves_ = true; }
 
  private:

@@ -37,12 +37,12 @@ using namespace detail;
 
 ProcessGroup init_process_group(const Options& options) {
   check_options("init_process_group", options);
-  get_node_local_rank();
   Wire& wire = Wire::open(options.timeout);
   LiveGroups& groups = live_groups();
   const std::scoped_lock lock(groups.mutex);
   if (!groups.all.empty()) {
-    fail<ValueError>("init_process_group: it was called already. Call destroy_process_group first.");
+    fail<ValueError>(
+        "init_process_group: it was called already. Call destroy_process_group first.");
   }
   return ProcessGroup(groups.all.emplace_back(std::make_shared<Group>(
       wire, fmt::format("group {}", groups.worlds_made++), wire.all_ranks(), options)));
@@ -62,16 +62,12 @@ ProcessGroup world() {
 }
 
 std::optional<int> get_node_local_rank() {
-  // Starting MPI may change these variables, so they are read before that.
-  static const std::optional<int> rank = []() -> std::optional<int> {
-    for (const char* variable : {"OMPI_COMM_WORLD_LOCAL_RANK", "MPI_LOCALRANKID", "SLURM_LOCALID"}) {
-      if (const std::optional<std::string> text = environment(variable)) {
-        return parse_count(*text);
-      }
+  for (const char* variable : {"OMPI_COMM_WORLD_LOCAL_RANK", "MPI_LOCALRANKID", "SLURM_LOCALID"}) {
+    if (const std::optional<std::string> rank = environment(variable)) {
+      return parse_count(*rank);
     }
-    return find_launcher() ? std::nullopt : std::optional(0);
-  }();
-  return rank;
+  }
+  return find_launcher() ? std::nullopt : std::optional(0);
 }
 
 void destroy_process_group(const std::optional<ProcessGroup>& group) {

@@ -223,7 +223,7 @@ void Agent::invoke(const Received& received, const Future<Value>& outcome) {
   std::string name = "a call";
   Value result;
   try {
-    const ScopedValue recording(current_span(), received.span);
+    const InSpan recording(received.span);
     const Value call = unpack(received);
     const Value::List& parts = call.as<Value::List>();
     name = parts.at(0).as<std::string>();
@@ -283,7 +283,7 @@ void Agent::finish(const Received& received, const std::optional<Pending>& call)
     error = std::current_exception();
   }
   if (call) {
-    const ScopedValue recording(current_span(), call->span);
+    const InSpan recording(call->span);
     error ? call->future.set_exception(error) : call->future.set_result(std::move(value));
   }
 }
@@ -298,14 +298,13 @@ void Agent::give_up_on_late_calls() {
       continue;
     }
     const std::string what = fmt::format("{} on {}", call.what, names[call.to]);
-    finishers_.submit(
-        [late = std::move(next->second), what, has_left] {
-          late.future.set_exception(
-              has_left ? std::make_exception_ptr(
-                             distributed::DistError(what + ": that worker has exited"))
-                       : std::make_exception_ptr(distributed::DistTimeoutError(fmt::format(
-                             "{} timed out after {} s", what, late.deadline.timeout.count()))));
-        });
+    finishers_.submit([late = std::move(next->second), what, has_left] {
+      late.future.set_exception(
+          has_left
+              ? std::make_exception_ptr(distributed::DistError(what + ": that worker has exited"))
+              : std::make_exception_ptr(distributed::DistTimeoutError(
+                    fmt::format("{} timed out after {} s", what, late.deadline.timeout.count()))));
+    });
     next = pending_.erase(next);
   }
 }

@@ -53,16 +53,18 @@ std::vector<Edge> ends_of_graph(std::span<const Edge> roots, int64_t context_id)
   for (reach(roots); !open.empty();) {
     Node* const node = open.back();
     open.pop_back();
+    const bool is_leaf = node->is_accumulator && static_cast<Accumulator*>(node)->enabled;
+    const size_t count = node->outputs.size();
+    reach(node->edges);
     auto* const arrival = dynamic_cast<Arrival*>(node);
     if (arrival != nullptr && arrival->context_id != context_id) {
       arrival->check();
     }
-    if (arrival != nullptr || (node->is_accumulator && static_cast<Accumulator*>(node)->enabled)) {
-      for (uint32_t i = 0; i < node->outputs.size(); ++i) {
+    if (arrival != nullptr || is_leaf) {
+      for (uint32_t i = 0; i < count; ++i) {
         ends.push_back({NodeRef::share(node), i});
       }
     }
-    reach(node->edges);
   }
   return ends;
 }

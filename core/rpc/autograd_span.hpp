@@ -61,6 +61,19 @@ class AutogradSpan {
 /// The one that this thread's calls are recorded in, or null.
 std::shared_ptr<AutogradSpan>& current_span();
 
+/// Makes it another for a scope.
+class InSpan {
+ public:
+  explicit InSpan(const std::shared_ptr<AutogradSpan>& span)
+      : outer_(std::exchange(current_span(), span)) {}
+  ~InSpan() { current_span() = std::move(outer_); }
+  InSpan(const InSpan&) = delete;
+  InSpan& operator=(const InSpan&) = delete;
+
+ private:
+  std::shared_ptr<AutogradSpan> outer_;
+};
+
 /// Throws ValueError unless this worker knows the context.
 void check_context(const std::string& caller, int64_t context_id);
 

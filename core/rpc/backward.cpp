@@ -66,7 +66,9 @@ class Frontier {
 
 }  // namespace
 
-void check_context(const std::string& caller, int64_t context_id) { known_span(caller, context_id); }
+void check_context(const std::string& caller, int64_t context_id) {
+  known_span(caller, context_id);
+}
 
 }  // namespace detail
 
@@ -110,7 +112,7 @@ void backward(int64_t context_id, TensorList roots) {
     edges.push_back(gradient_edge(root));
     seeds.push_back(ones_like(root));
   }
-  const ScopedValue unrecorded(current_span(), nullptr);
+  const InSpan unrecorded(nullptr);
   const int own = rpc::get_worker_info().id;
   Frontier frontier;
   frontier.add(span->propagate(edges, std::move(seeds)));

@@ -40,7 +40,8 @@ rpc::Value await_own(const Reference& reference, std::optional<Timeout> timeout)
   if (!reference.value->done()) {
     const Timeout limit = timeout.value_or(agent_of(reference)->options.rpc_timeout);
     if (!reference.value->wait_for(limit)) {
-      fail<distributed::DistTimeoutError>("an RRef's value was not made within {} s", limit.count());
+      fail<distributed::DistTimeoutError>("an RRef's value was not made within {} s",
+                                          limit.count());
     }
   }
   return reference.value->value();
@@ -73,7 +74,6 @@ void init_rpc(const std::string& name, const RpcBackendOptions& options) {
   if (const std::scoped_lock lock(slot.mutex); slot.agent) {
     fail<ValueError>("init_rpc: it was called already. Call shutdown first.");
   }
-  get_node_local_rank();
   Wire& wire = Wire::open(options.rpc_timeout);
   const std::string channel = fmt::format("rpc {}", slot.made++);
   const std::vector<int> everyone = wire.all_ranks();

@@ -23,7 +23,8 @@ SharedOptimizer optimizer_from(const rpc::Arguments& arguments) {
     const Value held = reference.as<rpc::RRef>().local_value();
     // A Python worker's parameter is an object.
     const auto* const object = std::get_if<Value::Object>(&held.variant());
-    parameters.push_back((object && object->to_data ? object->to_data() : held).template as<Tensor>());
+    parameters.push_back(
+        (object && object->to_data ? object->to_data() : held).template as<Tensor>());
   }
   return std::make_shared<optim::FusedOptimizer<Options>>(std::move(parameters), options);
 }
@@ -40,7 +41,8 @@ const BuiltInFunction step_optimizer(kStepOptimizer, [](const rpc::Arguments& ar
       arguments[0].as<rpc::RRef>().local_value().as<Value::Object>().held);
   // Without an id, it only says whether the optimizer could be made.
   if (!arguments[1].is_none()) {
-    step_in_context(arguments[1].as<int64_t>(), optimizer->parameters(), [&] { optimizer->step(); });
+    step_in_context(arguments[1].as<int64_t>(), optimizer->parameters(),
+                    [&] { optimizer->step(); });
   }
   return Value();
 });
@@ -91,7 +93,8 @@ DistributedOptimizer::DistributedOptimizer(const std::vector<rpc::RRef>& paramet
                            : dynamic_cast<const optim::AdamWOptions*>(&options) ? "AdamW"
                                                                                 : nullptr;
   if (kind == nullptr || parameters.empty()) {
-    fail<ValueError>("DistributedOptimizer: it needs parameters, and options of SGD, Adam or AdamW");
+    fail<ValueError>(
+        "DistributedOptimizer: it needs parameters, and options of SGD, Adam or AdamW");
   }
   options.check();
   std::map<int, Value::List> by_owner;

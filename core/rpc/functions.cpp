@@ -21,9 +21,10 @@ FunctionTable& function_table() {
 
 void add_function(const std::string& name, RemoteFunction function) {
   const std::scoped_lock lock(function_table().mutex);
-  if (!function_table().by_name.try_emplace(name, std::move(function)).second) {
+  if (function_table().by_name.contains(name)) {
     fail<ValueError>("a function is registered as \"{}\" already", name);
   }
+  function_table().by_name[name] = std::move(function);
 }
 
 const RemoteFunction& find_function(const std::string& name) {
@@ -50,9 +51,9 @@ void register_function(const std::string& name, std::function<Value(const Argume
 }
 
 void Value::throw_other_type(size_t wanted) const {
-  constexpr std::array kKinds = {"None",    "a bool",   "an int",  "a float", "a string",
-                                 "bytes",   "a dtype",  "a tensor", "an RRef", "a list",
-                                 "a tuple", "a dict",   "an object"};
+  constexpr std::array kKinds = {"None",    "a bool",  "an int",   "a float", "a string",
+                                 "bytes",   "a dtype", "a tensor", "an RRef", "a list",
+                                 "a tuple", "a dict",  "an object"};
   static_assert(kKinds.size() == std::variant_size_v<Variant>);
   fail<TypeError>("expected {}, not {}", kKinds[wanted], kKinds[variant_.index()]);
 }

@@ -43,9 +43,9 @@ std::shared_ptr<Reference> References::borrow(int owner, uint64_t id, int lender
   return reference;
 }
 
-void References::lend(uint64_t token, std::shared_ptr<Reference> reference) {
+void References::lend(uint64_t token, const std::shared_ptr<Reference>& reference) {
   const std::scoped_lock lock(mutex_);
-  lent_.try_emplace(token, std::move(reference));
+  lent_.try_emplace(token, reference);
 }
 
 std::shared_ptr<Reference> References::take_back(uint64_t token) {

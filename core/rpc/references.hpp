@@ -36,7 +36,7 @@ class References : public std::enable_shared_from_this<References> {
   std::shared_ptr<Reference> owned(uint64_t id);
   std::shared_ptr<Reference> borrow(int owner, uint64_t id, int lender, uint64_t token);
 
-  void lend(uint64_t token, std::shared_ptr<Reference> reference);
+  void lend(uint64_t token, const std::shared_ptr<Reference>& reference);
   /// The caller drops it, which may run the value's destructor.
   std::shared_ptr<Reference> take_back(uint64_t token);
   void forget_loans();

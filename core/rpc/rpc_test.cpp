@@ -24,8 +24,15 @@ Value decoded(const std::string& bytes) {
 }
 
 Value one_of_each() {
-  return Value::List{Value(), true, -3, 0.25, "text", Value::Bytes{{"\0a", 2}}, kInt8,
-                     Value::Tuple{{matrix().t()}}, Value::Dict{{1, zeros({0, 3}, kBool)}}};
+  return Value::List{Value(),
+                     true,
+                     -3,
+                     0.25,
+                     "text",
+                     Value::Bytes{{"\0a", 2}},
+                     kInt8,
+                     Value::Tuple{{matrix().t()}},
+                     Value::Dict{{1, zeros({0, 3}, kBool)}}};
 }
 
 TEST(Codec, KeepsValues) {

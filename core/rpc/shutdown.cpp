@@ -64,13 +64,15 @@ void Agent::await_quiet(std::optional<Timeout> timeout) {
         break;
       }
       if (deadline.has_passed()) {
-        fail<distributed::DistTimeoutError>("rpc's shutdown timed out: {} still serves a call after {} s",
-                                            names[wire.rank()], options.rpc_timeout.count());
+        fail<distributed::DistTimeoutError>(
+            "rpc's shutdown timed out: {} still serves a call after {} s", names[wire.rank()],
+            options.rpc_timeout.count());
       }
     }
     int64_t sent = 0;
     int64_t received = 0;
-    for (const std::string& said : wire.share(channel, everyone, counts.bytes, "rpc's shutdown", deadline)) {
+    for (const std::string& said :
+         wire.share(channel, everyone, counts.bytes, "rpc's shutdown", deadline)) {
       ByteReader reader(said);
       sent += reader.get<int64_t>();
       received += reader.get<int64_t>();

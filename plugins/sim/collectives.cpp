@@ -96,8 +96,9 @@ struct Queued {
         reduce(input + to * output_bytes, to == link.rank ? output : nullptr);
       }
     } else if (kind == TENON_COLLECTIVE_BROADCAST) {
-      in_rounds(input, root == link.rank ? input_bytes : 0, input_bytes,
-                [&](int64_t at, int64_t bytes) { std::memcpy(output + at, link.slot(root), bytes); });
+      in_rounds(
+          input, root == link.rank ? input_bytes : 0, input_bytes,
+          [&](int64_t at, int64_t bytes) { std::memcpy(output + at, link.slot(root), bytes); });
     } else if (kind == TENON_COLLECTIVE_ALL_GATHER) {
       in_rounds(input, input_bytes, input_bytes, [&](int64_t at, int64_t bytes) {
         for (int from = 0; from < link.size; ++from) {

@@ -63,8 +63,9 @@ Link::Link(const TenonRendezvous& rendezvous)
     char path[40] = "/dev/shm/tenon-sim-XXXXXX";
   } own{slot_bytes};
   SharedFile file;
-  if (rank == 0 && (file.descriptor = mkostemp(own.path, O_CLOEXEC)) >= 0) {
-    file.made = own.path;
+  if (rank == 0) {
+    file.descriptor = mkostemp(own.path, O_CLOEXEC);
+    file.made = file.descriptor >= 0 ? own.path : nullptr;
   }
   const bool has_room =
       rank != 0 || posix_fallocate(file.descriptor, 0, static_cast<off_t>(mapped_bytes())) == 0;

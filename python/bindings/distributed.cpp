@@ -29,13 +29,15 @@ void add_group(nb::module_& m) {
   nb::class_<Work>(m, "_Work")
       .def("wait", &Work::wait, Unlocked())
       .def(
-          "wait_for", [](const Work& self, double s) { return self.get_future().wait_for(Timeout(s)); },
+          "wait_for",
+          [](const Work& self, double s) { return self.get_future().wait_for(Timeout(s)); },
           Unlocked())
       .def("is_completed", &Work::is_completed)
       .def("source_rank", &Work::source_rank)
       .def("value", [](const Work& self) { return self.get_future().value(); })
-      .def("on_done",
-           [](const Work& self, nb::object call) { call_when_done(self.get_future(), std::move(call)); });
+      .def("on_done", [](const Work& self, nb::object call) {
+        call_when_done(self.get_future(), std::move(call));
+      });
 
   using Group = const ProcessGroup&;
   nb::class_<ProcessGroup>(m, "_Group")
@@ -49,7 +51,8 @@ void add_group(nb::module_& m) {
             return g.new_group(ranks, options_from(fields));
           },
           Unlocked())
-      .def("destroy", [](Group g) { destroy_process_group(g); }, Unlocked())
+      .def(
+          "destroy", [](Group g) { destroy_process_group(g); }, Unlocked())
       .def(
           "all_reduce",
           [](Group g, const Tensor& x, int op, bool later) {
@@ -95,20 +98,22 @@ void add_group(nb::module_& m) {
 void add_data_parallel(nb::module_& m) {
   using Averager = const GradientAverager&;
   nb::class_<GradientAverager>(m, "_GradientAverager")
-      .def("before_forward", [](Averager a, const TensorVector& x) { a.before_forward(x); }, Unlocked())
+      .def(
+          "before_forward", [](Averager a, const TensorVector& x) { a.before_forward(x); },
+          Unlocked())
       .def("after_forward", [](Averager a, const TensorVector& x) { a.after_forward(x); })
       .def_prop_rw("syncs", &GradientAverager::syncs, &GradientAverager::set_syncs);
   m.def(
       "_average_gradients",
-      [](const nn::Named<Tensor>& parameters, const TensorVector& buffers, const ProcessGroup& group,
-         bool broadcast_buffers, bool find_unused, double cap) {
+      [](const nn::Named<Tensor>& parameters, const TensorVector& buffers,
+         const ProcessGroup& group, bool broadcast_buffers, bool find_unused, double cap) {
         return GradientAverager(parameters, buffers, {group, broadcast_buffers, find_unused, cap});
       },
       Unlocked());
-  m.def("_shard", [](int64_t size, int replicas, int rank, bool shuffle, uint64_t seed,
-                     bool drop_last) {
-    return DistributedSampler{size, replicas, rank, shuffle, seed, drop_last}.indices();
-  });
+  m.def("_shard",
+        [](int64_t size, int replicas, int rank, bool shuffle, uint64_t seed, bool drop_last) {
+          return DistributedSampler{size, replicas, rank, shuffle, seed, drop_last}.indices();
+        });
 }
 
 const Bindings distributed_bindings([](nb::module_& m) {
@@ -116,7 +121,8 @@ const Bindings distributed_bindings([](nb::module_& m) {
   add_data_parallel(m);
   m.def(
       "_init_process_group",
-      [](const OptionFields& fields) { return init_process_group(options_from(fields)); }, Unlocked());
+      [](const OptionFields& fields) { return init_process_group(options_from(fields)); },
+      Unlocked());
   m.def("_while_waiting", [](const nb::callable& wait) {
     const detail::Waiting waiting;
     wait();

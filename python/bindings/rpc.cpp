@@ -69,9 +69,10 @@ Value data_from(nb::handle object, int depth = 0) {
   if (const std::optional<DType> dtype = dtype_from(raw)) {
     return *dtype;
   }
-  throw TypeError(type_name(raw) +
-                  " cannot be sent: only tensors, RRefs, dtypes, None, bools, ints, floats, strings, "
-                  "bytes, and lists, tuples and dicts of them");
+  throw TypeError(
+      type_name(raw) +
+      " cannot be sent: only tensors, RRefs, dtypes, None, bools, ints, floats, strings, "
+      "bytes, and lists, tuples and dicts of them");
 }
 
 /// The object itself, which becomes data only if it is sent.
@@ -87,7 +88,8 @@ struct ToPython {
   }
   nb::object operator()(std::monostate) const { return nb::none(); }
   nb::object operator()(const std::string& text) const {
-    return nb::steal(checked(PyUnicode_DecodeUTF8(text.data(), std::ssize(text), "surrogateescape")));
+    return nb::steal(
+        checked(PyUnicode_DecodeUTF8(text.data(), std::ssize(text), "surrogateescape")));
   }
   nb::object operator()(const Value::Bytes& bytes) const {
     return nb::bytes(bytes.data.data(), bytes.data.size());
@@ -101,7 +103,7 @@ struct ToPython {
   }
   nb::object operator()(const Value::Tuple& tuple) const { return nb::tuple((*this)(tuple.items)); }
   nb::object operator()(const Value::Dict& pairs) const {
-    const nb::dict dict;
+    nb::dict dict;
     for (const auto& [key, value] : pairs) {
       dict[of(key)] = of(value);
     }
@@ -125,12 +127,14 @@ rpc::Arguments arguments_from(const nb::tuple& args, const nb::dict& kwargs) {
 }
 
 void register_python_function(const std::string& name, nb::object function) {
-  detail::add_function(name, [held = shared_object(std::move(function))](const rpc::Arguments& given) {
-    return in_python([&] {
-      const nb::object kwargs = ToPython()(Value::Dict(given.keywords.begin(), given.keywords.end()));
-      return holding((*held)(*ToPython()(given.positional), **kwargs));
-    });
-  });
+  detail::add_function(
+      name, [held = shared_object(std::move(function))](const rpc::Arguments& given) {
+        return in_python([&] {
+          const nb::object kwargs =
+              ToPython()(Value::Dict(given.keywords.begin(), given.keywords.end()));
+          return holding((*held)(*ToPython()(given.positional), **kwargs));
+        });
+      });
 }
 
 template <class Work>
@@ -164,7 +168,9 @@ void add_references(nb::module_& m) {
                         nb::is_generic())
       .def(
           "__init__",
-          [](rpc::RRef* self, nb::object value) { new (self) rpc::RRef(holding(std::move(value))); },
+          [](rpc::RRef* self, nb::object value) {
+            new (self) rpc::RRef(holding(std::move(value)));
+          },
           "value"_a.none())
       .def("owner", &rpc::RRef::owner)
       .def("owner_name", [](const rpc::RRef& self) { return self.owner().name; })
@@ -186,7 +192,8 @@ void add_references(nb::module_& m) {
 void add_calls(nb::module_& m) {
   using Reply = Future<Value>;
   nb::class_<Reply>(m, "_Reply")
-      .def("value", [](const Reply& self) { return ToPython::of(without_gil([&] { return self.wait(); })); })
+      .def("value",
+           [](const Reply& self) { return ToPython::of(without_gil([&] { return self.wait(); })); })
       .def("on_done", call_when_done<Value>);
   m.def("_rpc_register", register_python_function);
   m.def(
@@ -198,7 +205,9 @@ void add_calls(nb::module_& m) {
       NoGil());
   m.def(
       "_rpc_shutdown",
-      [](bool graceful, std::optional<double> timeout) { rpc::shutdown(graceful, timeout_from(timeout)); },
+      [](bool graceful, std::optional<double> timeout) {
+        rpc::shutdown(graceful, timeout_from(timeout));
+      },
       nb::arg(), nb::arg().none(), NoGil());
   m.def("_rpc_own_worker", rpc::get_worker_info);
   m.def("_rpc_async", start_call<rpc::rpc_async>, nb::arg(), nb::arg(), nb::arg(), nb::arg(),
@@ -228,7 +237,7 @@ void add_contexts(nb::module_& m) {
   m.def("_context_gradients", [](int64_t id) {
     const std::vector<Tensor> candidates = live_tensors();
     const auto gradients = without_gil([&] { return across::get_gradients(id, candidates); });
-    const nb::dict found;
+    nb::dict found;
     for (size_t i = 0; i < candidates.size(); ++i) {
       if (gradients[i].defined()) {
         found[wrap(candidates[i])] = wrap(gradients[i]);
@@ -237,11 +246,11 @@ void add_contexts(nb::module_& m) {
     return found;
   });
   m.def("_context_check", detail::check_context);
-  m.def("_step_in_context", [](int64_t id, const std::vector<Tensor>& parameters,
-                               const nb::callable& step) {
-    const nb::gil_scoped_release release;
-    detail::step_in_context(id, parameters, [&] { in_python([&] { step(); }); });
-  });
+  m.def("_step_in_context",
+        [](int64_t id, const std::vector<Tensor>& parameters, const nb::callable& step) {
+          const nb::gil_scoped_release release;
+          detail::step_in_context(id, parameters, [&] { in_python([&] { step(); }); });
+        });
 }
 
 const Bindings rpc_bindings([](nb::module_& m) {

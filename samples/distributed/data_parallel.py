@@ -27,7 +27,9 @@ def main() -> None:
     rank, ranks = dist.get_rank(), dist.get_world_size()
     if BATCH % ranks != 0:
         parser.error(f"{ranks} ranks cannot share a batch of {BATCH}")
-    tenon.accelerator.set_device_index(dist.get_node_local_rank(0) % tenon.accelerator.device_count())
+    tenon.accelerator.set_device_index(
+        dist.get_node_local_rank(0) % tenon.accelerator.device_count()
+    )
 
     tenon.manual_seed(0)
     inputs = tenon.randn(5 * BATCH, 32)
@@ -41,7 +43,7 @@ def main() -> None:
     model = nn.parallel.DistributedDataParallel(network)
 
     sampler = DistributedSampler(data)
-    loader = DataLoader(data, BATCH // ranks, sampler=sampler)
+    loader: DataLoader[list[tenon.Tensor]] = DataLoader(data, BATCH // ranks, sampler=sampler)
     while progress["epoch"] < options.epochs:
         sampler.set_epoch(progress["epoch"])
         total = tenon.zeros(())

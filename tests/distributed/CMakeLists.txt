@@ -14,6 +14,10 @@ tenon_add_plugin(crossed SOURCES crossed_plugin.cpp FOLDER ${PROJECT_BINARY_DIR}
                  LIBRARIES ${CMAKE_DL_LIBS})
 target_compile_definitions(tenon_crossed PRIVATE SIM_PLUGIN="$<TARGET_FILE:tenon_sim>")
 
+if(TARGET emulator_cuda)
+  add_subdirectory(nccl)
+endif()
+
 add_test(NAME jobs_test COMMAND Python::Interpreter -B -m pytest -q .
          WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
 set_property(TEST jobs_test PROPERTY ENVIRONMENT PYTHONPATH=${PROJECT_BINARY_DIR}/python)

@@ -33,7 +33,12 @@ def test_planted_faults_fail_their_own_cases_and_no_others(tmp_path):
     done = launch(2, *CONFORM, *flags, TENON_BACKEND=CROSSED, succeeds=False)
     assert done.returncode == 1 and "rerun: mpiexec -n 2" in done.stdout
     cases = json.loads(report.read_text())["cases"]
-    failed = {row["prefix"] + name: row["message"] for row in cases if row["outcome"] == "failed" for name in row["names"]}
+    failed = {
+        row["prefix"] + name: row["message"]
+        for row in cases
+        if row["outcome"] == "failed"
+        for name in row["names"]
+    }
     planted = {
         "COLL_2.all_reduce.max.int32.contiguous": "COLL-2",
         "COLL_2.all_reduce.average.bfloat16.contiguous": "COLL-2",
@@ -54,6 +59,19 @@ def test_planted_faults_fail_their_own_cases_and_no_others(tmp_path):
         return kind, rest[-2:-1]
 
     assert all(family(name) in map(family, planted) for name in failed)
+
+
+def test_cudas_collectives_pass_over_a_stand_in_for_nccl(tmp_path):
+    plugin, report = BUILD / "emulated/libtenon_linked.so", tmp_path / "report.json"
+    if not plugin.exists():
+        pytest.skip("the GPU emulator is not built here")
+    launch(3, *CONFORM, "--json", report, TENON_BACKEND=plugin)
+    rows = json.loads(report.read_text())["cases"]
+    staged = [row["prefix"] for row in rows if row["outcome"] != "passed"]
+    assert 0 < len(staged) < len(rows) / 2
+    assert all(
+        re.search(r"COLL_2.*\.(bool|int16|(min|max)\.b?float\d+)\.", name) for name in staged
+    )
 
 
 def test_filters_choose_cases():

@@ -39,7 +39,9 @@ def test_the_job_ends_cleanly(outcomes, program, ranks):
     assert (done.returncode, done.stderr) == (0, "")
 
 
-@pytest.mark.parametrize(("backend", "library"), [("cpu", "libmpi.so.12"), ("sim", "libmpi_abi.so.1")])
+@pytest.mark.parametrize(
+    ("backend", "library"), [("cpu", "libmpi.so.12"), ("sim", "libmpi_abi.so.1")]
+)
 def test_the_cpp_api_with_each_abi_of_mpich(backend, library):
     settings = {"TENON_BACKEND": backend, "TENON_MPI_LIBRARY": MPI / "lib" / library}
     done = launch(3, BUILD / "tests/bin/ranks_test", "--gtest_brief=1", **settings)

@@ -53,7 +53,9 @@ def test_a_job_crosses_two_network_namespaces(tmp_path, trained_alone):
     if trial.returncode != 0:
         pytest.skip(f"this user cannot make network namespaces: {trial.stderr}")
     job = (*PYTHON, *TRAINING, "--output", tmp_path / "weights")
-    done = run(*own, "bash", HERE / "two_machines.sh", MPI / "bin/mpiexec", *job, TENON_BACKEND="sim")
+    done = run(
+        *own, "bash", HERE / "two_machines.sh", MPI / "bin/mpiexec", *job, TENON_BACKEND="sim"
+    )
     assert_same_weights(tmp_path / "weights", trained_alone, 1e-5)
     assert "the collectives of sim go through the host: its ranks share no memory" in done.stderr
     # Each of the 15 steps sends the gradients of 8,705 parameters.

@@ -86,7 +86,7 @@ class Future {
   template <class Callback>
   auto then(Callback callback) const {
     using Result = std::decay_t<std::invoke_result_t<Callback&, const Future&>>;
-    const Future<std::conditional_t<std::is_void_v<Result>, std::monostate, Result>> next;
+    Future<std::conditional_t<std::is_void_v<Result>, std::monostate, Result>> next;
     add_done_callback([next, call = std::move(callback)](const Future& finished) mutable {
       try {
         if constexpr (std::is_void_v<Result>) {
@@ -111,7 +111,7 @@ class Future {
 /// Done, with the same futures, once each of them has a value or an exception.
 template <class T>
 Future<std::vector<Future<T>>> collect_all(const std::vector<Future<T>>& futures) {
-  const Future<std::vector<Future<T>>> all;
+  Future<std::vector<Future<T>>> all;
   const auto left = std::make_shared<std::atomic<size_t>>(futures.size() + 1);
   const auto count = [all, left, kept = std::make_shared<std::vector<Future<T>>>(futures)] {
     if (--*left == 0) {

@@ -61,7 +61,8 @@ class Value {
   struct Bytes {
     std::string data;
   };
-  /// Anything at all, for an RRef to hold. It travels only as what `to_data` returns, if it has one.
+  /// Anything at all, for an RRef to hold. It travels only as what `to_data` returns, if it has
+  /// one.
   struct Object {
     std::any held;
     std::function<Value()> to_data;

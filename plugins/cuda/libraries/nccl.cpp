@@ -57,7 +57,8 @@ void settle(const TenonCommunicator& communicator, ncclResult_t result,
     if (waited > communicator.timeout) {
       throw sdk::Failure(TENON_FAILED, "NCCL timed out, waiting for another rank");
     }
-    std::this_thread::sleep_for(std::min<std::chrono::nanoseconds>(waited / 8, std::chrono::milliseconds(2)));
+    std::this_thread::sleep_for(
+        std::min<std::chrono::nanoseconds>(waited / 8, std::chrono::milliseconds(2)));
     if (const ncclResult_t asked = nccl().CommGetAsyncError(communicator.native, &result);
         asked != ncclSuccess) {
       result = asked;
@@ -69,8 +70,9 @@ void settle(const TenonCommunicator& communicator, ncclResult_t result,
 }
 
 ncclDataType_t reduced_type(uint32_t dtype) {
-  constexpr ncclDataType_t kTypes[] = {ncclUint8, ncclUint8,   ncclInt8,     ncclNumTypes, ncclInt32,
-                                       ncclInt64, ncclFloat16, ncclBfloat16, ncclFloat32,  ncclFloat64};
+  constexpr ncclDataType_t kTypes[] = {ncclUint8,   ncclUint8,  ncclInt8,    ncclNumTypes,
+                                       ncclInt32,   ncclInt64,  ncclFloat16, ncclBfloat16,
+                                       ncclFloat32, ncclFloat64};
   return kTypes[dtype];
 }
 
@@ -106,12 +108,14 @@ void connect(TenonDevice* device, const TenonRendezvous* rendezvous, TenonCommun
       nullptr, rendezvous->size, std::chrono::duration<double>(rendezvous->timeout_seconds)});
   ncclConfig_t config = NCCL_CONFIG_INITIALIZER;
   config.blocking = 0;
-  for (const auto& [name, field] : {std::pair("min_ctas", &config.minCTAs), {"max_ctas", &config.maxCTAs}}) {
+  for (const auto& [name, field] :
+       {std::pair("min_ctas", &config.minCTAs), {"max_ctas", &config.maxCTAs}}) {
     if (const char* const text = rendezvous->option(rendezvous, name)) {
       char* rest = nullptr;
       const long number = std::strtol(text, &rest, 10);
       if (*rest != '\0' || number < 1 || number > 1024) {
-        throw sdk::Failure(TENON_FAILED, std::string(name) + " is " + text + ", and must be from 1 to 1024");
+        throw sdk::Failure(TENON_FAILED,
+                           std::string(name) + " is " + text + ", and must be from 1 to 1024");
       }
       *field = static_cast<int>(number);
     }

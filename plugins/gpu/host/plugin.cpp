@@ -11,9 +11,9 @@ namespace {
 
 constexpr const TenonExtension* kExtensions[] = {&kCompileTable.header,
 #ifdef TENON_GPU_NCCL
-    &nccl_table.header,
+                                                 &nccl_table.header,
 #endif
-    nullptr};
+                                                 nullptr};
 
 void initialize(const TenonPlugin** plugin) {
   static const TenonPlugin tables = {

@@ -196,7 +196,9 @@ def irecv(
     """From any rank, unless `src` is given. The sender's dtype and shape must be the tensor's."""
 
     def start(handle: _C._Group) -> _C._Work:
-        return handle.irecv(tensor, None if src is None else get_group_rank(chosen(group), src), tag)
+        return handle.irecv(
+            tensor, None if src is None else get_group_rank(chosen(group), src), tag
+        )
 
     return _run(group, True, start)
 

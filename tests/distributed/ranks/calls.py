@@ -115,7 +115,12 @@ def check_nothing_else_is_sent_or_called():
 
     loop = []
     loop.append(loop)
-    for value, error in ((Trap(), TypeError), (print, TypeError), (2**64, ValueError), (loop, ValueError)):
+    for value, error in (
+        (Trap(), TypeError),
+        (print, TypeError),
+        (2**64, ValueError),
+        (loop, ValueError),
+    ):
         with raises(error, match=r"cannot be sent|holds itself"):
             rpc.rpc_sync(NEXT, echo, ([value],))
     with raises(ValueError, match=r"print cannot be called remotely: give it to rpc\.register"):
@@ -130,7 +135,7 @@ def check_nothing_else_is_sent_or_called():
 
 
 def check_a_remote_error_comes_back_with_its_message():
-    for call in (rpc.rpc_sync, lambda *call: rpc.remote(*call).to_here()):
+    for call in (rpc.rpc_sync, lambda *given: rpc.remote(*given).to_here()):
         with raises(rpc.RemoteError, match=f"(?s)divide failed on {NEXT}.*ZeroDivisionError: div"):
             call(NEXT, divide, (1, 0))
 
@@ -138,7 +143,9 @@ def check_a_remote_error_comes_back_with_its_message():
 def check_calls_nest_and_run_at_once():
     assert rpc.rpc_sync(NEXT, relay, ([THIRD, RANK], "math.times", 6, 7)) == 42
     futures = [rpc.rpc_async(i % 3, times, (i, i)) for i in range(100)]
-    futures = [one.then(lambda done: rpc.rpc_sync(NEXT, times, (done.value(), 2))) for one in futures]
+    futures = [
+        one.then(lambda done: rpc.rpc_sync(NEXT, times, (done.value(), 2))) for one in futures
+    ]
     assert tenon.futures.wait_all(futures) == [2 * i * i for i in range(100)]
 
 
@@ -233,7 +240,11 @@ def check_optimizers_step_where_the_parameters_are():
             autograd.backward(context_id, [weights[0].to_here() * weights[1].to_here()])
             optimizer.step(context_id)
         assert [one.to_here().item() for one in (*weights, idle)] == [*expected, 5]
-    for use in (optimizer.step, autograd.get_gradients, lambda i: autograd.backward(i, [parameter(1.0)])):
+    for use in (
+        optimizer.step,
+        autograd.get_gradients,
+        lambda i: autograd.backward(i, [parameter(1.0)]),
+    ):
         with raises(ValueError, match=f"there is no context with the id {context_id}"):
             use(context_id)
     with raises(rpc.RemoteError, match="lr"):

@@ -33,6 +33,13 @@ def outcome(name, wait):
         print(f"{name}: {type(error).__name__}: {error}", flush=True)
 
 
+def keep_calling():
+    """Rank 1 may still answer the first calls."""
+    called.wait()
+    while True:
+        rpc.rpc_sync(1, abs, (-1,))
+
+
 if sys.argv[2:] == ["patiently"]:
     dist.barrier(slow)
 reduced = dist.all_reduce(tenon.ones(1 << 20), group=groups[0], async_op=True)
@@ -41,5 +48,5 @@ called = rpc.rpc_async(1, abs, (-1,))
 outcome("backward", model(tenon.ones(2, device="sim")).sum().backward)
 outcome("all_reduce", reduced.wait)
 outcome("recv", received.wait)
-outcome("rpc", called.wait)
+outcome("rpc", keep_calling)
 outcome("shutdown", rpc.shutdown)

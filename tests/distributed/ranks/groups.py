@@ -34,7 +34,9 @@ def check_the_dtypes_that_plugins_never_see():
         dist.all_reduce(z)
         assert z.tolist() == [[3 + 3j, 9j], [6, 3j]]
         swapped = tenon.empty(3, dtype=tenon.complex64, device=device)
-        dist.all_to_all_single(swapped, tenon.tensor([RANK + i * 1j for i in range(3)], device=device))
+        dist.all_to_all_single(
+            swapped, tenon.tensor([RANK + i * 1j for i in range(3)], device=device)
+        )
         assert swapped.tolist() == [i + RANK * 1j for i in range(3)]
         small = tenon.tensor([0.5 * RANK], device=device).to(tenon.float8_e4m3fn)
         dist.broadcast(small, 1)
@@ -57,7 +59,9 @@ def check_an_input_may_lie_in_the_output():
         assert whole.tolist() == [[0, 0], [1, 1], [2, 2]]
         dist.all_to_all_single(whole, whole)
         assert whole.tolist() == [[RANK, RANK]] * 3
-        dist.reduce_scatter_tensor(whole[0], tenon.ones(1, dtype=whole.dtype, device=device).expand(6))
+        dist.reduce_scatter_tensor(
+            whole[0], tenon.ones(1, dtype=whole.dtype, device=device).expand(6)
+        )
         assert whole[0].tolist() == [3, 3]
 
 
@@ -185,14 +189,18 @@ def check_ranks_that_disagree_all_hear_why_and_can_go_on():
 
 def check_both_ends_of_a_message_hear_that_they_disagree():
     if RANK < 2:
-        with raises(dist.DistError, match=r"0 sends float32 \[2\], but rank 1 expects float32 \[3\]"):
+        with raises(
+            dist.DistError, match=r"0 sends float32 \[2\], but rank 1 expects float32 \[3\]"
+        ):
             (dist.recv if RANK else dist.send)(tenon.ones(2 + RANK), 1 - RANK)
 
 
 def check_a_rank_that_stays_away_is_named_and_the_group_is_spent():
     group = dist.new_group(timeout=0.2)
     if RANK != 1:
-        with raises(dist.DistTimeoutError, match=r"all_reduce .* after 0.2 s, waiting for ranks? (0, )?1"):
+        with raises(
+            dist.DistTimeoutError, match=r"all_reduce .* after 0.2 s, waiting for ranks? (0, )?1"
+        ):
             dist.all_reduce(tenon.ones(1, device="sim"), group=group)
         with raises(dist.DistError, match="out of step"):
             dist.barrier(group)
@@ -215,10 +223,12 @@ def check_a_compiled_function_communicates_on_every_call():
 def check_the_world_can_start_again():
     dist.destroy_process_group()
     assert not dist.is_initialized()
-    with raises(ValueError, match="world_size is 2, but this is rank . of 3"):
+    with raises(ValueError, match=f"world_size is 2, but this is rank {RANK} of 3"):
         dist.init_process_group(world_size=2)
     dist.init_process_group(timeout=30, rank=RANK, world_size=3)
-    assert dist.get_node_local_rank() == RANK
+    places = tenon.tensor(2 ** dist.get_node_local_rank())
+    dist.all_reduce(places)
+    assert places.item() == 7
 
 
 run_checks(globals())

@@ -69,7 +69,8 @@ TEST_F(Ranks, TrainToTheWeightsOfOneProcess) {
     whole.zero_grad();
     (alone(data) - 1).square().mean().backward();
     whole.step();
-    const std::vector<Tensor> halves = data.index_select(0, tensor(sampler.indices(epoch))).chunk(2);
+    const std::vector<Tensor> halves =
+        data.index_select(0, tensor(sampler.indices(epoch))).chunk(2);
     own.zero_grad();
     {
       const auto unsynced = shared.no_sync();

@@ -71,7 +71,9 @@ def check_the_weights_are_those_of_one_process():
 def check_buckets_are_reduced_while_backward_still_runs():
     for device, route in (("cpu", "host"), ("sim", "plugin")):
         group = dist.new_group()
-        shared = DistributedDataParallel(network(device, 0), process_group=group, bucket_cap_mb=1e-4)
+        shared = DistributedDataParallel(
+            network(device, 0), process_group=group, bucket_cap_mb=1e-4
+        )
         before, waited = group.route_counts()[route], []
         shared.module[0].weight.register_hook(
             lambda _, g=group, r=route, n=before, w=waited: w.append(
@@ -133,7 +135,9 @@ def check_unused_parameters():
         )
         shared(min(RANK, 1))["loss"].backward()
         first, second, never = gradients(shared)
-        assert_close([first.cpu(), second.cpu()], [tenon.full((2,), n / SIZE) for n in (1, 3 * SIZE - 4)])
+        assert_close(
+            [first.cpu(), second.cpu()], [tenon.full((2,), n / SIZE) for n in (1, 3 * SIZE - 4)]
+        )
         assert never is None
         shared.zero_grad()
         with shared.no_sync():
@@ -196,7 +200,9 @@ def check_a_checkpointed_or_compiled_module_inside():
 
 
 def check_ranks_with_different_models_are_told():
-    with raises(dist.DistError, match=r"parameter 0: float32 \[2, 2\].*parameter 0: float32 \[3, 2\]"):
+    with raises(
+        dist.DistError, match=r"parameter 0: float32 \[2, 2\].*parameter 0: float32 \[3, 2\]"
+    ):
         DistributedDataParallel(nn.Linear(2, 2 + (RANK == 1)))
     with raises(dist.DistError, match=r"with 2 parameters.*with 1 parameters"):
         DistributedDataParallel(nn.Linear(2, 2, bias=RANK != 1))
