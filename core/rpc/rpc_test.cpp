@@ -81,6 +81,19 @@ TEST(Codec, BoundsTheDepth) {
   EXPECT_THAT([] { encoded(Value::Object{1}); }, throws<TypeError>("plain data"));
 }
 
+TEST(Worker, ReceivesOnTheDeviceThatItChose) {
+  register_function("device", [](const Arguments& given) -> Value {
+    return given[0].as<Tensor>().device().str();
+  });
+  const DeviceGuard second(Device("sim:1"));
+  set_default_device(Device("sim:1"));
+  init_rpc("alone");
+  set_default_device(std::nullopt);
+  EXPECT_EQ(rpc_sync(0, "device", {ones({1}, Device("sim:0"))}).as<std::string>(), "sim:1");
+  EXPECT_EQ(rpc_sync(0, "device", {ones({1}, host_device())}).as<std::string>(), "cpu:0");
+  shutdown();
+}
+
 class OneWorker : public ::testing::Test {
  protected:
   static void SetUpTestSuite() {

@@ -44,6 +44,8 @@ void ThreadPool::close(Timeout timeout) {
 }
 
 void ThreadPool::Shared::serve() {
+  set_device(device);
+  set_default_device(device);
   Waiting::listener() = [this](bool waits) {
     const std::scoped_lock lock(mutex);
     waiting += waits ? 1 : -1;

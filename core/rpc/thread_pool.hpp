@@ -5,6 +5,7 @@
 #include <functional>
 #include <memory>
 #include <mutex>
+#include <tenon/device.hpp>
 
 #include "distributed/patience.hpp"
 
@@ -14,6 +15,7 @@ namespace tenon::detail {
 /// waits for a future does not count among those that run.
 class ThreadPool {
  public:
+  /// Its threads get this one's default device.
   explicit ThreadPool(int most_threads) : shared_(std::make_shared<Shared>(most_threads)) {}
 
   /// What it throws is logged.
@@ -31,6 +33,7 @@ class ThreadPool {
     void offer_work();
 
     const int most_threads;
+    const Device device = default_device();
     std::mutex mutex;
     std::condition_variable has_work;
     std::condition_variable has_ended;
