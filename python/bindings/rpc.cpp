@@ -4,11 +4,13 @@
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
 
+#include <tenon/functions.hpp>
 #include <tenon/rpc_autograd.hpp>
 
 #include "live_tensors.hpp"
 #include "other_threads.hpp"
 #include "rpc/autograd_span.hpp"
+#include "rpc/codec.hpp"
 
 namespace tenon::python {
 namespace {
@@ -184,6 +186,12 @@ void add_references(nb::module_& m) {
       .def(
           "to_here",
           [](const rpc::RRef& self, std::optional<double> timeout) {
+            // As in PyTorch, -1 is the default and 0 is no limit.
+            if (timeout == -1) {
+              timeout.reset();
+            } else if (timeout == 0) {
+              timeout = Timeout::max().count();
+            }
             return ToPython::of(without_gil([&] { return self.to_here(timeout_from(timeout)); }));
           },
           "timeout"_a = nb::none(), "A copy, or on the owner the value itself.");
@@ -253,7 +261,31 @@ void add_contexts(nb::module_& m) {
         });
 }
 
+/// For the collectives of objects, which move tensors of bytes.
+void add_codec(nb::module_& m) {
+  m.def(
+      "_encode_data",
+      [](nb::handle object) {
+        detail::ByteWriter writer;
+        detail::Attachments found;
+        detail::encode_value(data_from(object), writer, found);
+        if (!found.references.empty()) {
+          throw TypeError("an RRef can be sent only by RPC");
+        }
+        return tensor(std::vector<uint8_t>(writer.bytes.begin(), writer.bytes.end()),
+                      dtype(kUInt8).device(Device("cpu")));
+      },
+      nb::arg().none());
+  m.def("_decode_data", [](const Tensor& encoded) {
+    const std::vector<uint8_t> bytes = encoded.to_vector<uint8_t>();
+    detail::ByteReader reader({reinterpret_cast<const char*>(bytes.data()), bytes.size()});
+    detail::Attachments attached;
+    return ToPython::of(detail::decode_value(reader, attached));
+  });
+}
+
 const Bindings rpc_bindings([](nb::module_& m) {
+  add_codec(m);
   add_references(m);
   add_calls(m);
   add_contexts(m);

@@ -5,6 +5,7 @@ import types
 from typing import Any
 
 from tenon.compiler._function import CompiledFunction, Settings
+from tenon.nn.parallel import DistributedDataParallel
 
 
 class _Compiled:
@@ -34,7 +35,11 @@ def compiled_module(module: Any, settings: Settings) -> Any:
     if isinstance(module, _Compiled):
         module = module._orig_mod
     plain = type(module)
-    members = {"__module__": plain.__module__, "__doc__": plain.__doc__}
+    members: dict[str, Any] = {"__module__": plain.__module__, "__doc__": plain.__doc__}
+    if isinstance(module, DistributedDataParallel):
+        # No graph holds a collective, so the wrapper runs as it is, around a compiled module.
+        inner = compiled_module(module.module, settings)
+        members.update(__call__=plain.__call__, _call_module=staticmethod(inner))
     cls = types.new_class(
         plain.__name__,
         (_Compiled, plain),

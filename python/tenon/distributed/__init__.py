@@ -7,4 +7,5 @@ from tenon.distributed import autograd as autograd
 from tenon.distributed import optim as optim
 from tenon.distributed import rpc as rpc
 from tenon.distributed._collectives import *
+from tenon.distributed._composed import *
 from tenon.distributed._groups import *

@@ -180,8 +180,10 @@ def all_to_all_single(
     )
 
 
-def barrier(group: _Group = None, async_op: bool = False) -> Work | None:
-    """Waits for all ranks' processes, and not for their devices."""
+def barrier(
+    group: _Group = None, async_op: bool = False, device_ids: Sequence[int] | None = None
+) -> Work | None:
+    """Waits for all ranks' processes, and not for their devices, whatever `device_ids` says."""
     return _run(group, async_op, lambda g: g.barrier(bool(async_op)))
 
 

@@ -11,6 +11,7 @@ __all__ = [
     "GroupMember",
     "ProcessGroup",
     "destroy_process_group",
+    "get_backend",
     "get_global_rank",
     "get_group_rank",
     "get_node_local_rank",
@@ -48,6 +49,10 @@ class ProcessGroup:
         self._handle, self.options = handle, options
         self._ranks = [] if handle is None else handle.ranks()
 
+    def __deepcopy__(self, memo: object) -> "ProcessGroup":
+        """The copy of a module speaks to the same ranks."""
+        return self
+
     def rank(self) -> int:
         return -1 if self._handle is None else self._handle.rank()
 
@@ -74,6 +79,8 @@ def chosen(given: ProcessGroup | None) -> ProcessGroup:
     found = GroupMember.WORLD if given is None else given
     if found is None:
         raise ValueError("there is no process group. Call init_process_group first.")
+    if not isinstance(found, ProcessGroup):
+        raise TypeError(f"expected a group that new_group has made, not {type(found).__name__}")
     return found
 
 
@@ -103,10 +110,12 @@ def init_process_group(
     rank: int = -1,
     *,
     pg_options: ProcessGroup.Options | None = None,
+    device_id: object = None,
 ) -> None:
     """Joins the job that a launcher has started. Without one, this process is the whole job.
 
-    The launcher has found the other ranks, so `init_method` has no effect.
+    The launcher has found the other ranks, so `init_method` has no effect. Nor has `device_id`: a
+    collective runs on the device of its tensors.
     """
     options = _options(backend, timeout, pg_options or ProcessGroup.Options())
     handle = _C._init_process_group(options._fields())
@@ -134,12 +143,21 @@ def new_group(
 
 
 def destroy_process_group(group: ProcessGroup | None = None) -> None:
-    """Waits for the group's operations, and ends it on this rank. The world ends all groups."""
+    """Waits for the group's operations, and ends it on this rank. The world ends all groups.
+
+    A receive that no send has matched yet fails.
+    """
     ended = chosen(group)
     if ended._handle is not None:
         ended._handle.destroy()
     if ended is GroupMember.WORLD:
         GroupMember.WORLD = None
+
+
+def get_backend(group: ProcessGroup | None = None) -> str:
+    """It is "mpi", by whichever name it was asked for."""
+    chosen(group)
+    return "mpi"
 
 
 def get_rank(group: ProcessGroup | None = None) -> int:

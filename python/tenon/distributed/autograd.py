@@ -26,6 +26,8 @@ def backward(context_id: int, roots: Sequence[Tensor], retain_graph: bool = Fals
 
     No `grad` changes. The graph lasts as long as the context, whatever `retain_graph` says.
     """
+    if isinstance(roots, Tensor):
+        raise TypeError("backward: roots is a list of tensors, as in backward(context_id, [loss])")
     _C._context_backward(context_id, roots)
 
 

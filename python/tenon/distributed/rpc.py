@@ -38,10 +38,14 @@ _names: dict[_Function, str] = {}
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class RpcBackendOptions:
-    """How many calls a worker serves at once, and the seconds that a call may take by default."""
+    """How many calls a worker serves at once, and the seconds that a call may take by default.
+
+    The launcher has found the other workers, so `init_method` has no effect.
+    """
 
     num_worker_threads: int = 16
     rpc_timeout: timedelta | float = 60.0
+    init_method: str | None = None
 
 
 TensorPipeRpcBackendOptions = RpcBackendOptions

@@ -17,4 +17,5 @@ from tenon.nn.parameter import Parameter as Parameter
 from tenon.nn.pooling import *
 from tenon.nn.recurrent import *
 from tenon.nn.reshaping import *
+from tenon.nn.sync_batch_norm import *
 from tenon.nn.transformer import *

@@ -1,11 +1,12 @@
 """Training one model on many ranks, each with its own share of the data."""
 
 import contextlib
-from collections.abc import Iterator, Sequence
+import dataclasses
+import types
+from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
-from tenon import _C, Tensor
-from tenon._trees import leaves
+from tenon import _C, Tensor, is_grad_enabled
 from tenon.nn.module import Module
 
 if TYPE_CHECKING:
@@ -14,11 +15,37 @@ if TYPE_CHECKING:
 __all__ = ["DistributedDataParallel"]
 
 
+def _tensors_in(result: object) -> list[Tensor]:
+    """Also those in the fields of a dataclass or another object."""
+    found, pending = [], [result]
+    seen: dict[int, object] = {}
+    while pending:
+        item = pending.pop()
+        if id(item) in seen:
+            continue
+        seen[id(item)] = item
+        if isinstance(item, Tensor):
+            found.append(item)
+        elif isinstance(item, Mapping):
+            pending += item.values()
+        elif isinstance(item, list | tuple | set):
+            pending += item
+        elif isinstance(item, Module | type | types.ModuleType):
+            continue
+        elif dataclasses.is_dataclass(item):
+            pending += (getattr(item, field.name, None) for field in dataclasses.fields(item))
+        else:
+            pending += getattr(item, "__dict__", {}).values()
+    return found
+
+
 class DistributedDataParallel(Module):
     """Starts every rank from rank 0's parameters and buffers, and averages gradients in backward.
 
     The module and its inputs are on their device already, so `device_ids` and `output_device` have
     no effect. Nor has `gradient_as_bucket_view`: new gradients are always views of a bucket.
+    `static_graph` allows unused parameters. A deep copy joins the other ranks' copies in its first
+    forward pass that needs gradients, and is until then its rank's alone.
     """
 
     def __init__(
@@ -32,35 +59,67 @@ class DistributedDataParallel(Module):
         bucket_cap_mb: float | None = None,
         find_unused_parameters: bool = False,
         gradient_as_bucket_view: bool = False,
+        static_graph: bool = False,
     ) -> None:
         from tenon.distributed._groups import chosen
 
+        if not isinstance(module, Module):
+            kind = type(module).__name__
+            raise TypeError(f"DistributedDataParallel: expected a module, not {kind}")
         if device_ids is not None and len(device_ids) > 1:
             raise ValueError("DistributedDataParallel: a rank has one device, so start more ranks")
         self.module = module
         self.process_group = chosen(process_group)
-        if self.process_group._handle is None:
-            raise ValueError("DistributedDataParallel: this rank is not in the group")
-        self._averager = _C._average_gradients(
-            list(module.named_parameters()),
-            list(module.buffers()),
-            self.process_group._handle,
+        self.require_backward_grad_sync = True
+        self._settings = (
             bool(broadcast_buffers),
-            bool(find_unused_parameters),
+            bool(find_unused_parameters or static_graph),
             25 if bucket_cap_mb is None else bucket_cap_mb,
         )
+        self._averager: _C._GradientAverager | None = None
+        self._join()
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_averager": None, "_averaged": {}}
 
     def forward(self, *args: Any, **kwargs: Any) -> Any:
-        self._averager.before_forward(list(self.module.buffers()))
-        result = self.module(*args, **kwargs)
-        self._averager.after_forward([x for x in leaves(result) if isinstance(x, Tensor)])
+        if is_grad_enabled():
+            self._check_parameters()
+        if (averager := self._averager) is None:
+            return self._call_module(*args, **kwargs)
+        averager.syncs = bool(self.require_backward_grad_sync)
+        averager.before_forward(list(self.module.buffers()))
+        result = self._call_module(*args, **kwargs)
+        averager.after_forward(_tensors_in(result))
         return result
 
     @contextlib.contextmanager
     def no_sync(self) -> Iterator[None]:
         """The gradients of forward passes in it only add up, until the next one outside it."""
-        before, self._averager.syncs = self._averager.syncs, False
+        before, self.require_backward_grad_sync = self.require_backward_grad_sync, False
         try:
             yield
         finally:
-            self._averager.syncs = before
+            self.require_backward_grad_sync = before
+
+    def _call_module(self, /, *args: Any, **kwargs: Any) -> Any:
+        """What tenon.compile replaces."""
+        return self.module(*args, **kwargs)
+
+    def _join(self) -> None:
+        if (handle := self.process_group._handle) is None:
+            raise ValueError("DistributedDataParallel: this rank is not in the group")
+        named, buffers = list(self.module.named_parameters()), list(self.module.buffers())
+        self._averager = _C._average_gradients(named, buffers, handle, *self._settings)
+        self._averaged = {id(x): x for _, x in named if x.requires_grad}
+
+    def _check_parameters(self) -> None:
+        """A parameter that is trained without being averaged would let the ranks drift apart."""
+        for name, x in self.module.named_parameters():
+            if id(x) not in self._averaged and x.requires_grad and x.is_leaf:
+                if self._averager is not None:
+                    raise RuntimeError(
+                        f"DistributedDataParallel: {name} was added, replaced or unfrozen after "
+                        "wrapping, so its gradient would not be averaged. Wrap the module again."
+                    )
+                self._join()

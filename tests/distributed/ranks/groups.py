@@ -14,6 +14,61 @@ RANK = dist.get_rank()
 Options = dist.ProcessGroup.Options
 
 
+def check_collectives_with_a_root():
+    for device in DEVICES:
+        x = tenon.full((2,), RANK + 1.0, device=device)
+        parts = [tenon.zeros_like(x) for _ in range(3)] if RANK == 1 else None
+        dist.gather(x, parts, dst=1)
+        assert RANK != 1 or [part.tolist() for part in parts] == [[1, 1], [2, 2], [3, 3]]
+        dist.scatter(x, parts and parts[::-1], src=1, async_op=True).wait()
+        assert x.tolist() == [3 - RANK] * 2
+        dist.reduce(x, 2)
+        assert x.tolist() == [(3, 2, 6)[RANK]] * 2
+    ends = dist.new_group([0, 2])
+    dist.reduce(x, 2, ReduceOp.MIN, ends)
+    assert x.tolist() == [(3, 2, 3)[RANK]] * 2
+    with raises(ValueError, match="the list has 0 items, and on this rank needs 3"):
+        dist.gather(x, dst=RANK)
+    with raises(dist.DistError, match="disagree"):
+        dist.gather(x, [x.clone() for _ in range(3)], dst=RANK)
+    with raises(TypeError, match="a group that new_group has made, not list"):
+        dist.barrier([0, 1])
+
+
+def check_objects_are_tensors_and_plain_data():
+    found = [None] * 3
+    dist.all_gather_object(found, {"name": "é" * RANK, "x": tenon.arange(RANK, device="sim")})
+    assert [(one["name"], one["x"].tolist()) for one in found] == [
+        ("", []),
+        ("é", [0]),
+        ("éé", [0, 1]),
+    ]
+    found = [RANK, None]
+    dist.broadcast_object_list(found, src=2)
+    assert found == [2, None]
+    found = [None] * 3 if RANK == 1 else None
+    dist.gather_object(RANK or None, found, dst=1)
+    assert RANK != 1 or found == [None, 1, 2]
+    with raises(TypeError, match="set cannot be sent" if RANK == 1 else "rank 1 cannot send"):
+        dist.all_gather_object([None] * 3, {1} if RANK == 1 else 1)
+
+
+def check_a_batch_of_messages_around_a_ring():
+    received = tenon.zeros(1)
+    send = dist.P2POp(dist.isend, tenon.tensor([10.0 * RANK]), (RANK + 1) % 3)
+    for work in dist.batch_isend_irecv([send, dist.P2POp(dist.irecv, received, (RANK - 1) % 3)]):
+        work.wait()
+    assert received.item() == (20, 0, 10)[RANK]
+
+
+def check_destroying_a_group_ends_a_receive_that_nothing_matches():
+    group = dist.new_group()
+    work = dist.irecv(tenon.ones(1), group=group)
+    dist.destroy_process_group(group)
+    with raises(dist.DistError, match="destroyed"):
+        work.wait()
+
+
 def check_lists_of_tensors():
     for device in (*DEVICES, "npu"):
         parts = [tenon.zeros(2, device=device) for _ in range(3)]

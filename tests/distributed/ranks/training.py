@@ -1,6 +1,9 @@
 """DistributedDataParallel, against one process that sees the whole batch."""
 
 import copy
+import dataclasses
+import types
+import warnings
 
 from checks import DEVICES, eventually, run_checks
 from pytest import raises
@@ -199,6 +202,79 @@ def check_a_checkpointed_or_compiled_module_inside():
         assert_close(gradients(shared), gradients(alone))
 
 
+def check_compiling_the_wrapper_compiles_the_module():
+    alone, shared = pair("cpu")
+    compiled = tenon.compile(shared, fullgraph=True)
+    assert compiled.state_dict().keys() == shared.state_dict().keys()
+    with warnings.catch_warnings(action="error"):
+        for step in range(3):
+            compiled.require_backward_grad_sync = step != 1
+            loss(alone, batch("cpu", step)).backward()
+            loss(compiled, batch("cpu", step)[RANK::SIZE]).backward()
+            everyone = [None] * SIZE
+            dist.all_gather_object(everyone, shared.module[6].bias.grad.item())
+            assert len(set(everyone)) == (SIZE if step == 1 else 1)
+    assert_close(gradients(shared), gradients(alone))
+
+
+def check_two_passes_through_results_that_are_objects():
+    class Boxed(nn.Sequential):
+        def forward(self, x):
+            return box(value=super().forward(x))
+
+    slotted = dataclasses.make_dataclass("Slotted", ["value"], slots=True)
+    for box in (slotted, types.SimpleNamespace):  # noqa: B007
+        alone = Boxed(network("cpu", 0))
+        shared = DistributedDataParallel(Boxed(network("cpu", RANK)))
+        for model, rows in ((alone, slice(None)), (shared, slice(RANK, None, SIZE))):
+            for result in [model(batch("cpu", step)[rows]) for step in range(2)]:
+                result.value.mean().backward()
+        assert_close(gradients(shared), gradients(alone))
+
+
+def check_a_parameter_that_would_not_be_averaged_is_refused():
+    module = nn.Linear(2, 2)
+    module.bias.requires_grad_(False)
+    shared = DistributedDataParallel(module, static_graph=True)
+    module.bias.requires_grad_(True)
+    with raises(RuntimeError, match="bias was added, replaced or unfrozen"):
+        shared(tenon.ones(2))
+    shared = DistributedDataParallel(module)
+    shared(tenon.ones(2))
+    module.load_state_dict(copy.deepcopy(module.state_dict()), assign=True)
+    with raises(RuntimeError, match="weight was added, replaced or unfrozen"):
+        shared(tenon.ones(2))
+
+
+def check_a_deep_copy_evaluates_alone_and_trains_with_the_others():
+    alone, shared = pair("cpu")
+    x = batch("cpu", 0)
+    if RANK == 0:
+        with tenon.no_grad():
+            assert_close([copy.deepcopy(shared)(x)], [alone(x)])
+    twin = copy.deepcopy(shared)
+    loss(alone, x).backward()
+    loss(twin, x[RANK::SIZE]).backward()
+    assert_close(gradients(twin), gradients(alone))
+    assert all(gradient is None for gradient in gradients(shared))
+
+
+def check_sync_batch_norm_is_batch_norm_of_the_whole_batch():
+    for device, momentum in zip(DEVICES, (0.1, None), strict=True):
+        alone = network(device, 0)
+        alone.insert(1, nn.BatchNorm2d(4, momentum=momentum, device=device))
+        converted = nn.SyncBatchNorm.convert_sync_batchnorm(copy.deepcopy(alone))
+        shared = DistributedDataParallel(converted)
+        for step in range(2):
+            x = batch(device, step)
+            own = x.tensor_split([2, 5][: SIZE - 1])[RANK]
+            loss(alone, x).backward()
+            (loss(shared, own) * len(own) * SIZE / len(x)).backward()
+        assert_close(gradients(shared), gradients(alone))
+        assert_close(shared.buffers(), alone.buffers())
+        assert_close([shared.eval()(x)], [alone.eval()(x)])
+
+
 def check_ranks_with_different_models_are_told():
     with raises(
         dist.DistError, match=r"parameter 0: float32 \[2, 2\].*parameter 0: float32 \[3, 2\]"
@@ -217,6 +293,7 @@ def check_the_sampler_shards_the_data():
         orders.append(everyone.tolist())
     assert sorted(orders[0]) == sorted(orders[1]) == list(range(12))
     assert orders[0] != orders[1]
+    assert (sampler.num_samples, sampler.total_size) == (12 // SIZE, 12)
 
 
 run_checks(globals())

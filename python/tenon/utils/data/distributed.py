@@ -42,5 +42,14 @@ class DistributedSampler(Sampler[int]):
         return iter(_C._shard(size, replicas, self.rank, self.shuffle, seed, self.drop_last))
 
     def __len__(self) -> int:
+        return self.num_samples
+
+    @property
+    def total_size(self) -> int:
+        """Of all shares together."""
+        return self.num_samples * self.num_replicas
+
+    @property
+    def num_samples(self) -> int:
         whole, rest = divmod(len(self.dataset), self.num_replicas)
         return whole + (rest > 0 and not self.drop_last)
