@@ -20,7 +20,17 @@ void call_and_log(const FutureState::Callback& callback,
   }
 }
 
+std::atomic<void (*)()> interrupt_check = nullptr;
+
 }  // namespace
+
+void set_interrupt_check(void (*check)()) { interrupt_check = check; }
+
+void check_for_interrupt() {
+  if (const auto check = interrupt_check.load()) {
+    check();
+  }
+}
 
 std::function<void(bool)>& Waiting::listener() {
   thread_local std::function<void(bool)> function;
@@ -33,7 +43,11 @@ void FutureState::wait() {
   }
   const Waiting waiting;
   std::unique_lock lock(mutex_);
-  settled_.wait(lock, [this] { return done(); });
+  while (!settled_.wait_for(lock, kLongWait, [this] { return done(); })) {
+    lock.unlock();
+    check_for_interrupt();
+    lock.lock();
+  }
 }
 
 bool FutureState::wait_for(Timeout timeout) {

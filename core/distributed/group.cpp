@@ -92,14 +92,20 @@ void Group::agree(std::string_view what, std::string claim) {
 }
 
 void Group::work_until(const FutureState& future) {
-  serve([&] { return future.done(); });
+  for (;; check_for_interrupt()) {
+    const Moment pause = moment_now() + kLongWait;
+    serve([&] { return future.done() || moment_now() >= pause; }, pause);
+    if (future.done()) {
+      return;
+    }
+  }
 }
 
-void Group::serve(const std::function<bool()>& is_over) {
+void Group::serve(const std::function<bool()>& is_over, std::optional<Moment> wakes) {
   std::unique_lock lock(mutex_);
   while (!is_over()) {
     if (running_ || queue_.empty()) {
-      changed_.wait(lock);
+      wakes ? void(changed_.wait_until(lock, *wakes)) : changed_.wait(lock);
       continue;
     }
     {

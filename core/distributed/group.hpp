@@ -45,7 +45,7 @@ class Group : public std::enable_shared_from_this<Group> {
     Future<std::vector<Tensor>> future;
   };
 
-  void serve(const std::function<bool()>& is_over);
+  void serve(const std::function<bool()>& is_over, std::optional<Moment> wakes = {});
   /// Returns what it has failed with.
   std::exception_ptr attempt(const Task& task);
   /// Returns why the members disagree, if they do.

@@ -83,12 +83,19 @@ class Waiting {
   }
 };
 
+/// A wait that has lasted so long lets the program end it, as Python does for Ctrl-C.
+constexpr std::chrono::milliseconds kLongWait{100};
+/// `check` is called on any waiting thread, with no lock held. What it throws ends the wait.
+void set_interrupt_check(void (*check)());
+void check_for_interrupt();
+
 struct Deadline {
   explicit Deadline(Timeout length) : timeout(length), end(moment_after(length)) {}
   bool has_passed() const { return moment_now() > end; }
 
   Timeout timeout;
   Moment end;
+  Moment start = moment_now();
 };
 
 }  // namespace tenon::detail

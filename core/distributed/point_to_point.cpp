@@ -121,6 +121,13 @@ struct PointToPoint::Shared {
       fail<distributed::DistError>("{} on rank {}: rank {} has exited", message.name(), wire.rank(),
                                    message.peer);
     }
+    const auto is_gone = [&](int rank) { return rank == wire.rank() || wire.has_left(rank); };
+    if (message.peer == Wire::kAnyRank && std::ranges::all_of(ranks, is_gone)) {
+      fail<distributed::DistError>("recv on rank {}: every other rank has exited", wire.rank());
+    }
+    if (closing && !message.sends && !message.note) {
+      fail<distributed::DistError>("recv: the process group was destroyed");
+    }
     if (message.deadline.has_passed()) {
       if (message.sends) {
         tell(message.peer, Says::withdrawal, message.number, 0);
@@ -173,6 +180,7 @@ struct PointToPoint::Shared {
           backoff.reset();
         }
         active.splice(active.end(), started);
+        closing = closed;
       }
       for (const Message& message : sweep(active)) {
         if (!message.future.done()) {
@@ -196,6 +204,7 @@ struct PointToPoint::Shared {
   std::list<Message> started;
 
   // These belong to the thread.
+  bool closing = false;
   std::list<Note> notes;
   std::map<const DeviceState*, Stream> streams;
 };

@@ -285,10 +285,6 @@ class Reducer : public std::enable_shared_from_this<Reducer> {
   }
 
   void reset() {
-    for (const distributed::Work& work : works_) {
-      group_.state().work_until(work.get_future().state());
-    }
-    works_.clear();
     for (Entry& entry : entries_) {
       entry.used = entry.ready = false;
     }
@@ -297,6 +293,9 @@ class Reducer : public std::enable_shared_from_this<Reducer> {
       bucket.flat = {};
     }
     armed_ = in_pass_ = false;
+    for (const distributed::Work& work : std::exchange(works_, {})) {
+      group_.state().work_until(work.get_future().state());
+    }
   }
 
   void end_pass(bool succeeded) {

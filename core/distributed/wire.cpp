@@ -292,6 +292,9 @@ void Wire::check_on(std::span<const int> awaited, std::string_view what, const D
       fail<DistError>("{} on rank {}: rank {} has exited", what, rank(), other);
     }
   }
+  if (moment_now() > deadline.start + kLongWait) {
+    check_for_interrupt();
+  }
   if (deadline.has_passed()) {
     for (const int other : awaited) {
       suspect(other);

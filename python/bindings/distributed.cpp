@@ -5,6 +5,7 @@
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/tuple.h>
 #include <nanobind/stl/vector.h>
+#include <unistd.h>
 
 #include <tenon/data_parallel.hpp>
 
@@ -23,6 +24,28 @@ using OptionFields = std::tuple<double, bool, std::map<std::string, std::string>
 
 Options options_from(const OptionFields& fields) {
   return {Timeout(std::get<0>(fields)), std::get<1>(fields), std::get<2>(fields)};
+}
+
+/// The signal stays pending until Python handles it, so it ends every wait on the way there. A
+/// program with a handler of its own has its operations finished first.
+void end_wait_at_ctrl_c() {
+  thread_local const bool is_main = gettid() == getpid();
+  static detail::Moment next;
+  if (!is_main || python_is_exiting || detail::moment_now() < next) {
+    return;
+  }
+  next = detail::moment_now() + detail::kLongWait / 2;
+  const nb::gil_scoped_acquire gil;
+  if (PyOS_InterruptOccurred() == 0) {
+    return;
+  }
+  const nb::module_ signals = nb::module_::import_("_signal");
+  const bool raises =
+      signals.attr("getsignal")(signals.attr("SIGINT")).is(signals.attr("default_int_handler"));
+  PyErr_SetInterrupt();
+  if (raises) {
+    throw DistError("a wait was interrupted by Ctrl-C");
+  }
 }
 
 void add_group(nb::module_& m) {
@@ -117,6 +140,7 @@ void add_data_parallel(nb::module_& m) {
 }
 
 const Bindings distributed_bindings([](nb::module_& m) {
+  detail::set_interrupt_check(end_wait_at_ctrl_c);
   add_group(m);
   add_data_parallel(m);
   m.def(

@@ -106,7 +106,10 @@ NB_MODULE(_C, module) {
     try {
       std::rethrow_exception(exception);
     } catch (const tenon::Error&) {
-      raise_in_python(exception);
+      // A wait that Ctrl-C has ended raises KeyboardInterrupt.
+      if (PyErr_CheckSignals() == 0) {
+        raise_in_python(exception);
+      }
     }
   });
   for (const nb::handle folder : nb::module_::import_("_tenon_site").attr("plugin_folders")()) {

@@ -35,6 +35,10 @@ def test_every_wait_for_a_rank_that_has_exited_says_so():
         assert error.startswith("DistError") and "has exited" in error
 
 
+def test_ctrl_c_ends_every_wait_and_so_does_the_last_senders_exit():
+    assert launch(2, *PYTHON, HERE / "ranks/interrupted.py").stdout == "all ended\n"
+
+
 def test_a_rank_that_never_joins_is_not_waited_for():
     done = launch(1, *JOIN, ":", "-n", 1, "sleep", 100, succeeds=False)
     assert "starting MPI timed out after 1 s" in done.stderr
