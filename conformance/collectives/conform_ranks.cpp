@@ -88,7 +88,8 @@ std::string run_rank_case(const RankCase& c, const Company& company) {
     const bool fell_back = company.backend.has_extension(TENON_COLLECTIVES_NAME) &&
                            company.group.route_counts().host > staged &&
                            !c.aspect.ends_with("empty");
-    return std::string(1, fell_back ? kRankUsedHost : kRankPassed);
+    return fell_back ? static_cast<char>(kRankUsedHost) + std::string(kWentThroughHost)
+                     : std::string(1, kRankPassed);
   } catch (const Verdict& verdict) {
     return static_cast<char>(verdict.outcome == Outcome::failed ? kRankFailed : kRankSkipped) +
            verdict.message;
@@ -157,8 +158,8 @@ int conform_as_rank(const ConformOptions& options) {
   plan.selection.tiers = {Tier::runtime};
   Report report = start_report(backend, plan);
   report.planned = std::ssize(cases);
-  report.command = fmt::format("mpiexec -n {} {} conform --seed {}", world.size(), tenon_command(),
-                               plan.selection.seed);
+  report.command = fmt::format("{} conform --seed {}",
+ tenon_command(fmt::format("mpiexec -n {} ", world.size())), plan.selection.seed);
   report.ending = Ending::finished;
   publisher.apply_waivers(report);
   if (speaks) {

@@ -9,6 +9,9 @@
 
 namespace tenon::conformance {
 
+inline constexpr std::string_view kWentThroughHost =
+    "it went through the host: the plugin's `supports` said no, or its `connect` declined";
+
 struct Company {
   distributed::ProcessGroup group;
   Device device;

@@ -19,11 +19,11 @@ bool is_reduction(Exchange kind) {
   return kind == Exchange::all_reduce || kind == Exchange::reduce_scatter;
 }
 
-/// What each rank says, by rank, without a collective.
+/// What each rank says, by rank, without a collective. It waits for one that has to time out first.
 std::vector<std::string> hear_all(const Company& company, const std::string& own) {
   detail::Group& group = company.group.state();
   return group.wire.share(group.name + " conformance", group.ranks, own, "the check",
-                          detail::Deadline(group.options.timeout));
+                          detail::Deadline(2 * group.options.timeout));
 }
 
 void check_exchange(const Company& company, const ExchangeSpec& spec) {
@@ -95,8 +95,10 @@ void check_independence(const Company& company) {
       trials.back().start();
     }
   }
+  int64_t by_plugin = 0;
   for (const distributed::ProcessGroup& group : groups) {
     distributed::destroy_process_group(group);
+    by_plugin += group.route_counts().plugin;
   }
   try {
     for (const ExchangeTrial& trial : trials) {
@@ -106,12 +108,17 @@ void check_independence(const Company& company) {
   } catch (const Verdict& verdict) {
     reject("COLL-5: with two communicators, {}", verdict.message);
   }
+  if (by_plugin == 0 && company.backend.has_extension(TENON_COLLECTIVES_NAME)) {
+    throw Verdict{Outcome::skipped, std::string(kWentThroughHost)};
+  }
 }
 
 /// Rank 0 starts an all-reduce that no other rank joins.
 void check_abort(const Company& company) {
-  const distributed::Options& options = company.group.options();
+  distributed::Options options = company.group.options();
   const Timeout soon = std::min(options.timeout / 2, Timeout(5));
+  // Without streams, only the time-out can end it.
+  options.timeout = company.backend.asynchronous ? options.timeout : soon;
   detail::PluginRoute route(options, company.group.rank(), company.group.size());
   const StreamGuard beside{Stream(company.device)};
   const Tensor operand = zeros({8}, host_device()).to(company.device);
@@ -128,7 +135,10 @@ void check_abort(const Company& company) {
   bool ended = true;
   const detail::PackedBuffer buffer({operand}, false);
   if (company.group.rank() == 0) {
-    route.run(alone, buffer, buffer);
+    try {
+      route.run(alone, buffer, buffer);
+    } catch (const Error&) {  // NOLINT(bugprone-empty-catch): a `run` that waits has timed out
+    }
     pause_briefly();
     route.abort();
     const Event end = detail::mark_current_stream(operand);

@@ -27,7 +27,7 @@ bool fails_alike(const Result& a, const Result& b) {
 
 }  // namespace
 
-std::string tenon_command() {
+std::string tenon_command(std::string_view launcher) {
   std::set<std::string> words;
   for (char** variable = environ; *variable != nullptr; ++variable) {
     const std::string_view text = *variable;
@@ -37,7 +37,8 @@ std::string tenon_command() {
           fmt::format("{}={} ", text.substr(0, split), shell_quoted(text.substr(split + 1))));
     }
   }
-  return printable(fmt::format("{}{}", fmt::join(words, ""), shell_quoted(program_path())));
+  return printable(
+      fmt::format("{}{}{}", fmt::join(words, ""), launcher, shell_quoted(program_path())));
 }
 
 Diagnostician::Diagnostician(std::string rerun, Seconds timeout, std::string folder)

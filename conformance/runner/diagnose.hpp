@@ -7,7 +7,8 @@
 namespace tenon::conformance {
 
 /// This program, with the TENON_* variables that are set, as a shell reads it.
-std::string tenon_command();
+/// A `launcher`, which ends in a space, comes between the variables and the program.
+std::string tenon_command(std::string_view launcher = "");
 
 class Diagnostician {
  public:

@@ -46,6 +46,7 @@ void Agent::await_arrivals(std::optional<Timeout> timeout) {
 void Agent::await_quiet(std::optional<Timeout> timeout) {
   // Each of this worker's own calls has a time-out.
   for (const Backoff backoff;; backoff.pause()) {
+    check_for_interrupt();
     const std::scoped_lock lock(mutex_);
     if (pending_.empty()) {
       break;

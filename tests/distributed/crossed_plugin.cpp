@@ -1,7 +1,9 @@
 // sim, with a different fault in the collectives of each of several kinds and dtypes.
+// With CROSSED=waits or CROSSED=declines it has none, and is only unusual.
 #include <dlfcn.h>
 #include <tenon/extensions/collectives.h>
 
+#include <cstdlib>
 #include <string_view>
 #include <vector>
 
@@ -74,6 +76,20 @@ TenonStatus tenon_plugin_init(const TenonHost* host, const TenonPlugin** plugin)
   extensions.push_back(nullptr);
   faulty.run = run_with_faults;
   faulty.abort = [](TenonDevice*, TenonCommunicator*) {};
+  const char* const chosen = std::getenv("CROSSED");
+  const std::string_view mode = chosen == nullptr ? "" : chosen;
+  if (mode == "waits") {
+    faulty = sound;
+    faulty.run = [](const TenonCollective* call) {
+      const TenonStatus status = sound.run(call);
+      return status == TENON_OK ? tables.device->stream_synchronize(call->device, call->stream)
+                                : status;
+    };
+  } else if (mode == "declines") {
+    faulty.connect = [](TenonDevice*, const TenonRendezvous*, TenonCommunicator**) -> TenonStatus {
+      return TENON_DECLINED;
+    };
+  }
   tables.name = "crossed";
   tables.extensions = extensions.data();
   *plugin = &tables;

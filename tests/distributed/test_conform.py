@@ -4,7 +4,7 @@ import json
 import re
 
 import pytest
-from jobs import BUILD, launch
+from jobs import BUILD, launch, run
 
 CONFORM = (BUILD / "bin/tenon", "conform")
 CROSSED = BUILD / "faulty_plugins/libtenon_crossed.so"
@@ -31,7 +31,10 @@ def test_planted_faults_fail_their_own_cases_and_no_others(tmp_path):
     report = tmp_path / "report.json"
     flags = ("--timeout", 4, "--json", report)
     done = launch(2, *CONFORM, *flags, TENON_BACKEND=CROSSED, succeeds=False)
-    assert done.returncode == 1 and "rerun: mpiexec -n 2" in done.stdout
+    assert done.returncode == 1
+    rerun = re.search(r"rerun: (.* mpiexec -n 2 .*)", done.stdout)[1]
+    again = run("sh", "-c", rerun.replace(" mpiexec ", " mpiexec -iface lo "), succeeds=False)
+    assert "0 passed, 1 failed" in again.stdout
     cases = json.loads(report.read_text())["cases"]
     failed = {
         row["prefix"] + name: row["message"]
@@ -59,6 +62,19 @@ def test_planted_faults_fail_their_own_cases_and_no_others(tmp_path):
         return kind, rest[-2:-1]
 
     assert all(family(name) in map(family, planted) for name in failed)
+
+
+def test_a_run_that_waits_until_its_time_out_keeps_the_rules():
+    flags = ("--op", "COLL-6", "--timeout", 2)
+    done = launch(2, *CONFORM, *flags, TENON_BACKEND=CROSSED, CROSSED="waits")
+    assert "1 passed, 0 failed, 0 skipped" in done.stdout
+
+
+def test_what_a_plugin_leaves_to_the_host_is_skipped_with_the_reason():
+    for chosen in (("--op", "COLL-5"), ("--op", "broadcast", "--dtype", "int8")):
+        settings = {"TENON_BACKEND": CROSSED, "CROSSED": "declines", "succeeds": None}
+        output = launch(2, *CONFORM, *chosen, **settings).stdout
+        assert "\n0 passed" in output and ": it went through the host" in output
 
 
 def test_cudas_collectives_pass_over_a_stand_in_for_nccl(tmp_path):
