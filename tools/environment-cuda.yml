@@ -9,3 +9,4 @@ dependencies:
   - cuda-nvrtc
   - libcublas-dev
   - libcudnn-dev=9
+  - nccl
