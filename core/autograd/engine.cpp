@@ -352,6 +352,8 @@ void after_backward(std::function<void(bool)> callback) {
   backward_callbacks->push_back(std::move(callback));
 }
 
+bool is_inside_backward() { return backward_callbacks != nullptr; }
+
 std::vector<Tensor> gradients_between(std::span<const Edge> roots, std::vector<Tensor> seeds,
                                       std::span<const Edge> targets) {
   const BackwardMode mode(false);

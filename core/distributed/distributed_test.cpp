@@ -134,6 +134,31 @@ TEST_F(OneProcess, AGraphCannotStandForACollective) {
   EXPECT_THAT([&] { reduced(ones({2})); }, throws("communicates with other ranks"));
 }
 
+TEST_F(OneProcess, DestroyingAGroupWaitsForItsCallbacks) {
+  const ProcessGroup part = *group.new_group({0});
+  const Tensor x = ones({1000});
+  std::vector<Future<int>> results;
+  for (int i = 0; i < 50; ++i) {
+    results.push_back(
+        part.all_reduce(x, ReduceOp::SUM, true).get_future().then([&, i](const auto&) {
+          group.barrier(true).get_future().wait();
+          return i;
+        }));
+  }
+  destroy_process_group(part);
+  for (int i = 0; i < 50; ++i) {
+    EXPECT_EQ(results[i].value(), i);
+  }
+}
+
+TEST_F(OneProcess, ACallbackMayDestroyItsGroup) {
+  for (int i = 0; i < 20; ++i) {
+    const ProcessGroup part = *group.new_group({0});
+    part.barrier(true).get_future().then([&](const auto&) { destroy_process_group(part); }).wait();
+    EXPECT_THAT([&] { part.barrier(); }, throws<DistError>("destroyed"));
+  }
+}
+
 TEST_F(OneProcess, ADestroyedGroupRefuses) {
   const ProcessGroup part = *group.new_group({0});
   destroy_process_group(part);

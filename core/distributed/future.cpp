@@ -1,6 +1,7 @@
 #include <tenon/plugin.h>
 
 #include <tenon/future.hpp>
+#include <utility>
 
 #include "distributed/patience.hpp"
 #include "runtime/fail.hpp"
@@ -88,6 +89,11 @@ void FutureState::settle(std::any value, std::exception_ptr exception) {
   exception_ = std::move(exception);
   done_ = true;
   settled_.notify_all();
+}
+
+bool FutureState::has_callbacks() {
+  const std::scoped_lock lock(mutex_);
+  return !callbacks_.empty();
 }
 
 void FutureState::run_callbacks() {

@@ -115,13 +115,10 @@ void Group::serve(const std::function<bool()>& is_over, std::optional<Moment> wa
       lock.unlock();
       const std::exception_ptr failure = attempt(task);
       lock.lock();
-      if (!task.future.done()) {
-        task.future.state().settle(task.collective.results, failure);
-      }
+      callbacks_.complete(task.future.state(), task.collective.results, failure);
       running_ = false;
       lock.unlock();
       changed_.notify_all();
-      task.future.state().run_callbacks();
     }
     lock.lock();
   }
@@ -139,6 +136,7 @@ void Group::close() {
   messages_.close();
   plugin_.disconnect();
   streams_.clear();
+  callbacks_.finish();
 }
 
 std::exception_ptr Group::attempt(const Task& task) {

@@ -8,6 +8,7 @@
 
 #include "distributed/plugin_route.hpp"
 #include "distributed/point_to_point.hpp"
+#include "distributed/thread_pool.hpp"
 
 namespace tenon::detail {
 
@@ -35,6 +36,7 @@ class Group : public std::enable_shared_from_this<Group> {
   const int rank;
   const distributed::Options options;
   std::atomic<int> subgroups_made = 0;
+  std::atomic<int> models_wrapped = 0;
   std::atomic<int64_t> plugin_count = 0;
   std::atomic<int64_t> host_count = 0;
 
@@ -62,6 +64,8 @@ class Group : public std::enable_shared_from_this<Group> {
   bool closed_ = false;
   /// Started by the first collective that does not block.
   std::thread thread_;
+  /// Apart from the threads that do the work and keep the time, so that a callback may wait for it.
+  ThreadPool callbacks_{1};
   PointToPoint messages_;
 
   // These belong to the thread that is running a collective.

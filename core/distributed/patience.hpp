@@ -54,7 +54,7 @@ class Backoff {
   Moment since_ = moment_now();
 };
 
-/// Joins it, unless this is that thread: a callback may end what has called it.
+/// Joins it, unless this is that thread: it may drop the last hold on its owner.
 inline void end_thread(std::thread& thread) {
   if (thread.get_id() == std::this_thread::get_id()) {
     thread.detach();

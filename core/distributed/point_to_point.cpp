@@ -3,6 +3,7 @@
 #include <tenon/autograd.hpp>
 
 #include "distributed/bytes.hpp"
+#include "distributed/thread_pool.hpp"
 #include "tensor/tensor_impl.hpp"
 
 namespace tenon::detail {
@@ -183,10 +184,7 @@ struct PointToPoint::Shared {
         closing = closed;
       }
       for (const Message& message : sweep(active)) {
-        if (!message.future.done()) {
-          message.future.state().settle(std::vector{message.result}, message.failure);
-        }
-        message.future.state().run_callbacks();
+        callbacks.complete(message.future.state(), std::vector{message.result}, message.failure);
         backoff.reset();
       }
     }
@@ -202,6 +200,7 @@ struct PointToPoint::Shared {
   bool closed = false;
   uint64_t next_number = 0;
   std::list<Message> started;
+  ThreadPool callbacks{1};
 
   // These belong to the thread.
   bool closing = false;
@@ -250,6 +249,7 @@ void PointToPoint::close() {
   }
   shared_->changed.notify_one();
   end_thread(thread_);
+  shared_->callbacks.finish();
 }
 
 }  // namespace tenon::detail

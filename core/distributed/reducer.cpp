@@ -8,6 +8,7 @@
 #include "autograd/hooks.hpp"
 #include "autograd/pass_events.hpp"
 #include "distributed/group.hpp"
+#include "distributed/reduction.hpp"
 
 namespace tenon {
 namespace detail {
@@ -106,6 +107,7 @@ class Reducer : public std::enable_shared_from_this<Reducer> {
                           ? fmt::format(", strides {}", gradient_strides(state[i]))
                           : ", without grad"));
     }
+    number_ = group.models_wrapped++;
     broadcast_from_first(group, state);
 
     // Backward tends to reach the last parameters first.
@@ -147,7 +149,7 @@ class Reducer : public std::enable_shared_from_this<Reducer> {
   void after_forward(TensorList outputs) {
     for (const Tensor& output : outputs) {
       if (syncs && output.defined() && is_strided(output) && !output.is_leaf()) {
-        output.register_hook([self = shared_from_this()](const Tensor&) { self->armed_ = true; });
+        output.register_hook([self = shared_from_this()](const Tensor&) { self->on_output(); });
       }
     }
   }
@@ -209,15 +211,27 @@ class Reducer : public std::enable_shared_from_this<Reducer> {
                       flat.storage_offset() + entry.offset);
   }
 
+  void begin_pass() {
+    if (!in_pass_) {
+      after_backward([self = shared_from_this()](bool succeeded) { self->end_pass(succeeded); });
+      in_pass_ = true;
+    }
+  }
+
+  void on_output() {
+    armed_ = true;
+    // The other ranks count on this one, even if none of its parameters gets a gradient.
+    if (options_.find_unused_parameters && is_inside_backward()) {
+      begin_pass();
+    }
+  }
+
   void on_gradient(Entry& entry) {
     entry.used = true;
     if (!armed_) {
       return;
     }
-    if (!in_pass_) {
-      after_backward([self = shared_from_this()](bool succeeded) { self->end_pass(succeeded); });
-      in_pass_ = true;
-    }
+    begin_pass();
     if (entry.ready) {
       fail("{}: {} got a gradient twice, from a backward() inside another", kDataParallel,
            entry.name);
@@ -240,13 +254,32 @@ class Reducer : public std::enable_shared_from_this<Reducer> {
     }
     entry.ready = true;
     ++bucket.ready;
-    while (works_.size() < buckets_.size() &&
+    // Nothing blocks inside backward, where the ranks may be at different models.
+    while (works_.size() + 1 < buckets_.size() &&
            buckets_[works_.size()].ready == buckets_[works_.size()].members.size()) {
-      // Backward is over when the last one starts, and this thread may as well do the work.
-      const bool is_last = works_.size() + 1 == buckets_.size();
-      works_.push_back(
-          group_.all_reduce(buckets_[works_.size()].flat, distributed::ReduceOp::AVG, !is_last));
+      works_.push_back(average_bucket(works_.size(), true));
     }
+  }
+
+  /// The ranks agree on which part of which model it is, since many have the same size.
+  distributed::Work reduce(const Tensor& flat, distributed::ReduceOp op, std::string_view part,
+                           bool async_op) const {
+    const Tensor operand = as_operand(kDataParallel, flat, true);
+    return group_.state().start(
+        {.name = kDataParallel,
+         .kind = TENON_COLLECTIVE_ALL_REDUCE,
+         .claim = fmt::format("{}'s all_reduce of {} of model {}", kDataParallel, part, number_),
+         .op = op,
+         .inputs = {operand},
+         .outputs = {operand}},
+        async_op);
+  }
+
+  distributed::Work average_bucket(size_t index, bool async_op) const {
+    const Tensor& flat = buckets_[index].flat;
+    check_reduction(kDataParallel, distributed::ReduceOp::AVG, flat.dtype());
+    return reduce(flat, distributed::ReduceOp::AVG,
+                  fmt::format("bucket {} ({})", index, describe_operand(flat)), async_op);
   }
 
   void finish_pass() {
@@ -263,8 +296,10 @@ class Reducer : public std::enable_shared_from_this<Reducer> {
     for (const distributed::Work& work : works_) {
       work.wait();
     }
+    // Backward is over, so this thread may as well do the work.
+    average_bucket(buckets_.size() - 1, false);
     const Tensor shared = tensor(uses, dtype(kUInt8).device(host_device()));
-    group_.all_reduce(shared, distributed::ReduceOp::BOR);
+    reduce(shared, distributed::ReduceOp::BOR, "the list of used parameters", false);
     uses = shared.to_vector<uint8_t>();
     for (size_t i = 0; i < entries_.size(); ++i) {
       Entry& entry = entries_[i];
@@ -312,6 +347,8 @@ class Reducer : public std::enable_shared_from_this<Reducer> {
 
   const distributed::DataParallelOptions options_;
   const distributed::ProcessGroup group_;
+  /// Among the group's models.
+  int number_ = 0;
   std::vector<Entry> entries_;
   std::vector<Bucket> buckets_;
   std::vector<distributed::Work> works_;

@@ -21,6 +21,8 @@ using distributed::DistTimeoutError;
 constexpr char kWireVersion = 1;
 constexpr int kLetterTag = 0;
 constexpr std::string_view kGoodbye = "goodbye";
+/// It holds until the rank's next letter.
+constexpr std::string_view kResting = "resting";
 /// What a rank sent before its goodbye may still be arriving for so long.
 constexpr std::chrono::seconds kAfterGoodbye{1};
 
@@ -119,10 +121,11 @@ void Wire::leave() noexcept {
       const bool busy = poll();
       const std::scoped_lock lock(mutex_);
       std::vector<int> awaited;
-      bool hopeless = patient.has_passed();
+      bool hopeless = false;
       for (int other = 0; other < size(); ++other) {
         if (!peers_[other].left) {
           awaited.push_back(other);
+          hopeless |= !peers_[other].rests && patient.has_passed();
           hopeless |= peers_[other].suspected && impatient.has_passed();
         }
       }
@@ -138,6 +141,24 @@ void Wire::leave() noexcept {
     finished_.wait_for(exit_timeout_);
   } catch (const std::exception& error) {
     log_line(TENON_LOG_ERROR, error.what());
+  }
+}
+
+void Wire::end_use() noexcept {
+  if (--uses_ > 0) {
+    return;
+  }
+  try {
+    for (int to = 0; to < size(); ++to) {
+      post(to, kResting, {});
+    }
+    // Nothing polls after this.
+    const Deadline deadline(kAfterGoodbye);
+    for (const Backoff backoff; poll() && is_sending(kResting) && !deadline.has_passed();) {
+      backoff.pause();
+    }
+  } catch (const std::exception& error) {
+    log_line(TENON_LOG_DEBUG, error.what());
   }
 }
 
@@ -180,9 +201,10 @@ void Wire::deliver(Parcel& parcel) {
   const std::string channel = bytes.substr(bytes.size() - 3 - length, length);
   bytes.resize(bytes.size() - 3 - length);
   peers_[parcel.peer].suspected = false;
+  peers_[parcel.peer].rests = channel == kResting;
   if (channel == kGoodbye) {
     peers_[parcel.peer].left = moment_now();
-  } else {
+  } else if (channel != kResting) {
     mailboxes_[channel].push_back({parcel.peer, std::move(bytes)});
   }
 }

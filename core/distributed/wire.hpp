@@ -29,7 +29,7 @@ class Wire {
   static constexpr uint64_t kLongestLetter = (uint64_t{1} << 31) - 4096;
 
   /// Joins the job on the first call. It is left as the process exits, after waiting for the other
-  /// ranks for as long as the longest `timeout`.
+  /// ranks: for as long as the longest `timeout`, and without a limit for those that rest.
   static Wire& open(Timeout timeout);
 
   int rank() const { return mpi_ ? mpi_->rank : 0; }
@@ -55,6 +55,10 @@ class Wire {
   bool is_closed();
   /// The process will not wait long for this rank as it exits, unless it hears from it again.
   void suspect(int rank);
+  /// The world's group and RPC each count as a use. A rank whose uses have all ended rests: however
+  /// long it works on alone, it has not stalled.
+  void begin_use() { ++uses_; }
+  void end_use() noexcept;
   /// For a program whose ranks all exit with one status, which then need not make a launcher step
   /// in.
   void leave_at_any_exit() { always_leaves_ = true; }
@@ -70,6 +74,7 @@ class Wire {
   struct Peer {
     std::optional<Moment> left;
     bool suspected = false;
+    bool rests = false;
   };
 
   Wire() = default;
@@ -82,6 +87,7 @@ class Wire {
 
   std::unique_ptr<Mpi> mpi_;
   std::mutex mutex_;
+  std::atomic<int> uses_ = 0;
   bool closed_ = false;
   bool always_leaves_ = false;
   Timeout exit_timeout_{0};

@@ -44,6 +44,7 @@ ProcessGroup init_process_group(const Options& options) {
     fail<ValueError>(
         "init_process_group: it was called already. Call destroy_process_group first.");
   }
+  wire.begin_use();
   return ProcessGroup(groups.all.emplace_back(std::make_shared<Group>(
       wire, fmt::format("group {}", groups.worlds_made++), wire.all_ranks(), options)));
 }
@@ -73,6 +74,7 @@ std::optional<int> get_node_local_rank() {
 void destroy_process_group(const std::optional<ProcessGroup>& group) {
   const Group* const chosen = &(group ? *group : world()).state();
   std::vector<std::shared_ptr<Group>> ended;
+  bool is_world = false;
   {
     LiveGroups& groups = live_groups();
     const std::scoped_lock lock(groups.mutex);
@@ -80,12 +82,16 @@ void destroy_process_group(const std::optional<ProcessGroup>& group) {
     if (found == groups.all.end()) {
       fail<ValueError>("destroy_process_group: the group was destroyed already");
     }
-    const auto end = found == groups.all.begin() ? groups.all.end() : found + 1;
+    is_world = found == groups.all.begin();
+    const auto end = is_world ? groups.all.end() : found + 1;
     ended.assign(found, end);
     groups.all.erase(found, end);
   }
   for (const std::shared_ptr<Group>& one : ended) {
     one->close();
+  }
+  if (is_world) {
+    ended[0]->wire.end_use();
   }
 }
 

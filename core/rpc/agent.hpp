@@ -2,9 +2,9 @@
 // program's code; one pool serves calls, and another finishes those that this worker has made.
 #pragma once
 
+#include "distributed/thread_pool.hpp"
 #include "rpc/message.hpp"
 #include "rpc/references.hpp"
-#include "rpc/thread_pool.hpp"
 
 namespace tenon::detail {
 
@@ -18,7 +18,7 @@ class Agent : public std::enable_shared_from_this<Agent> {
   /// `publish` makes it the current one, before the first call is served.
   void start(const std::function<void()>& publish);
   /// Returns once all workers have called it, and no call is left anywhere.
-  void await_quiet(std::optional<Timeout> timeout);
+  void await_quiet(const Deadline& limit);
   void stop();
 
   /// For a call or a fetch. `what` names it in an error.
@@ -67,7 +67,7 @@ class Agent : public std::enable_shared_from_this<Agent> {
   void finish(const Received& received, const std::optional<Pending>& call);
 
   bool is_idle();
-  void await_arrivals(std::optional<Timeout> timeout);
+  void await_arrivals(const Deadline& deadline);
 
   const std::string channel_;
   ThreadPool servers_;

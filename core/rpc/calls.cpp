@@ -87,23 +87,25 @@ void init_rpc(const std::string& name, const RpcBackendOptions& options) {
     }
   }
   const auto agent = std::make_shared<Agent>(wire, channel, std::move(names), options);
+  wire.begin_use();
   agent->start([&] { replace_agent(agent); });
 }
 
 void shutdown(bool graceful, std::optional<Timeout> timeout) {
-  const std::shared_ptr<Agent> agent = Agent::current();
   check_timeout("shutdown", timeout.value_or(Timeout::max()));
   const std::scoped_lock starting(agent_slot().starting);
+  const std::shared_ptr<Agent> agent = Agent::current();
   std::exception_ptr failure;
   try {
     if (graceful) {
-      agent->await_quiet(timeout);
+      agent->await_quiet(Deadline(timeout.value_or(Timeout::max())));
     }
   } catch (...) {
     failure = std::current_exception();
   }
   agent->stop();
   replace_agent(nullptr);
+  agent->wire.end_use();
   if (failure) {
     std::rethrow_exception(failure);
   }

@@ -127,6 +127,34 @@ TEST_F(OneWorker, ACallTimesOutAndItsLateAnswerIsDropped) {
   EXPECT_EQ(rpc_sync(0, "await", {held}).as<int64_t>(), 4);
 }
 
+TEST_F(OneWorker, TheTimeOutOfShutdownCoversCallsThatAreUnderWay) {
+  for (const bool awaits_answer : {true, false}) {
+    const Future<int> gate;
+    const Arguments held{RRef(Value::Object{gate})};
+    awaits_answer ? void(rpc_async(0, "await", held)) : void(remote(0, "await", held));
+    EXPECT_THAT([] { shutdown(true, Timeout(0.02)); }, throws<DistTimeoutError>("after 0.02 s"));
+    gate.set_result(1);
+    init_rpc("alone");
+  }
+}
+
+TEST_F(OneWorker, OneOfTwoShutdownsAtOnceFindsItDone) {
+  std::atomic<int> refused = 0;
+  const auto end = [&] {
+    try {
+      shutdown();
+    } catch (const ValueError&) {
+      ++refused;
+    }
+  };
+  {
+    const std::jthread one(end);
+    const std::jthread other(end);
+  }
+  EXPECT_EQ(refused, 1);
+  init_rpc("alone");
+}
+
 TEST_F(OneWorker, CallsThatWaitLeaveTheirThreadsToOthers) {
   const Future<int> gate;
   std::vector<Future<Value>> waiting;

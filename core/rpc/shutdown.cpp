@@ -10,14 +10,13 @@ bool Agent::is_idle() {
 }
 
 /// A server may wait here for days, so the others only have to show that they are alive.
-void Agent::await_arrivals(std::optional<Timeout> timeout) {
+void Agent::await_arrivals(const Deadline& deadline) {
   const std::string channel = channel_ + " arrivals";
   std::vector<int> awaited = wire.all_ranks();
   for (const int to : awaited) {
     wire.post(to, channel, {});
   }
   const Moment start = moment_now();
-  const Deadline deadline(timeout.value_or(Timeout::max()));
   Moment next_ping = start;
   for (const Backoff backoff;; backoff.pause()) {
     std::erase_if(awaited, [&](int from) { return wire.take(channel, from).has_value(); });
@@ -43,7 +42,7 @@ void Agent::await_arrivals(std::optional<Timeout> timeout) {
 
 /// All is over when the workers, each while idle, twice in a row count as many messages received
 /// as sent, and the same number.
-void Agent::await_quiet(std::optional<Timeout> timeout) {
+void Agent::await_quiet(const Deadline& limit) {
   // Each of this worker's own calls has a time-out.
   for (const Backoff backoff;; backoff.pause()) {
     check_for_interrupt();
@@ -51,11 +50,18 @@ void Agent::await_quiet(std::optional<Timeout> timeout) {
     if (pending_.empty()) {
       break;
     }
+    if (limit.has_passed()) {
+      const Pending& call = pending_.begin()->second;
+      fail<distributed::DistTimeoutError>(
+          "rpc's shutdown timed out after {} s, waiting for {} on {}", limit.timeout.count(),
+          call.what, names[call.to]);
+    }
   }
-  await_arrivals(timeout);
+  await_arrivals(limit);
   std::vector<int> everyone = wire.all_ranks();
   const std::string channel = channel_ + " counts";
-  const Deadline deadline(options.rpc_timeout);
+  const Deadline deadline =
+      std::ranges::min(Deadline(options.rpc_timeout), limit, {}, &Deadline::end);
   for (int64_t last_total = -1;;) {
     ByteWriter counts;
     for (const Backoff backoff;; backoff.pause()) {
@@ -67,7 +73,7 @@ void Agent::await_quiet(std::optional<Timeout> timeout) {
       if (deadline.has_passed()) {
         fail<distributed::DistTimeoutError>(
             "rpc's shutdown timed out: {} still serves a call after {} s", names[wire.rank()],
-            options.rpc_timeout.count());
+            deadline.timeout.count());
       }
     }
     int64_t sent = 0;

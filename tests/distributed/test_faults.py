@@ -39,6 +39,11 @@ def test_ctrl_c_ends_every_wait_and_so_does_the_last_senders_exit():
     assert launch(2, *PYTHON, HERE / "ranks/interrupted.py").stdout == "all ended\n"
 
 
+def test_a_rank_that_has_ended_its_part_may_work_on_past_the_time_out(tmp_path):
+    done = launch(2, *PYTHON, HERE / "ranks/lingers.py", tmp_path)
+    assert (done.stdout, done.stderr) == ("saved\n", "")
+
+
 def test_a_rank_that_never_joins_is_not_waited_for():
     done = launch(1, *JOIN, ":", "-n", 1, "sleep", 100, succeeds=False)
     assert "starting MPI timed out after 1 s" in done.stderr

@@ -45,5 +45,5 @@ def test_the_job_ends_cleanly(outcomes, program, ranks):
 def test_the_cpp_api_with_each_abi_of_mpich(backend, library):
     settings = {"TENON_BACKEND": backend, "TENON_MPI_LIBRARY": MPI / "lib" / library}
     done = launch(3, BUILD / "tests/bin/ranks_test", "--gtest_brief=1", **settings)
-    # The ranks' lines may be mixed up.
-    assert done.stdout.count("[  PASSED  ]") == 3 and "0 tests" not in done.stdout
+    # The ranks' lines may be cut into each other.
+    assert done.stdout.count("[  PASSED  ]") == 3 and re.search(r"[1-9]\d* tests", done.stdout)

@@ -52,7 +52,7 @@ class Work {
   /// Blocks, and throws what it has failed with.
   void wait() const;
   bool is_completed() const { return future_.done(); }
-  /// Of the outputs. Its callbacks may start collectives, but must not wait for another future.
+  /// Of the outputs. Callbacks run on a thread of the group's, and may communicate and wait.
   Future<std::vector<Tensor>> get_future() const { return future_; }
   /// For a receive that is done: the rank in the group that sent. Otherwise -1.
   int source_rank() const { return source_ && is_completed() ? *source_ : -1; }

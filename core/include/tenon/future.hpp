@@ -33,6 +33,7 @@ class FutureState : public std::enable_shared_from_this<FutureState> {
   /// The two halves of completing it: waking those who wait, and running the callbacks.
   void settle(std::any value, std::exception_ptr exception);
   void run_callbacks();
+  bool has_callbacks();
 
  private:
   std::mutex mutex_;

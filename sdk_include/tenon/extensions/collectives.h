@@ -20,9 +20,12 @@
  * The host promises:
  *   - All ranks of a communicator have this plugin. They call `connect` together, and then `run`
  *     in the same order, with the same kind, dtype, reduction and root, and sizes that match.
- *   - One thread at a time calls `run` for a communicator, always with the same stream.
+ *   - One thread at a time calls the functions of a communicator, and `run` always with the same
+ *     stream. Meanwhile other threads may use other communicators, `supports` and `connect`.
  *   - Operands have one dimension, at least one element and no gaps, and start at any multiple of
  *     the element's size. They are the same memory where the kind says so, and otherwise disjoint.
+ *   - The operands' memory stays allocated until the queued work has ended. Every struct, array and
+ *     string that a call is given lasts only until it returns: queued work copies what it needs.
  */
 #ifndef TENON_EXTENSIONS_COLLECTIVES_H
 #define TENON_EXTENSIONS_COLLECTIVES_H
@@ -102,10 +105,12 @@ typedef struct TenonCollective {
 typedef struct TenonCollectivesTable {
   TenonExtension header;
 
-  /* Required. Whether `run` takes this. It needs no open device. */
+  /* Required. Whether `run` takes this; it is given nothing else. 0 for a kind, dtype or reduction
+   * that the plugin does not know, as a later host may have more. It needs no open device. */
   int32_t (*supports)(uint32_t kind, uint32_t dtype, uint32_t reduction);
   /* Required. It may return TENON_DECLINED with a reason, as when the devices are not linked or a
-   * library is missing. If any rank does, the whole group goes through the host. */
+   * library is missing. If any rank does, the whole group goes through the host. After any status
+   * but TENON_OK there is no communicator, and no `disconnect`. */
   TenonStatus (*connect)(TenonDevice* device, const TenonRendezvous* rendezvous,
                          TenonCommunicator** communicator);
   /* Required. Does the work, or queues it on `collective->stream`. */
@@ -113,10 +118,11 @@ typedef struct TenonCollectivesTable {
   /* Required. Called when the time is up or a collective has failed (COLL-6). Only `disconnect`
    * follows. */
   void (*abort)(TenonDevice* device, TenonCommunicator* communicator);
-  /* Required. Called after the communicator's work has ended. It waits for no other rank. */
+  /* Required. Called after the communicator's work has ended. It waits for no other rank. A
+   * process may exit, and close the device, without it. */
   void (*disconnect)(TenonDevice* device, TenonCommunicator* communicator);
 
-  /* The names that the plugin adds to a process group's options, ending in NULL. */
+  /* The names that the plugin adds to a process group's options, ending in NULL. NULL: none. */
   const char* const* options;
 } TenonCollectivesTable;
 

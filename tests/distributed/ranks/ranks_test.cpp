@@ -84,6 +84,83 @@ TEST_F(Ranks, TrainToTheWeightsOfOneProcess) {
   }
 }
 
+TEST_F(Ranks, ACallbackMayWaitForAnotherCollective) {
+  const Tensor x = ones({1});
+  // Rank 0's callback is in place before the collective can end, so the group's thread runs it.
+  if (rank == 1) {
+    group.recv(zeros({1}), 0);
+  }
+  const auto twice = group.all_reduce(x, ReduceOp::SUM, true).get_future().then([&](const auto&) {
+    return values(group.all_reduce(x, ReduceOp::SUM, true).get_future().wait()[0]);
+  });
+  if (rank == 0) {
+    group.send(zeros({1}), 1);
+  }
+  EXPECT_EQ(twice.wait(), Values{9});
+}
+
+TEST_F(Ranks, TheCallbackOfAReceiveMaySendAndWait) {
+  const Tensor x = full({1}, rank + 0.5);
+  if (rank == 1) {
+    const auto relayed =
+        group.irecv(x, 0).get_future().then([&](const auto&) { group.send(x, 2); });
+    group.barrier();
+    relayed.wait();
+  } else {
+    group.barrier();
+    rank == 0 ? group.send(x, 1) : void(group.recv(x, 1));
+  }
+  EXPECT_EQ(values(x), Values{0.5});
+}
+
+/// Backward through `output` is averaged, as after a wrapped module's forward pass.
+void forward(const GradientAverager& averager, const Tensor& output) {
+  averager.before_forward({});
+  averager.after_forward({output});
+}
+
+TEST_F(Ranks, TwoModelsNeverGetEachOthersGradients) {
+  const std::vector<Tensor> weights = {leaf({1}), leaf({1})};
+  const std::vector<GradientAverager> models = {{{{"a", weights[0]}}, {}},
+                                                {{{"b", weights[1]}}, {}}};
+  Tensor y = ones({1});
+  for (const int i : {rank % 2, 1 - rank % 2}) {
+    y = y * weights[i] + 1;
+    forward(models[i], y);
+  }
+  EXPECT_THAT([&] { y.backward({}, true); }, throws<DistError>("of model 1"));
+}
+
+TEST_F(Ranks, TwoModelsInOnePassMayLeaveOutDifferentParameters) {
+  const std::vector<Tensor> weights = {leaf({1}), leaf({1}), leaf({1}), leaf({1})};
+  std::vector<GradientAverager> models;
+  Tensor y = ones({1});
+  for (const int i : {0, 1}) {
+    models.push_back(
+        {{{"always", weights[2 * i]}, {"sometimes", weights[2 * i + 1]}},
+         {},
+         {.process_group = group.new_group({0, 1, 2}), .find_unused_parameters = true}});
+    y = rank == i ? y * weights[2 * i] : y * weights[2 * i] * weights[2 * i + 1];
+    forward(models[i], y);
+  }
+  (y * 3).backward();
+  for (int i = 0; i < 4; ++i) {
+    EXPECT_EQ(values(weights[i].grad()), Values{i % 2 == 0 ? 3.0 : 2.0});
+  }
+}
+
+TEST_F(Ranks, ARankMayUseNoParameterAtAll) {
+  const Tensor x = leaf({3});
+  const Tensor weight = leaf({1});
+  const GradientAverager model({{"weight", weight}}, {}, {.find_unused_parameters = true});
+  const Tensor y = rank == 0 ? x * 1 : x * weight;
+  forward(model, y);
+  EXPECT_EQ(values(tenon::autograd::grad({y}, {x}, {}, true)[0]), Values{1});
+  y.backward();
+  ASSERT_TRUE(weight.grad().defined());
+  EXPECT_EQ(values(weight.grad()), Values{2});
+}
+
 TEST_F(Ranks, TrainAParameterThatAnotherOwns) {
   rpc::register_function("parameter", [](const rpc::Arguments& given) -> rpc::Value {
     return leaf({given[0].as<double>()});

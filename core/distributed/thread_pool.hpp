@@ -20,9 +20,13 @@ class ThreadPool {
 
   /// What it throws is logged.
   void submit(std::function<void()> task);
+  /// Completes the future now, and leaves its callbacks to the pool.
+  void complete(FutureState& future, std::any value, std::exception_ptr failure);
   bool is_idle() const;
   /// Drops the tasks that have not started, and waits at most so long for the threads to end.
   void close(Timeout timeout);
+  /// Lets the threads end once all tasks have run, and waits for that unless this is one of them.
+  void finish();
 
  private:
   struct Shared : std::enable_shared_from_this<Shared> {
@@ -42,6 +46,7 @@ class ThreadPool {
     /// The tasks that threads have taken, and those of them that wait.
     int started = 0;
     int waiting = 0;
+    bool finishing = false;
     bool closed = false;
   };
 

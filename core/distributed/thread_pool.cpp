@@ -1,4 +1,4 @@
-#include "rpc/thread_pool.hpp"
+#include "distributed/thread_pool.hpp"
 
 #include <tenon/plugin.h>
 
@@ -7,6 +7,11 @@
 #include "runtime/log.hpp"
 
 namespace tenon::detail {
+namespace {
+
+thread_local const void* own_pool = nullptr;
+
+}  // namespace
 
 void ThreadPool::submit(std::function<void()> task) {
   const std::scoped_lock lock(shared_->mutex);
@@ -15,6 +20,17 @@ void ThreadPool::submit(std::function<void()> task) {
   }
   shared_->tasks.push_back(std::move(task));
   shared_->offer_work();
+}
+
+void ThreadPool::complete(FutureState& future, std::any value, std::exception_ptr failure) {
+  // The program may have completed it itself.
+  if (future.done()) {
+    return;
+  }
+  future.settle(std::move(value), std::move(failure));
+  if (future.has_callbacks()) {
+    submit([state = future.shared_from_this()] { state->run_callbacks(); });
+  }
 }
 
 void ThreadPool::Shared::offer_work() {
@@ -43,9 +59,19 @@ void ThreadPool::close(Timeout timeout) {
   shared_->has_ended.wait_until(lock, moment_after(timeout), [&] { return shared_->threads == 0; });
 }
 
+void ThreadPool::finish() {
+  std::unique_lock lock(shared_->mutex);
+  shared_->finishing = true;
+  shared_->has_work.notify_all();
+  if (own_pool != shared_.get()) {
+    shared_->has_ended.wait(lock, [&] { return shared_->threads == 0; });
+  }
+}
+
 void ThreadPool::Shared::serve() {
   set_device(device);
   set_default_device(device);
+  own_pool = this;
   Waiting::listener() = [this](bool waits) {
     const std::scoped_lock lock(mutex);
     waiting += waits ? 1 : -1;
@@ -53,8 +79,8 @@ void ThreadPool::Shared::serve() {
   };
   std::unique_lock lock(mutex);
   while (true) {
-    has_work.wait(lock, [this] { return closed || can_start(); });
-    if (closed) {
+    has_work.wait(lock, [this] { return closed || finishing || can_start(); });
+    if (closed || !can_start()) {
       --threads;
       has_ended.notify_all();
       return;
@@ -67,7 +93,7 @@ void ThreadPool::Shared::serve() {
     try {
       std::exchange(task, nullptr)();
     } catch (const std::exception& error) {
-      log_line(TENON_LOG_ERROR, fmt::format("rpc: {}", error.what()));
+      log_line(TENON_LOG_ERROR, error.what());
     }
     lock.lock();
     --started;
