@@ -69,8 +69,10 @@ void ThreadPool::finish() {
 }
 
 void ThreadPool::Shared::serve() {
-  set_device(device);
-  set_default_device(device);
+  if (device) {
+    set_device(*device);
+    set_default_device(*device);
+  }
   own_pool = this;
   Waiting::listener() = [this](bool waits) {
     const std::scoped_lock lock(mutex);

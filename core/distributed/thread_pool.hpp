@@ -5,6 +5,7 @@
 #include <functional>
 #include <memory>
 #include <mutex>
+#include <optional>
 #include <tenon/device.hpp>
 
 #include "distributed/patience.hpp"
@@ -15,8 +16,9 @@ namespace tenon::detail {
 /// waits for a future does not count among those that run.
 class ThreadPool {
  public:
-  /// Its threads get this one's default device.
-  explicit ThreadPool(int most_threads) : shared_(std::make_shared<Shared>(most_threads)) {}
+  /// `device` becomes the default one of its threads.
+  explicit ThreadPool(int most_threads, std::optional<Device> device = {})
+      : shared_(std::make_shared<Shared>(most_threads, device)) {}
 
   /// What it throws is logged.
   void submit(std::function<void()> task);
@@ -30,14 +32,14 @@ class ThreadPool {
 
  private:
   struct Shared : std::enable_shared_from_this<Shared> {
-    explicit Shared(int most) : most_threads(most) {}
+    Shared(int most, std::optional<Device> chosen) : most_threads(most), device(chosen) {}
     void serve();
     /// These need `mutex`.
     bool can_start() const { return !tasks.empty() && started - waiting < most_threads; }
     void offer_work();
 
     const int most_threads;
-    const Device device = default_device();
+    const std::optional<Device> device;
     std::mutex mutex;
     std::condition_variable has_work;
     std::condition_variable has_ended;

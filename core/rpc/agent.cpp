@@ -34,8 +34,8 @@ Agent::Agent(Wire& connection, std::string channel, std::vector<std::string> wor
       names(std::move(workers)),
       options(settings),
       channel_(std::move(channel)),
-      servers_(options.num_worker_threads),
-      finishers_(kMostFinishers),
+      servers_(options.num_worker_threads, default_device()),
+      finishers_(kMostFinishers, default_device()),
       last_heard_(names.size()) {}
 
 void Agent::start(const std::function<void()>& publish) {
