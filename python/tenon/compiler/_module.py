@@ -38,8 +38,10 @@ def compiled_module(module: Any, settings: Settings) -> Any:
     members: dict[str, Any] = {"__module__": plain.__module__, "__doc__": plain.__doc__}
     if isinstance(module, DistributedDataParallel):
         # No graph holds a collective, so the wrapper runs as it is, around a compiled module.
-        inner = compiled_module(module.module, settings)
-        members.update(__call__=plain.__call__, _call_module=staticmethod(inner))
+        call = compiled_module(module.module, settings)._compiled_call
+        members.update(__call__=plain.__call__, _call_module=staticmethod(call), _orig_mod=module)
+    else:
+        call = CompiledFunction(module, settings)
     cls = types.new_class(
         plain.__name__,
         (_Compiled, plain),
@@ -47,5 +49,5 @@ def compiled_module(module: Any, settings: Settings) -> Any:
     )
     made: Any = object.__new__(cls)
     object.__setattr__(made, "__dict__", vars(module))
-    object.__setattr__(made, "_compiled_call", CompiledFunction(module, settings))
+    object.__setattr__(made, "_compiled_call", call)
     return made

@@ -18,6 +18,7 @@ __all__ = [
     "RpcBackendOptions",
     "TensorPipeRpcBackendOptions",
     "WorkerInfo",
+    "functions",
     "get_debug_info",
     "get_worker_info",
     "init_rpc",
@@ -51,8 +52,22 @@ class RpcBackendOptions:
 TensorPipeRpcBackendOptions = RpcBackendOptions
 
 
+class functions:
+    """Decorators of registered functions."""
+
+    @staticmethod
+    def async_execution[F: _Function](function: F) -> F:
+        """The function returns a Future, and its caller gets what that ends with."""
+        vars(function)["_returns_future"] = True
+        return function
+
+
 def _add(name: str, function: _Function) -> None:
-    _C._rpc_register(name, function)
+    def serve(*args: Any, **kwargs: Any) -> Any:
+        result = function(*args, **kwargs)
+        return result.wait() if getattr(function, "_returns_future", False) else result
+
+    _C._rpc_register(name, serve)
     _functions[name] = function
     _names.setdefault(function, name)
 

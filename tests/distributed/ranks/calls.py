@@ -24,6 +24,12 @@ def echo(*args, **kwargs):
     return args, kwargs
 
 
+@rpc.register
+@rpc.functions.async_execution
+def relay(to, x):
+    return rpc.rpc_async(to, times, (x, 2)).then(lambda done: done.value() + 1)
+
+
 @rpc.register(name="math.times")
 def times(x, y):
     return x * (y.to_here() if isinstance(y, rpc.RRef) else y)
@@ -97,6 +103,14 @@ def holds_nothing(collects=False):
 
     dist.barrier()
     eventually(is_so)
+
+
+def check_a_function_that_returns_a_future():
+    assert rpc.rpc_sync(NEXT, relay, (THIRD, 3)) == 7
+    assert rpc.remote(NEXT, relay, (THIRD, 4)).to_here(timeout=0) == 9
+    assert relay(THIRD, 5).wait() == 11
+    with raises(rpc.RemoteError, match="NoneType"):
+        rpc.rpc_sync(NEXT, relay, (THIRD, None))
 
 
 def check_plain_data_and_tensors_arrive_as_they_were():

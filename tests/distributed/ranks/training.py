@@ -205,6 +205,7 @@ def check_a_checkpointed_or_compiled_module_inside():
 def check_compiling_the_wrapper_compiles_the_module():
     alone, shared = pair("cpu")
     compiled = tenon.compile(shared, fullgraph=True)
+    assert compiled._orig_mod is shared
     assert compiled.state_dict().keys() == shared.state_dict().keys()
     with warnings.catch_warnings(action="error"):
         for step in range(3):
