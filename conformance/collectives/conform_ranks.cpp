@@ -158,8 +158,9 @@ int conform_as_rank(const ConformOptions& options) {
   plan.selection.tiers = {Tier::runtime};
   Report report = start_report(backend, plan);
   report.planned = std::ssize(cases);
-  report.command = fmt::format("{} conform --seed {}",
- tenon_command(fmt::format("mpiexec -n {} ", world.size())), plan.selection.seed);
+  report.command =
+      fmt::format("{} conform --seed {}",
+                  tenon_command(fmt::format("mpiexec -n {} ", world.size())), plan.selection.seed);
   report.ending = Ending::finished;
   publisher.apply_waivers(report);
   if (speaks) {

@@ -53,7 +53,7 @@ def _check_list(caller: str, given: Sequence[object] | None, wanted: int) -> Non
 def _around_root(
     caller: str, one: Tensor, many: Sequence[Tensor] | None, root: int, members: ProcessGroup
 ) -> tuple[list[Tensor], list[Tensor]]:
-    """The sides of an all_to_all in which every rank has `one` for the root, and that has `many`."""
+    """Both sides of an all_to_all between each rank's `one` and the root's `many`."""
     place, size = get_group_rank(members, root), members.size()
     _check_list(caller, many, size if place == members.rank() else 0)
     nothing = one.new_empty(0)
@@ -91,12 +91,11 @@ def scatter(
 def _share(caller: str, data: object, members: ProcessGroup, only_to: int | None) -> list[Any]:
     """Every rank's data, for all or for one. If a rank cannot send its own, all of them raise."""
     size, rank = members.size(), members.rank()
+    failure = None
     try:
         encoded = _C._encode_data(data)
     except Exception as error:
         failure, encoded = error, tenon.empty(0, dtype=tenon.uint8, device="cpu")
-    else:
-        failure = None
     gathered = tenon.empty(size, dtype=tenon.int64, device="cpu")
     all_gather_into_tensor(gathered, tenon.tensor([encoded.numel()], device="cpu"), members)
     lengths = gathered.tolist()

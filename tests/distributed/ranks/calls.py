@@ -26,7 +26,7 @@ def echo(*args, **kwargs):
 
 @rpc.register
 @rpc.functions.async_execution
-def relay(to, x):
+def later(to, x):
     return rpc.rpc_async(to, times, (x, 2)).then(lambda done: done.value() + 1)
 
 
@@ -106,11 +106,11 @@ def holds_nothing(collects=False):
 
 
 def check_a_function_that_returns_a_future():
-    assert rpc.rpc_sync(NEXT, relay, (THIRD, 3)) == 7
-    assert rpc.remote(NEXT, relay, (THIRD, 4)).to_here(timeout=0) == 9
-    assert relay(THIRD, 5).wait() == 11
+    assert rpc.rpc_sync(NEXT, later, (THIRD, 3)) == 7
+    assert rpc.remote(NEXT, later, (THIRD, 4)).to_here(timeout=0) == 9
+    assert later(THIRD, 5).wait() == 11
     with raises(rpc.RemoteError, match="NoneType"):
-        rpc.rpc_sync(NEXT, relay, (THIRD, None))
+        rpc.rpc_sync(NEXT, later, (THIRD, None))
 
 
 def check_plain_data_and_tensors_arrive_as_they_were():
