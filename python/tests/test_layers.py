@@ -15,7 +15,8 @@ ACTIVATIONS = """ReLU() ReLU6() LeakyReLU(0.2) ELU(0.5) CELU(0.5) SELU() GELU('t
     LogSoftmax(2) PReLU(4) Identity(1,a=2) Flatten() Unflatten(1,(2,2)) RReLU().eval()
     Dropout(0.3).eval() Dropout(1.0) Dropout1d(1.0) AlphaDropout().eval() ChannelShuffle(2)
     FeatureAlphaDropout().eval() LocalResponseNorm(2) LayerNorm((4,6)) LayerNorm(6,bias=False)
-    RMSNorm(6) GroupNorm(2,4) Linear(6,3) Linear(6,3,False) BatchNorm1d(4) InstanceNorm1d(4)"""
+    RMSNorm(6) GroupNorm(2,4) Linear(6,3) Linear(6,3,False) BatchNorm1d(4) InstanceNorm1d(4)
+    SyncBatchNorm(4) SyncBatchNorm(4).eval()"""
 
 # Each is made for 1, 2 and 3 dimensions.
 SPATIAL = """ConvNd(4,6,3) ConvNd(4,2,2,2,1,2,2,False) ConvNd(4,2,2,padding='same')
@@ -240,6 +241,7 @@ def test_structured_initialisers_have_their_structure():
         ("Conv2d(3,4,3,2,'same')", "needs a stride of 1"),
         ("ConvTranspose1d(1,1,3,2)(ones(1,1,2),[9])", r"from \[5\] to \[6\]"),
         ("BatchNorm2d(3)(ones(2,3))", "needs 4 dimensions"),
+        ("SyncBatchNorm(3)(ones(2,4))", "needs 3 channels"),
         ("Dropout(2)", "no probability"),
         ("Embedding(3,2,3)", "out of range"),
         ("MultiheadAttention(5,2)", "do not form 2 heads"),

@@ -53,6 +53,8 @@ IGNORED = {
         destroy_process_group get_global_rank get_group_rank get_node_local_rank
         get_process_group_ranks get_rank get_world_size init_process_group irecv is_available
         is_initialized isend new_group recv reduce_scatter reduce_scatter_tensor send
+        all_gather_object batch_isend_irecv broadcast_object_list gather gather_object get_backend
+        reduce scatter
     """,
     "tenon.distributed.autograd": "backward context get_gradients",
     "tenon.distributed.rpc": """
