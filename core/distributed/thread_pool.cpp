@@ -71,7 +71,7 @@ void ThreadPool::finish() {
 void ThreadPool::Shared::serve() {
   if (device) {
     set_device(*device);
-    set_default_device(*device);
+    set_default_device(device);
   }
   own_pool = this;
   Waiting::listener() = [this](bool waits) {
