@@ -2,10 +2,10 @@
 #include <algorithm>
 #include <array>
 #include <barrier>
-#include <future>
 #include <tenon/tenon.hpp>
 
 #include "rules/probe.hpp"
+#include "rules/racing.hpp"
 #include "rules/rule.hpp"
 #include "runtime/host_services.hpp"
 
@@ -132,14 +132,7 @@ void on_threads(RawDevice& device,
       work(user, meeting);
     }));
   }
-  try {
-    for (std::future<void>& thread : threads) {
-      thread.get();
-    }
-  } catch (Verdict& verdict) {
-    verdict.intermittent = true;
-    throw;
-  }
+  join_racing(threads);
 }
 
 void own_streams(RawDevice& device) {

@@ -1,10 +1,10 @@
 // The rules of <tenon/extensions/compile.h>. Each case compiles its kernels in one batch.
-#include <future>
 #include <latch>
 #include <tenon/device.hpp>
 
 #include "fused/examiner.hpp"
 #include "fused/trials.hpp"
+#include "rules/racing.hpp"
 #include "rules/rule.hpp"
 
 namespace tenon::conformance {
@@ -123,14 +123,7 @@ void on_several_threads(const Examiner& examiner, const FusedRun& run) {
   for (int t = 0; t < kThreads; ++t) {
     threads.push_back(std::async(std::launch::async, work, t));
   }
-  try {
-    for (std::future<void>& thread : threads) {
-      thread.get();
-    }
-  } catch (Verdict& verdict) {
-    verdict.intermittent = true;
-    throw;
-  }
+  join_racing(threads);
 }
 
 /// Large enough for a plugin on the host to share the work out.

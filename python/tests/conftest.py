@@ -28,3 +28,13 @@ def pytest_runtest_makereport():
 @pytest.hookimpl(wrapper=True, tryfirst=True)
 def pytest_make_collect_report():
     return account_for((yield))
+
+
+@pytest.fixture
+def fallback_allowed():
+    import tenon  # The tests of the packages use this file without it.
+
+    before = tenon.get_fallback_policy()
+    tenon.set_fallback_policy("allow")
+    yield
+    tenon.set_fallback_policy(before)

@@ -39,14 +39,6 @@ each_function = pytest.mark.parametrize("function", FUNCTIONS.values(), ids=FUNC
 on_both_hosts = pytest.mark.parametrize("device", ["cpu", "reference"])
 
 
-@pytest.fixture
-def fallback_allowed():
-    before = tenon.get_fallback_policy()
-    tenon.set_fallback_policy("allow")
-    yield
-    tenon.set_fallback_policy(before)
-
-
 def definite(*shape):
     x = np.random.default_rng(1).normal(size=shape)
     return x @ x.mT + np.diag(np.arange(1.0, shape[-1] + 1))

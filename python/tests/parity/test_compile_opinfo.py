@@ -65,15 +65,7 @@ def _check(entry, first, second):
     return tenon.compiler.explain(compiled).graph_calls > 0
 
 
-@pytest.fixture
-def factorisations_on_the_host():
-    policy = tenon.get_fallback_policy()
-    tenon.set_fallback_policy("allow")
-    yield
-    tenon.set_fallback_policy(policy)
-
-
-@pytest.mark.usefixtures("factorisations_on_the_host")
+@pytest.mark.usefixtures("fallback_allowed")  # for the factorisations
 def test_graphs_stand_for_other_values():
     replayed = set()
     failures = []
