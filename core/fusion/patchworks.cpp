@@ -87,7 +87,10 @@ class PatchworkJoiner {
   /// The patchwork that the node alone reads, laid out as its own result.
   Patchwork* read_by(const GraphCall& node, size_t slot) {
     const auto* view = std::get_if<View>(&node.inputs[slot]);
-    const auto found = view != nullptr ? patchworks_.find(view->buffer) : patchworks_.end();
+    if (view == nullptr) {
+      return nullptr;
+    }
+    const auto found = patchworks_.find(view->buffer);
     if (found == patchworks_.end() || usage_.readers[view->buffer].size() != 1 ||
         usage_.is_output[view->buffer]) {
       return nullptr;

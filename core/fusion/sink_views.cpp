@@ -153,9 +153,10 @@ class ViewSinker {
         continue;
       }
       elements += product(part.sizes);
-      std::optional<GraphCall> made;
-      if (!all || product(part.sizes) >= product(whole.sizes) || elements > product(whole.sizes) ||
-          !(made = restricted(node, part))) {
+      const bool saves_work =
+          all && product(part.sizes) < product(whole.sizes) && elements <= product(whole.sizes);
+      std::optional<GraphCall> made = saves_work ? restricted(node, part) : std::nullopt;
+      if (!made) {
         return;
       }
       parts.push_back(std::move(*made));
