@@ -10,7 +10,7 @@ namespace tenon::detail {
 namespace {
 
 /// A reduction takes in about so many bytes at a time, which are still cached when it adds them.
-constexpr int64_t kRoundBytes = 256 << 10;
+constexpr int64_t kRoundBytes = 1 << 20;
 constexpr int64_t kLeastSegmentBytes = 64 << 10;
 
 class HostRun {

@@ -35,6 +35,16 @@ def check_collectives_with_a_root():
         dist.barrier([0, 1])
 
 
+def check_a_reduction_of_many_rounds_with_uneven_shares():
+    positions = tenon.arange(2_000_003, dtype=tenon.int32, device="cpu")
+    x = positions * (RANK + 1)
+    dist.all_reduce(x)
+    assert tenon.equal(x, positions * 6)
+    third = tenon.empty(666_667, dtype=tenon.int32, device="cpu")
+    dist.reduce_scatter_tensor(third, positions[2:] + RANK)
+    assert tenon.equal(third, positions[2:].view(3, -1)[RANK] * 3 + 3)
+
+
 def check_objects_are_tensors_and_plain_data():
     found = [None] * 3
     dist.all_gather_object(found, {"name": "é" * RANK, "x": tenon.arange(RANK, device="sim")})
