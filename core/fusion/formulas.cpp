@@ -9,11 +9,11 @@ using Kind = Formula::Kind;
 
 class FormulaBuilder {
  public:
-  FormulaBuilder(const Graph& graph, const Group& group) : graph_(graph), group_(group) {
+  FormulaBuilder(const Graph& graph, const FusedGroup& group) : graph_(graph), group_(group) {
     formula_.sizes = group.sizes;
     formula_.reduced = group.reduced;
-    const Group::Access* first = group.accesses.data();
-    for (const Group::Access& access : group.accesses) {
+    const FusedGroup::Access* first = group.accesses.data();
+    for (const FusedGroup::Access& access : group.accesses) {
       if (access.writes()) {
         add_node({first, &access}, access);
         first = &access + 1;
@@ -116,7 +116,7 @@ class FormulaBuilder {
                 .value = is_floating_point(dtype) ? held : Scalar(held.to<int64_t>())});
   }
 
-  int32_t read(const Group::Access& access) {
+  int32_t read(const FusedGroup::Access& access) {
     for (const auto& [write, term] : written_) {
       if (write->is_same_place(access)) {
         return term;
@@ -128,7 +128,7 @@ class FormulaBuilder {
                 .at = {access.offset, access.strides}});
   }
 
-  int32_t compute(const GraphCall& node, std::span<const Group::Access> reads, bool per_line) {
+  int32_t compute(const GraphCall& node, std::span<const FusedGroup::Access> reads, bool per_line) {
     const uint32_t op = node.op->id;
     if (op == TENON_OP_FILL) {
       return constant(borrowed(node.attrs)[0].scalar(), node.dtype);
@@ -142,7 +142,7 @@ class FormulaBuilder {
         args[slot] = constant(*number, node.op->inputs[slot].dtype.value_or(node.dtype));
       }
     }
-    for (const Group::Access& access : reads) {
+    for (const FusedGroup::Access& access : reads) {
       args[access.slot] = read(access);
     }
     const bool reduces = op == TENON_OP_REDUCE && !per_line &&
@@ -159,7 +159,7 @@ class FormulaBuilder {
                 .args = args});
   }
 
-  void add_node(std::span<const Group::Access> reads, const Group::Access& write) {
+  void add_node(std::span<const FusedGroup::Access> reads, const FusedGroup::Access& write) {
     const int32_t term =
         cast(compute(graph_.nodes[write.node], reads, write.per_line), write.view->dtype);
     std::erase_if(written_, [&](const auto& old) { return old.first->is_same_place(write); });
@@ -167,10 +167,10 @@ class FormulaBuilder {
   }
 
   const Graph& graph_;
-  const Group& group_;
+  const FusedGroup& group_;
   Formula formula_;
   /// What each place holds by now.
-  std::vector<std::pair<const Group::Access*, int32_t>> written_;
+  std::vector<std::pair<const FusedGroup::Access*, int32_t>> written_;
   std::map<int32_t, Extent> extents_;
   std::vector<int32_t> by_first_use_;
 };

@@ -5,11 +5,11 @@
 namespace tenon::detail {
 namespace {
 
-using Access = Group::Access;
+using Access = FusedGroup::Access;
 
-bool is_reduced(const Group& group, size_t dim) { return (group.reduced >> dim & 1) != 0; }
+bool is_reduced(const FusedGroup& group, size_t dim) { return (group.reduced >> dim & 1) != 0; }
 
-void erase_dim(Group& group, size_t dim) {
+void erase_dim(FusedGroup& group, size_t dim) {
   group.sizes.erase(dim);
   const uint32_t below = (1U << dim) - 1;
   group.reduced = (group.reduced & below) | (group.reduced >> 1 & ~below);
@@ -19,7 +19,7 @@ void erase_dim(Group& group, size_t dim) {
 }
 
 /// Drops dimensions of size 1, and makes one of two wherever every access allows.
-void simplify(Group& group) {
+void simplify(FusedGroup& group) {
   for (size_t d = group.sizes.size(); d-- > 0;) {
     if (group.sizes[d] == 1) {
       erase_dim(group, d);
@@ -51,7 +51,7 @@ struct Factor {
 };
 
 /// The dimensions in which the access moves, or else those in which it does not, innermost first.
-std::vector<int32_t> dims_by_stride(const Group& group, const Access& access, bool moving) {
+std::vector<int32_t> dims_by_stride(const FusedGroup& group, const Access& access, bool moving) {
   std::vector<int32_t> dims;
   for (int32_t d = 0; d < std::ssize(group.sizes); ++d) {
     if ((access.strides[d] != 0) == moving) {
@@ -67,7 +67,7 @@ std::vector<int32_t> dims_by_stride(const Group& group, const Access& access, bo
   return dims;
 }
 
-using Pair = std::array<const Group*, 2>;
+using Pair = std::array<const FusedGroup*, 2>;
 
 /// Factors two lists of dimensions alike. False if their sizes do not allow that.
 bool add_factors(const Pair& groups, const std::array<std::vector<int32_t>, 2>& dims,
@@ -123,9 +123,9 @@ std::optional<std::vector<Factor>> common_box(const Pair& groups, const Access& 
 }
 
 /// One of the two groups over the common box. `absent` gets the dimensions that it lacks.
-Group over_box(const Group& group, size_t side, const std::vector<Factor>& factors,
-               uint32_t& absent) {
-  Group made{.accesses = group.accesses};
+FusedGroup over_box(const FusedGroup& group, size_t side, const std::vector<Factor>& factors,
+                    uint32_t& absent) {
+  FusedGroup made{.accesses = group.accesses};
   for (size_t d = 0; d < factors.size(); ++d) {
     const int32_t dim = factors[d].dim[side];
     made.sizes.push_back(factors[d].size);
@@ -143,7 +143,7 @@ Group over_box(const Group& group, size_t side, const std::vector<Factor>& facto
 }
 
 bool shares_buffer(const Access& a, const Access& b) {
-  return a.buffer == b.buffer && a.slot != Group::kCount && b.slot != Group::kCount;
+  return a.buffer == b.buffer && a.slot != FusedGroup::kCount && b.slot != FusedGroup::kCount;
 }
 
 /// Whether running the two index by index is as running one node after the other.
@@ -159,7 +159,7 @@ bool keeps_order(const Access& a, const Access& b) {
   return early->writes() || early->per_line == late->per_line;
 }
 
-Group together(Group a, const Group& b) {
+FusedGroup together(FusedGroup a, const FusedGroup& b) {
   a.reduced |= b.reduced;
   a.accesses.insert(a.accesses.end(), b.accesses.begin(), b.accesses.end());
   std::ranges::stable_sort(a.accesses, {}, &Access::node);
@@ -167,7 +167,7 @@ Group together(Group a, const Group& b) {
   return a;
 }
 
-std::optional<Group> joined_at(const Pair& groups, const Access& a, const Access& b) {
+std::optional<FusedGroup> joined_at(const Pair& groups, const Access& a, const Access& b) {
   const auto factors = common_box(groups, a, b);
   if (!factors) {
     return std::nullopt;
@@ -197,9 +197,9 @@ std::optional<Group> joined_at(const Pair& groups, const Access& a, const Access
 
 }  // namespace
 
-Group Group::of(const GraphCall& node, uint32_t index) {
+FusedGroup FusedGroup::of(const GraphCall& node, uint32_t index) {
   const View& output = node.outputs[0];
-  Group group{.sizes = output.sizes};
+  FusedGroup group{.sizes = output.sizes};
   for (int32_t slot = 0; slot < std::ssize(node.inputs); ++slot) {
     if (const auto* view = std::get_if<View>(&node.inputs[slot])) {
       group.accesses.push_back(
@@ -221,7 +221,7 @@ Group Group::of(const GraphCall& node, uint32_t index) {
   return group;
 }
 
-std::optional<Group> joined(const Group& a, const Group& b) {
+std::optional<FusedGroup> joined(const FusedGroup& a, const FusedGroup& b) {
   // The access that spans most of the box says most about how the two line up.
   constexpr size_t kMostTries = 4;
   std::vector<std::tuple<int64_t, const Access*, const Access*>> links;
@@ -247,7 +247,7 @@ std::optional<Group> joined(const Group& a, const Group& b) {
   return std::nullopt;
 }
 
-std::optional<Group> joined_reductions(const Group& first, const Group& second) {
+std::optional<FusedGroup> joined_reductions(const FusedGroup& first, const FusedGroup& second) {
   const Pair groups = {&first, &second};
   const Access& made = first.accesses.back();
   const Access& read = second.accesses.front();
@@ -258,13 +258,13 @@ std::optional<Group> joined_reductions(const Group& first, const Group& second) 
     return std::nullopt;
   }
   uint32_t absent = 0;
-  Group inner = over_box(first, 0, *factors, absent);
-  Group outer = over_box(second, 1, *factors, absent);
+  FusedGroup inner = over_box(first, 0, *factors, absent);
+  FusedGroup outer = over_box(second, 1, *factors, absent);
   for (Access& access : outer.accesses) {
     access.per_line = true;
   }
   // The results in between are never stored, and now vary only as the last one does.
-  for (Group* group : {&inner, &outer}) {
+  for (FusedGroup* group : {&inner, &outer}) {
     for (Access& access : group->accesses) {
       if (access.per_line || access.writes()) {
         access.strides = outer.accesses.back().strides;

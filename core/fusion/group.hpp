@@ -8,7 +8,7 @@
 
 namespace tenon::detail {
 
-struct Group {
+struct FusedGroup {
   /// An operand of a member, over the box.
   struct Access {
     uint32_t node = 0;
@@ -33,7 +33,7 @@ struct Group {
   static constexpr int32_t kCount = -2;
 
   /// A fusible node by itself. The group points into it.
-  static Group of(const GraphCall& node, uint32_t index);
+  static FusedGroup of(const GraphCall& node, uint32_t index);
 
   /// Each is 2 or more, and no two could be one.
   Dims sizes;
@@ -44,10 +44,10 @@ struct Group {
 
 /// One box for both, found from the memory that they share. None if some value would be needed at
 /// another index than the one that makes it, or if they reduce different dimensions.
-std::optional<Group> joined(const Group& a, const Group& b);
+std::optional<FusedGroup> joined(const FusedGroup& a, const FusedGroup& b);
 
 /// Two reductions in a row as one over the dimensions of both. `second` is one node, the only
 /// reader of what the last of `first` makes, and becomes one that passes that on.
-std::optional<Group> joined_reductions(const Group& first, const Group& second);
+std::optional<FusedGroup> joined_reductions(const FusedGroup& first, const FusedGroup& second);
 
 }  // namespace tenon::detail

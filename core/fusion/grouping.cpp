@@ -31,7 +31,7 @@ class Grouping {
     for (uint32_t i = 0; i < graph.nodes.size(); ++i) {
       units_[i].nodes = {i};
       if (is_fusible(graph, graph.nodes[i])) {
-        units_[i].group = Group::of(graph.nodes[i], i);
+        units_[i].group = FusedGroup::of(graph.nodes[i], i);
       }
     }
   }
@@ -90,7 +90,7 @@ class Grouping {
 
   /// `first` is no later than `second`.
   bool try_merging(uint32_t first, uint32_t second,
-                   std::optional<Group> (*join)(const Group&, const Group&)) {
+                   std::optional<FusedGroup> (*join)(const FusedGroup&, const FusedGroup&)) {
     Unit& a = units_[first];
     Unit& b = units_[second];
     if (first == second || !a.group || !b.group || a.nodes.size() + b.nodes.size() > kMostNodes ||
@@ -122,8 +122,8 @@ class Grouping {
 
   bool has_room_for_operands(const Unit& unit) const {
     std::set<BufferId> operands;
-    for (const Group::Access& access : unit.group->accesses) {
-      if (access.slot != Group::kCount &&
+    for (const FusedGroup::Access& access : unit.group->accesses) {
+      if (access.slot != FusedGroup::kCount &&
           (is_seen_outside(usage_, access.buffer, unit.nodes) || !usage_.is_value(access.buffer) ||
            !std::ranges::binary_search(unit.nodes, usage_.writers[access.buffer][0]))) {
         operands.insert(access.buffer);

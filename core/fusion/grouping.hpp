@@ -10,7 +10,7 @@ namespace tenon::detail {
 struct Unit {
   /// In rising order.
   std::vector<uint32_t> nodes;
-  std::optional<Group> group;
+  std::optional<FusedGroup> group;
 };
 
 /// Every node of the graph in one unit, and the units in an order in which they can run.

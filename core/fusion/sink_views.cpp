@@ -21,7 +21,7 @@ View distinct_part(View part) {
 /// The node that makes just `part` of this one's result, which covers its buffer, with that part
 /// still as its output. None if a step in the part is no fixed step in the inputs.
 std::optional<GraphCall> restricted(const GraphCall& node, const View& part) {
-  const Group whole = Group::of(node, 0);
+  const FusedGroup whole = FusedGroup::of(node, 0);
   const Dims& dense = whole.accesses.back().strides;
   const auto index_of = [&](int64_t position) {
     Dims index = dense;
@@ -47,7 +47,7 @@ std::optional<GraphCall> restricted(const GraphCall& node, const View& part) {
   }
 
   GraphCall made = node;
-  const Group::Access* access = whole.accesses.data();
+  const FusedGroup::Access* access = whole.accesses.data();
   for_each_read(made, [&](View& view) {
     const auto distance = [&](const Dims& index) {
       return std::inner_product(index.begin(), index.end(), access->strides.begin(), int64_t{0});
