@@ -1,1 +1,7 @@
-# What holds the promises of docs/compatibility.md.
+# What holds the promises of docs/compatibility.md. Each test has "compatibility" in its name, by
+# which the command in records.py finds it.
+if(TENON_BUILD_TESTS AND TENON_BUILD_PYTHON)
+  find_package(Python 3.12 REQUIRED COMPONENTS Interpreter)
+  add_test(NAME compatibility_records_test COMMAND Python::Interpreter -B -m pytest -q test_records.py
+           WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
+endif()
