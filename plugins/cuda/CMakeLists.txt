@@ -8,7 +8,7 @@ set(CMAKE_CUDA_ARCHITECTURES "80-real;90" CACHE STRING
 set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type")
 option(TENON_WERROR "Treat warnings as errors" OFF)
 
-project(TenonCuda VERSION 0.1.0 LANGUAGES CXX CUDA)
+project(TenonCuda LANGUAGES CXX CUDA)
 
 find_package(Tenon REQUIRED)
 find_package(CUDAToolkit 12.5 REQUIRED)
@@ -36,7 +36,7 @@ endforeach()
 if(nccl_INCLUDE_DIR)
   set_property(SOURCE ${gpu_include_dir}/host/plugin.cpp PROPERTY COMPILE_DEFINITIONS TENON_GPU_NCCL)
 endif()
-target_compile_definitions(tenon_cuda PRIVATE TENON_GPU_VERSION="${PROJECT_VERSION}")
+target_compile_definitions(tenon_cuda PRIVATE TENON_GPU_VERSION="${Tenon_VERSION}")
 # With a static runtime, the plugin loads where CUDA is not installed, and says so.
 target_link_libraries(tenon_cuda PRIVATE CUDA::cudart_static ${CMAKE_DL_LIBS})
 set_target_properties(tenon_cuda hopper_kernels PROPERTIES

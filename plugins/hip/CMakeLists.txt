@@ -15,7 +15,7 @@ list(TRANSFORM TENON_HIP_ARCHITECTURES PREPEND --offload-arch= OUTPUT_VARIABLE a
 list(JOIN architectures " " architectures)
 set(CMAKE_CXX_FLAGS "${CMAKE_CXX_FLAGS} ${architectures}")
 
-project(TenonHip VERSION 0.1.0 LANGUAGES CXX)
+project(TenonHip LANGUAGES CXX)
 
 find_package(Tenon REQUIRED)
 
@@ -30,7 +30,7 @@ foreach(source IN LISTS gpu_sources)
   endif()
 endforeach()
 target_include_directories(tenon_hip PRIVATE ${gpu_include_dir})
-target_compile_definitions(tenon_hip PRIVATE TENON_GPU_HIP TENON_GPU_VERSION="${PROJECT_VERSION}")
+target_compile_definitions(tenon_hip PRIVATE TENON_GPU_HIP TENON_GPU_VERSION="${Tenon_VERSION}")
 target_link_libraries(tenon_hip PRIVATE Tenon::sdk ${CMAKE_DL_LIBS})
 set_target_properties(tenon_hip PROPERTIES
   CXX_STANDARD 20

@@ -6,7 +6,7 @@ cmake_minimum_required(VERSION 3.25)
 set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type")
 option(TENON_WERROR "Treat warnings as errors" OFF)
 
-project(TenonLevelZero VERSION 0.1.0 LANGUAGES CXX)
+project(TenonLevelZero LANGUAGES CXX)
 
 find_package(Tenon REQUIRED)
 find_package(Threads REQUIRED)
@@ -44,7 +44,7 @@ tenon_add_plugin(level_zero LIBRARIES Threads::Threads ${CMAKE_DL_LIBS} SOURCES
   ${PROJECT_BINARY_DIR}/spirv.cpp)
 target_include_directories(tenon_level_zero PRIVATE ${PROJECT_SOURCE_DIR})
 target_include_directories(tenon_level_zero SYSTEM PRIVATE ${TENON_LEVEL_ZERO_HEADERS})
-target_compile_definitions(tenon_level_zero PRIVATE TENON_LEVEL_ZERO_VERSION="${PROJECT_VERSION}")
+target_compile_definitions(tenon_level_zero PRIVATE TENON_LEVEL_ZERO_VERSION="${Tenon_VERSION}")
 target_compile_options(tenon_level_zero PRIVATE
   -Wall -Wextra -Wshadow -Wno-missing-field-initializers)
 set_target_properties(tenon_level_zero PROPERTIES

@@ -1,7 +1,7 @@
 cmake_minimum_required(VERSION 3.25)
 project(Outside LANGUAGES C CXX)
 
-find_package(Tenon 0.1 REQUIRED)
+find_package(Tenon 1.0 REQUIRED)
 
 tenon_add_plugin(minimal SOURCES "${MINIMAL_PLUGIN}")
 
