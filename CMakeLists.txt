@@ -11,6 +11,7 @@ option(TENON_WERROR "Treat warnings as errors" OFF)
 set(TENON_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
 
 include(cmake/TenonBuild.cmake)
+include(cmake/TenonOtherCompilers.cmake)
 
 add_subdirectory(sdk_include)
 add_subdirectory(core)
