@@ -15,6 +15,7 @@ include(cmake/TenonOtherCompilers.cmake)
 
 add_subdirectory(sdk_include)
 add_subdirectory(core)
+add_subdirectory(tools/codegen)
 add_subdirectory(plugins/reference)
 add_subdirectory(plugins/cpu)
 add_subdirectory(plugins/simulation)

@@ -73,20 +73,6 @@ if(NOT TENON_BUILD_TESTS)
   return()
 endif()
 
-add_executable(describe_ops describe/describe_ops.cpp)
-target_link_libraries(describe_ops PRIVATE tenon_internal)
-function(add_generated_file_test file program argument)
-  cmake_path(GET file FILENAME name)
-  add_test(NAME ${name}_is_current
-           COMMAND ${CMAKE_COMMAND} -DPROGRAM=${program} -DWHAT=${argument} -DFILE=${file}
-                   -P ${CMAKE_CURRENT_SOURCE_DIR}/describe/check_current.cmake
-           WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
-endfunction()
-add_generated_file_test(sdk_include/tenon/ops.h $<TARGET_FILE:describe_ops> header)
-add_generated_file_test(docs/ops.md $<TARGET_FILE:describe_ops> reference)
-add_generated_file_test(docs/abi.md ${Python3_EXECUTABLE} tools/codegen/generate_abi.py)
-add_generated_file_test(docs/functions.md ${Python3_EXECUTABLE} tools/codegen/generate_reference.py)
-
 foreach(subsystem IN LISTS subsystems)
   file(GLOB tests CONFIGURE_DEPENDS ${subsystem}/*_test.cpp)
   if(NOT tests)
