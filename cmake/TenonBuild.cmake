@@ -96,3 +96,11 @@ function(tenon_add_test name)
   add_test(NAME ${name} COMMAND ${name} --gtest_brief=1)
   set_tests_properties(${name} PROPERTIES ENVIRONMENT TENON_PLUGIN_PATH=${TENON_TEST_PLUGIN_DIR})
 endfunction()
+
+# tenon_repeat_on_sim(NAME) runs such a test again, with every new tensor on a device that runs late
+# and that the host cannot touch.
+function(tenon_repeat_on_sim name)
+  add_test(NAME ${name}_on_sim COMMAND ${name} --gtest_brief=1)
+  set_tests_properties(${name}_on_sim PROPERTIES ENVIRONMENT
+    "TENON_BACKEND=sim;TENON_OPTIONS=sim.delay=1;TENON_FALLBACK=error;TENON_PLUGIN_PATH=${TENON_TEST_PLUGIN_DIR}")
+endfunction()

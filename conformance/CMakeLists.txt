@@ -76,6 +76,10 @@ add_dependencies(check_faults tenon tenon_faulty tenon_cpu tenon_reference tenon
 
 tenon_add_test(catalog_test SOURCES tests/catalog_test.cpp LIBRARIES tenon_conformance)
 add_dependencies(catalog_test tenon_cpu tenon_reference)
+tenon_add_test(derivatives_test SOURCES tests/derivatives_test.cpp
+               LIBRARIES tenon_conformance test_counters)
+add_dependencies(derivatives_test shipped_plugins)
+tenon_repeat_on_sim(derivatives_test)
 tenon_add_test(rules_test SOURCES tests/rules_test.cpp tests/trial_test.cpp faults/trial.cpp
                tests/fused_test.cpp LIBRARIES faults tenon_conformance)
 add_dependencies(rules_test tenon tenon_faulty tenon_cpu tenon_reference tenon_sim tenon_npu

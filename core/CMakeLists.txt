@@ -82,9 +82,6 @@ foreach(subsystem IN LISTS subsystems)
   add_dependencies(${subsystem}_test shipped_plugins test_plugins)
 endforeach()
 
-# The same tests, with every new tensor on a device that runs late and that the host cannot touch.
 foreach(subsystem ops complex quantized autograd amp optim nn transforms io sparse)
-  add_test(NAME ${subsystem}_test_on_sim COMMAND ${subsystem}_test --gtest_brief=1)
-  set_tests_properties(${subsystem}_test_on_sim PROPERTIES ENVIRONMENT
-    "TENON_BACKEND=sim;TENON_OPTIONS=sim.delay=1;TENON_FALLBACK=error;TENON_PLUGIN_PATH=${TENON_TEST_PLUGIN_DIR}")
+  tenon_repeat_on_sim(${subsystem}_test)
 endforeach()

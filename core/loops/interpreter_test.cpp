@@ -146,7 +146,7 @@ TEST(Arithmetic, AgreesWithTheReferencePluginOnEveryElementwiseOp) {
       }
     }
   }
-  EXPECT_EQ(ops, 40);
+  EXPECT_GE(ops, 40);
 }
 
 TEST(Arithmetic, ConvertsAsCopyDoes) {

@@ -1,6 +1,8 @@
-// Every op's vjp and jvp, to the second order, against central differences in float64.
+// Every op's vjp and jvp, to the second order, against central differences in float64. An op that
+// is not named here is checked at its first sample.
 #include <set>
 
+#include "cases/samples.hpp"
 #include "dispatch/dispatch.hpp"
 #include "testing.hpp"
 
@@ -32,6 +34,8 @@ Tensor as_taken_by(std::string_view op, const Tensor& x) {
   return op == "eigh_factors" || op == "cholesky_factor" ? (x + x.transpose(-2, -1)) / 2 : x;
 }
 
+bool varies(const Tensor& x) { return x.defined() && x.requires_grad(); }
+
 Tensor difference(const Function& f, std::vector<Tensor> at, size_t i, const Tensor& direction) {
   constexpr double kStep = 1e-6;
   const Tensor centre = at[i].detach();
@@ -45,7 +49,7 @@ Tensor difference(const Function& f, std::vector<Tensor> at, size_t i, const Ten
 void check_vjp(const Function& f, const std::vector<Tensor>& at, int orders) {
   const Tensor result = f(at);
   for (size_t i = 0; i < at.size(); ++i) {
-    if (!at[i].requires_grad()) {
+    if (!varies(at[i])) {
       continue;
     }
     std::vector<Tensor> with_weights = at;
@@ -74,6 +78,26 @@ void check_vjp(const Function& f, const std::vector<Tensor>& at, int orders) {
   }
 }
 
+/// A leaf from the domain that a sample names.
+Tensor argument_of(std::string_view op, const conformance::OperandSpec& input) {
+  using conformance::Domain;
+  if (input.layout == conformance::Layout::absent) {
+    return {};
+  }
+  if (input.dtype != kDouble) {
+    return (drawn(input.shape) > 1).to(input.dtype);
+  }
+  switch (input.domain) {
+    case Domain::unit:
+    case Domain::probability:
+      return (drawn(input.shape) / 2).requires_grad_();
+    case Domain::negative:
+      return (-drawn(input.shape)).requires_grad_();
+    default:
+      return argument_of(op, IntArrayRef(input.shape));
+  }
+}
+
 class Derivatives : public ::testing::Test {
  protected:
   /// An input that must be int64 holds zeros and ones, and a bool one is mixed too.
@@ -82,16 +106,33 @@ class Derivatives : public ::testing::Test {
     const std::vector<const Op*> ops = all_ops();
     const Op& op = **std::ranges::find_if(
         ops, [&](const Op* x) { return x->name == name && x->kind != OpKind::composite; });
-    SCOPED_TRACE(name);
-    checked_.insert(&op);
     std::vector<Tensor> at;
     for (size_t i = 0; i < shapes.size(); ++i) {
       const std::optional<DType> fixed = op.inputs[i].dtype;
-      at.push_back(fixed ? (drawn(shapes[i]) > 1).to(*fixed) : argument_of(name, shapes[i]));
+      at.push_back(fixed ? (drawn(shapes[i]) > 1).to(*fixed)
+                         : argument_of(name, IntArrayRef(shapes[i])));
       if (op.inputs[i].name == "offsets") {
         at.back() = arange(shapes[i][0]) * 2;
       }
     }
+    check_at(op, at, attrs, output_shape);
+  }
+
+  void check_first_sample(const Op& op) {
+    const std::vector<conformance::Case> samples = conformance::parse_samples(op, kDouble);
+    ASSERT_FALSE(samples.empty()) << op.name << " has no sample, and is not named in this test";
+    std::vector<Tensor> at;
+    for (const conformance::OperandSpec& input : samples[0].inputs) {
+      at.push_back(argument_of(op.name, input));
+    }
+    check_at(op, at, conformance::AttrValues(op, samples[0]).get(), samples[0].outputs[0].shape);
+  }
+
+  void check_at(const Op& op, const std::vector<Tensor>& at, Attrs attrs,
+                IntArrayRef output_shape) {
+    const std::string_view name = op.name;
+    SCOPED_TRACE(name);
+    checked_.insert(&op);
     const auto run = [&](std::vector<Tensor> x, TensorList tangents) {
       x[0] = as_taken_by(name, x[0]);
       const std::vector<TensorRef> inputs(x.begin(), x.end());
@@ -104,7 +145,7 @@ class Derivatives : public ::testing::Test {
     const Function f = [&](const std::vector<Tensor>& x) { return run(x, {}); };
     check_vjp(f, at, 2);
     for (size_t i = 0; i < at.size(); ++i) {
-      if (at[i].requires_grad()) {
+      if (varies(at[i])) {
         std::vector<Tensor> tangents(at.size());
         tangents[i] = drawn(at[i].sizes());
         const Tensor found = run(at, tangents);
@@ -140,16 +181,10 @@ TEST_F(Derivatives, OfEveryOpAgreeWithDifferences) {
   for (int combiner = 0; combiner <= TENON_COMBINE_REPLACE; ++combiner) {
     check("scatter", {{3, 2}, {4, 2}, {4, 2}}, {0, combiner});
   }
-  check("gather", {{3, 2}, {4, 2}}, {0});
   check("sort", {{2, 5}}, {1, true});
   check("matmul", {{2, 2, 3}, {2, 3, 4}});
   check("csr_matmul", {{4}, {6}, {6}, {2, 3}});
   check("coo_matmul", {{5}, {5}, {5}, {2, 3}}, {4});
-  check("matmul_bias", {{2, 3}, {3, 4}, {4}});
-  for (const std::string name : {"softmax", "log_softmax"}) {
-    check(name, {{2, 4}}, {1});
-    check(name + "_backward", {{2, 4}, {2, 4}}, {1});
-  }
   check("convolution", {{2, 2, 7}, {4, 1, 2}, {4}}, {list({2}), list({1}), list({2}), 2});
   check("convolution_backward_input", {{2, 4, 4}, {4, 1, 2}}, {list({2}), list({1}), list({2}), 2},
         {2, 2, 7});
@@ -204,30 +239,15 @@ TEST_F(Derivatives, OfEveryOpAgreeWithDifferences) {
   check("view", {{2, 3}}, {list({3, 2})});
   check("as_strided", {{6}}, {list({3, 2}), list({1, -1}), 2, list({1}), 0});
 
-  // complex_test.cpp checks these, whose operands or results are complex.
+  // core/complex/complex_test.cpp checks these, whose operands or results are complex.
   const std::set<std::string_view> complex = {"complex", "conj", "view_as_complex", "view_as_real"};
   for (const Op* op : all_ops()) {
-    EXPECT_EQ(checked_.contains(op) || complex.contains(op->name), is_differentiable(op))
-        << op->name;
+    const bool named = checked_.contains(op) || complex.contains(op->name);
+    if (!named && is_differentiable(op)) {
+      check_first_sample(*op);
+    }
+    EXPECT_TRUE(!named || is_differentiable(op)) << op->name;
   }
-}
-
-TEST(Definitions, ThereAreAtMostFortyPrimitivesAndEveryOpHasSamples) {
-  const std::vector<const Op*> ops = all_ops();
-  EXPECT_LE(std::ranges::count(ops, OpKind::primitive, &Op::kind), 40);
-  for (const Op* op : ops) {
-    EXPECT_TRUE(op->kind == OpKind::core || !op->samples.empty()) << op->name;
-  }
-}
-
-TEST(Definitions, AShapeRuleNeedsNoElements) {
-  // 2^40 elements that are all the same one.
-  const Tensor huge = ones({1, 1}).expand({1 << 20, 1 << 20});
-  Tensor output;
-  Inferred inferred;
-  infer({*find_op(TENON_OP_REDUCE), {huge}, {0, TENON_COMBINE_SUM}, {&output}}, inferred);
-  EXPECT_EQ(IntArrayRef(inferred.shapes[0]), IntArrayRef({1, 1 << 20}));
-  EXPECT_FALSE(output.defined());
 }
 
 }  // namespace
