@@ -1,9 +1,9 @@
-"""The schemes of quantized tensors, and how such a tensor is printed and pickled."""
+"""The schemes of quantized tensors, and how such a tensor is printed."""
 
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
-from tenon import _C, _types
+from tenon import _types
 
 if TYPE_CHECKING:
     from tenon._tensor import Tensor
@@ -45,15 +45,3 @@ def remarks(tensor: "Tensor") -> Iterator[str]:
         return
     yield f"quantization_scheme={tensor.qscheme()}"
     yield from (f"{name}={value!r}" for name, value in parameters_of(tensor).items())
-
-
-def unpickle(
-    cls: type["Tensor"], levels: "Tensor", parameters: dict[str, Any], attributes: dict[str, Any]
-) -> "Tensor":
-    if "axis" in parameters:
-        data = _C._make_per_channel_quantized_tensor(levels, **parameters)
-    else:
-        data = _C._make_per_tensor_quantized_tensor(levels, **parameters)
-    made = cls._make_subclass(cls, data)
-    vars(made).update(attributes)
-    return made

@@ -1,4 +1,4 @@
-"""Sparse tensors from Python's data, and their state for pickle."""
+"""Sparse tensors from Python's data."""
 
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -72,25 +72,3 @@ def sparse_csr_tensor(
     indices = [crow_indices, col_indices]
     made = _from_parts(_C.sparse_csr_tensor, indices, values, size, dtype, device)
     return made.requires_grad_() if requires_grad else made
-
-
-def reduced(tensor: Tensor) -> tuple[Any, ...]:
-    """What `Tensor.__reduce__` gives for a sparse tensor."""
-    is_coo = tensor.is_sparse
-    indices = [tensor._indices()] if is_coo else [tensor.crow_indices(), tensor.col_indices()]
-    parts = (*indices, tensor._values(), tuple(tensor.shape))
-    return (
-        _unpickle,
-        (type(tensor), parts, tensor.is_coalesced(), tensor.requires_grad),
-        vars(tensor),
-    )
-
-
-def _unpickle(
-    cls: type[Tensor], parts: tuple[Any, ...], is_coalesced: bool, requires_grad: bool
-) -> Tensor:
-    if len(parts) == 3:
-        made = sparse_coo_tensor(*parts, is_coalesced=is_coalesced)
-    else:
-        made = sparse_csr_tensor(*parts)
-    return Tensor._make_subclass(cls, made, requires_grad)

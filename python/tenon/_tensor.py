@@ -5,7 +5,7 @@ import copy
 from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any, Self
 
-from tenon import _C, _dlpack, _overriding, _printing, _quantized, _types
+from tenon import _C, _dlpack, _overriding, _printing, _types
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -133,7 +133,9 @@ class Tensor(_C.TensorBase):
         raise TypeError("a tensor's elements cannot be deleted")
 
     def __copy__(self) -> Self:
-        return _restore(builtins.type(self), self, self.requires_grad, vars(self))
+        made = Tensor._make_subclass(builtins.type(self), self, self.requires_grad)
+        vars(made).update(vars(self))
+        return made
 
     def __deepcopy__(self, memo: dict[builtins.int, Any]) -> Self:
         if not self.is_leaf:
@@ -147,17 +149,9 @@ class Tensor(_C.TensorBase):
         return made
 
     def __reduce__(self) -> tuple[Any, ...]:
-        """For worker processes. Files are tenon.io's business."""
-        if self.layout is not _types.strided:
-            from tenon import _sparse_creation
+        from tenon import _pickles
 
-            return _sparse_creation.reduced(self)
-        if self.is_quantized:
-            parts = self.int_repr(), _quantized.parameters_of(self), vars(self)
-            return _quantized.unpickle, (builtins.type(self), *parts)
-        values = self.detach().reshape(-1).tolist()
-        layout = (tuple(self.shape), self.dtype, self.device)
-        return _unpickle, (builtins.type(self), values, *layout, self.requires_grad, vars(self))
+        return _pickles.reduced(self)
 
     def __dlpack__(
         self,
@@ -327,27 +321,6 @@ def _copy_of(data: Any, dtype: _types.dtype, device: _types.device | str | None)
     from tenon._creation import tensor
 
     return tensor(data, dtype=dtype, device=device)
-
-
-def _restore[T: Tensor](
-    cls: type[T], data: Tensor, requires_grad: bool, attributes: dict[str, Any]
-) -> T:
-    made = Tensor._make_subclass(cls, data, requires_grad)
-    vars(made).update(attributes)
-    return made
-
-
-def _unpickle(
-    cls: type[Tensor],
-    values: list[complex],
-    shape: tuple[int, ...],
-    dtype: _types.dtype,
-    device: _types.device,
-    requires_grad: bool,
-    attributes: dict[str, Any],
-) -> Tensor:
-    data = _C._from_nested(values, dtype, device).view(shape)
-    return _restore(cls, data, requires_grad, attributes)
 
 
 _C._set_tensor_class(Tensor)

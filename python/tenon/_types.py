@@ -182,15 +182,17 @@ class Size(tuple[builtins.int, ...]):
         return f"tenon.Size({list(self)})"
 
 
-def _result(names: str, *values: object) -> object:
-    return result_class(names)(*values)
+def _reduced_result(result: object) -> tuple[Any, ...]:
+    from tenon import _pickles
+
+    return _pickles.reduced_result(result)
 
 
 @functools.cache
 def result_class(names: str) -> Any:
     """The named tuple in which ops return results of these names."""
     make: Any = collections.namedtuple
-    members = {"__slots__": (), "__reduce__": lambda self: (_result, (names, *self))}
+    members = {"__slots__": (), "__reduce__": _reduced_result}
     return type("result", (make("result", names),), members)
 
 
