@@ -40,7 +40,7 @@ if(TENON_BUILD_TESTS AND TENON_BUILD_PYTHON)
   target_compile_options(templates PRIVATE -Wno-unused-parameter)
 
   find_package(Python REQUIRED COMPONENTS Interpreter)
-  foreach(name new describe bench tutorial)
+  foreach(name new describe bench)
     add_test(NAME ${name}_test COMMAND Python::Interpreter -B -m pytest -q
                                        ${CMAKE_CURRENT_SOURCE_DIR}/tests/test_${name}.py)
     set_property(TEST ${name}_test PROPERTY ENVIRONMENT TENON_BINARY_DIR=${PROJECT_BINARY_DIR})

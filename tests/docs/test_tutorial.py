@@ -7,11 +7,10 @@ diff         edits the file that its first line names. A line `...` parts its hu
 """
 
 import os
-import re
 import sys
 from pathlib import Path
 
-TUTORIAL = Path(__file__).parents[2] / "docs/tutorial.md"
+from pages import ROOT, blocks_of, expect
 
 
 def run(shell, commands):
@@ -22,16 +21,6 @@ def run(shell, commands):
     shell.environment = dict(entry.split("=", 1) for entry in state.read_text().split("\0")[:-1])
     shell.folder = Path(shell.environment["PWD"])
     return output
-
-
-def expect(output, shown):
-    rest = output
-    for line in shown.splitlines():
-        if line != "...":
-            pattern = ".*".join(map(re.escape, line.split("...")))
-            found = re.search(f"^{pattern}$", rest, re.MULTILINE)
-            assert found, f"the tutorial shows:\n{line}\nbut the output was:\n{output}"
-            rest = rest[found.end() :]
 
 
 def edit(path, hunks):
@@ -62,10 +51,10 @@ def activate_environment(shell):
 
 def test_the_tutorials_commands_and_code_give_the_output_that_it_shows(shell):
     activate_environment(shell)
-    blocks = re.findall(r"^```(\w*)\n(.*?)^```$", TUTORIAL.read_text(), re.DOTALL | re.MULTILINE)
-    assert {kind for kind, _ in blocks} == {"sh", "text", "cpp", "python", "diff"}
+    blocks = blocks_of(ROOT / "docs/tutorial.md")
+    assert {block.kind for block in blocks} == {"sh", "text", "cpp", "python", "diff"}
     output = ""
-    for kind, text in blocks:
+    for kind, text, _ in blocks:
         first, _, rest = text.partition("\n")
         if kind == "sh":
             output = run(shell, text)

@@ -1,0 +1,1 @@
+from vendor_shell import shell as shell
