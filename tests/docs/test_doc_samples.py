@@ -12,11 +12,11 @@ from itertools import pairwise
 from pathlib import Path
 
 import pytest
-from pages import PAGES, ROOT, blocks_of, expect, sources
+from pages import MANUAL, ROOT, blocks_of, expect, sources
 
 AROUND = Path(__file__).parent / "around"
 # test_tutorial.py follows the first, and the second is generated from the headers.
-SAMPLED = [page for page in PAGES if page.stem not in ("tutorial", "abi")]
+SAMPLED = [page for page in MANUAL if page.stem not in ("tutorial", "abi")]
 FOLDERS = [ROOT / "sdk_include", os.environ["TENON_DLPACK_DIR"], "."]
 FLAGS = "-Wall -Werror -Wno-unused " + " ".join(f"-I '{folder}'" for folder in FOLDERS)
 CC = f"cc -std=c99 -pedantic {FLAGS} -x c"

@@ -3,7 +3,7 @@
 import re
 
 import pytest
-from pages import PAGES, README, ROOT, prose_of, sources, spans_of
+from pages import MANUAL, PAGES, README, ROOT, prose_of, sources, spans_of
 
 every_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
 
@@ -57,7 +57,7 @@ def test_the_variables_options_and_constants_that_are_named_exist():
     known = {name for text in sources().values() for name in re.findall(r"TENON_\w+", text)}
     unknown = [
         f"{page.name}: {name}"
-        for page in PAGES
+        for page in MANUAL
         for name in set(re.findall(r"\bTENON_[A-Z0-9_]*[A-Z0-9]\b", page.read_text())) - known
     ]
     assert not unknown
