@@ -9,7 +9,7 @@ from typing import NamedTuple
 ROOT = Path(__file__).resolve().parents[2]
 README = ROOT / "README.md"
 MANUAL = [README, *sorted(ROOT.glob("docs/*.md"))]
-# The guide for contributors shows ops that do not exist, so only its links and commands are checked.
+# The guide for contributors shows ops that do not exist: only its links and commands are checked.
 PAGES = sorted({*MANUAL, *ROOT.glob("*.md")})
 FENCE = re.compile(r"^ *```(\w*)\n(.*?)^ *```$", re.DOTALL | re.MULTILINE)
 

@@ -80,7 +80,7 @@ def mistakes_in(line):
 def command_lines_of(page):
     scripts = [block.text.replace("\\\n", "") for block in blocks_of(page, "sh")]
     for text in scripts + spans_of(page):
-        yield from re.split(r'\n|&&|\|\s|;\s|\$\(|\)', text)
+        yield from re.split(r"\n|&&|\|\s|;\s|\$\(|\)", text)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
