@@ -91,7 +91,7 @@ class Guard final : public c10::impl::DeviceGuardImplInterface {
   c10::DeviceCapability getDeviceCapability(c10::Device device) const override {
     c10::DeviceCapability capability;
     capability.capability_data.capability_bits = 0;
-    for (const DType dtype : kAllDTypes) {
+    for (const DType dtype : detail::kAllDTypes) {
       capability.capability_data.capability_bits |= uint64_t{device_at(device).supports(dtype)}
                                                     << static_cast<int>(torch_dtype(dtype));
     }

@@ -12,7 +12,7 @@
 namespace tenon::bridge {
 namespace {
 
-constexpr std::array<c10::ScalarType, kAllDTypes.size()> kTorchDTypes = {
+constexpr std::array<c10::ScalarType, detail::kAllDTypes.size()> kTorchDTypes = {
     c10::kBool, c10::kByte, c10::kChar,     c10::kShort, c10::kInt,
     c10::kLong, c10::kHalf, c10::kBFloat16, c10::kFloat, c10::kDouble};
 
@@ -93,7 +93,7 @@ std::optional<DType> dtype_on(Device device, c10::ScalarType dtype) {
   if (found == kTorchDTypes.end()) {
     return std::nullopt;
   }
-  const DType own = kAllDTypes[found - kTorchDTypes.begin()];
+  const DType own = detail::kAllDTypes[found - kTorchDTypes.begin()];
   return device.supports(own) ? std::optional(own) : std::nullopt;
 }
 

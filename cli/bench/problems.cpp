@@ -195,7 +195,7 @@ std::optional<Problem> find_problem(const std::string& name) {
     if (!name.starts_with(known.label + '.')) {
       continue;
     }
-    for (const DType dtype : kAllDTypes) {
+    for (const DType dtype : detail::kAllDTypes) {
       for (size_t size = 0; size < kSizeNames.size(); ++size) {
         for (Problem& problem : problems_of(known.op, dtype, size)) {
           if (problem.name() == name) {

@@ -79,7 +79,7 @@ std::vector<Ladder> select_problems(const BackendInfo& backend, const BenchOptio
       continue;
     }
     const TenonDTypes wanted = dtypes_for(known.op, backend, options);
-    for (const DType dtype : kAllDTypes) {
+    for (const DType dtype : detail::kAllDTypes) {
       const size_t before = ladders.size();
       for (const Row& row : baseline) {
         const Problem& problem = row.problem;

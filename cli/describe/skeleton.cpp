@@ -27,7 +27,8 @@ DType only_dtype(const Op& op) {
       return usual;
     }
   }
-  return *std::ranges::find_if(kAllDTypes, [&](DType d) { return detail::contains(op.dtypes, d); });
+  return *std::ranges::find_if(detail::kAllDTypes,
+                               [&](DType d) { return detail::contains(op.dtypes, d); });
 }
 
 std::string dtype_set(TenonDTypes dtypes) {
@@ -42,7 +43,7 @@ std::string dtype_set(TenonDTypes dtypes) {
       dtypes &= ~group;
     }
   }
-  for (const DType dtype : kAllDTypes) {
+  for (const DType dtype : detail::kAllDTypes) {
     if (detail::contains(dtypes, dtype)) {
       terms.push_back(fmt::format("TENON_DTYPE(TENON_{})", upper(to_string(dtype))));
     }

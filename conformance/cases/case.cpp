@@ -85,8 +85,9 @@ Names names_of(Route) {
 
 Names names_of(DType) {
   static const auto names = [] {
-    std::array<std::string_view, kAllDTypes.size()> all;
-    std::ranges::transform(kAllDTypes, all.begin(), [](DType dtype) { return to_string(dtype); });
+    std::array<std::string_view, detail::kAllDTypes.size()> all;
+    std::ranges::transform(detail::kAllDTypes, all.begin(),
+                           [](DType dtype) { return to_string(dtype); });
     return all;
   }();
   return names;

@@ -66,7 +66,7 @@ std::vector<Scope> selected_scopes(const BackendInfo& backend, const Selection& 
           !(admits(selection.subjects, op.label) || admits(selection.subjects, op.op.name))) {
         continue;
       }
-      for (const DType dtype : kAllDTypes) {
+      for (const DType dtype : detail::kAllDTypes) {
         if (admits(selection.dtypes, dtype)) {
           std::ranges::move(scopes_of(backend, tier, op, dtype, selection.seed),
                             std::back_inserter(scopes));

@@ -41,7 +41,7 @@ Case drawn(const Variations& cases, Random& random) {
   const size_t chosen = random.below(std::ssize(c.inputs));
   OperandSpec& input = c.inputs[chosen];
   if (is_converted(op, chosen)) {
-    input.dtype = random.pick(kAllDTypes);
+    input.dtype = random.pick(detail::kAllDTypes);
   }
   const auto allows = [&](uint32_t flag) {
     return op.has_kernels() && op.family == Family::elementwise && random.one_in(4) &&

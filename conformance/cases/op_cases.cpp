@@ -118,7 +118,8 @@ void add_unlike_operands(Variations& cases) {
   }
   for (const size_t step : {1, 5}) {
     Case c = coarse;
-    const DType other = kAllDTypes[(static_cast<size_t>(cases.dtype) + step) % kAllDTypes.size()];
+    const DType other =
+        detail::kAllDTypes[(static_cast<size_t>(cases.dtype) + step) % detail::kAllDTypes.size()];
     c.inputs[promoted[1]].dtype = other;
     cases.add_mixed(fmt::format("with_{}", other), c);
   }

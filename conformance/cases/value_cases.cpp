@@ -155,7 +155,7 @@ void add_casts(const Variations& cases) {
   if (cases.op.inputs.empty() || !is_converted(cases.op, 0)) {
     return;
   }
-  for (const DType source : kAllDTypes) {
+  for (const DType source : detail::kAllDTypes) {
     Case c = roomy(cases.op, cases.samples[0]);
     c.inputs[0].dtype = source;
     for (const Spread spread : {Spread::ordinary, Spread::wide, Spread::special}) {

@@ -184,7 +184,7 @@ std::vector<RankCase> rank_cases(const BackendInfo& backend) {
                      }});
   };
   for (const Exchange kind : kExchanges) {
-    for (const DType dtype : kAllDTypes) {
+    for (const DType dtype : detail::kAllDTypes) {
       for (const Layout layout :
            {Layout::contiguous, Layout::transposed, Layout::stepped, Layout::reversed}) {
         add({kind, dtype, layout}, name_of(layout));

@@ -178,7 +178,7 @@ Mutant draw_mutant(uint64_t seed, uint64_t number) {
   const auto branch = static_cast<Branch>(random.between(0, static_cast<int>(Branch::cache_full)));
   while (true) {
     const Op& op = *random.pick(ops);
-    const DType dtype = random.pick(kAllDTypes);
+    const DType dtype = random.pick(detail::kAllDTypes);
     if (!detail::contains(op.dtypes, dtype)) {
       continue;
     }

@@ -21,7 +21,8 @@ FusedOffer offer_of(RawDevice& device, const TenonCompileTable& table) {
   const auto supports = [&table, dtypes = device.info.dtypes](uint32_t op, DType dtype) {
     return detail::contains(dtypes, dtype) && table.supports(op, static_cast<uint32_t>(dtype)) != 0;
   };
-  if (std::ranges::none_of(kAllDTypes, [&](DType t) { return supports(TENON_OP_COPY, t); })) {
+  if (std::ranges::none_of(detail::kAllDTypes,
+                           [&](DType t) { return supports(TENON_OP_COPY, t); })) {
     cannot_tell("`supports` takes copy for no dtype, and every fused kernel needs that");
   }
   return {supports, detail::target_of(table), device.info.numerics, device.random.bits()};

@@ -164,7 +164,7 @@ FusedTrials reduction_trials(const FusedOffer& offer) {
                                        Spread::lone_nan, Spread::low_mean, Spread::lowest,
                                        Spread::highest};
   FusedTrials trials;
-  for (const DType dtype : kAllDTypes) {
+  for (const DType dtype : detail::kAllDTypes) {
     if (!detail::is_half(dtype)) {
       add_reductions(trials, offer, dtype, {across(7), lanes(67)}, {}, spreads);
     }

@@ -32,7 +32,8 @@ FusedTrials random_trials(const FusedOffer& offer, int count, int64_t max_volume
   const auto is_taken = [&](DType dtype) {
     return !detail::is_half(dtype) && supports(TENON_OP_COPY, dtype);
   };
-  for (int number = 0; number < count && std::ranges::any_of(kAllDTypes, is_taken); ++number) {
+  for (int number = 0; number < count && std::ranges::any_of(detail::kAllDTypes, is_taken);
+       ++number) {
     Random random(offer.seed, "formula", number);
     detail::RandomFormula drawn = detail::random_formula(
         random.bits(), {.supports = supports,

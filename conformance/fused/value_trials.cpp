@@ -44,7 +44,7 @@ void add_ops(FusedTrials& trials, const FusedOffer& offer, DType dtype,
 
 FusedTrials op_trials(const FusedOffer& offer, bool floats) {
   FusedTrials trials;
-  for (const DType dtype : kAllDTypes) {
+  for (const DType dtype : detail::kAllDTypes) {
     for (const bool keeps_dtype : {true, false}) {
       std::vector<const detail::Op*> ops = detail::all_ops();
       std::erase_if(ops, [&](const detail::Op* op) {
@@ -69,9 +69,9 @@ FusedTrials float_op_trials(const FusedOffer& offer) { return op_trials(offer, t
 
 FusedTrials cast_trials(const FusedOffer& offer) {
   FusedTrials trials;
-  for (const DType from : kAllDTypes) {
+  for (const DType from : detail::kAllDTypes) {
     std::vector<DType> targets;
-    for (const DType to : kAllDTypes) {
+    for (const DType to : detail::kAllDTypes) {
       const bool has_half = detail::is_half(from) || detail::is_half(to);
       if ((!has_half || from == to || from == kFloat32 || to == kFloat32) &&
           offer.supports(TENON_OP_COPY, to)) {
@@ -94,7 +94,7 @@ FusedTrials cast_trials(const FusedOffer& offer) {
 
 FusedTrials constant_trials(const FusedOffer& offer) {
   FusedTrials trials;
-  for (const DType dtype : kAllDTypes) {
+  for (const DType dtype : detail::kAllDTypes) {
     if (detail::is_half(dtype)) {
       continue;
     }

@@ -152,7 +152,7 @@ Report start_report(const BackendInfo& backend, const Plan& plan) {
   for (const OptionDescription& option : backend.options) {
     candidate.options.push_back(option.name + '=' + option.value);
   }
-  for (const DType dtype : kAllDTypes) {
+  for (const DType dtype : detail::kAllDTypes) {
     if (detail::contains(backend.device().dtypes, dtype)) {
       candidate.dtypes.emplace_back(to_string(dtype));
     }

@@ -200,14 +200,14 @@ void first_calls(RawDevice& device) {
 std::vector<Tensor> queue_work() {
   set_fallback_policy(FallbackPolicy::allow);
   const Device device = default_device();
-  const auto* const dtype = std::ranges::find_if(kAllDTypes, [&](DType candidate) {
+  const auto* const dtype = std::ranges::find_if(detail::kAllDTypes, [&](DType candidate) {
     return is_floating_point(candidate) && device.supports(candidate);
   });
   std::vector<Tensor> live;
   for (const Stream& stream : {default_stream(device), Stream(device)}) {
     const StreamGuard guard(stream);
     const Tensor x = ones({16, 16}, TensorOptions()
-                                        .dtype(dtype != kAllDTypes.end() ? *dtype : kInt64)
+                                        .dtype(dtype != detail::kAllDTypes.end() ? *dtype : kInt64)
                                         .device(host_device()))
                          .to(device);
     live.push_back(matmul(x + x, x).sum());

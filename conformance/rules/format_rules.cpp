@@ -42,7 +42,7 @@ void for_each_array(RawDevice& device, const auto& check) {
   const std::vector<Shape> shapes = {
       {1}, {67}, {5, 7}, {33, 65}, {2, 3, 35}, {35, 1}, {2, 1, 3, 2, 2, 5}};
   TenonStream* stream = device.stream();
-  for (const DType dtype : kAllDTypes) {
+  for (const DType dtype : detail::kAllDTypes) {
     for (size_t i = 0; i < shapes.size() && detail::contains(device.info.dtypes, dtype); ++i) {
       Array array(device, dtype, shapes[i]);
       write(device, stream, array, 0, array.held.size());

@@ -25,7 +25,7 @@ constexpr const char* kCaseKey = "tenon.case";
 class OperandFile {
  public:
   OperandFile(const Op& op, const Case& c)
-      : metadata_{{io::detail::kVersionKey, std::to_string(io::kFormatVersion)},
+      : metadata_{{io::detail::kVersionKey, std::to_string(io::detail::kFormatVersion)},
                   {"tenon.operands_version", "1"},
                   {kCaseKey, serialise(c)},
                   {"name", c.name},

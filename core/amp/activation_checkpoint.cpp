@@ -7,7 +7,7 @@
 #include "autograd/checkpoint.hpp"
 #include "tensor/tensor_impl.hpp"
 
-namespace tenon::utils {
+namespace tenon::detail {
 namespace {
 
 /// Draws from `state` for a scope, and then goes on from where the generator was.
@@ -27,12 +27,12 @@ class RandomStateGuard {
 void run_checkpointed(const std::function<void()>& forward, std::function<void()> replay,
                       TensorList inputs, bool preserve_rng_state) {
   // A replay could not bring back the vmap, or the rules for per-sample gradients, around it.
-  if (!is_grad_enabled() || detail::checkpoint_suspensions != 0 ||
-      detail::RunningVmap::innermost() != nullptr || detail::is_on(detail::kPerSampleLayer)) {
+  if (!is_grad_enabled() || checkpoint_suspensions != 0 || RunningVmap::innermost() != nullptr ||
+      is_on(kPerSampleLayer)) {
     forward();
     return;
   }
-  detail::spoil_recording("it uses an activation checkpoint");
+  spoil_recording("it uses an activation checkpoint");
   auto as_before = [replay = std::move(replay), dtype = autocast_dtype(),
                     random_state = preserve_rng_state ? get_rng_state() : Tensor()] {
     std::optional<RandomStateGuard> random;
@@ -42,7 +42,7 @@ void run_checkpointed(const std::function<void()>& forward, std::function<void()
     const AutocastGuard autocast(dtype.value_or(kBFloat16), dtype.has_value());
     replay();
   };
-  detail::run_in_checkpoint(forward, std::move(as_before), inputs);
+  run_in_checkpoint(forward, std::move(as_before), inputs);
 }
 
-}  // namespace tenon::utils
+}  // namespace tenon::detail

@@ -13,11 +13,11 @@
 #include "autograd/saved_tensor.hpp"
 #include "autograd/tangents.hpp"
 
-namespace tenon::autograd {
-
-using namespace detail;
-
+namespace tenon::detail {
 namespace {
+
+using autograd::AutogradContext;
+using autograd::variable_list;
 
 using Forward = std::function<variable_list(AutogradContext&)>;
 using Backward = std::function<variable_list(AutogradContext&, variable_list)>;
@@ -316,7 +316,7 @@ variable_list apply_function(std::string name, TensorList inputs, const Forward&
   return static_cast<FunctionNode*>(node.get())->run(inputs, forward, jvp);
 }
 
-std::string function_name(const std::type_info& type) {
+std::string class_name(const std::type_info& type) {
   const std::unique_ptr<char, void (*)(void*)> demangled(
       abi::__cxa_demangle(type.name(), nullptr, nullptr, nullptr), std::free);
   const std::string name = demangled ? demangled.get() : type.name();
@@ -324,4 +324,4 @@ std::string function_name(const std::type_info& type) {
   return scope == std::string::npos ? name : name.substr(scope + 2);
 }
 
-}  // namespace tenon::autograd
+}  // namespace tenon::detail

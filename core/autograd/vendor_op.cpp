@@ -161,7 +161,7 @@ Tensors run_recorded(const DeclaredOp& op, const Tensors& inputs, const Attribut
     values.insert(values.end(), gradients.begin(), gradients.end());
     return call_backward_op(op, context, values, attributes);
   };
-  return autograd::apply_function(std::string(op.name), inputs, forward, backward);
+  return detail::apply_function(std::string(op.name), inputs, forward, backward);
 }
 
 }  // namespace

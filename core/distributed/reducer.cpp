@@ -358,13 +358,9 @@ class Reducer : public std::enable_shared_from_this<Reducer> {
   bool in_pass_ = false;
 };
 
-}  // namespace detail
-
-namespace distributed {
-
 GradientAverager::GradientAverager(const nn::Named<Tensor>& parameters, TensorList buffers,
-                                   const DataParallelOptions& options)
-    : reducer_(std::make_shared<detail::Reducer>(options)) {
+                                   const distributed::DataParallelOptions& options)
+    : reducer_(std::make_shared<Reducer>(options)) {
   reducer_->adopt(parameters, buffers);
 }
 
@@ -378,5 +374,5 @@ bool GradientAverager::syncs() const { return reducer_->syncs; }
 
 void GradientAverager::set_syncs(bool on) const { reducer_->syncs = on; }
 
-}  // namespace distributed
+}  // namespace detail
 }  // namespace tenon

@@ -38,8 +38,8 @@ constexpr auto kDTypes = std::to_array<NamedDType>({
     {"F32", kFloat32},
     {"F64", kFloat64},
     {"C64", kComplexFloat},
-    {"F8_E4M3", kFloat8E4M3FN},
-    {"F8_E5M2", kFloat8E5M2},
+    {"F8_E4M3", kFloat8_e4m3fn},
+    {"F8_E5M2", kFloat8_e5m2},
 });
 
 /// Takes the header token by token, so that nothing is built for what has no place in it, and a

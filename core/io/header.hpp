@@ -10,6 +10,8 @@ namespace tenon::io::detail {
 
 inline constexpr uint64_t kMaxHeaderBytes = uint64_t{32} << 20;
 inline constexpr const char* kVersionKey = "tenon.format_version";
+/// A file with a greater one is refused.
+inline constexpr int kFormatVersion = 1;
 
 struct Entry {
   std::string name;

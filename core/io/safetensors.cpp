@@ -35,7 +35,7 @@ void save_file(const Tensors& tensors, const std::filesystem::path& path, Metada
     offset += static_cast<uint64_t>(tensors.at(entry.name).numel() * element_size(entry.dtype));
     entry.end = offset;
   }
-  metadata[detail::kVersionKey] = std::to_string(kFormatVersion);
+  metadata[detail::kVersionKey] = std::to_string(detail::kFormatVersion);
   const std::string header = detail::encode_header(entries, metadata);
 
   detail::AtomicFile file(path);

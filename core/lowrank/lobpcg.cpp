@@ -196,7 +196,7 @@ std::tuple<Tensor, Tensor> with_gradient(const Tensor& a, const Tensor& b, const
     }
     return autograd::variable_list{gradients[0]};
   };
-  const auto results = autograd::apply_function("lobpcg", {stand_in}, forward, backward);
+  const auto results = detail::apply_function("lobpcg", {stand_in}, forward, backward);
   return {results[0], results[1]};
 }
 

@@ -5,6 +5,7 @@
 #include <tenon/nn/init.hpp>
 #include <tenon/operators.hpp>
 
+#include "nn/affine.hpp"
 #include "runtime/fail.hpp"
 
 namespace tenon::nn::init {
@@ -164,13 +165,17 @@ Tensor orthogonal_(const Tensor& tensor, double gain) {
   return tensor.copy_(matrix.reshape(tensor.sizes()).to(tensor.dtype()));
 }
 
+}  // namespace tenon::nn::init
+
+namespace tenon::detail {
+
 void reset_affine(const Tensor& weight, const Tensor& bias) {
-  const int64_t fan_in = calculate_fan_in_and_fan_out(weight).first;
-  const double bound = fan_in == 0 ? 0 : inverse_root(fan_in);
-  init::uniform_(weight, -bound, bound);
+  const int64_t fan_in = nn::init::calculate_fan_in_and_fan_out(weight).first;
+  const double bound = fan_in == 0 ? 0 : nn::init::inverse_root(fan_in);
+  nn::init::uniform_(weight, -bound, bound);
   if (bias.defined()) {
-    init::uniform_(bias, -bound, bound);
+    nn::init::uniform_(bias, -bound, bound);
   }
 }
 
-}  // namespace tenon::nn::init
+}  // namespace tenon::detail

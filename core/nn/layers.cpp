@@ -1,24 +1,12 @@
 #include <tenon/functions.hpp>
-#include <tenon/nn/init.hpp>
 #include <tenon/nn/layers.hpp>
 
+#include "nn/affine.hpp"
 #include "runtime/fail.hpp"
 
-namespace tenon::nn {
+namespace tenon::detail {
 
-using detail::fail;
-
-LinearImpl::LinearImpl(const LinearOptions& given) : options(given) {
-  weight = register_parameter("weight", empty({options.out_features(), options.in_features()}));
-  if (options.bias()) {
-    bias = register_parameter("bias", empty({options.out_features()}));
-  }
-  init::reset_affine(weight, bias);
-}
-
-Tensor LinearImpl::forward(const Tensor& input) { return linear(input, weight, bias); }
-
-ConvBase::ConvBase(size_t rank, bool transposed, ConvOptions given)
+ConvBase::ConvBase(size_t rank, bool transposed, nn::ConvOptions given)
     : options(std::move(given)), transposed_(transposed) {
   const int64_t in = options.in_channels();
   const int64_t out = options.out_channels();
@@ -26,7 +14,7 @@ ConvBase::ConvBase(size_t rank, bool transposed, ConvOptions given)
   if (groups < 1 || in % groups != 0 || out % groups != 0) {
     fail<ValueError>("Conv: {} and {} channels do not form {} groups", in, out, groups);
   }
-  const Sizes& kernel = options.kernel_size();
+  const nn::Sizes& kernel = options.kernel_size();
   if (kernel.size() != 1 && kernel.size() != rank) {
     fail<ValueError>("Conv{}d: cannot have the kernel {}", rank, IntArrayRef(kernel));
   }
@@ -41,7 +29,7 @@ ConvBase::ConvBase(size_t rank, bool transposed, ConvOptions given)
   if (options.bias()) {
     bias = register_parameter("bias", empty({out}));
   }
-  init::reset_affine(weight, bias);
+  reset_affine(weight, bias);
 }
 
 Tensor ConvBase::forward(const Tensor& input) {
@@ -56,13 +44,27 @@ Tensor ConvBase::forward(const Tensor& input) {
                      transposed_, options.output_padding(), options.groups());
 }
 
-EmbeddingTable::EmbeddingTable(EmbeddingOptions given) : options(std::move(given)) {
+EmbeddingTable::EmbeddingTable(nn::EmbeddingOptions given) : options(std::move(given)) {
   const Tensor table = randn({options.num_embeddings(), options.embedding_dim()});
   if (options.padding_idx()) {
     table[*options.padding_idx()].zero_();
   }
   weight = register_parameter("weight", table);
 }
+
+}  // namespace tenon::detail
+
+namespace tenon::nn {
+
+LinearImpl::LinearImpl(const LinearOptions& given) : options(given) {
+  weight = register_parameter("weight", empty({options.out_features(), options.in_features()}));
+  if (options.bias()) {
+    bias = register_parameter("bias", empty({options.out_features()}));
+  }
+  detail::reset_affine(weight, bias);
+}
+
+Tensor LinearImpl::forward(const Tensor& input) { return linear(input, weight, bias); }
 
 Tensor EmbeddingImpl::forward(const Tensor& input) {
   return embedding(input, weight, options.padding_idx(), options.max_norm(), options.norm_type(),

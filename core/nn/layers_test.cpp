@@ -48,6 +48,16 @@ void expect(const Layer& layer, IntArrayRef shape, const std::string& keys,
   expect(layer, shape, keys, expected, [](auto& module, const Tensor& x) { return module(x); });
 }
 
+TEST(Layers, AConvolutionTakesItsLastPaddingInNumbersOrByName) {
+  const auto output = [](const Conv2dOptions& options) {
+    return Conv2d(options)(ones({1, 1, 5, 5})).sizes().slice(2).vec();
+  };
+  const auto three = [] { return Conv2dOptions(1, 1, 3); };
+  EXPECT_EQ(output(three().padding({1, 2})), (std::vector<int64_t>{5, 7}));
+  EXPECT_EQ(output(three().padding("same").padding(0)), (std::vector<int64_t>{3, 3}));
+  EXPECT_EQ(output(three().padding(2).padding(std::string("same"))), (std::vector<int64_t>{5, 5}));
+}
+
 TEST(Layers, LinearAndConvolutionsAgreeWithPyTorch) {
   expect(Linear(3, 4), {2, 3}, "bias weight", {2.57855591, 1.09542373, 0});
   expect(Linear(LinearOptions(3, 4).bias(false)), {2, 3}, "weight", {-1.29939418, -2.35050964, 0});

@@ -1,15 +1,14 @@
+#include "nn/multi_head_attention.hpp"
+
 #include <cmath>
 #include <limits>
 #include <tenon/functions.hpp>
-#include <tenon/nn/attention.hpp>
 #include <tenon/operators.hpp>
 
 #include "runtime/fail.hpp"
 
-namespace tenon::nn {
+namespace tenon::detail {
 namespace {
-
-using detail::fail;
 
 /// Query, key and value.
 using Triple = std::array<Tensor, 3>;
@@ -155,4 +154,4 @@ std::tuple<Tensor, Tensor> multi_head_attention(
       probabilities};
 }
 
-}  // namespace tenon::nn
+}  // namespace tenon::detail

@@ -3,9 +3,7 @@
 
 #include "runtime/fail.hpp"
 
-namespace tenon::nn {
-
-using detail::fail;
+namespace tenon::detail {
 
 template <int64_t kRank, bool kOverBatch>
 ChannelNormImpl<kRank, kOverBatch>::ChannelNormImpl(const ChannelNormOptions<kOverBatch>& given)
@@ -54,6 +52,10 @@ template struct ChannelNormImpl<1, false>;
 template struct ChannelNormImpl<2, false>;
 template struct ChannelNormImpl<3, false>;
 
+}  // namespace tenon::detail
+
+namespace tenon::nn {
+
 LayerNormImpl::LayerNormImpl(LayerNormOptions given) : options(std::move(given)) {
   if (options.elementwise_affine()) {
     weight = register_parameter("weight", ones(options.normalized_shape()));
@@ -80,8 +82,8 @@ Tensor RMSNormImpl::forward(const Tensor& input) {
 GroupNormImpl::GroupNormImpl(const GroupNormOptions& given) : options(given) {
   const int64_t channels = options.num_channels();
   if (options.num_groups() < 1 || channels % options.num_groups() != 0) {
-    fail<ValueError>("GroupNorm: {} channels do not form {} groups", channels,
-                     options.num_groups());
+    detail::fail<ValueError>("GroupNorm: {} channels do not form {} groups", channels,
+                             options.num_groups());
   }
   if (options.affine()) {
     weight = register_parameter("weight", ones({channels}));

@@ -1,17 +1,15 @@
-// The mathematics of the recurrent layers, which the C++ and Python classes share.
+#include "nn/recurrence.hpp"
+
 #include <algorithm>
 #include <functional>
 #include <tenon/autocast.hpp>
 #include <tenon/functions.hpp>
-#include <tenon/nn/recurrent.hpp>
 #include <tenon/operators.hpp>
 
 #include "runtime/fail.hpp"
 
-namespace tenon::nn {
+namespace tenon::detail {
 namespace {
-
-using detail::fail;
 
 std::string_view name_of(Recurrence kind) {
   return kind == Recurrence::lstm ? "LSTM" : (kind == Recurrence::gru ? "GRU" : "RNN");
@@ -184,4 +182,4 @@ std::tuple<Tensor, RecurrentState> recurrent_layers(const Tensor& input,
   return {transposed ? output.transpose(0, 1) : output, end};
 }
 
-}  // namespace tenon::nn
+}  // namespace tenon::detail

@@ -3,14 +3,13 @@
 #include <tenon/nn/init.hpp>
 #include <tenon/nn/recurrent.hpp>
 
+#include "nn/recurrence.hpp"
 #include "runtime/fail.hpp"
 
-namespace tenon::nn {
+namespace tenon::detail {
 namespace {
 
-using detail::fail;
-
-void check(const RNNOptions& options, Recurrence kind) {
+void check_options(const nn::RNNOptions& options, Recurrence kind) {
   if (options.input_size() < 1 || options.hidden_size() < 1 || options.num_layers() < 1) {
     fail<ValueError>(
         "RNN: input_size, hidden_size and num_layers are {}, {} and {}; expected 1 or more",
@@ -32,11 +31,11 @@ void check(const RNNOptions& options, Recurrence kind) {
 
 }  // namespace
 
-RecurrentBase::RecurrentBase(Recurrence kind, bool is_cell, RNNOptions given)
+RecurrentBase::RecurrentBase(Recurrence kind, bool is_cell, nn::RNNOptions given)
     : options(std::move(given)),
       kind_(kind == Recurrence::tanh && options.nonlinearity() == "relu" ? Recurrence::relu
                                                                          : kind) {
-  check(options, kind);
+  check_options(options, kind);
   const int64_t hidden = options.hidden_size();
   const int64_t gates = hidden * (kind == Recurrence::lstm ? 4 : (kind == Recurrence::gru ? 3 : 1));
   const bool projects = !is_cell && options.proj_size() > 0;
@@ -47,27 +46,28 @@ RecurrentBase::RecurrentBase(Recurrence kind, bool is_cell, RNNOptions given)
     const std::string suffix =
         is_cell ? "" : fmt::format("_l{}{}", i / directions, i % directions == 1 ? "_reverse" : "");
     const auto parameter = [&](const char* name, IntArrayRef shape, bool wanted = true) {
-      return wanted ? register_parameter(name + suffix, init::uniform_(empty(shape), -bound, bound))
+      return wanted ? register_parameter(name + suffix,
+                                         nn::init::uniform_(empty(shape), -bound, bound))
                     : Tensor();
     };
     const int64_t features = i < directions ? options.input_size() : width * directions;
-    weights.push_back({parameter("weight_ih", {gates, features}),
-                       parameter("weight_hh", {gates, width}),
-                       parameter("bias_ih", {gates}, options.bias()),
-                       parameter("bias_hh", {gates}, options.bias()),
-                       parameter("weight_hr", {width, hidden}, projects)});
+    weights_.push_back({parameter("weight_ih", {gates, features}),
+                        parameter("weight_hh", {gates, width}),
+                        parameter("bias_ih", {gates}, options.bias()),
+                        parameter("bias_hh", {gates}, options.bias()),
+                        parameter("weight_hr", {width, hidden}, projects)});
   }
 }
 
 RecurrentState RecurrentBase::step(const Tensor& input, const RecurrentState& state) const {
-  return recurrent_step(kind_, input, state, weights.at(0));
+  return recurrent_step(kind_, input, state, weights_.at(0));
 }
 
 std::tuple<Tensor, RecurrentState> RecurrentBase::run(const Tensor& input,
                                                       const RecurrentState& state) const {
-  return recurrent_layers(input, state, weights,
+  return recurrent_layers(input, state, weights_,
                           {kind_, options.bidirectional(), options.batch_first(),
                            is_training() ? options.dropout() : 0});
 }
 
-}  // namespace tenon::nn
+}  // namespace tenon::detail

@@ -3,6 +3,7 @@
 #include <tenon/nn/init.hpp>
 #include <tenon/operators.hpp>
 
+#include "nn/multi_head_attention.hpp"
 #include "runtime/fail.hpp"
 
 namespace tenon::nn {
@@ -38,16 +39,17 @@ MultiheadAttentionImpl::MultiheadAttentionImpl(const MultiheadAttentionOptions& 
 std::tuple<Tensor, Tensor> MultiheadAttentionImpl::forward(
     const Tensor& query, const Tensor& key, const Tensor& value, const Tensor& key_padding_mask,
     bool need_weights, const Tensor& attn_mask, bool average_attn_weights) {
-  return multi_head_attention(query, key, value,
-                              {in_proj_weight, q_proj_weight, k_proj_weight, v_proj_weight,
-                               in_proj_bias, bias_k, bias_v, out_proj->weight, out_proj->bias},
-                              {.num_heads = options.num_heads(),
-                               .dropout = is_training() ? options.dropout() : 0,
-                               .add_zero_attn = options.add_zero_attn(),
-                               .batch_first = options.batch_first(),
-                               .need_weights = need_weights,
-                               .average_attn_weights = average_attn_weights},
-                              key_padding_mask, attn_mask);
+  return detail::multi_head_attention(
+      query, key, value,
+      {in_proj_weight, q_proj_weight, k_proj_weight, v_proj_weight, in_proj_bias, bias_k, bias_v,
+       out_proj->weight, out_proj->bias},
+      {.num_heads = options.num_heads(),
+       .dropout = is_training() ? options.dropout() : 0,
+       .add_zero_attn = options.add_zero_attn(),
+       .batch_first = options.batch_first(),
+       .need_weights = need_weights,
+       .average_attn_weights = average_attn_weights},
+      key_padding_mask, attn_mask);
 }
 
 TransformerEncoderLayerImpl::TransformerEncoderLayerImpl(TransformerEncoderLayerOptions given)

@@ -191,7 +191,7 @@ Tensor by_area(const Tensor& x, IntArrayRef size) {
 }  // namespace
 
 /// interpolate, to a size.
-/// @op functional accuracy=normwise autocast=float32
+/// @op internal functional accuracy=normwise autocast=float32
 /// @sample [2,2,3,4] size=(5,3)
 /// @sample [2,2,5] size=(8) mode=linear align_corners=true
 /// @sample [1,2,4,5] size=(7,3) mode=bicubic

@@ -81,7 +81,7 @@ Tensor cosine_embedding_loss(const Tensor& input1, const Tensor& input2, const T
 
 /// max(0, margin + positive - negative), for an anchor's distances from a positive and a negative
 /// example. The distance `between` those two replaces `negative` where it is less.
-/// @op functional accuracy=normwise autocast=float32
+/// @op internal functional accuracy=normwise autocast=float32
 /// @sample [5]:positive [5]:negative -
 Tensor triplet_distance_loss(const Tensor& positive, const Tensor& negative,
                              const Tensor& between /*= {}*/, double margin /*= 1*/,

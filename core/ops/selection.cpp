@@ -31,7 +31,7 @@ Tensor bounded(const Tensor& x, const Tensor& bound, bool from_below) {
 
 double largest_finite(DType dtype) {
   if (is_float8(dtype)) {
-    return dtype == kFloat8E4M3FN ? 0x1.cp8 : 0x1.cp15;
+    return dtype == kFloat8_e4m3fn ? 0x1.cp8 : 0x1.cp15;
   }
   if (is_half(dtype)) {
     return dtype == kFloat16 ? 0x1.ffcp15 : 0x1.fep127;

@@ -57,8 +57,8 @@ class Subscript {
     if (const auto* integer = index.as<int64_t>()) {
       view = view.select(dim_, *integer);
     } else if (const auto* slice = index.as<indexing::Slice>()) {
-      if (slice->start || slice->stop || slice->step != 1) {
-        view = view.slice(dim_, slice->start, slice->stop, slice->step);
+      if (slice->start() || slice->stop() || slice->step() != 1) {
+        view = view.slice(dim_, slice->start(), slice->stop(), slice->step());
       }
       ++dim_;
     } else if (const auto* truth = index.as<bool>()) {

@@ -77,7 +77,7 @@ Tensor GradScaler::scale(const Tensor& output) const {
   return (output.dim() == 0 ? output.to(widened(output.dtype())) : output) * scale_;
 }
 
-void GradScaler::unscale_(const void* key, TensorList parameters) {
+void GradScaler::unscale(const void* key, TensorList parameters) {
   if (!enabled_) {
     return;
   }
@@ -109,7 +109,7 @@ bool GradScaler::may_step(const void* key, TensorList parameters) {
     return true;
   }
   if (const auto found = unscaled_.find(key); found == unscaled_.end() || found->second.stepped) {
-    unscale_(key, parameters);
+    unscale(key, parameters);
   }
   Unscaled& unscaled = unscaled_.at(key);
   unscaled.stepped = true;
@@ -118,7 +118,7 @@ bool GradScaler::may_step(const void* key, TensorList parameters) {
 
 void GradScaler::unscale_(const optim::Optimizer& optimizer) {
   const std::vector<Tensor> parameters = optimizer.parameters();
-  unscale_(&optimizer, parameters);
+  unscale(&optimizer, parameters);
 }
 
 bool GradScaler::step(optim::Optimizer& optimizer) {

@@ -4,6 +4,7 @@
 #include <tenon/lr_scheduler.hpp>
 
 #include "optim/arguments.hpp"
+#include "optim/schedules.hpp"
 #include "tensor/recorder.hpp"
 
 namespace tenon::optim {

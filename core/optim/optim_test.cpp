@@ -74,7 +74,8 @@ Values trained(Device device, DType dtype, const Options& options) {
   const Tensor w = all.slice(0, 1, 38, 2);
   ParamState state;
   for (int step = 1; step <= 3; ++step) {
-    update(w, (sin(arange(19, kFloat32) * step) / step).to(device, dtype), state, options);
+    detail::step_parameter(w, (sin(arange(19, kFloat32) * step) / step).to(device, dtype), state,
+                           options);
   }
   return values(all);
 }
@@ -113,6 +114,10 @@ TEST(Steps, BroadcastIntoNewOutputsAndReadInputsBeforeWritingAny) {
                     {&param, &shifted}});
   EXPECT_EQ(values(param), Values({8, 17}));
   EXPECT_EQ(values(memory), Values({2, 2, 3}));
+}
+
+TEST(Steps, AGroupWithoutOptionsSaysSo) {
+  EXPECT_THROW(OptimizerParamGroup({ones({1})}).options(), Error);
 }
 
 TEST(StateDict, ResumesExactlyOrChangesNothing) {

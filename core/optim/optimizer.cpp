@@ -6,6 +6,7 @@
 #include <unordered_set>
 
 #include "optim/arguments.hpp"
+#include "optim/saved_state.hpp"
 #include "tensor/recorder.hpp"
 
 namespace tenon::optim {

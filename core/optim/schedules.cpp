@@ -1,14 +1,11 @@
-// The formulas of the learning-rate schedules.
+#include "optim/schedules.hpp"
+
 #include <algorithm>
 #include <numbers>
-#include <tenon/lr_scheduler.hpp>
 
 #include "optim/arguments.hpp"
 
-namespace tenon::optim::schedules {
-
-using namespace detail;
-
+namespace tenon::detail::schedules {
 namespace {
 
 /// From 1 at 0 down to 0 at 1, along half a cosine.
@@ -132,4 +129,4 @@ double reduced(double lr, const PlateauOptions& options) {
   return lr - lower > options.eps ? lower : lr;
 }
 
-}  // namespace tenon::optim::schedules
+}  // namespace tenon::detail::schedules

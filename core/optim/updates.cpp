@@ -5,13 +5,13 @@
 
 #include "dispatch/dispatch.hpp"
 #include "optim/arguments.hpp"
+#include "optim/saved_state.hpp"
 #include "optim/steps.hpp"
 
-namespace tenon::optim {
-
-using namespace detail;
-
+namespace tenon::detail {
 namespace {
+
+using optim::ParamState;
 
 void check_like(const Tensor& param, std::string_view name, const Tensor& other) {
   if (other.sizes() != param.sizes() || other.dtype() != param.dtype() ||
@@ -25,7 +25,7 @@ void check_like(const Tensor& param, std::string_view name, const Tensor& other)
 }
 
 /// Zeros for an entry that is missing. They enter the state only once the step has worked.
-Tensor entry(const ParamState& state, const std::string& name, const Tensor& param) {
+Tensor entry_or_zeros(const ParamState& state, const std::string& name, const Tensor& param) {
   const auto found = state.find(name);
   if (found == state.end() || !found->second.defined()) {
     return zeros_like(param);
@@ -34,21 +34,23 @@ Tensor entry(const ParamState& state, const std::string& name, const Tensor& par
   return found->second;
 }
 
-void run(const Op& op, Inputs inputs, Attrs attrs, Outputs outputs) {
+void run_step(const Op& op, Inputs inputs, Attrs attrs, Outputs outputs) {
   check_like(*inputs[0], "gradient", *inputs[1]);
   dispatch({op, inputs, attrs, outputs});
 }
 
+}  // namespace
+
 template <bool kDecoupled>
-void adam(Tensor param, const Tensor& grad, ParamState& state,
-          const BasicAdamOptions<kDecoupled>& options) {
+void step_parameter(Tensor param, const Tensor& grad, ParamState& state,
+                    const BasicAdamOptions<kDecoupled>& options) {
   if (const size_t present =
           state.count("step") + state.count("exp_avg") + state.count("exp_avg_sq");
       present != 0 && present != 3) {
     fail("step: a parameter's state has only some of step, exp_avg and exp_avg_sq");
   }
-  Tensor m = entry(state, "exp_avg", param);
-  Tensor v = entry(state, "exp_avg_sq", param);
+  Tensor m = entry_or_zeros(state, "exp_avg", param);
+  Tensor v = entry_or_zeros(state, "exp_avg_sq", param);
   const auto counted = state.find("step");
   Tensor steps = counted != state.end() && counted->second.defined()
                      ? counted->second
@@ -59,11 +61,11 @@ void adam(Tensor param, const Tensor& grad, ParamState& state,
       options.lr(), options.weight_decay(), options.maximize(), beta1, beta2, options.eps(), step,
       kDecoupled};
   if (options.amsgrad()) {
-    Tensor peak = entry(state, "max_exp_avg_sq", param);
-    run(amsgrad_step_op, {param, grad, m, v, peak}, attrs, {&param, &m, &v, &peak});
+    Tensor peak = entry_or_zeros(state, "max_exp_avg_sq", param);
+    run_step(amsgrad_step_op, {param, grad, m, v, peak}, attrs, {&param, &m, &v, &peak});
     state["max_exp_avg_sq"] = std::move(peak);
   } else {
-    run(adam_step_op, {param, grad, m, v}, attrs, {&param, &m, &v});
+    run_step(adam_step_op, {param, grad, m, v}, attrs, {&param, &m, &v});
   }
   steps.fill_(step);
   state["step"] = std::move(steps);
@@ -71,35 +73,27 @@ void adam(Tensor param, const Tensor& grad, ParamState& state,
   state["exp_avg_sq"] = std::move(v);
 }
 
-}  // namespace
+template void step_parameter(Tensor, const Tensor&, ParamState&, const optim::AdamOptions&);
+template void step_parameter(Tensor, const Tensor&, ParamState&, const optim::AdamWOptions&);
 
-void update(const Tensor& param, const Tensor& grad, ParamState& state, const SGDOptions& options) {
+void step_parameter(const Tensor& param, const Tensor& grad, ParamState& state,
+                    const optim::SGDOptions& options) {
   Tensor written = param;
   if (options.momentum() == 0) {
-    run(sgd_step_op, {param, grad}, {options.lr(), options.weight_decay(), options.maximize()},
-        {&written});
+    run_step(sgd_step_op, {param, grad}, {options.lr(), options.weight_decay(), options.maximize()},
+             {&written});
     return;
   }
   // The buffer starts as the first gradient, which is not dampened.
   const auto found = state.find("momentum_buffer");
   const double dampening =
       found != state.end() && found->second.defined() ? options.dampening() : 0;
-  Tensor buffer = entry(state, "momentum_buffer", param);
-  run(sgd_momentum_step_op, {param, grad, buffer},
-      {options.lr(), options.weight_decay(), options.maximize(), options.momentum(), dampening,
-       options.nesterov()},
-      {&written, &buffer});
+  Tensor buffer = entry_or_zeros(state, "momentum_buffer", param);
+  run_step(sgd_momentum_step_op, {param, grad, buffer},
+           {options.lr(), options.weight_decay(), options.maximize(), options.momentum(), dampening,
+            options.nesterov()},
+           {&written, &buffer});
   state["momentum_buffer"] = std::move(buffer);
-}
-
-void update(const Tensor& param, const Tensor& grad, ParamState& state,
-            const AdamOptions& options) {
-  adam(param, grad, state, options);
-}
-
-void update(const Tensor& param, const Tensor& grad, ParamState& state,
-            const AdamWOptions& options) {
-  adam(param, grad, state, options);
 }
 
 Tensor restored_state(const Tensor& param, const std::string& name, const Tensor& saved) {
@@ -115,31 +109,8 @@ Tensor restored_state(const Tensor& param, const std::string& name, const Tensor
   return empty_like(param).copy_(saved);
 }
 
-std::unique_ptr<OptimizerOptions> SGDOptions::clone() const {
-  return std::make_unique<SGDOptions>(*this);
-}
-
-void SGDOptions::check() const {
-  expect_not_negative("SGD", "lr", lr_);
-  expect_not_negative("SGD", "momentum", momentum_);
-  expect_not_negative("SGD", "weight_decay", weight_decay_);
-  if (nesterov()) {
-    expect(momentum_ > 0, "SGD", "momentum", momentum_, "more than 0 with nesterov");
-    expect(dampening_ == 0, "SGD", "dampening", dampening_, "0 with nesterov");
-  }
-}
-
-std::map<std::string, double*> SGDOptions::fields() {
-  return {{"lr", &lr_},
-          {"momentum", &momentum_},
-          {"dampening", &dampening_},
-          {"weight_decay", &weight_decay_},
-          {"nesterov", &nesterov_},
-          {"maximize", &maximize_}};
-}
-
 template <bool kDecoupled>
-std::unique_ptr<OptimizerOptions> BasicAdamOptions<kDecoupled>::clone() const {
+std::unique_ptr<optim::OptimizerOptions> BasicAdamOptions<kDecoupled>::clone() const {
   return std::make_unique<BasicAdamOptions>(*this);
 }
 
@@ -167,5 +138,34 @@ std::map<std::string, double*> BasicAdamOptions<kDecoupled>::fields() {
 
 template class BasicAdamOptions<false>;
 template class BasicAdamOptions<true>;
+
+}  // namespace tenon::detail
+
+namespace tenon::optim {
+
+using namespace detail;
+
+std::unique_ptr<OptimizerOptions> SGDOptions::clone() const {
+  return std::make_unique<SGDOptions>(*this);
+}
+
+void SGDOptions::check() const {
+  expect_not_negative("SGD", "lr", lr_);
+  expect_not_negative("SGD", "momentum", momentum_);
+  expect_not_negative("SGD", "weight_decay", weight_decay_);
+  if (nesterov()) {
+    expect(momentum_ > 0, "SGD", "momentum", momentum_, "more than 0 with nesterov");
+    expect(dampening_ == 0, "SGD", "dampening", dampening_, "0 with nesterov");
+  }
+}
+
+std::map<std::string, double*> SGDOptions::fields() {
+  return {{"lr", &lr_},
+          {"momentum", &momentum_},
+          {"dampening", &dampening_},
+          {"weight_decay", &weight_decay_},
+          {"nesterov", &nesterov_},
+          {"maximize", &maximize_}};
+}
 
 }  // namespace tenon::optim

@@ -14,6 +14,8 @@ namespace {
 
 constexpr const char* kDescriptionKey = "tenon.program";
 constexpr const char* kProgramVersionKey = "tenon.program.version";
+/// A file with a greater one is refused.
+constexpr int kProgramVersion = 1;
 constexpr const char* kChecksumKey = "tenon.program.crc32";
 
 /// The text of the description, once the version and the checksum have vouched for it.
@@ -92,7 +94,7 @@ void ExportedProgram::save(const std::filesystem::path& path) const {
   }
   const std::string description = describe(state_->blueprint, checksums);
   io::save_file(tensors, path,
-                {{detail::kProgramVersionKey, std::to_string(kProgramVersion)},
+                {{detail::kProgramVersionKey, std::to_string(detail::kProgramVersion)},
                  {detail::kDescriptionKey, description},
                  {detail::kChecksumKey, std::to_string(detail::checksum(description))}});
 }

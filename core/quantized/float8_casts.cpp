@@ -50,8 +50,8 @@ Tensor float8_encoded(const Tensor& values, DType dtype) {
 
 Tensor float8_decoded(const Tensor& bytes, DType dtype) {
   static const auto& tables =
-      *new std::array{all_float8_values(kFloat8E4M3FN), all_float8_values(kFloat8E5M2)};
-  const Tensor table = tensor(tables[dtype == kFloat8E5M2], bytes.options().dtype(kFloat32));
+      *new std::array{all_float8_values(kFloat8_e4m3fn), all_float8_values(kFloat8_e5m2)};
+  const Tensor table = tensor(tables[dtype == kFloat8_e5m2], bytes.options().dtype(kFloat32));
   const Tensor index = bytes.to(kInt64, false, false, MemoryFormat::Contiguous);
   return table.gather(0, index.view({index.numel()})).view(bytes.sizes());
 }

@@ -31,7 +31,7 @@ TEST(Quantized, AViewHasTheScalesOfItsChannels) {
 
 TEST(Quantized, AListIsDequantizedInOrder) {
   const Tensor q = quantize_per_tensor(tensor(3.0), 2, 0, kQInt8);
-  const std::vector<Tensor> values = dequantize({q, tensor(5.0, kFloat8E5M2)});
+  const std::vector<Tensor> values = dequantize({q, tensor(5.0, kFloat8_e5m2)});
   ASSERT_EQ(values.size(), 2);
   EXPECT_EQ(values[0].item<float>(), 4);
   EXPECT_EQ(values[1].item<float>(), 5);
@@ -54,8 +54,8 @@ TEST(Quantized, ItPrintsItsValues) {
 
 TEST(Float8, E4m3SaturatesAndE5m2Overflows) {
   const Tensor x = tensor({1.0625, 1.1875, -1e6});
-  EXPECT_EQ(x.to(kFloat8E4M3FN).to_vector<float>(), (std::vector<float>{1, 1.25, -448}));
-  EXPECT_EQ(x.to(kFloat8E5M2).to_vector<float>(), (std::vector<float>{1, 1.25, -INFINITY}));
+  EXPECT_EQ(x.to(kFloat8_e4m3fn).to_vector<float>(), (std::vector<float>{1, 1.25, -448}));
+  EXPECT_EQ(x.to(kFloat8_e5m2).to_vector<float>(), (std::vector<float>{1, 1.25, -INFINITY}));
 }
 
 TEST(IntMm, SumsPastSixteenBits) {

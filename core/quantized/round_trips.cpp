@@ -18,7 +18,7 @@ const Op float8_round_trip_op({
     .doc = "x.to(float8_e4m3fn) or x.to(float8_e5m2), converted back.",
     .family = Family::elementwise,
     .decompose = [](const Call& call) -> Results {
-      const DType dtype = call.attrs[0].text() == "e5m2" ? kFloat8E5M2 : kFloat8E4M3FN;
+      const DType dtype = call.attrs[0].text() == "e5m2" ? kFloat8_e5m2 : kFloat8_e4m3fn;
       return float32_input(call).to(dtype).to(call.in(0).dtype());
     },
     .samples = "* format=e4m3fn\n* format=e5m2",

@@ -26,7 +26,7 @@ SharedOptimizer optimizer_from(const rpc::Arguments& arguments) {
     parameters.push_back(
         (object && object->to_data ? object->to_data() : held).template as<Tensor>());
   }
-  return std::make_shared<optim::FusedOptimizer<Options>>(std::move(parameters), options);
+  return std::make_shared<FusedOptimizer<Options>>(std::move(parameters), options);
 }
 
 const BuiltInFunction make_optimizer(kMakeOptimizer, [](const rpc::Arguments& arguments) -> Value {

@@ -146,8 +146,8 @@ void store_element(Scalar value, DType dtype, void* target) {
     case kFloat16:
     case kBFloat16:
       return store(half_format(dtype).encode(value.to<double>()), target);
-    case kFloat8E4M3FN:
-    case kFloat8E5M2:
+    case kFloat8_e4m3fn:
+    case kFloat8_e5m2:
       return store(float8_format(dtype).encode(value.to<float>()), target);
     case kFloat32:
       return store(value.to<float>(), target);
@@ -180,8 +180,8 @@ Scalar load_element(DType dtype, const void* source) {
     case kFloat16:
     case kBFloat16:
       return half_format(dtype).decode(load<uint16_t>(source));
-    case kFloat8E4M3FN:
-    case kFloat8E5M2:
+    case kFloat8_e4m3fn:
+    case kFloat8_e5m2:
       return float8_format(dtype).decode(load<uint8_t>(source));
     case kFloat32:
       return load<float>(source);

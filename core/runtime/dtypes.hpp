@@ -17,6 +17,10 @@ inline constexpr TenonDTypes number = integer | floating;
 inline constexpr TenonDTypes bits = integer | TENON_DTYPE(TENON_BOOL);
 }  // namespace dtypes
 
+/// All that a device can have.
+inline constexpr std::array kAllDTypes = {kBool,  kUInt8,   kInt8,     kInt16,   kInt32,
+                                          kInt64, kFloat16, kBFloat16, kFloat32, kFloat64};
+
 /// With those that are carried.
 inline constexpr size_t kDTypeCount = static_cast<size_t>(kQUInt8) + 1;
 
@@ -24,7 +28,7 @@ inline constexpr size_t kDTypeCount = static_cast<size_t>(kQUInt8) + 1;
 /// of two floats, and the others as one byte.
 constexpr bool is_carried(DType dtype) { return dtype > kFloat64; }
 
-constexpr bool is_carried_in_a_byte(DType dtype) { return dtype >= kFloat8E4M3FN; }
+constexpr bool is_carried_in_a_byte(DType dtype) { return dtype >= kFloat8_e4m3fn; }
 
 constexpr DType carrier_of(DType dtype) {
   if (is_complex(dtype)) {
@@ -42,7 +46,7 @@ constexpr DType complex_of(DType dtype) {
 }
 
 /// Whether it is a float or complex, and so has derivatives.
-constexpr bool is_continuous(DType dtype) { return dtype >= kFloat16 && dtype <= kFloat8E5M2; }
+constexpr bool is_continuous(DType dtype) { return dtype >= kFloat16 && dtype <= kFloat8_e5m2; }
 
 /// The dtype that a number of this type takes when nothing else decides.
 inline DType natural_dtype(DType type) {

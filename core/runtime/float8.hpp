@@ -24,8 +24,8 @@ struct Float8Format {
 
 /// As in PyTorch, e4m3fn saturates, and e5m2 overflows to infinity, which has the bits of 2^16.
 constexpr Float8Format float8_format(DType dtype) {
-  return dtype == kFloat8E4M3FN ? Float8Format{3, -6, 448, false}
-                                : Float8Format{2, -14, 65536, true};
+  return dtype == kFloat8_e4m3fn ? Float8Format{3, -6, 448, false}
+                                 : Float8Format{2, -14, 65536, true};
 }
 
 }  // namespace tenon::detail

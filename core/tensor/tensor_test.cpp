@@ -5,6 +5,8 @@
 namespace tenon {
 namespace {
 
+static_assert(!std::is_convertible_v<bool, IntArrayRef>, "x.var(false) would mean dimension 0");
+
 TEST(Tensor, ViewsShareMemory) {
   const Tensor x = zeros({2, 3});
   x.t()[1].fill_(5);

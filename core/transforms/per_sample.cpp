@@ -265,11 +265,15 @@ Tensor with_per_sample_rule(std::string_view name, TensorList inputs, TensorList
   return alias;
 }
 
+}  // namespace nn::utils
+
+namespace detail {
+
 struct PerSampleGradients::State : Sampling {
   ExampleTracker tracker;
 };
 
-PerSampleGradients::PerSampleGradients(const Named<Tensor>& parameters, int64_t batch_size,
+PerSampleGradients::PerSampleGradients(const nn::Named<Tensor>& parameters, int64_t batch_size,
                                        std::string_view loss_reduction)
     : state_(std::make_unique<State>()) {
   if (loss_reduction != "sum" && loss_reduction != "mean") {
@@ -310,7 +314,7 @@ PerSampleGradients::~PerSampleGradients() {
   tracker = nullptr;
 }
 
-int64_t PerSampleGradients::batch_size_of(const Named<Tensor>& inputs) {
+int64_t PerSampleGradients::batch_size_of(const nn::Named<Tensor>& inputs) {
   const std::pair<std::string, Tensor>* first = nullptr;
   for (const auto& input : inputs) {
     const auto& [name, tensor] = input;
@@ -331,5 +335,5 @@ int64_t PerSampleGradients::batch_size_of(const Named<Tensor>& inputs) {
   return first->second.size(0);
 }
 
-}  // namespace nn::utils
+}  // namespace detail
 }  // namespace tenon

@@ -63,7 +63,7 @@ Tensors apply_function(std::string name, const Tensors& inputs, const nb::callab
       return nb::cast<Tensors>((*jvp)(context.get_saved_variables(), tangents));
     };
   }
-  return autograd::apply_function(
+  return detail::apply_function(
       std::move(name), inputs,
       [&](autograd::AutogradContext& context) {
         auto [outputs, saved, dirty, constant, materializes] =
@@ -84,12 +84,12 @@ Tensors apply_function(std::string name, const Tensors& inputs, const nb::callab
 
 void run_checkpointed(const nb::callable& forward, nb::callable replay, const Tensors& inputs,
                       bool preserve_rng_state) {
-  utils::run_checkpointed([&] { forward(); },
-                          [replay = held(std::move(replay))] {
-                            const nb::gil_scoped_acquire gil;
-                            (*replay)();
-                          },
-                          inputs, preserve_rng_state);
+  detail::run_checkpointed([&] { forward(); },
+                           [replay = held(std::move(replay))] {
+                             const nb::gil_scoped_acquire gil;
+                             (*replay)();
+                           },
+                           inputs, preserve_rng_state);
 }
 
 /// gradgradcheck if there are `grad_outputs`, even none.

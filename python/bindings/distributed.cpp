@@ -16,6 +16,7 @@ namespace tenon::python {
 namespace {
 
 using namespace distributed;
+using detail::GradientAverager;
 
 using TensorVector = std::vector<Tensor>;
 using Sizes = std::vector<int64_t>;

@@ -7,11 +7,12 @@
 #include <nanobind/stl/vector.h>
 
 #include <algorithm>
-#include <tenon/nn/attention.hpp>
 #include <tenon/nn/init.hpp>
-#include <tenon/nn/recurrent.hpp>
 
 #include "bindings.hpp"
+#include "nn/affine.hpp"
+#include "nn/multi_head_attention.hpp"
+#include "nn/recurrence.hpp"
 
 namespace tenon::python {
 namespace {
@@ -22,45 +23,47 @@ std::tuple<Tensor, Tensor> attend(const std::array<Tensor, 3>& inputs,
                                   const std::array<Tensor, 2>& masks, int64_t num_heads,
                                   double dropout, const std::array<bool, 5>& flags) {
   const nb::gil_scoped_release release;
-  return nn::multi_head_attention(
+  return detail::multi_head_attention(
       inputs[0], inputs[1], inputs[2],
-      std::apply([](const auto&... all) { return nn::AttentionWeights{all...}; }, weights),
+      std::apply([](const auto&... all) { return detail::AttentionWeights{all...}; }, weights),
       {num_heads, dropout, flags[0], flags[1], flags[2], flags[3], flags[4]}, masks[0], masks[1]);
 }
 
-nn::Recurrence recurrence_named(std::string_view mode) {
+detail::Recurrence recurrence_named(std::string_view mode) {
   constexpr std::array<std::string_view, 4> kModes = {"RNN_TANH", "RNN_RELU", "LSTM", "GRU"};
   const auto* const found = std::ranges::find(kModes, mode);
   if (found == kModes.end()) {
     throw nb::value_error("the mode must be RNN_TANH, RNN_RELU, LSTM or GRU");
   }
-  return static_cast<nn::Recurrence>(found - kModes.begin());
+  return static_cast<detail::Recurrence>(found - kModes.begin());
 }
 
 /// In the order of the struct's fields.
 using WeightList = std::array<Tensor, 5>;
 
-nn::RecurrentWeights as_weights(const WeightList& list) {
+detail::RecurrentWeights as_weights(const WeightList& list) {
   return {list[0], list[1], list[2], list[3], list[4]};
 }
 
-nn::RecurrentState step(std::string_view mode, const Tensor& input, const nn::RecurrentState& state,
-                        const WeightList& weights) {
-  const nn::Recurrence kind = recurrence_named(mode);
+detail::RecurrentState step(std::string_view mode, const Tensor& input,
+                            const detail::RecurrentState& state, const WeightList& weights) {
+  const detail::Recurrence kind = recurrence_named(mode);
   const WithoutGil others_run(is_long_work(weights[1]));
-  return nn::recurrent_step(kind, input, state, as_weights(weights));
+  return detail::recurrent_step(kind, input, state, as_weights(weights));
 }
 
-std::tuple<Tensor, nn::RecurrentState> recur(std::string_view mode, const Tensor& input,
-                                             const nn::RecurrentState& state,
-                                             const std::vector<WeightList>& lists,
-                                             bool bidirectional, bool batch_first, double dropout,
-                                             const std::vector<int64_t>& batch_sizes) {
-  const nn::RecurrentSettings settings{recurrence_named(mode), bidirectional, batch_first, dropout};
-  std::vector<nn::RecurrentWeights> weights(lists.size());
+std::tuple<Tensor, detail::RecurrentState> recur(std::string_view mode, const Tensor& input,
+                                                 const detail::RecurrentState& state,
+                                                 const std::vector<WeightList>& lists,
+                                                 bool bidirectional, bool batch_first,
+                                                 double dropout,
+                                                 const std::vector<int64_t>& batch_sizes) {
+  const detail::RecurrentSettings settings{recurrence_named(mode), bidirectional, batch_first,
+                                           dropout};
+  std::vector<detail::RecurrentWeights> weights(lists.size());
   std::ranges::transform(lists, weights.begin(), as_weights);
   const nb::gil_scoped_release release;
-  return nn::recurrent_layers(input, state, weights, settings, batch_sizes);
+  return detail::recurrent_layers(input, state, weights, settings, batch_sizes);
 }
 
 const Bindings bindings([](nb::module_& m) {
@@ -69,7 +72,7 @@ const Bindings bindings([](nb::module_& m) {
   m.def("_multi_head_attention", attend);
   m.def("_init_gain", nn::init::calculate_gain, "nonlinearity"_a, "param"_a.none());
   m.def("_init_fans", nn::init::calculate_fan_in_and_fan_out);
-  m.def("_init_affine", nn::init::reset_affine, "weight"_a, "bias"_a.none());
+  m.def("_init_affine", detail::reset_affine, "weight"_a, "bias"_a.none());
   m.def("_init_eye", nn::init::eye_);
   m.def("_init_dirac", nn::init::dirac_);
   m.def("_init_trunc_normal", nn::init::trunc_normal_);

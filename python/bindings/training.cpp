@@ -11,11 +11,30 @@
 #include <tenon/lr_scheduler.hpp>
 
 #include "bindings.hpp"
+#include "optim/saved_state.hpp"
+#include "optim/schedules.hpp"
+
+namespace tenon::detail {
+
+/// Lets a GradScaler serve an optimizer that is written in Python.
+struct ForeignOptimizer {
+  static void unscale(amp::GradScaler& scaler, nanobind::handle optimizer,
+                      const std::vector<Tensor>& parameters) {
+    scaler.unscale(optimizer.ptr(), parameters);
+  }
+  static bool may_step(amp::GradScaler& scaler, nanobind::handle optimizer,
+                       const std::vector<Tensor>& parameters) {
+    return scaler.may_step(optimizer.ptr(), parameters);
+  }
+};
+
+}  // namespace tenon::detail
 
 namespace tenon::python {
 namespace {
 
 using namespace optim;
+namespace schedules = detail::schedules;
 using Tensors = std::vector<Tensor>;
 using Numbers = std::map<std::string, double>;
 using WithoutGil = nb::call_guard<nb::gil_scoped_release>;
@@ -36,7 +55,7 @@ std::vector<ParamState> step_group(const Numbers& numbers, const Tensors& params
     options.check();
   }
   for (size_t i = 0; i < params.size(); ++i) {
-    update(params[i], params[i].grad(), states.at(i), options);
+    detail::step_parameter(params[i], params[i].grad(), states.at(i), options);
   }
   return states;
 }
@@ -59,7 +78,7 @@ void add_schedules(nb::module_& module) {
   module.def("_observe_plateau", [](double metric, std::tuple<double, int64_t, int64_t> state,
                                     bool maximize, int64_t patience, double threshold,
                                     bool relative, int64_t cooldown) {
-    schedules::Plateau plateau{std::get<0>(state), std::get<1>(state), std::get<2>(state)};
+    detail::Plateau plateau{std::get<0>(state), std::get<1>(state), std::get<2>(state)};
     const bool reduces = schedules::observe(plateau, metric,
                                             {.maximize = maximize,
                                              .patience = patience,
@@ -78,16 +97,8 @@ void add_scaler(nb::module_& module) {
   nb::class_<GradScaler>(module, "_GradScaler")
       .def(nb::init<double, double, double, int64_t, bool>())
       .def("_scale", &GradScaler::scale)
-      .def("_unscale",
-           [](GradScaler& self, nb::handle optimizer, const Tensors& parameters) {
-             const nb::gil_scoped_release no_gil;
-             self.unscale_(optimizer.ptr(), parameters);
-           })
-      .def("_may_step",
-           [](GradScaler& self, nb::handle optimizer, const Tensors& parameters) {
-             const nb::gil_scoped_release no_gil;
-             return self.may_step(optimizer.ptr(), parameters);
-           })
+      .def("_unscale", detail::ForeignOptimizer::unscale, WithoutGil())
+      .def("_may_step", detail::ForeignOptimizer::may_step, WithoutGil())
       .def("_update", &GradScaler::update, nb::arg().none())
       .def("_state", [](const GradScaler& self) { return self.state_dict().numbers; })
       .def("_load", [](GradScaler& self,
@@ -106,7 +117,7 @@ const Bindings bindings([](nb::module_& module) {
   module.def("_sgd", step_group<SGDOptions>, WithoutGil());
   module.def("_adam", step_group<AdamOptions>, WithoutGil());
   module.def("_adamw", step_group<AdamWOptions>, WithoutGil());
-  module.def("_restored_state", restored_state);
+  module.def("_restored_state", detail::restored_state);
   add_schedules(module);
   add_scaler(module);
   module.def("_clip_grad_norm", nn::utils::clip_grad_norm_, WithoutGil());

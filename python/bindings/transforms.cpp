@@ -124,7 +124,7 @@ void add_derivatives(nb::module_& module) {
 }
 
 void add_per_sample_gradients(nb::module_& module) {
-  using nn::utils::PerSampleGradients;
+  using detail::PerSampleGradients;
   def_property(
       "grad_sample", [](const Tensor& self) { return self.grad_sample(); },
       [](const Tensor& self, const Tensor& gradients) { self.set_grad_sample(gradients); },

@@ -20,6 +20,7 @@ FLAGS = {
     "in_place",
     "out",
     "functional",
+    "internal",
     "view",
     "variadic",
     "random",

@@ -127,7 +127,7 @@ def forms_of(function: Function) -> Iterator[Form]:
 def _own_forms(function: Function) -> Iterator[Form]:
     flags, parameters = function.flags, function.parameters
     names = [p.name for p in parameters]
-    is_free = "method_only" not in flags
+    is_free = not flags & {"method_only", "internal"}
     plain = Form(function.name, function.result, parameters, None, doc=function.doc)
     if function.takes_out:
         with_out = (*(replace(p, default=None) for p in parameters), Parameter("Out", "out", None))

@@ -107,7 +107,8 @@ def _tables(groups: Groups) -> str:
     lines = [
         "#include <tenon/functions.hpp>\n",
         '#include "arguments.hpp"',
-        '#include "ops/generator.hpp"\n',
+        '#include "ops/generator.hpp"',
+        '#include "ops/internal_functions.hpp"\n',
         "namespace tenon::python {\nnamespace {\n",
         *(declaration.replace("@", name, 1) for declaration, name in names.items()),
         "\nconstexpr Function kFunctions[] = {",

@@ -54,7 +54,7 @@ def _row(function: Function) -> str:
 def main() -> None:
     sys.stdout.write(_OPENING)
     for source in [*sorted(_OPS.glob("*.cpp")), *sorted(_OPS.glob("../sparse/*.cpp"))]:
-        if functions := read_functions(source):
+        if functions := [f for f in read_functions(source) if "internal" not in f.flags]:
             title = source.stem.replace("_", " ").capitalize()
             sys.stdout.write(f"\n## {title}\n\n| Function | Notes | |\n|---|---|---|\n")
             sys.stdout.writelines(_row(function) for function in functions)

@@ -4,7 +4,7 @@
 #include <functional>
 #include <tenon/tensor.hpp>
 
-namespace tenon::utils {
+namespace tenon::detail {
 
 /// Runs `forward`, whose graph keeps none of the values that it would save for backward. When a
 /// backward pass first needs one it calls `replay`, which has to run the same ops on the same
@@ -12,6 +12,10 @@ namespace tenon::utils {
 /// numbers.
 void run_checkpointed(const std::function<void()>& forward, std::function<void()> replay,
                       TensorList inputs, bool preserve_rng_state = true);
+
+}  // namespace tenon::detail
+
+namespace tenon::utils {
 
 /// Returns `function(args...)`, and computes it again during backward in place of keeping what it
 /// saves. The graph holds copies of the function and the arguments, so whatever they refer to has
@@ -26,8 +30,8 @@ auto checkpoint(Function function, const Args&... args) {
   };
   (collect(args), ...);
   std::optional<std::decay_t<decltype(function(args...))>> result;
-  run_checkpointed([&] { result.emplace(function(args...)); },
-                   [function, args...]() mutable { function(args...); }, inputs);
+  detail::run_checkpointed([&] { result.emplace(function(args...)); },
+                           [function, args...]() mutable { function(args...); }, inputs);
   return std::move(*result);
 }
 

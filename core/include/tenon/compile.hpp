@@ -1,7 +1,7 @@
 // Compiling a function or a module. docs/compile.md says what is guarded, and what is not seen.
 //
-//     const auto scaled = tenon::compile([](const Tensor& x, double s) { return tanh(x * s) + x;
-//     }); const Tensor y = scaled(x, 0.5);
+//     const auto scaled = tenon::compile([](const Tensor& x, double s) { return tanh(x * s); });
+//     const Tensor y = scaled(x, 0.5);
 #pragma once
 
 #include <any>
@@ -108,6 +108,7 @@ class GraphCache {
 template <class Callable>
 class Compiled {
  public:
+  /// Internal.
   Compiled(Callable callable, CompileOptions options)
       : callable_(std::move(callable)),
         cache_(std::make_shared<detail::GraphCache>(std::move(options))) {}

@@ -22,6 +22,10 @@
 #include <typeinfo>
 #include <vector>
 
+namespace tenon::detail {
+class FunctionNode;
+}
+
 namespace tenon::autograd {
 
 // NOLINTNEXTLINE(readability-identifier-naming): libtorch's name
@@ -49,7 +53,7 @@ class AutogradContext {
   bool needs_input_grad(size_t index) const { return needs_grad_.at(index); }
 
  private:
-  friend class FunctionNode;
+  friend class detail::FunctionNode;
   variable_list saved_;
   variable_list dirty_;
   variable_list non_differentiable_;
@@ -57,18 +61,28 @@ class AutogradContext {
   bool materializes_ = true;
 };
 
+}  // namespace tenon::autograd
+
+namespace tenon::detail {
+
 /// Runs `forward` without recording, and makes its outputs those of one node, whose gradients
 /// `backward` gives: one for each of `inputs`. An undefined tensor stands for an input or output
 /// that is no tensor, and for a gradient that is zero or not needed. Under func::jvp, `jvp` gives
 /// the outputs' tangents from the inputs'. Without it they come from differentiating `backward`.
-variable_list apply_function(
+autograd::variable_list apply_function(
     std::string name, TensorList inputs,
-    const std::function<variable_list(AutogradContext&)>& forward,
-    std::function<variable_list(AutogradContext&, variable_list)> backward,
-    const std::function<variable_list(AutogradContext&, variable_list)>& jvp = {});
+    const std::function<autograd::variable_list(autograd::AutogradContext&)>& forward,
+    std::function<autograd::variable_list(autograd::AutogradContext&, autograd::variable_list)>
+        backward,
+    const std::function<autograd::variable_list(autograd::AutogradContext&,
+                                                autograd::variable_list)>& jvp = {});
 
 /// The name of a class, without its namespaces.
-std::string function_name(const std::type_info& type);
+std::string class_name(const std::type_info& type);
+
+}  // namespace tenon::detail
+
+namespace tenon::autograd {
 
 /// `T::forward(ctx, args...)` returns a Tensor or a variable_list. `T::backward(ctx, grads)`
 /// returns one gradient for each argument, in which each tensor of a list counts as one.
@@ -79,7 +93,7 @@ struct Function {  // NOLINT(bugprone-crtp-constructor-accessibility): it is nev
   static auto apply(Args&&... args) {
     using Result = std::decay_t<decltype(T::forward(nullptr, std::forward<Args>(args)...))>;
     constexpr bool kReturnsOne = std::is_same_v<Result, Tensor>;
-    static const std::string name = function_name(typeid(T));
+    static const std::string name = detail::class_name(typeid(T));
     variable_list inputs;
     (collect(inputs, args), ...);
     std::function<variable_list(AutogradContext&, variable_list)> jvp;
@@ -88,7 +102,7 @@ struct Function {  // NOLINT(bugprone-crtp-constructor-accessibility): it is nev
         return T::jvp(&context, tangents);
       };
     }
-    variable_list outputs = apply_function(
+    variable_list outputs = detail::apply_function(
         name, inputs,
         [&](AutogradContext& context) -> variable_list {
           return {T::forward(&context, std::forward<Args>(args)...)};

@@ -5,10 +5,6 @@
 #include <tenon/nn/module.hpp>
 
 namespace tenon {
-namespace detail {
-class Reducer;
-}
-
 namespace distributed {
 
 struct DataParallelOptions {
@@ -20,25 +16,6 @@ struct DataParallelOptions {
   /// one that it had.
   bool find_unused_parameters = false;
   double bucket_cap_mb = 25;
-};
-
-/// What DistributedDataParallel does, for a model of any kind. While it lives, backward() after a
-/// forward pass averages the parameters' gradients over the ranks.
-class GradientAverager {
- public:
-  /// Checks that all ranks have the same tensors, and gives them rank 0's values.
-  GradientAverager(const nn::Named<Tensor>& parameters, TensorList buffers,
-                   const DataParallelOptions& options = {});
-
-  void before_forward(TensorList buffers) const;
-  void after_forward(TensorList outputs) const;
-
-  /// While it is off, the gradients of forward passes only add up on their own rank.
-  bool syncs() const;
-  void set_syncs(bool on) const;
-
- private:
-  std::shared_ptr<detail::Reducer> reducer_;
 };
 
 /// The indices of a data set that one rank visits. The ranks' shares are equally long: the last
@@ -58,9 +35,35 @@ struct DistributedSampler {
 
 }  // namespace distributed
 
+namespace detail {
+
+class Reducer;
+
+/// What DistributedDataParallel does, for a model of any kind. While it lives, backward() after a
+/// forward pass averages the parameters' gradients over the ranks.
+class GradientAverager {
+ public:
+  /// Checks that all ranks have the same tensors, and gives them rank 0's values.
+  GradientAverager(const nn::Named<Tensor>& parameters, TensorList buffers,
+                   const distributed::DataParallelOptions& options = {});
+
+  void before_forward(TensorList buffers) const;
+  void after_forward(TensorList outputs) const;
+
+  /// While it is off, the gradients of forward passes only add up on their own rank.
+  bool syncs() const;
+  void set_syncs(bool on) const;
+
+ private:
+  std::shared_ptr<Reducer> reducer_;
+};
+
+}  // namespace detail
+
 namespace nn {
 
-/// Wraps a module that is already on its device. Its state dict has the prefix `module.`.
+/// Wraps a module that is already on its device, and gives it rank 0's values. backward() then
+/// averages its gradients over the ranks. Its state dict has the prefix `module.`.
 template <class Impl>
 class DistributedDataParallel : public Module {
  public:
@@ -93,7 +96,7 @@ class DistributedDataParallel : public Module {
   const ModuleHolder<Impl> module;
 
  private:
-  distributed::GradientAverager averager_;
+  detail::GradientAverager averager_;
 };
 
 }  // namespace nn

@@ -37,6 +37,7 @@ class Device {
   Device(std::string_view name);
   Device(const char* name) : Device(std::string_view(name)) {}
   Device(const std::string& name) : Device(std::string_view(name)) {}
+  /// Internal.
   explicit Device(detail::DeviceState& state) : state_(&state) {}
 
   /// The plugin's name.
@@ -68,6 +69,7 @@ class Device {
   void empty_cache() const;
 
   bool operator==(const Device&) const = default;
+  /// Internal.
   detail::DeviceState& state() const { return *state_; }
 
  private:

@@ -73,6 +73,7 @@ class Work {
 /// `async_op`. An input that overlaps an output counts as copied first.
 class ProcessGroup {
  public:
+  /// Internal.
   explicit ProcessGroup(std::shared_ptr<detail::Group> group) : group_(std::move(group)) {}
 
   int rank() const;
@@ -114,6 +115,7 @@ class ProcessGroup {
   int recv(const Tensor& tensor, std::optional<int> src = {}, int tag = 0) const;
 
   bool operator==(const ProcessGroup&) const = default;
+  /// Internal.
   detail::Group& state() const { return *group_; }
 
  private:

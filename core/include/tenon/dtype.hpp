@@ -42,8 +42,10 @@ inline constexpr DType kFloat32 = DType::float32;
 inline constexpr DType kFloat64 = DType::float64;
 inline constexpr DType kComplexFloat = DType::complex64;
 inline constexpr DType kComplexDouble = DType::complex128;
-inline constexpr DType kFloat8E4M3FN = DType::float8_e4m3fn;
-inline constexpr DType kFloat8E5M2 = DType::float8_e5m2;
+// NOLINTBEGIN(readability-identifier-naming): libtorch's names
+inline constexpr DType kFloat8_e4m3fn = DType::float8_e4m3fn;
+inline constexpr DType kFloat8_e5m2 = DType::float8_e5m2;
+// NOLINTEND(readability-identifier-naming)
 inline constexpr DType kQInt8 = DType::qint8;
 inline constexpr DType kQUInt8 = DType::quint8;
 
@@ -56,16 +58,12 @@ inline constexpr DType kHalf = kFloat16;
 inline constexpr DType kFloat = kFloat32;
 inline constexpr DType kDouble = kFloat64;
 
-/// All that a device can have.
-inline constexpr std::array kAllDTypes = {kBool,  kUInt8,   kInt8,     kInt16,   kInt32,
-                                          kInt64, kFloat16, kBFloat16, kFloat32, kFloat64};
-
 constexpr int64_t element_size(DType dtype) {
   constexpr auto sizes = std::to_array<uint8_t>({1, 1, 1, 2, 4, 8, 2, 2, 4, 8, 8, 16, 1, 1, 1, 1});
   return sizes[static_cast<size_t>(dtype)];
 }
 
-constexpr bool is_float8(DType dtype) { return dtype == kFloat8E4M3FN || dtype == kFloat8E5M2; }
+constexpr bool is_float8(DType dtype) { return dtype == kFloat8_e4m3fn || dtype == kFloat8_e5m2; }
 constexpr bool is_quantized(DType dtype) { return dtype == kQInt8 || dtype == kQUInt8; }
 /// Whether it is a real float. float8 is one, though no op computes in it.
 constexpr bool is_floating_point(DType dtype) {

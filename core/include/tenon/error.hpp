@@ -4,7 +4,7 @@
 
 namespace tenon {
 
-/// The base of all that Tenon throws. On its own: arguments that an op cannot take, or a failure
+/// The base of Tenon's own exceptions. On its own: arguments that an op cannot take, or a failure
 /// that a plugin reported.
 class Error : public std::runtime_error {
  public:

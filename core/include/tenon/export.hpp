@@ -24,9 +24,6 @@ class ExportError : public Error {
   using Error::Error;
 };
 
-/// Of the files that ExportedProgram::save writes. One with a greater version is refused.
-inline constexpr int kProgramVersion = 1;
-
 /// A size that may be anything from `min` to `max`. Export runs the function at both ends.
 struct Dim {
   std::string name;
@@ -75,8 +72,10 @@ class ExportedProgram {
   NamedTensors named_parameters() const;
   NamedTensors named_buffers() const;
 
+  /// Internal.
   explicit ExportedProgram(std::shared_ptr<const detail::ProgramState> state)
       : state_(std::move(state)) {}
+  /// Internal.
   const detail::ProgramState& state() const { return *state_; }
 
  private:

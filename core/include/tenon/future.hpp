@@ -52,6 +52,7 @@ template <class T>
 class Future {
  public:
   Future() : state_(std::make_shared<detail::FutureState>()) {}
+  /// Internal.
   explicit Future(std::shared_ptr<detail::FutureState> state) : state_(std::move(state)) {}
 
   bool done() const { return state_->done(); }
@@ -103,6 +104,7 @@ class Future {
     return next;
   }
 
+  /// Internal.
   detail::FutureState& state() const { return *state_; }
 
  private:

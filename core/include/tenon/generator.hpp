@@ -25,6 +25,7 @@ class Generator {
   Tensor get_state() const;
   void set_state(const Tensor& state) const;
 
+  /// Internal.
   detail::GeneratorState& state() const { return *state_; }
 
  private:

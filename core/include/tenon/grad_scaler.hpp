@@ -4,6 +4,10 @@
 #include <optional>
 #include <tenon/optim.hpp>
 
+namespace tenon::detail {
+struct ForeignOptimizer;
+}
+
 namespace tenon::amp {
 
 /// Scales the loss so that float16 gradients do not underflow, and skips the steps in which they
@@ -31,11 +35,6 @@ class GradScaler {
   /// iterations without one; or sets it.
   void update(std::optional<double> new_scale = {});
 
-  /// The same for an optimizer of any type, which `key` stands for until update(). The caller steps
-  /// if may_step returns true.
-  void unscale_(const void* key, TensorList parameters);
-  bool may_step(const void* key, TensorList parameters);
-
   bool is_enabled() const { return enabled_; }
   double get_scale() const { return enabled_ ? scale_ : 1; }
   double get_growth_factor() const { return growth_factor_; }
@@ -50,10 +49,17 @@ class GradScaler {
   void load_state_dict(const FlatState& saved);
 
  private:
+  friend detail::ForeignOptimizer;
+
   struct Unscaled {
     bool finite;
     bool stepped = false;
   };
+
+  /// For an optimizer of any type, which `key` stands for until update(). The caller steps
+  /// if may_step returns true.
+  void unscale(const void* key, TensorList parameters);
+  bool may_step(const void* key, TensorList parameters);
 
   bool enabled_;
   float scale_ = 1;

@@ -20,14 +20,20 @@ inline constexpr EllipsisType Ellipsis;
 // NOLINTEND(readability-identifier-naming)
 
 /// start:stop:step. The step must be positive.
-struct Slice {
-  Slice(std::optional<int64_t> from = None, std::optional<int64_t> to = None,
-        std::optional<int64_t> by = None)
-      : start(from), stop(to), step(by.value_or(1)) {}
+class Slice {
+ public:
+  Slice(std::optional<int64_t> start = None, std::optional<int64_t> stop = None,
+        std::optional<int64_t> step = None)
+      : start_(start), stop_(stop), step_(step.value_or(1)) {}
 
-  std::optional<int64_t> start;
-  std::optional<int64_t> stop;
-  int64_t step;
+  std::optional<int64_t> start() const { return start_; }
+  std::optional<int64_t> stop() const { return stop_; }
+  int64_t step() const { return step_; }
+
+ private:
+  std::optional<int64_t> start_;
+  std::optional<int64_t> stop_;
+  int64_t step_;
 };
 
 /// One entry between the brackets. A tensor holds integers, or is a mask of bool or uint8.
@@ -43,7 +49,7 @@ class TensorIndex {
   TensorIndex(Slice slice) : value_(slice) {}
   TensorIndex(Tensor tensor) : value_(std::move(tensor)) {}
 
-  /// Null unless it holds a T.
+  /// Internal. Null unless it holds a T.
   template <class T>
   const T* as() const {
     return std::get_if<T>(&value_);

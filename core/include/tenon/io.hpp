@@ -17,9 +17,6 @@ class FormatError : public Error {
   using Error::Error;
 };
 
-/// Written to the metadata as `tenon.format_version`. A file with a greater one is refused.
-inline constexpr int kFormatVersion = 1;
-
 using Tensors = std::map<std::string, Tensor>;
 using Metadata = std::map<std::string, std::string>;
 
@@ -38,8 +35,7 @@ Contents load_file(const std::filesystem::path& path, std::optional<Device> devi
 
 /// Named parts, each a state_dict(). A part's name has no dot.
 ///
-///     io::save_checkpoint({{"model", {model.state_dict()}}, {"optimizer", adam.state_dict()}},
-///     path);
+///     const io::Checkpoint parts = {{"model", {model.state_dict()}}, {"adam", adam.state_dict()}};
 using Checkpoint = std::map<std::string, FlatState>;
 
 void save_checkpoint(const Checkpoint& checkpoint, const std::filesystem::path& path);

@@ -6,6 +6,7 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <tenon/error.hpp>
 #include <tenon/flat_state.hpp>
 #include <tuple>
 #include <vector>
@@ -55,52 +56,9 @@ class SGDOptions : public OptimizerOptions {
   std::map<std::string, double*> fields() override;
 };
 
-/// With `kDecoupled`, weight decay shrinks the parameter and stays out of the moments.
-template <bool kDecoupled>
-class BasicAdamOptions : public OptimizerOptions {
-  TENON_SETTING(double, lr, 1e-3);
-  TENON_SETTING(double, eps, 1e-8);
-  TENON_SETTING(double, weight_decay, kDecoupled ? 1e-2 : 0);
-  TENON_SETTING(bool, amsgrad, false);
-  TENON_SETTING(bool, maximize, false);
-  std::tuple<double, double> betas_{0.9, 0.999};
-
- public:
-  BasicAdamOptions(double rate = 1e-3) : lr_(rate) {}
-
-  auto& betas(std::tuple<double, double> value) {
-    betas_ = value;
-    return *this;
-  }
-  std::tuple<double, double> betas() const { return betas_; }
-
-  double get_lr() const override { return lr_; }
-  void set_lr(double rate) override { lr_ = rate; }
-  std::unique_ptr<OptimizerOptions> clone() const override;
-  void check() const override;
-  std::map<std::string, double*> fields() override;
-};
-using AdamOptions = BasicAdamOptions<false>;
-using AdamWOptions = BasicAdamOptions<true>;
-extern template class BasicAdamOptions<false>;
-extern template class BasicAdamOptions<true>;
-
-#undef TENON_SETTING
-
 /// What an optimizer keeps for one parameter, under PyTorch's names. `step` is a float32 tensor of
 /// no dimensions on the host. The others have the parameter's shape, dtype and device.
 using ParamState = std::map<std::string, Tensor>;
-
-/// One step for one parameter: a single fused op that updates it and its state in place, and is not
-/// recorded. State that is missing is made.
-void update(const Tensor& param, const Tensor& grad, ParamState& state, const SGDOptions& options);
-void update(const Tensor& param, const Tensor& grad, ParamState& state, const AdamOptions& options);
-void update(const Tensor& param, const Tensor& grad, ParamState& state,
-            const AdamWOptions& options);
-
-/// A copy of a saved entry of `param`'s state, in the form that ParamState describes. Throws
-/// ValueError if its shape does not fit.
-Tensor restored_state(const Tensor& param, const std::string& name, const Tensor& saved);
 
 /// Parameters that share options. Without options of its own it gets the optimizer's defaults.
 class OptimizerParamGroup {
@@ -116,14 +74,22 @@ class OptimizerParamGroup {
 
   const std::vector<Tensor>& params() const { return params_; }
   bool has_options() const { return options_ != nullptr; }
-  OptimizerOptions& options() { return *options_; }
-  const OptimizerOptions& options() const { return *options_; }
+  /// Each throws unless it has options, as a group in an optimizer does.
+  OptimizerOptions& options() { return own_options(); }
+  const OptimizerOptions& options() const { return own_options(); }
 
   /// The learning rate before any schedule changed it. The first schedule sets it.
   std::optional<double> initial_lr;
 
  private:
   friend class Optimizer;
+  OptimizerOptions& own_options() const {
+    if (!has_options()) {
+      throw Error("this parameter group has no options until it is added to an optimizer");
+    }
+    return *options_;
+  }
+
   std::vector<Tensor> params_;
   std::unique_ptr<OptimizerOptions> options_;
 };
@@ -169,25 +135,76 @@ class Optimizer {
   std::vector<ParamState> states_;
 };
 
-template <class Options>
-class FusedOptimizer : public Optimizer {
+}  // namespace tenon::optim
+
+namespace tenon::detail {
+
+/// With `kDecoupled`, weight decay shrinks the parameter and stays out of the moments.
+template <bool kDecoupled>
+class BasicAdamOptions : public optim::OptimizerOptions {
+  TENON_SETTING(double, lr, 1e-3);
+  TENON_SETTING(double, eps, 1e-8);
+  TENON_SETTING(double, weight_decay, kDecoupled ? 1e-2 : 0);
+  TENON_SETTING(bool, amsgrad, false);
+  TENON_SETTING(bool, maximize, false);
+  std::tuple<double, double> betas_{0.9, 0.999};
+
  public:
-  explicit FusedOptimizer(std::vector<OptimizerParamGroup> groups, const Options& defaults = {})
+  BasicAdamOptions(double rate = 1e-3) : lr_(rate) {}
+
+  auto& betas(std::tuple<double, double> value) {
+    betas_ = value;
+    return *this;
+  }
+  std::tuple<double, double> betas() const { return betas_; }
+
+  double get_lr() const override { return lr_; }
+  void set_lr(double rate) override { lr_ = rate; }
+  std::unique_ptr<optim::OptimizerOptions> clone() const override;
+  void check() const override;
+  std::map<std::string, double*> fields() override;
+};
+extern template class BasicAdamOptions<false>;
+extern template class BasicAdamOptions<true>;
+
+#undef TENON_SETTING
+
+/// A single fused op that updates a parameter and its state in place, and is not recorded. State
+/// that is missing is made.
+void step_parameter(const Tensor& param, const Tensor& grad, optim::ParamState& state,
+                    const optim::SGDOptions& options);
+template <bool kDecoupled>
+void step_parameter(Tensor param, const Tensor& grad, optim::ParamState& state,
+                    const BasicAdamOptions<kDecoupled>& options);
+
+template <class Options>
+class FusedOptimizer : public optim::Optimizer {
+ public:
+  explicit FusedOptimizer(std::vector<optim::OptimizerParamGroup> groups,
+                          const Options& defaults = {})
       : Optimizer(std::move(groups), defaults.clone()) {}
   explicit FusedOptimizer(std::vector<Tensor> params, const Options& defaults = {})
-      : Optimizer(std::vector(1, OptimizerParamGroup(std::move(params))), defaults.clone()) {}
+      : Optimizer(std::vector(1, optim::OptimizerParamGroup(std::move(params))), defaults.clone()) {
+  }
   FusedOptimizer(std::initializer_list<Tensor> params, const Options& defaults)
       : FusedOptimizer(std::vector<Tensor>(params), defaults) {}
 
  private:
-  void update_one(const Tensor& param, const Tensor& grad, ParamState& state,
-                  const OptimizerOptions& options) override {
-    update(param, grad, state, static_cast<const Options&>(options));
+  void update_one(const Tensor& param, const Tensor& grad, optim::ParamState& state,
+                  const optim::OptimizerOptions& options) override {
+    step_parameter(param, grad, state, static_cast<const Options&>(options));
   }
 };
 
-using SGD = FusedOptimizer<SGDOptions>;
-using Adam = FusedOptimizer<AdamOptions>;
-using AdamW = FusedOptimizer<AdamWOptions>;
+}  // namespace tenon::detail
+
+namespace tenon::optim {
+
+using AdamOptions = detail::BasicAdamOptions<false>;
+using AdamWOptions = detail::BasicAdamOptions<true>;
+
+using SGD = detail::FusedOptimizer<SGDOptions>;
+using Adam = detail::FusedOptimizer<AdamOptions>;
+using AdamW = detail::FusedOptimizer<AdamWOptions>;
 
 }  // namespace tenon::optim

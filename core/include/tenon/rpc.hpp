@@ -35,6 +35,7 @@ class RRef {
  public:
   /// Owned by this worker.
   explicit RRef(Value value);
+  /// Internal.
   explicit RRef(std::shared_ptr<detail::Reference> state) : state_(std::move(state)) {}
 
   WorkerInfo owner() const;
@@ -44,6 +45,7 @@ class RRef {
   /// A copy, or on the owner the value itself. It throws what making the value has thrown.
   Value to_here(std::optional<Timeout> timeout = {}) const;
 
+  /// Internal.
   const std::shared_ptr<detail::Reference>& state() const { return state_; }
 
  private:
@@ -67,6 +69,7 @@ class Value {
     std::any held;
     std::function<Value()> to_data;
   };
+  /// Internal.
   using Variant = std::variant<std::monostate, bool, int64_t, double, std::string, Bytes, DType,
                                Tensor, RRef, List, Tuple, Dict, Object>;
 
@@ -88,14 +91,21 @@ class Value {
   Value(Object object) : variant_(std::move(object)) {}
 
   bool is_none() const { return variant_.index() == 0; }
+  /// Whether it holds a T: bool, int64_t, double, std::string, DType, Tensor, RRef, or one of the
+  /// types above.
+  template <class T>
+  bool is() const {
+    return std::holds_alternative<T>(variant_);
+  }
   /// Throws TypeError if it holds another type.
   template <class T>
   const T& as() const {
-    if (!std::holds_alternative<T>(variant_)) {
+    if (!is<T>()) {
       throw_other_type(index_of<T>());
     }
     return std::get<T>(variant_);
   }
+  /// Internal.
   const Variant& variant() const { return variant_; }
 
  private:

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <concepts>
 #include <cstddef>
 #include <cstdint>
 #include <initializer_list>
@@ -21,6 +22,9 @@ class IntArrayRef {
   constexpr IntArrayRef() = default;
   constexpr IntArrayRef(const int64_t* data, size_t size) : data_(data), size_(size) {}
   constexpr IntArrayRef(const int64_t& one) : data_(&one), size_(1) {}
+  /// libtorch's `x.var(false)` must not mean dimension 0.
+  template <std::same_as<bool> T>
+  IntArrayRef(T flag) = delete;
   constexpr IntArrayRef(const std::initializer_list<int64_t>& list)
       : IntArrayRef(std::data(list), list.size()) {}
   IntArrayRef(const std::vector<int64_t>& list) : data_(list.data()), size_(list.size()) {}

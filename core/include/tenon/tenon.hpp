@@ -1,4 +1,8 @@
-// Tenon's C++ API. Names, argument order and defaults are libtorch's.
+// Tenon's C++ API. Names, argument order and defaults are libtorch's. Distributed training has
+// headers of its own, which this one leaves out.
+//
+// What is in the namespace `detail`, or has a comment that starts with "Internal", may change in
+// any release. docs/compatibility.md says what stays.
 #pragma once
 
 #include <tenon/activation_checkpoint.hpp>

@@ -234,8 +234,9 @@ class Tensor {
 
 #include <tenon/tensor_methods.inc>
 
-  /// Takes over one reference.
+  /// Internal. Takes over one reference.
   explicit Tensor(detail::TensorHeader* header) : header_(header) {}
+  /// Internal.
   detail::TensorHeader& header() const {
     if (header_ == nullptr) [[unlikely]] {
       detail::throw_undefined();
@@ -265,8 +266,9 @@ class Operand {
   Operand(const Operand&) = delete;
   Operand& operator=(const Operand&) = delete;
 
-  /// For core: a number appears as a tensor that has no device.
+  /// Internal. A number appears as a tensor that has no device.
   const Tensor& operator*() const { return *tensor_; }
+  /// Internal.
   const Tensor* operator->() const { return tensor_; }
 
  private:

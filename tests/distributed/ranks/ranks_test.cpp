@@ -7,6 +7,8 @@
 namespace tenon::distributed {
 namespace {
 
+using detail::GradientAverager;
+
 class Ranks : public ::testing::Test {
  protected:
   ~Ranks() override { destroy_process_group(); }

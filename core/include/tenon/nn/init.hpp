@@ -34,8 +34,4 @@ Tensor kaiming_normal_(const Tensor& tensor, double a = 0, std::string_view mode
 /// Orthonormal rows or columns, whichever are fewer, of the tensor seen as [size(0), -1].
 Tensor orthogonal_(const Tensor& tensor, double gain = 1);
 
-/// The default of linear and convolution layers: both uniform within 1 / sqrt(fan_in). The bias may
-/// be undefined.
-void reset_affine(const Tensor& weight, const Tensor& bias);
-
 }  // namespace tenon::nn::init

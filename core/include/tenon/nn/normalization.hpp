@@ -4,7 +4,7 @@
 #include <tenon/nn/module.hpp>
 #include <tenon/nn/options.hpp>
 
-namespace tenon::nn {
+namespace tenon::detail {
 
 template <bool kOverBatch>
 struct ChannelNormOptions {
@@ -16,30 +16,42 @@ struct ChannelNormOptions {
   TENON_ARG(bool, affine, kOverBatch);
   TENON_ARG(bool, track_running_stats, kOverBatch);
 };
-using BatchNormOptions = ChannelNormOptions<true>;
-using BatchNorm1dOptions = BatchNormOptions;
-using BatchNorm2dOptions = BatchNormOptions;
-using BatchNorm3dOptions = BatchNormOptions;
-using InstanceNormOptions = ChannelNormOptions<false>;
-using InstanceNorm1dOptions = InstanceNormOptions;
-using InstanceNorm2dOptions = InstanceNormOptions;
-using InstanceNorm3dOptions = InstanceNormOptions;
 
 /// Batch norm, or instance norm.
 template <int64_t kRank, bool kOverBatch>
-struct ChannelNormImpl : Module {
+struct ChannelNormImpl : nn::Module {
   explicit ChannelNormImpl(const ChannelNormOptions<kOverBatch>& given);
   Tensor forward(const Tensor& input);
 
   ChannelNormOptions<kOverBatch> options;
   Tensor weight, bias, running_mean, running_var, num_batches_tracked;
 };
-using BatchNorm1d = ModuleHolder<ChannelNormImpl<1, true>>;
-using BatchNorm2d = ModuleHolder<ChannelNormImpl<2, true>>;
-using BatchNorm3d = ModuleHolder<ChannelNormImpl<3, true>>;
-using InstanceNorm1d = ModuleHolder<ChannelNormImpl<1, false>>;
-using InstanceNorm2d = ModuleHolder<ChannelNormImpl<2, false>>;
-using InstanceNorm3d = ModuleHolder<ChannelNormImpl<3, false>>;
+
+}  // namespace tenon::detail
+
+namespace tenon::nn {
+
+using BatchNormOptions = detail::ChannelNormOptions<true>;
+using BatchNorm1dOptions = BatchNormOptions;
+using BatchNorm2dOptions = BatchNormOptions;
+using BatchNorm3dOptions = BatchNormOptions;
+using InstanceNormOptions = detail::ChannelNormOptions<false>;
+using InstanceNorm1dOptions = InstanceNormOptions;
+using InstanceNorm2dOptions = InstanceNormOptions;
+using InstanceNorm3dOptions = InstanceNormOptions;
+
+using BatchNorm1dImpl = detail::ChannelNormImpl<1, true>;
+using BatchNorm2dImpl = detail::ChannelNormImpl<2, true>;
+using BatchNorm3dImpl = detail::ChannelNormImpl<3, true>;
+using InstanceNorm1dImpl = detail::ChannelNormImpl<1, false>;
+using InstanceNorm2dImpl = detail::ChannelNormImpl<2, false>;
+using InstanceNorm3dImpl = detail::ChannelNormImpl<3, false>;
+TENON_MODULE(BatchNorm1d);
+TENON_MODULE(BatchNorm2d);
+TENON_MODULE(BatchNorm3d);
+TENON_MODULE(InstanceNorm1d);
+TENON_MODULE(InstanceNorm2d);
+TENON_MODULE(InstanceNorm3d);
 
 struct LayerNormOptions {
   LayerNormOptions(Sizes shape) : normalized_shape_(std::move(shape)) {}

@@ -7,38 +7,6 @@
 
 namespace tenon::nn {
 
-enum class Recurrence : uint8_t { tanh, relu, lstm, gru };
-
-/// Those of one layer in one direction. The biases and the projection may be undefined.
-struct RecurrentWeights {
-  Tensor weight_ih, weight_hh, bias_ih, bias_hh, weight_hr;
-};
-
-/// The hidden state and, for an LSTM, the cell's. One that is undefined starts at zero.
-using RecurrentState = std::tuple<Tensor, Tensor>;
-
-struct RecurrentSettings {
-  Recurrence kind = Recurrence::tanh;
-  bool bidirectional = false;
-  bool batch_first = false;
-  /// Of the output of each layer but the last.
-  double dropout = 0;
-};
-
-/// One step. The input and the states are [batch, features], or have no batch.
-RecurrentState recurrent_step(Recurrence kind, const Tensor& input, const RecurrentState& state,
-                              const RecurrentWeights& weights);
-
-/// The last layer's output at each step, and the final states [layers * directions, batch,
-/// features]. `weights` go by layer, and then by direction. The input is [length, batch, features],
-/// or has no batch. With `batch_sizes` it is packed: the rows of one step after another, for a
-/// batch that only shrinks.
-std::tuple<Tensor, RecurrentState> recurrent_layers(const Tensor& input,
-                                                    const RecurrentState& state,
-                                                    std::span<const RecurrentWeights> weights,
-                                                    const RecurrentSettings& settings,
-                                                    IntArrayRef batch_sizes = {});
-
 /// For the layers and the cells. A cell has only the sizes, `nonlinearity` and `bias`.
 struct RNNOptions {
   RNNOptions(int64_t in, int64_t hidden) : input_size_(in), hidden_size_(hidden) {}
@@ -60,30 +28,40 @@ using RNNCellOptions = RNNOptions;
 using LSTMCellOptions = RNNOptions;
 using GRUCellOptions = RNNOptions;
 
-class RecurrentBase : public Module {
+}  // namespace tenon::nn
+
+namespace tenon::detail {
+
+enum class Recurrence : uint8_t { tanh, relu, lstm, gru };
+
+/// Those of one layer in one direction. The biases and the projection may be undefined.
+struct RecurrentWeights {
+  Tensor weight_ih, weight_hh, bias_ih, bias_hh, weight_hr;
+};
+
+/// The hidden state and, for an LSTM, the cell's. One that is undefined starts at zero.
+using RecurrentState = std::tuple<Tensor, Tensor>;
+
+class RecurrentBase : public nn::Module {
  public:
-  RNNOptions options;
-  std::vector<RecurrentWeights> weights;
+  nn::RNNOptions options;
 
  protected:
   /// For Recurrence::tanh, the options choose the nonlinearity.
-  RecurrentBase(Recurrence kind, bool is_cell, RNNOptions given);
+  RecurrentBase(Recurrence kind, bool is_cell, nn::RNNOptions given);
   RecurrentState step(const Tensor& input, const RecurrentState& state) const;
   std::tuple<Tensor, RecurrentState> run(const Tensor& input, const RecurrentState& state) const;
 
  private:
   Recurrence kind_;
+  std::vector<RecurrentWeights> weights_;
 };
 
-/// An LSTM's state is a pair, and any other's a tensor. A cell returns the next state, and a layer
-/// its outputs and its final state.
-template <Recurrence kKind, bool kIsCell>
+template <class State, Recurrence kKind, bool kIsCell>
 struct RecurrentImpl : RecurrentBase {
-  using State = std::conditional_t<kKind == Recurrence::lstm, RecurrentState, Tensor>;
-
   RecurrentImpl(int64_t input_size, int64_t hidden_size)
-      : RecurrentImpl(RNNOptions(input_size, hidden_size)) {}
-  explicit RecurrentImpl(RNNOptions given) : RecurrentBase(kKind, kIsCell, std::move(given)) {}
+      : RecurrentImpl(nn::RNNOptions(input_size, hidden_size)) {}
+  explicit RecurrentImpl(nn::RNNOptions given) : RecurrentBase(kKind, kIsCell, std::move(given)) {}
 
   auto forward(const Tensor& input, const State& hx = {}) {
     if constexpr (kIsCell) {
@@ -105,11 +83,25 @@ struct RecurrentImpl : RecurrentBase {
     }
   }
 };
-using RNN = ModuleHolder<RecurrentImpl<Recurrence::tanh, false>>;
-using LSTM = ModuleHolder<RecurrentImpl<Recurrence::lstm, false>>;
-using GRU = ModuleHolder<RecurrentImpl<Recurrence::gru, false>>;
-using RNNCell = ModuleHolder<RecurrentImpl<Recurrence::tanh, true>>;
-using LSTMCell = ModuleHolder<RecurrentImpl<Recurrence::lstm, true>>;
-using GRUCell = ModuleHolder<RecurrentImpl<Recurrence::gru, true>>;
+
+}  // namespace tenon::detail
+
+namespace tenon::nn {
+
+/// An LSTM's state is a pair, and any other's a tensor. A cell returns the next state, and a layer
+/// its outputs and its final state.
+using RNNImpl = detail::RecurrentImpl<Tensor, detail::Recurrence::tanh, false>;
+using LSTMImpl = detail::RecurrentImpl<std::tuple<Tensor, Tensor>, detail::Recurrence::lstm, false>;
+using GRUImpl = detail::RecurrentImpl<Tensor, detail::Recurrence::gru, false>;
+using RNNCellImpl = detail::RecurrentImpl<Tensor, detail::Recurrence::tanh, true>;
+using LSTMCellImpl =
+    detail::RecurrentImpl<std::tuple<Tensor, Tensor>, detail::Recurrence::lstm, true>;
+using GRUCellImpl = detail::RecurrentImpl<Tensor, detail::Recurrence::gru, true>;
+TENON_MODULE(RNN);
+TENON_MODULE(LSTM);
+TENON_MODULE(GRU);
+TENON_MODULE(RNNCell);
+TENON_MODULE(LSTMCell);
+TENON_MODULE(GRUCell);
 
 }  // namespace tenon::nn

@@ -5,6 +5,20 @@
 #include <tenon/nn/module.hpp>
 #include <tenon/nn/options.hpp>
 
+namespace tenon::detail {
+
+class LossImpl : public nn::Module {
+ public:
+  explicit LossImpl(std::function<Tensor(const Tensor&, const Tensor&)> loss)
+      : loss_(std::move(loss)) {}
+  Tensor forward(const Tensor& input, const Tensor& target) { return loss_(input, target); }
+
+ private:
+  std::function<Tensor(const Tensor&, const Tensor&)> loss_;
+};
+
+}  // namespace tenon::detail
+
 namespace tenon::nn {
 
 /// Any function of one tensor, as a module.
@@ -30,13 +44,12 @@ TENON_MODULE(Functional);
   TENON_MODULE(Name)
 
 /// The same for a loss, where they follow the input and the target.
-#define TENON_LOSS_LAYER(Name, loss)                                                        \
-  struct Name##Impl : Module {                                                              \
-    template <class... Args>                                                                \
-    explicit Name##Impl(Args... args)                                                       \
-        : forward([=](const Tensor& x, const Tensor& y) { return loss(x, y, args...); }) {} \
-    std::function<Tensor(const Tensor& input, const Tensor& target)> forward;               \
-  };                                                                                        \
+#define TENON_LOSS_LAYER(Name, loss)                                                         \
+  struct Name##Impl : detail::LossImpl {                                                     \
+    template <class... Args>                                                                 \
+    explicit Name##Impl(Args... args)                                                        \
+        : LossImpl([=](const Tensor& x, const Tensor& y) { return loss(x, y, args...); }) {} \
+  };                                                                                         \
   TENON_MODULE(Name)
 // NOLINTEND(bugprone-macro-parentheses)
 
@@ -107,16 +120,20 @@ struct AvgPoolOptions {
   TENON_ARG(bool, count_include_pad, true);
 };
 
+}  // namespace tenon::nn
+
+namespace tenon::detail {
+
 template <int kRank, class Options>
-struct PoolImpl : Module {
-  explicit PoolImpl(const Sizes& kernel_size) : options(kernel_size) {}
+struct PoolImpl : nn::Module {
+  explicit PoolImpl(const nn::Sizes& kernel_size) : options(kernel_size) {}
   explicit PoolImpl(Options given) : options(std::move(given)) {}
 
   Tensor forward(const Tensor& input) {
     const auto with = [&](auto... rest) {
       return pool(input, options.kernel_size(), options.stride(), options.padding(), rest...);
     };
-    if constexpr (std::is_same_v<Options, MaxPoolOptions>) {
+    if constexpr (std::is_same_v<Options, nn::MaxPoolOptions>) {
       return with(IntArrayRef(options.dilation()), options.ceil_mode());
     } else {
       return with(options.ceil_mode(), options.count_include_pad());
@@ -127,7 +144,7 @@ struct PoolImpl : Module {
 
  private:
   static Tensor pool(const auto&... args) {
-    if constexpr (std::is_same_v<Options, MaxPoolOptions>) {
+    if constexpr (std::is_same_v<Options, nn::MaxPoolOptions>) {
       return kRank == 1   ? max_pool1d(args...)
              : kRank == 2 ? max_pool2d(args...)
                           : max_pool3d(args...);
@@ -138,12 +155,23 @@ struct PoolImpl : Module {
     }
   }
 };
-using MaxPool1d = ModuleHolder<PoolImpl<1, MaxPoolOptions>>;
-using MaxPool2d = ModuleHolder<PoolImpl<2, MaxPoolOptions>>;
-using MaxPool3d = ModuleHolder<PoolImpl<3, MaxPoolOptions>>;
-using AvgPool1d = ModuleHolder<PoolImpl<1, AvgPoolOptions>>;
-using AvgPool2d = ModuleHolder<PoolImpl<2, AvgPoolOptions>>;
-using AvgPool3d = ModuleHolder<PoolImpl<3, AvgPoolOptions>>;
+
+}  // namespace tenon::detail
+
+namespace tenon::nn {
+
+using MaxPool1dImpl = detail::PoolImpl<1, MaxPoolOptions>;
+using MaxPool2dImpl = detail::PoolImpl<2, MaxPoolOptions>;
+using MaxPool3dImpl = detail::PoolImpl<3, MaxPoolOptions>;
+using AvgPool1dImpl = detail::PoolImpl<1, AvgPoolOptions>;
+using AvgPool2dImpl = detail::PoolImpl<2, AvgPoolOptions>;
+using AvgPool3dImpl = detail::PoolImpl<3, AvgPoolOptions>;
+TENON_MODULE(MaxPool1d);
+TENON_MODULE(MaxPool2d);
+TENON_MODULE(MaxPool3d);
+TENON_MODULE(AvgPool1d);
+TENON_MODULE(AvgPool2d);
+TENON_MODULE(AvgPool3d);
 using MaxPool1dOptions = MaxPoolOptions;
 using MaxPool2dOptions = MaxPoolOptions;
 using MaxPool3dOptions = MaxPoolOptions;
