@@ -65,6 +65,17 @@ def on_device(value):
     return moved.requires_grad_(value.requires_grad)
 
 
+def first_example(x):
+    return x[:1].detach().clone().requires_grad_(x.requires_grad) if is_tensor(x) else x
+
+
+def samples_of(entry, requires_grad=False):
+    """With one example of grid_sampler_3d's large batches, which PyTorch runs only on MPS."""
+    for sample in entry.sample_inputs("cpu", torch.float32, requires_grad=requires_grad):
+        is_large = entry.name == "grid_sampler_3d" and sample.input.numel() > 100_000
+        yield sample.transform(first_example) if is_large else sample
+
+
 def draws_numbers(entry, sample):
     if "fractional_max_pool" in entry.name:
         return sample.kwargs.get("_random_samples") is None
@@ -138,7 +149,7 @@ def in_place(entry, x, args, kwargs):
 def check_forms(name):
     """Results are contiguous where the CPU's are, and `out=` and in place work where they do."""
     entry = ENTRIES[name]
-    for sample in entry.sample_inputs("cpu", torch.float32):
+    for sample in samples_of(entry):
         if draws_numbers(entry, sample):
             continue
         ours, theirs = both_sides(entry, sample)
@@ -165,9 +176,7 @@ def check(name):
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
         for contiguous in (True, False):
-            for sample in entry.sample_inputs(
-                "cpu", torch.float32, requires_grad=entry.supports_autograd
-            ):
+            for sample in samples_of(entry, entry.supports_autograd):
                 if not draws_numbers(entry, sample):
                     check_sample(entry, sample if contiguous else sample.noncontiguous())
                     checked += 1

@@ -135,10 +135,18 @@ def differentiable_dtypes(entry):
     return [d for d in (torch.float64, torch.float32) if d in supported and d in dtypes_of(entry)]
 
 
+def _first_example(x):
+    return x[:1].detach().clone().requires_grad_(x.requires_grad) if torch.is_tensor(x) else x
+
+
 def samples_of(entry, dtype, requires_grad=False, seed=0):
     """Each sample as (args, kwargs). They are the same in every run, whatever ran before."""
     torch.manual_seed(seed)
     samples = entry.sample_inputs_func(entry, "cpu", dtype, requires_grad)
+    if entry.name == "grid_sampler_3d":
+        # Its large batches, which PyTorch runs only on MPS, hold 20 times the elements of all other
+        # entries together. Examples are sampled apart, so one shows as much as twenty.
+        samples = [s.transform(_first_example) if s.input.numel() > 100_000 else s for s in samples]
     return [((sample.input, *sample.args), dict(sample.kwargs)) for sample in samples]
 
 
