@@ -125,7 +125,10 @@ tenon_add_test(cpu_large_test
   SOURCES tests/large_outputs_test.cpp tests/large_pooling_test.cpp tests/large_products_test.cpp
   LIBRARIES Tenon::core)
 
-# GCC puts 64-byte vectors at misaligned addresses in the frames that ASan moves off the stack.
 if(TENON_SANITIZE MATCHES address AND CMAKE_CXX_COMPILER_ID STREQUAL GNU)
-  target_compile_options(tenon_cpu PRIVATE --param=asan-use-after-return=0)
+  target_compile_options(tenon_cpu PRIVATE
+    # GCC puts 64-byte vectors at misaligned addresses in the frames that ASan moves off the stack.
+    --param=asan-use-after-return=0
+    # The same checks, as calls. Inline, they make up a third of the time to compile a kernel.
+    --param=asan-instrumentation-with-call-threshold=0)
 endif()
