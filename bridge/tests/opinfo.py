@@ -3,12 +3,15 @@
 As a program it runs the entries that it is given, or all, and prints the counts.
 """
 
+import random
 import sys
 import warnings
 
+import numpy as np
 import pytest
 import torch
 from torch.testing._internal.common_methods_invocations import op_db
+from torch.testing._internal.common_utils import SEED
 from torch.utils._pytree import tree_flatten, tree_map
 
 import tenon
@@ -69,11 +72,20 @@ def first_example(x):
     return x[:1].detach().clone().requires_grad_(x.requires_grad) if is_tensor(x) else x
 
 
+def reseed():
+    random.seed(SEED)
+    np.random.seed(SEED)
+    torch.default_generator.manual_seed(SEED)
+
+
 def samples_of(entry, requires_grad=False):
-    """With one example of grid_sampler_3d's large batches, which PyTorch runs only on MPS."""
-    for sample in entry.sample_inputs("cpu", torch.float32, requires_grad=requires_grad):
+    """Those of entry.sample_inputs, which would format the whole stack three times for each."""
+    reseed()
+    for sample in entry.sample_inputs_func(entry, "cpu", torch.float32, requires_grad):
+        # PyTorch runs these only on MPS. One example of a batch shows as much as twenty.
         is_large = entry.name == "grid_sampler_3d" and sample.input.numel() > 100_000
         yield sample.transform(first_example) if is_large else sample
+        reseed()
 
 
 def draws_numbers(entry, sample):

@@ -141,7 +141,8 @@ def _first_example(x):
 
 def samples_of(entry, dtype, requires_grad=False, seed=0):
     """Each sample as (args, kwargs). They are the same in every run, whatever ran before."""
-    torch.manual_seed(seed)
+    # torch.manual_seed would format the whole stack, for each kind of GPU.
+    torch.default_generator.manual_seed(seed)
     samples = entry.sample_inputs_func(entry, "cpu", dtype, requires_grad)
     if entry.name == "grid_sampler_3d":
         # Its large batches, which PyTorch runs only on MPS, hold 20 times the elements of all other
