@@ -15,5 +15,6 @@ target_compile_definitions(tenon_reference PRIVATE TENON_REFERENCE_VERSION="${PR
 
 if(TENON_BUILD_TESTS)
   tenon_add_test(reference_test SOURCES reference_test.cpp LIBRARIES Tenon::sdk ${CMAKE_DL_LIBS})
+  target_include_directories(reference_test PRIVATE ${PROJECT_SOURCE_DIR}/tests/support)
   add_dependencies(reference_test tenon_reference)
 endif()

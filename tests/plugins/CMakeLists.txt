@@ -45,5 +45,5 @@ set_target_properties(tenon_no_entry PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${broke
 add_dependencies(test_plugins tenon_no_entry)
 
 tenon_add_test(fixtures_test SOURCES fixtures_test.cpp LIBRARIES Tenon::sdk ${CMAKE_DL_LIBS})
-target_include_directories(fixtures_test PRIVATE ${PROJECT_SOURCE_DIR}/plugins/reference)
+target_include_directories(fixtures_test PRIVATE ${PROJECT_SOURCE_DIR}/tests/support)
 add_dependencies(fixtures_test tenon_narrow tenon_queue)

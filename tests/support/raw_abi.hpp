@@ -1,4 +1,4 @@
-// For tests: just enough of a host to call a plugin without core.
+// Just enough of a host to call a plugin without core.
 #pragma once
 
 #include <dlfcn.h>
