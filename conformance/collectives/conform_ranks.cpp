@@ -50,8 +50,7 @@ void refuse_options_of_one_process(const ConformOptions& options) {
       options.budget > 0 || !options.gtest_flags.empty()) {
     detail::fail<SetupError>(
         "under mpiexec, conform checks collectives. It takes --op, --dtype, --case, --list, "
-        "--seed, "
-        "--timeout, --fail-fast and the options of reports.");
+        "--seed, --timeout, --fail-fast and the options of reports.");
   }
 }
 
@@ -84,10 +83,8 @@ std::string run_rank_case(const RankCase& c, const Company& company) {
   try {
     const int64_t staged = company.group.route_counts().host;
     c.check(company);
-    // What is empty has nothing to keep on the device.
     const bool fell_back = company.backend.has_extension(TENON_COLLECTIVES_NAME) &&
-                           company.group.route_counts().host > staged &&
-                           !c.aspect.ends_with("empty");
+                           company.group.route_counts().host > staged && c.is_for_plugin;
     return fell_back ? static_cast<char>(kRankUsedHost) + std::string(kWentThroughHost)
                      : std::string(1, kRankPassed);
   } catch (const Verdict& verdict) {
@@ -172,6 +169,9 @@ int conform_as_rank(const ConformOptions& options) {
     std::fflush(stdout);
   }
 
+  // Cases that never reach the extension must not let one that declines everything pass.
+  const bool checks_extension = backend.has_extension(TENON_COLLECTIVES_NAME) &&
+                                std::ranges::any_of(cases, &RankCase::is_for_plugin);
   LastWords::start();
   const Clock::time_point started = Clock::now();
   std::optional<distributed::ProcessGroup> group;
@@ -184,7 +184,9 @@ int conform_as_rank(const ConformOptions& options) {
     if (std::ranges::any_of(findings, [](const auto& said) { return said[0] == kRankThrew; })) {
       distributed::destroy_process_group(std::exchange(group, std::nullopt));
     }
-    report.add(c.name(), record_of_ranks(c, findings));
+    Record record = record_of_ranks(c, findings);
+    record.checked_device = c.is_for_plugin || !checks_extension;
+    report.add(c.name(), std::move(record));
     if (options.fail_fast &&
         hear(report.records.at(c.name()).grade == Grade::failed ? "stop" : "")[0] == "stop") {
       report.ending = report.unreached() > 0 ? Ending::first_failure : Ending::finished;

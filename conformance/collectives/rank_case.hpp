@@ -26,6 +26,8 @@ struct RankCase {
   std::optional<DType> dtype;
   /// It judges only after its last collective, so that the ranks stay in step.
   std::function<void(const Company&)> check;
+  /// False for what core never hands to a plugin: sends, and operands without elements.
+  bool is_for_plugin = true;
 
   /// "runtime.COLL_2.all_reduce.sum.float32.transposed"
   std::string name() const;

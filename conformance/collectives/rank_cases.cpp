@@ -179,9 +179,11 @@ std::vector<RankCase> rank_cases(const BackendInfo& backend) {
     cases.push_back({stalls ? "COLL-4" : (is_reduction(spec.kind) ? "COLL-2" : "COLL-1"),
                      fmt::format("{}{}.{}.{}", kExchangeNames[static_cast<int>(spec.kind)],
                                  reduction, spec.dtype, variation),
-                     spec.dtype, [spec, stalls](const Company& company) {
+                     spec.dtype,
+                     [spec, stalls](const Company& company) {
                        (stalls ? check_stream_order : check_exchange)(company, spec);
-                     }});
+                     },
+                     spec.kind != Exchange::send && spec.rows > 0});
   };
   for (const Exchange kind : kExchanges) {
     for (const DType dtype : detail::kAllDTypes) {

@@ -120,6 +120,12 @@ bool checks_the_device(const Record& record) {
   return record.failure || (record.grade == Grade::passed && record.checked_device);
 }
 
+std::string_view why_nothing_was_checked(const Report& report) {
+  return report.records.begin()->second.subject.starts_with("COLL-")
+             ? ": the plugin took no collective"
+             : ": no kernel of these ops ran";
+}
+
 /// The ops that `--op` names, and of which no case checked the device.
 std::vector<std::string> unchecked_ops(const Report& report) {
   const std::vector<std::string>& named = report.plan.selection.subjects;
@@ -191,9 +197,8 @@ Assessment::Assessment(const Report& of, const Report* baseline)
     objections.push_back(fmt::format("{} failed, with {}", counted(counts[Grade::failed], "case"),
                                      counted(std::ssize(causes), "cause")));
   } else if (std::ranges::none_of(report.records, checks_the_device, &NamedRecord::second)) {
-    objections.emplace_back(counts.total() == 0
-                                ? "Nothing was checked on the device"
-                                : "Nothing was checked on the device: no kernel of these ops ran");
+    objections.push_back(fmt::format("Nothing was checked on the device{}",
+                                     counts.total() == 0 ? "" : why_nothing_was_checked(report)));
   } else if (const std::vector<std::string> ops = unchecked_ops(report);
              !ops.empty() && report.missing() == 0 && report.plan.fuzz == 0) {
     objections.push_back(fmt::format("No kernel ran for {}", fmt::join(ops, ", ")));

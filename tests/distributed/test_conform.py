@@ -77,6 +77,15 @@ def test_what_a_plugin_leaves_to_the_host_is_skipped_with_the_reason():
         assert "\n0 passed" in output and ": it went through the host" in output
 
 
+def test_a_plugin_that_always_declines_to_connect_does_not_pass():
+    settings = {"TENON_BACKEND": CROSSED, "CROSSED": "declines", "succeeds": False}
+    done = launch(2, *CONFORM, "--dtype", "float32", **settings)
+    assert done.returncode == 1
+    assert "FAIL. Nothing was checked on the device: the plugin took no collective." in done.stdout
+    # Sends go through the host on any plugin.
+    assert "PASS" in launch(2, *CONFORM, "--op", "send", TENON_BACKEND="sim").stdout
+
+
 def test_cudas_collectives_pass_over_a_stand_in_for_nccl(tmp_path):
     plugin, report = BUILD / "emulated/libtenon_linked.so", tmp_path / "report.json"
     if not plugin.exists():
