@@ -4,9 +4,9 @@ find_package(dlpack REQUIRED)
 add_library(tenon_conformance STATIC
   cases/backend_info.cpp cases/case.cpp cases/catalog.cpp cases/fuzz.cpp cases/kernel_cases.cpp
   cases/numerics.cpp cases/op_cases.cpp cases/op_labels.cpp cases/resize.cpp cases/samples.cpp
-  cases/giants.cpp cases/heads.cpp cases/siblings.cpp
-  cases/scope.cpp cases/value_cases.cpp cases/variations.cpp cases/wire.cpp
-  checks/checks.cpp checks/expectation.cpp checks/giant_check.cpp
+  cases/giants.cpp cases/attention_heads.cpp cases/siblings.cpp
+  cases/scope.cpp cases/sizes.cpp cases/value_cases.cpp cases/variations.cpp cases/wire.cpp
+  checks/checks.cpp checks/device_access.cpp checks/expectation.cpp checks/giant_check.cpp
   checks/guarded_memory.cpp checks/kernel_check.cpp checks/kernel_watch.cpp checks/op_check.cpp checks/vmap_check.cpp
   checks/operands.cpp checks/oracle.cpp checks/own_generator.cpp checks/placement.cpp
   checks/matrices.cpp checks/raw_call.cpp checks/scene.cpp checks/values.cpp checks/whereabouts.cpp
@@ -17,6 +17,8 @@ add_library(tenon_conformance STATIC
   rules/compile_rules.cpp fused/compiled.cpp fused/examiner.cpp fused/fused_call.cpp
   fused/loop_trials.cpp fused/random_trials.cpp fused/range_ops.cpp fused/ranges.cpp fused/trial.cpp
   fused/value_trials.cpp
+  exercises/complex.cpp exercises/exercises.cpp exercises/factories.cpp exercises/linalg.cpp
+  exercises/quantized.cpp exercises/sparse.cpp
   collectives/conform_ranks.cpp collectives/exchange_trial.cpp collectives/rank_cases.cpp
   models/models.cpp models/networks.cpp models/trace.cpp
   graphs/claimed_program.cpp graphs/feed.cpp graphs/model_programs.cpp graphs/random_programs.cpp
@@ -53,7 +55,7 @@ set(fault_sources
   faults/runtime_faults.cpp faults/size_faults.cpp
   faults/state_faults.cpp faults/tampering.cpp faults/value_faults.cpp)
 list(APPEND fault_sources
-  faults/graph_faults.cpp faults/graph_interpreter.cpp
+  faults/generator_faults.cpp faults/graph_faults.cpp faults/graph_interpreter.cpp
   faults/event_faults.cpp faults/leak_faults.cpp faults/memory_faults.cpp faults/model_faults.cpp
   faults/stream_faults.cpp faults/transfer_faults.cpp faults/factor_faults.cpp)
 list(APPEND fault_sources faults/compile_handle_faults.cpp faults/compile_step_faults.cpp
@@ -89,8 +91,8 @@ get_target_property(dlpack_include_dir dlpack::dlpack INTERFACE_INCLUDE_DIRECTOR
 tenon_add_test(conformance_test SOURCES tests/backends_pass_test.cpp tests/faults_test.cpp)
 target_compile_definitions(conformance_test PRIVATE DLPACK_INCLUDE_DIR="${dlpack_include_dir}")
 add_dependencies(conformance_test tenon tenon_faulty tenon_sim tenon_npu test_plugins)
-tenon_add_test(layers_test SOURCES tests/layers_test.cpp)
-add_dependencies(layers_test tenon tenon_faulty tenon_sim tenon_npu test_plugins)
+tenon_add_test(variables_test SOURCES tests/variables_test.cpp)
+add_dependencies(variables_test tenon tenon_faulty tenon_sim tenon_npu test_plugins)
 tenon_add_test(runner_test SOURCES tests/reports_test.cpp tests/run_test.cpp)
 add_dependencies(runner_test tenon tenon_faulty test_plugins)
 if(TENON_BUILD_PYTHON)
@@ -98,7 +100,11 @@ if(TENON_BUILD_PYTHON)
   add_test(NAME report_formats_test
            COMMAND Python::Interpreter -B -m pytest -q
                    ${CMAKE_CURRENT_SOURCE_DIR}/tests/test_formats.py)
-  set_property(TEST report_formats_test PROPERTY ENVIRONMENT TENON_BINARY_DIR=${PROJECT_BINARY_DIR})
+  add_test(NAME coverage_test
+           COMMAND Python::Interpreter -B -m pytest -q
+                   ${CMAKE_CURRENT_SOURCE_DIR}/tests/test_coverage.py)
+  set_property(TEST report_formats_test coverage_test
+               PROPERTY ENVIRONMENT TENON_BINARY_DIR=${PROJECT_BINARY_DIR})
 endif()
 
 if(NOT TENON_SANITIZE)

@@ -3,7 +3,7 @@
 #include <cstring>
 #include <tenon/tenon.hpp>
 
-#include "checks/guarded_memory.hpp"
+#include "checks/device_access.hpp"
 #include "checks/matrices.hpp"
 #include "checks/values.hpp"
 #include "dispatch/dispatch.hpp"

@@ -8,6 +8,7 @@
 #include <set>
 
 #include "cases/random.hpp"
+#include "exercises/exercises.hpp"
 #include "graphs/subgraphs.hpp"
 #include "models/models.hpp"
 #include "rules/rule.hpp"
@@ -111,10 +112,6 @@ void require_each_subject(const BackendInfo& backend, const Selection& selection
     const auto is_of_it = [&](const Case& c) {
       return c.subject == subject || (c.is_of_op() && op_labelled(c.subject).name == subject);
     };
-    const auto is_left_to_the_host = [&](const LabelledOp& labelled) {
-      return labelled.label == subject && labelled.op.optional &&
-             std::ranges::count(backend.kernels, labelled.op.id, &KernelDescription::op) == 0;
-    };
     const auto has_no_cases = [&](const LabelledOp& labelled) {
       return labelled.label == subject && labelled.op.samples.empty();
     };
@@ -137,10 +134,13 @@ void require_each_subject(const BackendInfo& backend, const Selection& selection
             "`tenon ops` lists those with kernels.",
             subject);
       }
-      if (std::ranges::any_of(labelled_ops(), is_left_to_the_host)) {
-        fail<SetupError>(
-            "--op {}: {} has no kernel for this optional op, so there is nothing to check", subject,
-            backend.path);
+      for (const LabelledOp& labelled : labelled_ops()) {
+        const std::string why =
+            labelled.label == subject ? why_out_of_reach(backend, labelled.op) : "";
+        if (!why.empty()) {
+          fail<SetupError>("--op {}: {} {}, so there is nothing to check", subject, backend.path,
+                           why);
+        }
       }
       fail<SetupError>("--op {}: no case of it for {} matches the filters: {}", subject,
                        backend.path, why_nothing(selection));
@@ -248,6 +248,9 @@ void most_telling_first(std::vector<Case>& cases) {
 Fuzzer::Fuzzer(const BackendInfo& backend, const Selection& selection) {
   check_selection(backend, selection);
   for (const Scope& scope : selected_scopes(backend, selection)) {
+    if (variety_of(scope.op.op) == Variety::samples) {
+      continue;
+    }
     // Composites are many, and reach the plugin only through the others.
     for (int weight = scope.op.op.has_kernels() ? 8 : 1; weight > 0; --weight) {
       scopes_.push_back(scope);

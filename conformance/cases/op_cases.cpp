@@ -3,6 +3,7 @@
 
 #include "cases/samples.hpp"
 #include "cases/variations.hpp"
+#include "exercises/exercises.hpp"
 
 namespace tenon::conformance {
 namespace {
@@ -206,6 +207,16 @@ void generate_op_cases(const Scope& scope, Level level, const CaseSink& sink) {
     // Core serves an empty call with `fill`, or with nothing.
     c.typical = !c.has_empty_operand();
     cases.add(fmt::format("sample{}", i), std::move(c));
+  }
+  if (const Variety variety = variety_of(cases.op); variety != Variety::all) {
+    if (variety >= Variety::operands) {
+      add_layouts(cases);
+      add_values(cases);
+    }
+    if (variety >= Variety::gradients) {
+      add_backward(cases);
+    }
+    return;
   }
   add_layouts(cases);
   add_overlaps(cases);

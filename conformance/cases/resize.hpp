@@ -6,7 +6,6 @@
 
 #include "cases/case.hpp"
 #include "cases/op_labels.hpp"
-#include "cases/random.hpp"
 #include "numerics/judged_call.hpp"
 
 namespace tenon::conformance {
@@ -15,6 +14,18 @@ struct Variant {
   std::string name;
   Case c;
 };
+
+/// How an op's samples can be resized.
+enum class Sizing : uint8_t { any_shape, any_length, lines, matrices, factors, scaled };
+
+Sizing sizing_of(const Op& op, const Case& sample);
+
+/// The sample at each of these sizes, whose meaning follows from its Sizing.
+std::vector<Variant> resized(const Op& op, const Case& sample, const std::vector<Shape>& all);
+
+/// Gives each size of the first two dimensions, and each of the others, each of `sizes` in turn,
+/// wherever it occurs among them. The op refuses some of the results.
+std::vector<Variant> stretched(const Case& sample, const Shape& sizes, int64_t most_elements);
 
 /// Whether any shape will do, given to all operands alike.
 bool takes_any_shape(const Op& op, const Case& sample);
@@ -26,28 +37,6 @@ Case with_shape(Case sample, const Shape& shape);
 
 /// The shape that an elementwise sample's operands broadcast to.
 Shape broadcast_shape(const Case& sample);
-
-/// Sizes on both sides of vector and tile widths.
-std::vector<Variant> edge_sizes(const Op& op, const Case& sample);
-
-/// More of them, for Level::full.
-std::vector<Variant> more_sizes(const Op& op, const Case& sample);
-
-/// Sizes that are all tail.
-std::vector<Variant> short_sizes(const Op& op, const Case& sample);
-
-/// Lines of several blocks, whose parts must be merged: along a dimension, or in a matrix product.
-std::vector<Variant> long_lines(const Op& op, const Case& sample);
-
-/// Sizes that reach threaded and blocked code, and long reductions. Outside float32, some are
-/// halved.
-std::vector<Variant> large_sizes(const Op& op, const Case& sample);
-
-/// Sizes past the limits of a launch grid, for ops that take any number of elements.
-std::vector<Variant> huge_sizes(const Op& op, const Case& sample);
-
-/// Any size, up to some thousands of elements.
-Case drawn_size(const Op& op, const Case& sample, Random& random);
 
 /// A few hundred elements, with a tail in every dimension.
 Case small(const Op& op, const Case& sample);
@@ -64,8 +53,5 @@ Case with_size_replaced(Case sample, int64_t from, int64_t to);
 
 /// A size with room for every special value, and for ties.
 Case roomy(const Op& op, const Case& sample);
-
-/// No elements, and no dimensions. The op may refuse some of them.
-std::vector<Variant> degenerate_sizes(const Op& op, const Case& sample);
 
 }  // namespace tenon::conformance

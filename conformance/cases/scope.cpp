@@ -5,6 +5,7 @@
 
 #include "cases/resize.hpp"
 #include "cases/samples.hpp"
+#include "exercises/exercises.hpp"
 
 namespace tenon::conformance {
 namespace {
@@ -29,11 +30,33 @@ DType main_dtype(TenonDTypes dtypes) {
 
 }  // namespace
 
+std::string why_out_of_reach(const BackendInfo& backend, const Op& op, TenonDTypes dtypes) {
+  const auto lacks = [&](uint32_t id) {
+    return std::ranges::none_of(backend.kernels, [&](const KernelDescription& kernel) {
+      return kernel.op == id && (kernel.dtypes & dtypes) != 0;
+    });
+  };
+  if (op.optional && lacks(op.id)) {
+    return "has no kernel for this optional op";
+  }
+  const Exercise* const exercise = exercise_of(op);
+  if (exercise == nullptr) {
+    return "";
+  }
+  if (const auto id = std::ranges::find_if(exercise->needs, lacks); id != exercise->needs.end()) {
+    return fmt::format("has no kernel for the optional op {}", detail::find_op(*id)->name);
+  }
+  return (backend.device().numerics & exercise->unsettled_by) != 0
+             ? "declares numerics that leave this op's results open"
+             : "";
+}
+
 std::vector<Scope> scopes_of(const BackendInfo& backend, Tier tier, const LabelledOp& op,
                              DType dtype, uint64_t seed) {
   const DeviceDescription& device = backend.device();
   const TenonDTypes available = op.op.dtypes & device.dtypes;
-  if (op.op.samples.empty() || !contains(available, dtype)) {
+  if (op.op.samples.empty() || !contains(available, dtype) ||
+      !why_out_of_reach(backend, op.op, detail::set_of(dtype)).empty()) {
     return {};
   }
   Scope whole_op{.op = op,
@@ -49,14 +72,12 @@ std::vector<Scope> scopes_of(const BackendInfo& backend, Tier tier, const Labell
                  .seed = seed};
   std::vector<Scope> entries;
   int ordinal = 0;
-  bool has_kernel = false;
   for (size_t entry = 0; entry < backend.kernels.size(); ++entry) {
     const KernelDescription& kernel = backend.kernels[entry];
     if (kernel.op != op.op.id) {
       continue;
     }
     ++ordinal;
-    has_kernel = has_kernel || contains(kernel.dtypes, dtype);
     const bool deterministic = (kernel.flags & TENON_KERNEL_NONDETERMINISTIC) == 0;
     whole_op.deterministic &= deterministic;
     if (tier != Tier::kernel || !contains(kernel.dtypes, dtype)) {
@@ -76,8 +97,7 @@ std::vector<Scope> scopes_of(const BackendInfo& backend, Tier tier, const Labell
     scope.kernel = kernel;
     scope.entry = static_cast<int>(entry);
   }
-  // On the host, an optional op would show nothing of the backend.
-  return tier == Tier::kernel || (op.op.optional && !has_kernel) ? entries : std::vector{whole_op};
+  return tier == Tier::kernel ? entries : std::vector{whole_op};
 }
 
 std::optional<Case> as_promised(const Scope& scope, Case c) {

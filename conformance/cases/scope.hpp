@@ -40,6 +40,11 @@ struct Scope {
   int entry = 0;
 };
 
+/// Why the op's cases would show nothing of the backend in any of these dtypes, as words that
+/// follow its name. Empty if they would.
+std::string why_out_of_reach(const BackendInfo& backend, const Op& op,
+                             TenonDTypes dtypes = TENON_DTYPES_ALL);
+
 /// In the op tier there is one, and in the kernel tier one for each entry that has the dtype.
 std::vector<Scope> scopes_of(const BackendInfo& backend, Tier tier, const LabelledOp& op,
                              DType dtype, uint64_t seed);

@@ -5,8 +5,8 @@
 #include <vector>
 
 #include "cases/random.hpp"
-#include "cases/resize.hpp"
 #include "cases/scope.hpp"
+#include "cases/sizes.hpp"
 
 namespace tenon::conformance {
 

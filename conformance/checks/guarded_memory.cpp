@@ -58,16 +58,6 @@ Shape shape_for(const DeviceState& device, const MemoryRequest& request, int64_t
   }
 }
 
-/// Skips the case if no buffer of the device is so large.
-uint64_t buffer_bytes(const DeviceState& device, DType dtype, const Shape& shape) {
-  const auto alignment = static_cast<int64_t>(device.info.alignment);
-  const uint64_t bytes = rounded_up(element_count(shape) * element_size(dtype), alignment);
-  if (bytes > device.info.max_allocation) {
-    throw Verdict{Outcome::skipped, "an operand is larger than the device's largest buffer"};
-  }
-  return bytes;
-}
-
 Tensor allocate_memory(DeviceState& device, bool own, DType dtype, const Shape& shape) {
   buffer_bytes(device, dtype, shape);
   const Tensor memory = own ? allocate_own(device, dtype, shape) : Tensor();
@@ -76,86 +66,6 @@ Tensor allocate_memory(DeviceState& device, bool own, DType dtype, const Shape& 
 }
 
 }  // namespace
-
-void write_storage(const Tensor& tensor, uint64_t offset, const Bytes& bytes) {
-  const detail::Storage& storage = *impl(tensor).storage;
-  DeviceState& device = *storage.device;
-  if (!bytes.empty()) {
-    const detail::StreamState& stream = device.current_stream();
-    device.check(
-        device.plugin.allocator.upload(device.handle, stream.handle, storage.buffer,
-                                       storage.offset + offset, bytes.data(), bytes.size()),
-        "upload");
-    stream.synchronize();
-  }
-}
-
-Bytes read_storage(const Tensor& tensor, uint64_t offset, uint64_t bytes) {
-  const detail::Storage& storage = *impl(tensor).storage;
-  DeviceState& device = *storage.device;
-  Bytes found(bytes);
-  const detail::StreamState& stream = device.current_stream();
-  device.check(device.plugin.allocator.download(device.handle, stream.handle, found.data(),
-                                                storage.buffer, storage.offset + offset, bytes),
-               "download");
-  stream.synchronize();
-  return found;
-}
-
-Tensor allocate_own(DeviceState& device, DType dtype, const Shape& shape) {
-  const uint64_t bytes = buffer_bytes(device, dtype, shape);
-  TenonAllocation request{
-      .struct_size = sizeof request, .bytes = bytes, .alignment = device.info.alignment};
-  if (device.has_shaped_buffers()) {
-    request.dtype = static_cast<uint32_t>(dtype);
-    request.rank = shape.size();
-    request.shape = shape.data();
-  }
-  void* buffer = nullptr;
-  const TenonStatus status = device.plugin.allocator.allocate(device.handle, &request, &buffer);
-  if (status == TENON_OUT_OF_MEMORY) {
-    return {};
-  }
-  device.check(status, "allocate");
-  const auto form = std::make_shared<detail::BufferForm>(detail::BufferForm{dtype, shape});
-  detail::StorageRef storage = detail::borrow_storage(
-      device, nullptr, bytes,
-      [&device, buffer, form] { device.plugin.allocator.release(device.handle, buffer); });
-  // Set afterwards, since a handle need not be an address.
-  storage->buffer = buffer;
-  storage->form = device.has_shaped_buffers() ? form.get() : nullptr;
-  return detail::make_tensor(std::move(storage), dtype, shape,
-                             place(dtype, shape, Layout::contiguous, Random(0, "")).strides, 0);
-}
-
-void require_room(DeviceState& device, uint64_t bytes) {
-  TenonMemoryInfo memory{.struct_size = sizeof memory};
-  const auto ask = device.plugin.allocator.memory_info;
-  const bool known = ask != nullptr && ask(device.handle, &memory) == TENON_OK;
-  if (known ? memory.free_bytes < 2 * bytes : device.is_host_addressable()) {
-    throw Verdict{Outcome::skipped,
-                  known ? "the device has too little memory"
-                        : "without `memory_info`, it is unknown whether the host has the memory"};
-  }
-}
-
-Tensor upload(DeviceState& device, const HostArray& values) {
-  Tensor tensor = detail::allocate(device, values.dtype, values.shape);
-  write_storage(tensor, 0, values.bytes);
-  return tensor;
-}
-
-HostArray download(const Tensor& tensor) {
-  Placement placement{tensor.dtype(), tensor.sizes().vec(), tensor.strides().vec()};
-  if (tensor.numel() == 0) {
-    return {placement.dtype, placement.shape};
-  }
-  placement.offset = -detail::reach(tensor.sizes(), tensor.strides()).low;
-  const int64_t size = tensor.element_size();
-  return placement.gather(
-      read_storage(tensor, (impl(tensor).offset - placement.offset) * size, placement.end() * size)
-          .data());
-}
 
 uint64_t poison_bits(DType dtype, uint32_t numerics, int pattern) {
   const bool narrow = dtype == kInt64 && (numerics & TENON_NUMERICS_NARROW_INT64) != 0;

@@ -3,28 +3,10 @@
 #pragma once
 
 #include <optional>
-#include <tenon/tensor.hpp>
 
-#include "checks/placement.hpp"
-#include "runtime/device_state.hpp"
+#include "checks/device_access.hpp"
 
 namespace tenon::conformance {
-
-using detail::DeviceState;
-
-/// A new contiguous tensor, and any tensor's elements. Both wait for the current stream.
-Tensor upload(DeviceState& device, const HostArray& values);
-HostArray download(const Tensor& tensor);
-
-/// Bytes at an offset into a tensor's storage. Both wait for the current stream.
-void write_storage(const Tensor& tensor, uint64_t offset, const Bytes& bytes);
-Bytes read_storage(const Tensor& tensor, uint64_t offset, uint64_t bytes);
-
-/// A contiguous tensor in a buffer that core's cache never sees. Undefined if there is no room.
-Tensor allocate_own(DeviceState& device, DType dtype, const Shape& shape);
-
-/// Skips the case unless twice as much is free: others need memory too, on a host most of all.
-void require_room(DeviceState& device, uint64_t bytes);
 
 /// One element of poison, on a device with these TENON_NUMERICS_*. Neighbouring patterns differ.
 uint64_t poison_bits(DType dtype, uint32_t numerics, int pattern);

@@ -7,7 +7,7 @@
 #include "checks/expectation.hpp"
 #include "checks/kernel_watch.hpp"
 #include "checks/own_generator.hpp"
-#include "checks/raw_call.hpp"
+#include "checks/scene.hpp"
 #include "checks/verdict.hpp"
 #include "dispatch/dispatch.hpp"
 
@@ -54,10 +54,7 @@ std::vector<Tensor> perform(DeviceState& device, const Op& op, const Case& c, co
     note_reach();
   } catch (const Error&) {
     note_reach();
-    // The next case must not find this one's work, or its failure, on the stream.
-    if (device.asynchronous) {
-      taken(device.plugin.device.stream_synchronize(device.handle, device.current_stream().handle));
-    }
+    discard_failure(device);
     throw;
   }
   return outputs;

@@ -4,7 +4,7 @@
 #include <tenon/tenon.hpp>
 
 #include "cases/samples.hpp"
-#include "checks/guarded_memory.hpp"
+#include "checks/device_access.hpp"
 #include "checks/verdict.hpp"
 #include "dispatch/dispatch.hpp"
 

@@ -5,7 +5,7 @@
 #include <cmath>
 
 #include "cases/samples.hpp"
-#include "checks/guarded_memory.hpp"
+#include "checks/device_access.hpp"
 #include "checks/verdict.hpp"
 #include "dispatch/dispatch.hpp"
 

@@ -9,8 +9,8 @@
 
 #include "cases/samples.hpp"
 #include "checks/checks.hpp"
+#include "checks/device_access.hpp"
 #include "checks/expectation.hpp"
-#include "checks/guarded_memory.hpp"
 #include "checks/kernel_watch.hpp"
 #include "checks/verdict.hpp"
 #include "dispatch/dispatch.hpp"

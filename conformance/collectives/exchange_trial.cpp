@@ -5,6 +5,7 @@
 #include <numeric>
 #include <tenon/functions.hpp>
 
+#include "checks/placement.hpp"
 #include "dispatch/transfer.hpp"
 #include "tensor/tensor_impl.hpp"
 
@@ -16,12 +17,6 @@ using distributed::ReduceOp;
 /// Odd, so that operands start at no round address.
 constexpr int64_t kGuardElements = 67;
 
-uint64_t scrambled(uint64_t x) {
-  x = (x ^ x >> 30) * 0xbf58476d1ce4e5b9;
-  x = (x ^ x >> 27) * 0x94d049bb133111eb;
-  return x ^ x >> 31;
-}
-
 char* element_at(const Tensor& image, int64_t position) {
   return static_cast<char*>(image.data_ptr()) + position * image.element_size();
 }
@@ -29,12 +24,6 @@ char* element_at(const Tensor& image, int64_t position) {
 std::string shown(Scalar value, DType dtype) {
   return is_floating_point(dtype) ? fmt::format("{}", value.to<double>())
                                   : fmt::format("{}", value.to<int64_t>());
-}
-
-double rounding_of(DType dtype) {
-  return dtype == kFloat64   ? 0x1p-52
-         : dtype == kFloat32 ? 0x1p-23
-                             : (dtype == kFloat16 ? 0x1p-10 : 0x1p-7);
 }
 
 template <class Number, class Wrapping>
@@ -111,7 +100,7 @@ int64_t ExchangeTrial::input_rows(int rank) const {
 }
 
 Scalar ExchangeTrial::input_of(int rank, int64_t index) const {
-  const uint64_t bits = scrambled(scrambled(company_.seed * 4099 + rank + 1) + index);
+  const uint64_t bits = Random(company_.seed * 4099 + rank, "", index).bits();
   const bool reduces = spec_.kind == Exchange::all_reduce || spec_.kind == Exchange::reduce_scatter;
   const bool multiplies = reduces && spec_.op == ReduceOp::PRODUCT;
   // On many ranks, only a few at a time have more than a neutral value.
@@ -215,7 +204,7 @@ void ExchangeTrial::judge(const Placed& placed, bool is_output) const {
   const bool reduces = spec_.kind == Exchange::all_reduce || spec_.kind == Exchange::reduce_scatter;
   const bool rounds = reduces && (spec_.op == ReduceOp::AVG || spec_.payload == Payload::inexact);
   const double bound =
-      rounds ? rounding_of(dtype) * (spec_.payload == Payload::inexact ? size_ : 30) * size_ : 0;
+      rounds ? detail::format_of(dtype).epsilon() * (spec_.payload == Payload::inexact ? size_ : 30) * size_ : 0;
   const auto width = static_cast<size_t>(element_size(dtype));
   for (int64_t i = 0; is_output && i < placed.rows * placed.columns; ++i) {
     const char* const have = element_at(found, placed.position(i));

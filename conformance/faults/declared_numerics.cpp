@@ -15,12 +15,6 @@ constexpr uint32_t kFunctions[] = {TENON_OP_POW,  TENON_OP_ATAN2, TENON_OP_EXP, 
                                    TENON_OP_LOG,  TENON_OP_LOG1P, TENON_OP_SIN, TENON_OP_COS,
                                    TENON_OP_TANH, TENON_OP_ERF,   TENON_OP_ERFC};
 
-uint64_t mixed(uint64_t z) {
-  z = (z ^ (z >> 30)) * 0xbf58476d1ce4e5b9;
-  z = (z ^ (z >> 27)) * 0x94d049bb133111eb;
-  return z ^ (z >> 31);
-}
-
 /// Changes every result of an op that is in this dtype.
 void change_results(uint32_t op, uint32_t dtype, const std::function<double(double)>& change) {
   wrap(op, [=](Call call, Run right) {
@@ -38,7 +32,7 @@ void change_results(uint32_t op, uint32_t dtype, const std::function<double(doub
 /// Up or down, by the value's bits. Results such as exp(0) stay exact, as in every math library.
 template <class T>
 double off_by_two_ulps(double right) {
-  const T towards = mixed(std::bit_cast<uint64_t>(right)) % 2 == 0 ? INFINITY : -INFINITY;
+  const T towards = scrambled(std::bit_cast<uint64_t>(right)) % 2 == 0 ? INFINITY : -INFINITY;
   const T moved = std::nextafter(std::nextafter(static_cast<T>(right), towards), towards);
   return std::isnormal(moved) && std::isnormal(static_cast<T>(right)) && right != std::trunc(right)
              ? moved
@@ -166,23 +160,6 @@ double dot_in_bfloat16(const Numbers& row, const Numbers& column) {
       [](double sum, double term) { return rounded_to_bits(sum + term, 8); }, std::multiplies());
 }
 
-void own_generator(uint64_t (*word)(uint64_t seed, uint64_t block, uint64_t lane, int64_t count)) {
-  declare(TENON_NUMERICS_OWN_GENERATOR);
-  wrap(TENON_OP_RANDOM_BITS, [=](Call call, Run /*right*/) -> TenonStatus {
-    const Elements result = out(call);
-    const uint64_t offset = call.attrs[TENON_RANDOM_BITS_OFFSET].as.i;
-    for (int64_t i = 0; i < result.size; ++i) {
-      result.set_integer(i, static_cast<int32_t>(word(call.attrs[TENON_RANDOM_BITS_SEED].as.i,
-                                                      offset + i / 4, i % 4, result.size)));
-    }
-    return TENON_OK;
-  });
-}
-
-uint64_t good_word(uint64_t seed, uint64_t block, uint64_t lane, int64_t /*count*/) {
-  return mixed(mixed(mixed(seed + 0x9e3779b97f4a7c15) ^ block) + lane);
-}
-
 TenonStatus upload_without_complaint(TenonDevice* device, TenonStream* stream, void* buffer,
                                      uint64_t offset, const void* source, uint64_t bytes) {
   good().allocator.upload(device, stream, buffer, offset, source, bytes);
@@ -243,10 +220,6 @@ const Registration declared_numerics = {
      .flags = "--op matmul --dtype float32",
      .kind = Kind::correct,
      .install = [] { add_reduced_entry(11); }},
-    {.name = "declared_generator",
-     .flags = "--op random_bits",
-     .kind = Kind::correct,
-     .install = [] { own_generator(good_word); }},
     {.name = "flushing_moves_too",
      .flags = "--op gather --dtype float32",
      .message = "KERNEL-1",
@@ -306,42 +279,6 @@ const Registration declared_numerics = {
      .message = "expected TENON_DOES_NOT_FIT",
      .base = "npu",
      .install = [] { broken().allocator.upload = upload_without_complaint; }},
-    {.name = "generator_of_31_bits",
-     .flags = "--op random_bits",
-     .message = "bit 31 of the words",
-     .install =
-         [] {
-           own_generator([](uint64_t seed, uint64_t block, uint64_t lane, int64_t) {
-             return good_word(seed, block, lane, 0) >> 33;
-           });
-         }},
-    {.name = "generator_is_linear",
-     .flags = "--op random_bits",
-     .message = "statistics",
-     .install =
-         [] {
-           own_generator([](uint64_t seed, uint64_t block, uint64_t lane, int64_t) {
-             return (mixed(seed) + 4 * block + lane) * 0x9e3779b97f4a7c15 >> 32;
-           });
-         }},
-    {.name = "generator_adds_seed_to_offset",
-     .flags = "--op random_bits",
-     .message = "next seed",
-     .install =
-         [] {
-           own_generator([](uint64_t seed, uint64_t block, uint64_t lane, int64_t) {
-             return good_word(0, seed + block, lane, 0);
-           });
-         }},
-    {.name = "generator_depends_on_length",
-     .flags = "--op random_bits",
-     .message = "KERNEL-1",
-     .install =
-         [] {
-           own_generator([](uint64_t seed, uint64_t block, uint64_t lane, int64_t count) {
-             return good_word(seed ^ count, block, lane, 0);
-           });
-         }},
 };
 
 }  // namespace

@@ -290,6 +290,12 @@ void rewrite_products(uint32_t op,
   });
 }
 
+uint64_t scrambled(uint64_t z) {
+  z = (z ^ (z >> 30)) * 0xbf58476d1ce4e5b9;
+  z = (z ^ (z >> 27)) * 0x94d049bb133111eb;
+  return z ^ (z >> 31);
+}
+
 double rounded_to_bits(double value, int bits) {
   return to_bits(value, bits, [](double x) { return std::nearbyint(x); });
 }

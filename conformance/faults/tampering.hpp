@@ -107,6 +107,9 @@ void rewrite_lines(uint32_t op,
 void rewrite_products(uint32_t op,
                       const std::function<double(const Numbers&, const Numbers&)>& dot);
 
+/// SplitMix64's mixing of one word.
+uint64_t scrambled(uint64_t z);
+
 /// To so many significant bits.
 double rounded_to_bits(double value, int bits);
 double cut_to_bits(double value, int bits);

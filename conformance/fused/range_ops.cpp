@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "checks/guarded_memory.hpp"
+#include "checks/device_access.hpp"
 #include "checks/oracle.hpp"
 #include "dispatch/dispatch.hpp"
 

@@ -3,7 +3,7 @@
 #include <cmath>
 #include <tenon/device.hpp>
 
-#include "checks/guarded_memory.hpp"
+#include "checks/device_access.hpp"
 #include "tensor/tensor_impl.hpp"
 
 namespace tenon::conformance {

@@ -6,8 +6,7 @@
 #include <future>
 #include <tenon/tenon.hpp>
 
-#include "checks/guarded_memory.hpp"
-#include "checks/raw_call.hpp"
+#include "checks/device_access.hpp"
 #include "checks/verdict.hpp"
 #include "graphs/claimed_program.hpp"
 #include "models/models.hpp"
@@ -270,11 +269,7 @@ void check_subgraphs(const Case& c) {
   try {
     variation->check(c);
   } catch (...) {
-    // The next case must not find this one's failure on the stream.
-    DeviceState& device = default_device().state();
-    if (device.asynchronous) {
-      taken(device.plugin.device.stream_synchronize(device.handle, device.current_stream().handle));
-    }
+    discard_failure(default_device().state());
     throw;
   }
 }

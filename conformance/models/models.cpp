@@ -6,8 +6,7 @@
 #include <cmath>
 #include <tenon/tenon.hpp>
 
-#include "checks/guarded_memory.hpp"
-#include "checks/raw_call.hpp"
+#include "checks/device_access.hpp"
 #include "checks/values.hpp"
 #include "checks/verdict.hpp"
 #include "models/networks.hpp"
@@ -151,11 +150,7 @@ void check_model(const Case& c, Route& route) {
     run(*network, on_device, c.autocast());
     default_device().synchronize();
   } catch (const Error& error) {
-    // The next case must not find this one's failure on the stream.
-    DeviceState& device = default_device().state();
-    if (device.asynchronous) {
-      taken(device.plugin.device.stream_synchronize(device.handle, device.current_stream().handle));
-    }
+    discard_failure(default_device().state());
     const std::vector<Observation>& seen = on_device.observations();
     reject("step {}, after {}: {}", seen.empty() ? 1 : seen.back().step,
            seen.empty() ? "the inputs" : seen.back().name, error.what());

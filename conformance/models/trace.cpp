@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <tenon/tenon.hpp>
 
-#include "checks/guarded_memory.hpp"
+#include "checks/device_access.hpp"
 #include "checks/oracle.hpp"
 
 namespace tenon::conformance {

@@ -86,6 +86,25 @@ TEST(Subgraphs, PassWhereBuffersAreNotShaped) {
   EXPECT_EQ(ran.skipped, 0);
 }
 
+TEST(Exercises, FailThroughAWrongKernelAndPassOtherSigns) {
+  const std::string conform = " tenon conform --dtype float32 --shrink 0 --op ";
+  for (const auto& [fault, op] :
+       {std::pair("signs_of_u_alone", "svd_lowrank"), std::pair("solution_in_16_bits", "linalg_inv"),
+        std::pair("V7_lost_updates", "coalesce")}) {
+    EXPECT_GT(shell(faulty(fault) + conform + op).failed, 0) << fault;
+  }
+  const Ran ran = shell(faulty("other_signs_and_bases") + conform +
+                        "linalg_qr,linalg_eigh,linalg_svd,svd_lowrank,pca_lowrank");
+  EXPECT_EQ(ran.status, 0) << ran;
+}
+
+TEST(Exercises, SayWhyABackendHasNoCasesOfThem) {
+  EXPECT_THAT(shell("TENON_BACKEND=sim tenon conform --op linalg_qr").err,
+              HasSubstr("has no kernel for the optional op qr"));
+  EXPECT_THAT(shell("TENON_BACKEND=npu tenon conform --op rand").err,
+              HasSubstr("declares numerics that leave this op's results open"));
+}
+
 TEST(FailFast, StopsAtTheFirstFailure) {
   EXPECT_EQ(shell(faulty("M6_input_as_scratch") + kNeg + " --fail-fast").failed, 1);
 }

@@ -1,7 +1,7 @@
 // The runtime and model tiers: that they cover the ABI, can fail, and raise no false alarm.
 #include <algorithm>
+#include <iterator>
 #include <map>
-#include <regex>
 #include <set>
 
 #include "faults/fault.hpp"
@@ -15,18 +15,17 @@ using conformance::all_rules;
 using conformance::Rule;
 
 /// The rules that the runtime tier has no case for, and the file that checks each in every case of
-/// the kernel tier. One that binds only the host would have kHostOnly; each binds a plugin too.
-constexpr std::string_view kHostOnly = "";
+/// the kernel tier.
 const std::map<std::string, std::string_view> kCheckedElsewhere = {
     {"KERNEL-1", "expectation.cpp"}, {"KERNEL-2", "expectation.cpp"},  {"KERNEL-3", "scene.cpp"},
     {"KERNEL-4", "scene.cpp"},       {"KERNEL-5", "kernel_check.cpp"}, {"KERNEL-6", "scene.cpp"},
     {"KERNEL-7", "kernel_check.cpp"}};
 
 std::set<std::string> rules_of_the_header() {
-  const std::string header = read_file(TENON_SOURCE_DIR "/sdk_include/tenon/plugin.h") +
-                             read_file(TENON_SOURCE_DIR "/sdk_include/tenon/extensions/compile.h");
-  const std::regex number(R"(\b[A-Z]{3,}-[0-9]+\b)");
-  return {std::sregex_token_iterator(header.begin(), header.end(), number), {}};
+  std::istringstream numbers(shell("cd " + in_quotes(TENON_SOURCE_DIR "/sdk_include/tenon") +
+                                   " && grep -owhE '[A-Z]{3,}-[0-9]+' plugin.h extensions/compile.h")
+                                 .out);
+  return {std::istream_iterator<std::string>(numbers), {}};
 }
 
 TEST(Rules, EveryNumberInTheHeaderHasACheckAndEveryCheckANumber) {
@@ -36,11 +35,9 @@ TEST(Rules, EveryNumberInTheHeaderHasACheckAndEveryCheckANumber) {
   }
   for (const auto& [number, file] : kCheckedElsewhere) {
     checked.insert(number);
-    if (file != kHostOnly) {
-      const std::string source =
-          read_file(TENON_SOURCE_DIR "/conformance/checks/" + std::string(file));
-      EXPECT_NE(source.find('"' + number), std::string::npos) << file << " never cites " << number;
-    }
+    const std::string source =
+        read_file(TENON_SOURCE_DIR "/conformance/checks/" + std::string(file));
+    EXPECT_NE(source.find('"' + number), std::string::npos) << file << " never cites " << number;
   }
   EXPECT_THAT(checked, ::testing::ContainerEq(rules_of_the_header()));
 }

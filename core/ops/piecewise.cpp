@@ -225,7 +225,8 @@ Tensor copysign(const Tensor& self, const Operand& other) {
 }
 
 /// The float next to `self` in the direction of `other`.
-/// @op method in_place out
+/// @op method in_place out family=elementwise
+/// @sample * *
 Tensor nextafter(const Tensor& self, const Tensor& other) {
   require_floating("nextafter", result_type({self, other}));
   return call(nextafter_op, {self, other});

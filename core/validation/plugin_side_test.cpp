@@ -1,4 +1,4 @@
-// Programs on good plugins whose `add` has a fault. conformance/tests/layers_test.cpp has the
+// Programs on good plugins whose `add` has a fault. conformance/tests/variables_test.cpp has the
 // faulty device and allocator tables.
 #include <thread>
 
