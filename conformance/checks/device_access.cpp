@@ -10,7 +10,8 @@ using detail::impl;
 
 uint64_t buffer_bytes(const DeviceState& device, DType dtype, const Shape& shape) {
   const auto alignment = static_cast<int64_t>(device.info.alignment);
-  const uint64_t bytes = (element_count(shape) * element_size(dtype) + alignment - 1) / alignment * alignment;
+  const uint64_t bytes =
+      (element_count(shape) * element_size(dtype) + alignment - 1) / alignment * alignment;
   if (bytes > device.info.max_allocation) {
     throw Verdict{Outcome::skipped, "an operand is larger than the device's largest buffer"};
   }

@@ -203,8 +203,9 @@ void ExchangeTrial::judge(const Placed& placed, bool is_output) const {
   const Tensor wanted = placed.image.clone();
   const bool reduces = spec_.kind == Exchange::all_reduce || spec_.kind == Exchange::reduce_scatter;
   const bool rounds = reduces && (spec_.op == ReduceOp::AVG || spec_.payload == Payload::inexact);
-  const double bound =
-      rounds ? detail::format_of(dtype).epsilon() * (spec_.payload == Payload::inexact ? size_ : 30) * size_ : 0;
+  const double bound = rounds ? detail::format_of(dtype).epsilon() *
+                                    (spec_.payload == Payload::inexact ? size_ : 30) * size_
+                              : 0;
   const auto width = static_cast<size_t>(element_size(dtype));
   for (int64_t i = 0; is_output && i < placed.rows * placed.columns; ++i) {
     const char* const have = element_at(found, placed.position(i));

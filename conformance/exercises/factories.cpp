@@ -106,7 +106,8 @@ const Exercise kFactoryExercises[] = {
         .signature = "bernoulli(like; p: float) -> out",
         .doc = "From a fixed seed.",
         .decompose = [](const Call& call) -> Results {
-          return bernoulli(call.in(0).to(seeded_float32(call)), call.attrs[0].scalar().to<double>());
+          return bernoulli(call.in(0).to(seeded_float32(call)),
+                           call.attrs[0].scalar().to<double>());
         },
         .samples = "[3,67] p=0.3",
     }),

@@ -79,7 +79,8 @@ const Exercise kSparseExercises[] = {
          .doc = "The distinct elements or slices, with both of the optional results.",
          .decompose =
              [](const Call& call) {
-               return three_results(unique(call.in(0), true, true, true, integer_if_given(call, 0)));
+               return three_results(
+                   unique(call.in(0), true, true, true, integer_if_given(call, 0)));
              },
          .samples = "[5,7]\n[19,2] dim=0",
      }),

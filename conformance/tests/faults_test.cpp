@@ -89,8 +89,8 @@ TEST(Subgraphs, PassWhereBuffersAreNotShaped) {
 TEST(Exercises, FailThroughAWrongKernelAndPassOtherSigns) {
   const std::string conform = " tenon conform --dtype float32 --shrink 0 --op ";
   for (const auto& [fault, op] :
-       {std::pair("signs_of_u_alone", "svd_lowrank"), std::pair("solution_in_16_bits", "linalg_inv"),
-        std::pair("V7_lost_updates", "coalesce")}) {
+       {std::pair("signs_of_u_alone", "svd_lowrank"),
+        std::pair("solution_in_16_bits", "linalg_inv"), std::pair("V7_lost_updates", "coalesce")}) {
     EXPECT_GT(shell(faulty(fault) + conform + op).failed, 0) << fault;
   }
   const Ran ran = shell(faulty("other_signs_and_bases") + conform +

@@ -22,9 +22,10 @@ const std::map<std::string, std::string_view> kCheckedElsewhere = {
     {"KERNEL-7", "kernel_check.cpp"}};
 
 std::set<std::string> rules_of_the_header() {
-  std::istringstream numbers(shell("cd " + in_quotes(TENON_SOURCE_DIR "/sdk_include/tenon") +
-                                   " && grep -owhE '[A-Z]{3,}-[0-9]+' plugin.h extensions/compile.h")
-                                 .out);
+  std::istringstream numbers(
+      shell("cd " + in_quotes(TENON_SOURCE_DIR "/sdk_include/tenon") +
+            " && grep -owhE '[A-Z]{3,}-[0-9]+' plugin.h extensions/compile.h")
+          .out);
   return {std::istream_iterator<std::string>(numbers), {}};
 }
 
