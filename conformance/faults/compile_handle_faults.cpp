@@ -112,9 +112,7 @@ TenonStatus run_fused_with_eight_operands(const TenonCall* call) {
 /// It fails on any kernel beyond its offer.
 void offer_few_fused_ops() {
   TenonCompileTable& table = broken_compiler();
-  table.max_operands = 4;
-  table.max_recalled_bytes = 0;
-  table.parallelism = 0;
+  table.limits = [](TenonDevice*, TenonCompileLimits* limits) { limits->max_operands = 4; };
   table.supports = [](uint32_t op, uint32_t dtype) -> int32_t {
     return dtype == TENON_FLOAT32 &&
            (op == TENON_OP_COPY || op == TENON_OP_ADD || op == TENON_OP_MUL || op == TENON_OP_EXP);

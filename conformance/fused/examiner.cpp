@@ -25,7 +25,8 @@ FusedOffer offer_of(RawDevice& device, const TenonCompileTable& table) {
                            [&](DType t) { return supports(TENON_OP_COPY, t); })) {
     cannot_tell("`supports` takes copy for no dtype, and every fused kernel needs that");
   }
-  return {supports, detail::target_of(table), device.info.numerics, device.random.bits()};
+  return {supports, detail::target_of(device.plugin, device.handle), device.info.numerics,
+          device.random.bits()};
 }
 
 }  // namespace

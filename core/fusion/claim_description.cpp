@@ -110,16 +110,9 @@ void Description::add_node(const GraphCall& node, std::span<const int32_t> value
                            DeviceState& device) {
   NodeParts& parts = nodes_.emplace_back();
   std::ranges::copy(values, parts.values.begin());
-  uint32_t whole = 0;
   const auto describe = [&](size_t operand, const View& view) {
-    const TenonTensor& tensor = parts.tensors[operand] =
-        tensor_of(view, graph_.buffers[view.buffer]);
-    parts.operands[operand] = &tensor;
-    if (tensor.flags == TENON_TENSOR_CONTIGUOUS &&
-        std::ranges::equal(values_[values[operand]].shape,
-                           std::span(tensor.dl.shape, tensor.dl.ndim))) {
-      whole |= 1U << operand;
-    }
+    parts.tensors[operand] = tensor_of(view, graph_.buffers[view.buffer]);
+    parts.operands[operand] = &parts.tensors[operand];
   };
   const size_t inputs = node.inputs.size();
   for (size_t i = 0; i < node.outputs.size(); ++i) {
@@ -146,7 +139,8 @@ void Description::add_node(const GraphCall& node, std::span<const int32_t> value
                 .host = &host_services,
                 .device = device.handle,
                 .op_name = node.blamed != nullptr ? node.blamed : node.op->name.data()};
-  parts.abi = {sizeof(TenonNode), whole, parts.values.data(), &parts.call};
+  parts.abi = {
+      .struct_size = sizeof(TenonNode), .values = parts.values.data(), .call = &parts.call};
   node_pointers_.push_back(&parts.abi);
 }
 

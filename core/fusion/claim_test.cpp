@@ -91,7 +91,7 @@ TEST(Partition, RespectsRandomDependences) {
 }
 
 /// "add 4 2[0, 1] -> 5": each operand's value, with its strides unless it is whole.
-std::string line_of(const TenonNode& node) {
+std::string line_of(const TenonGraph& graph, const TenonNode& node) {
   const TenonCall& call = *node.call;
   std::string line(find_op(call.op)->name);
   for (uint32_t i = 0; i < call.input_count + call.output_count; ++i) {
@@ -104,7 +104,10 @@ std::string line_of(const TenonNode& node) {
       continue;
     }
     line += std::to_string(node.values[i]);
-    if ((node.whole >> i & 1) == 0) {
+    const TenonValue& value = *graph.values[node.values[i]];
+    if ((tensor->flags & TENON_TENSOR_CONTIGUOUS) == 0 ||
+        !std::ranges::equal(std::span(value.shape, value.rank),
+                            std::span(tensor->dl.shape, tensor->dl.ndim))) {
       line += to_string(IntArrayRef(tensor->dl.strides, tensor->dl.ndim));
       line += tensor->dl.byte_offset != 0 ? fmt::format("+{}", tensor->dl.byte_offset) : "";
     }
@@ -122,7 +125,7 @@ class Claims : public testing::Test {
   static Lines lines_of(const TenonGraph& graph) {
     Lines lines = {fmt::format("{} in, {} out", graph.input_count, graph.output_count)};
     for (const TenonNode* node : std::span(graph.nodes, graph.node_count)) {
-      lines.push_back(line_of(*node));
+      lines.push_back(line_of(graph, *node));
     }
     return lines;
   }

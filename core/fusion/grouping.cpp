@@ -130,7 +130,7 @@ class Grouping {
       }
     }
     const DeviceState& device = graph_.device_of(graph_.nodes[unit.nodes[0]]);
-    return operands.size() <= target_of(*compile_table(device.source)).max_operands;
+    return operands.size() <= target_of(device.source, device.handle).max_operands;
   }
 
   /// Moves what depends on `first` to after `second`. False if `second` depends on any of that.

@@ -44,7 +44,7 @@ std::string op_names(const Graph& graph, const Unit& unit) {
 void compile_units(const Graph& graph, const Usage& usage, DeviceState& device,
                    const std::vector<const Unit*>& units, std::map<const Unit*, GraphCall>& fused,
                    std::vector<std::string>& notes) {
-  const Target target = target_of(*compile_table(device.source));
+  const Target target = target_of(device.source, device.handle);
   std::vector<Schedule> schedules;
   std::vector<std::pair<const Unit*, GraphCall>> nodes;
   for (const Unit* unit : units) {

@@ -20,10 +20,6 @@ std::optional<TenonCompileTable> read_compile_table(const Plugin& plugin) {
   if (table && (table->supports == nullptr || table->compile == nullptr || table->run == nullptr)) {
     fail("its {} table needs supports, compile and run", TENON_COMPILE_NAME);
   }
-  if (table && table->max_operands != 0 && table->max_operands < kFewestOperands) {
-    fail("its {} table takes {} operands; the least is {}", TENON_COMPILE_NAME, table->max_operands,
-         kFewestOperands);
-  }
   return table;
 }
 
@@ -160,9 +156,17 @@ const TenonCompileTable* compile_table(const Plugin& plugin) {
   return found->second ? &*found->second : nullptr;
 }
 
-Target target_of(const TenonCompileTable& table) {
-  return {table.max_operands != 0 ? table.max_operands : Target().max_operands,
-          table.max_recalled_bytes, std::max<uint64_t>(table.parallelism, 1)};
+Target target_of(const Plugin& plugin, TenonDevice* device) {
+  TenonCompileLimits limits{.struct_size = sizeof limits};
+  if (const auto ask = compile_table(plugin)->limits) {
+    ask(device, &limits);
+  }
+  if (limits.max_operands != 0 && limits.max_operands < kFewestOperands) {
+    fail<SetupError>("{}: its {} table takes {} operands; the least is {}", plugin.path.string(),
+                     TENON_COMPILE_NAME, limits.max_operands, kFewestOperands);
+  }
+  return {limits.max_operands != 0 ? limits.max_operands : Target().max_operands,
+          limits.max_recalled_bytes, std::max<uint64_t>(limits.parallelism, 1)};
 }
 
 CompiledSchedule::CompiledSchedule(DeviceState& device, Schedule schedule,

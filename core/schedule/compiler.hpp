@@ -12,7 +12,8 @@ namespace tenon::detail {
 
 /// The plugin's table in this version's shape, or null if it has none.
 const TenonCompileTable* compile_table(const Plugin& plugin);
-Target target_of(const TenonCompileTable& table);
+/// For an open device of a plugin that has the table.
+Target target_of(const Plugin& plugin, TenonDevice* device);
 
 /// A schedule whose kernels a plugin has compiled.
 class CompiledSchedule {

@@ -8,7 +8,7 @@ namespace {
 
 /// The elements of a wide vector.
 constexpr double kLanes = 16;
-/// As in TenonCompileTable.parallelism.
+/// As in TenonCompileLimits.parallelism.
 constexpr int64_t kLanesPerUnit = 64;
 /// A column sum walks down this many rows at a time: about as many streams as a prefetcher follows.
 constexpr int64_t kRowsPerPart = 32;

@@ -10,7 +10,7 @@
 
 namespace tenon::detail {
 
-/// The limits of a TenonCompileTable, with its defaults filled in.
+/// TenonCompileLimits, with its defaults filled in.
 struct Target {
   uint32_t max_operands = 32;
   uint32_t max_recalled_bytes = 0;

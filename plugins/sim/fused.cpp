@@ -53,6 +53,12 @@ void run_fused(const TenonCall* call) {
   });
 }
 
+void fused_limits(TenonDevice*, TenonCompileLimits* limits) {
+  limits->max_operands = 16;
+  limits->max_recalled_bytes = 16 << 10;
+  limits->parallelism = 64;
+}
+
 }  // namespace
 
 const TenonCompileTable compile_table = {
@@ -61,9 +67,7 @@ const TenonCompileTable compile_table = {
     .compile = sdk::guarded<compile>,
     .run = sdk::guarded<run_fused>,
     .release = [](TenonDevice*, void* handle) { delete static_cast<Program*>(handle); },
-    .max_operands = 16,
-    .max_recalled_bytes = 16 << 10,
-    .parallelism = 64,
+    .limits = fused_limits,
 };
 
 }  // namespace tenon::sim

@@ -111,6 +111,14 @@ void run(const TenonCall& call) {
   });
 }
 
+void fused_limits(TenonDevice*, TenonCompileLimits* limits) {
+  // Once, so that the answer does not follow the affinity of the thread that asks.
+  static const int processors = omp_get_num_procs();
+  limits->max_operands = max_fused_operands;
+  limits->max_recalled_bytes = 256 << 10;  // a part of the second level of cache
+  limits->parallelism = processors;
+}
+
 }  // namespace
 
 const TenonExtension* compile_extension() {
@@ -121,9 +129,7 @@ const TenonExtension* compile_extension() {
       .compile = compile,
       .run = guarded<run>,
       .release = [](TenonDevice*, void* handle) { delete static_cast<Handle*>(handle); },
-      .max_operands = max_fused_operands,
-      .max_recalled_bytes = 256 << 10,  // a part of the second level of cache
-      .parallelism = static_cast<uint64_t>(omp_get_num_procs())};
+      .limits = fused_limits};
   return &table.header;
 }
 

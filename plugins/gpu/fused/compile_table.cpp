@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <memory>
 #include <tenon/sdk/status.hpp>
 
@@ -63,6 +64,13 @@ void run_fused(const TenonCall* call) {
                  {addresses.data(), count});
 }
 
+void fused_limits(TenonDevice* device, TenonCompileLimits* limits) {
+  limits->max_operands = kMostFusedOperands;
+  limits->max_recalled_bytes = kMostRecalledBytes;
+  // Each of 32 units has 64 lanes, which makes the 2,048 threads that a multiprocessor holds.
+  limits->parallelism = std::bit_floor(32 * static_cast<uint64_t>(device->multiprocessors));
+}
+
 }  // namespace
 
 const TenonCompileTable kCompileTable = {
@@ -71,9 +79,7 @@ const TenonCompileTable kCompileTable = {
     .compile = sdk::guarded<compile_fused>,
     .run = sdk::guarded<run_fused>,
     .release = [](TenonDevice*, void* handle) { delete static_cast<FusedHandle*>(handle); },
-    .max_operands = kMostFusedOperands,
-    .max_recalled_bytes = kMostRecalledBytes,
-    .parallelism = 4096,
+    .limits = fused_limits,
 };
 
 }  // namespace tenon::gpu

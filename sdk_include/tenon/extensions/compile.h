@@ -13,7 +13,7 @@
  * COMPILE-1  A fused kernel gives what its steps give when they run in order, with each APPLY as
  *            <tenon/ops.h> states it and rounded by itself: a product and a sum are not contracted.
  *            A REDUCE may combine in any order. KERNEL-3 to KERNEL-5 hold for it.
- * COMPILE-2  `compile` takes any kernel within the plugin's limits whose ops it `supports`. It may
+ * COMPILE-2  `compile` takes any kernel within the device's limits whose ops it `supports`. It may
  *            decline one by leaving its handle NULL, or all by returning TENON_DECLINED with a
  *            reason, as when there is no compiler. The host then calls the ops' own kernels.
  * COMPILE-3  A handle serves any operands of its dtypes and lengths on its device: whatever the
@@ -47,7 +47,7 @@ extern "C" {
 #define TENON_COMPILE_NAME "tenon.compile"
 #define TENON_COMPILE_VERSION 1
 
-/* TenonStep.kind. A plugin gets only the kinds that its table's version has. */
+/* TenonStep.kind. A kind or flag that is added later goes only to a plugin that asks for it. */
 enum {
   /* Runs the steps up to its END `count` times, which is at least once. */
   TENON_STEP_LOOP = 1,
@@ -116,6 +116,20 @@ typedef struct TenonFusedKernel {
   const TenonStep* const* steps;
 } TenonFusedKernel;
 
+/* What the host schedules a device's kernels for. The host zeroes this and sets `struct_size`. */
+typedef struct TenonCompileLimits {
+  uint32_t struct_size;
+  uint32_t reserved;
+  /* The most operands of a kernel: at least 4. 0: 32. */
+  uint32_t max_operands;
+  /* The most bytes that the recalled values of one iteration of the PARALLEL loops may take, for
+   * all iterations of their own loops. 0: no kernel has a RECALL, as the host computes again. */
+  uint32_t max_recalled_bytes;
+  /* How many iterations of PARALLEL loops keep the device busy, where 64 of one that is also VECTOR
+   * count as one. The host splits a long reduction into several kernels to come near that. 0: 1. */
+  uint64_t parallelism;
+} TenonCompileLimits;
+
 typedef struct TenonCompileTable {
   TenonExtension header;
 
@@ -138,15 +152,8 @@ typedef struct TenonCompileTable {
   /* Optional. Called once for each handle, after all work that uses it has finished, unless the
    * process exits first. */
   void (*release)(TenonDevice* device, void* handle);
-
-  /* The most operands of a kernel: at least 4. 0: 32. */
-  uint32_t max_operands;
-  /* The most bytes that the recalled values of one iteration of the PARALLEL loops may take, for
-   * all iterations of their own loops. 0: no kernel has a RECALL, as the host computes again. */
-  uint32_t max_recalled_bytes;
-  /* How many iterations of PARALLEL loops keep the device busy, where 64 of one that is also VECTOR
-   * count as one. The host splits a long reduction into several kernels to come near that. 0: 1. */
-  uint64_t parallelism;
+  /* Optional. Gives the same answer every time for a device. */
+  void (*limits)(TenonDevice* device, TenonCompileLimits* limits);
 } TenonCompileTable;
 
 #define TENON_COMPILE_TABLE_HEADER \

@@ -15,9 +15,10 @@
  * GRAPH-1  An executable gives what its nodes give when they run in order, each as <tenon/ops.h>
  *          states it. A value that is no output may have more precision than its dtype, or never
  *          exist. KERNEL-7 holds, with the `op_name` of the node that fails.
- * GRAPH-2  `claim` gives each node one of the answers below. `compile` makes an executable of any
- *          nodes that were claimed under one number. Either may return TENON_DECLINED with a
- *          reason, and the host then runs those nodes. From `run`, that is a failure.
+ * GRAPH-2  `claim` gives each node one of the answers below, and claims no op that it does not
+ *          know: a later host has more. `compile` makes an executable of any nodes that were
+ *          claimed under one number. Either may return TENON_DECLINED with a reason, and the host
+ *          then runs those nodes. From `run`, that is a failure.
  * GRAPH-3  An executable writes every element of its outputs, and nothing else of the host's: it
  *          leaves its inputs unchanged.
  * GRAPH-4  An executable serves any buffers, and any contents of the inputs that are not constant:
@@ -63,10 +64,9 @@ typedef struct TenonValue {
 
 typedef struct TenonNode {
   uint32_t struct_size;
-  /* Bit i: operand i is simply its value, with that shape and in that order. The inputs count
-   * first, then the outputs. */
-  uint32_t whole;
-  /* The value of each operand, or -1 for one that is absent or a scalar. */
+  uint32_t reserved;
+  /* The value of each input and then of each output, or -1 for one that is absent or a scalar. A
+   * contiguous operand with its value's shape is simply that value. */
   const int32_t* values;
   /* The op as a kernel would get it that declared TENON_LAYOUT_STRIDED and TENON_KERNEL_SCALARS,
    * with all of its attributes, but with no stream and no workspace. Only a scalar has `dl.data`,
