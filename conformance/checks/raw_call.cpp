@@ -40,6 +40,7 @@ struct Descriptor {
       raw.dl.byte_offset = source.storage->offset + source.offset * element_size(dtype);
       raw.buffer_bytes = source.storage->buffer_bytes;
     }
+    raw.flags |= 1 << 15;  // stands for a flag of a later version (ABI-2)
   }
   ~Descriptor() {
     explicit_bzero(shape.data(), shape.size() * sizeof(int64_t));

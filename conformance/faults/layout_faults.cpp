@@ -16,6 +16,12 @@ TenonStatus forget_to_copy_back(Call call, Run right) {
   return right(edited);
 }
 
+TenonStatus refuse_unknown_flags(Call call, Run right) {
+  return call.inputs[0]->flags > (TENON_TENSOR_CONTIGUOUS | TENON_TENSOR_SCALAR)
+             ? call.host->fail(TENON_FAILED, "an operand has an unknown flag")
+             : right(call);
+}
+
 void make_strides_positive(Edited& call) {
   const DLTensor& dl = call.tensor(0).dl;
   std::vector<int64_t> strides(dl.ndim);
@@ -189,6 +195,10 @@ const Registration layout_faults = {
              }
            });
          }},
+    {.name = "flags_compared_whole",
+     .flags = "--op sub --dtype float32",
+     .message = "an unknown flag",
+     .install = [] { wrap(TENON_OP_SUB, refuse_unknown_flags); }},
     {.name = "scalar_on_the_wrong_side",
      .flags = "--op sub --dtype float32",
      .message = "scalar",

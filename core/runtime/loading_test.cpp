@@ -44,6 +44,9 @@ TEST(Loading, EachBrokenPluginNamesItsFileAndTheCause) {
   expect_refused(broken("no_entry"), "does not export tenon_plugin_init");
   expect_refused(broken("no_devices"), "no driver is installed");
   expect_refused(broken("null_run"), "lacks `run`");
+  expect_refused(broken("reserved_set"), "`reserved` in its allocator table is not 0");
+  expect_refused(broken("all_dtypes"), "the dtypes 0xffffffffffffffff");
+  expect_refused(broken("all_numerics"), "the numerics 0xffffffff");
   expect_refused(broken("absent"), "No such file");
   EXPECT_EQ(values(ones({2}, Device("cpu")) + 1), Values({2, 2}));
 }

@@ -22,6 +22,9 @@ namespace {
 constexpr uint64_t kDefaultAlignment = 64;
 constexpr uint64_t kMaxAlignment = uint64_t{1} << 21;
 constexpr uint32_t kKnownDeviceFlags = 2 * TENON_DEVICE_SHAPED_BUFFERS - 1;
+constexpr uint32_t kKnownNumerics = 2 * TENON_NUMERICS_OWN_GENERATOR - 1;
+/// Those that a later version may assign. The rest are for vendors.
+constexpr TenonDTypes kLaterDTypes = (TENON_DTYPE(48) - 1) & ~TENON_DTYPES_ALL;
 constexpr uint32_t kKnownKernelFlags = 2 * TENON_KERNEL_REDUCED_PRECISION - 1;
 
 constinit std::array<void (*)(Plugin&), static_cast<size_t>(LoadStage::validate) + 1> load_steps{};
@@ -157,6 +160,11 @@ Plugin read_plugin(const std::filesystem::path& path) {
                 .device = read_device_table(tables.device),
                 .allocator = read_allocator_table(tables.allocator),
                 .kernels = read_kernels(tables)};
+  if ((plugin.device.reserved | plugin.allocator.reserved) != 0 &&
+      plugin.abi_minor <= TENON_ABI_MINOR) {
+    fail("`reserved` in its {} table is not 0 (ABI-1)",
+         plugin.device.reserved != 0 ? "device" : "allocator");
+  }
   for (const auto* entry = tables.extensions; entry != nullptr && *entry != nullptr; ++entry) {
     if ((*entry)->struct_size < sizeof(TenonExtension) || (*entry)->name == nullptr) {
       fail("its extension {} has no name or no struct_size", plugin.extensions.size());
@@ -261,7 +269,16 @@ TenonDeviceInfo Plugin::describe(int index) const {
     fail<SetupError>("{}: cannot describe device {}: {}", path.string(), index,
                      take_failure(status));
   }
+  // Accepted today, such a bit would declare something unmeant once a later version assigns it.
+  if (abi_minor <= TENON_ABI_MINOR &&
+      ((info.dtypes & kLaterDTypes) != 0 || (info.numerics & ~kKnownNumerics) != 0)) {
+    fail<SetupError>(
+        "{}: device {} has the dtypes {:#x} and the numerics {:#x}; expected only TENON_DTYPE() of "
+        "dtypes that exist, and TENON_NUMERICS_* (ABI-1)",
+        path.string(), index, info.dtypes, info.numerics);
+  }
   info.name[sizeof info.name - 1] = '\0';
+  info.numerics &= kKnownNumerics;
   info.dtypes = info.dtypes == 0 ? TENON_DTYPES_ALL : info.dtypes & TENON_DTYPES_ALL;
   info.dtypes |= TENON_DTYPE(TENON_BOOL) | TENON_DTYPE(TENON_INT64);
   info.alignment = info.alignment == 0 ? kDefaultAlignment : info.alignment;

@@ -88,7 +88,9 @@ struct Follower {
   int32_t result() const { return node.values[node.call->input_count]; }
 };
 
-bool is_in_order(const TenonTensor& tensor) { return tensor.flags == TENON_TENSOR_CONTIGUOUS; }
+bool is_in_order(const TenonTensor& tensor) {
+  return (tensor.flags & TENON_TENSOR_CONTIGUOUS) != 0 && !is_scalar(tensor);
+}
 
 std::optional<Follower> follower_of(const TenonGraph& graph, int32_t value, int64_t numel) {
   const TenonValue& read = *graph.values[value];

@@ -15,10 +15,13 @@
  *
  * ABI-1  A struct that starts with `struct_size` grows only at its end, and whoever fills it sets
  *        that field to its sizeof. The host reads fields that a plugin does not have as zero.
+ *        Fields named `reserved`, and bits without a name, are for later versions: leave them zero.
  * ABI-2  The host loads a plugin of its own major version, whatever the minor. It ignores ops,
- *        dtypes and fields that it does not know, and kernel entries with a layout or flag that it
- *        does not know. It refuses a device with such a flag. A plugin touches a field of the
- *        host's structs that was added after 1.0 only if `struct_size` covers it.
+ *        dtypes, numerics and fields that it does not know, and kernel entries with a layout or
+ *        flag that it does not know. It refuses a device with such a flag, and takes such a status
+ *        as TENON_FAILED. A plugin touches a field of the host's structs that was added after 1.0
+ *        only if `struct_size` covers it, also when it copies one. It ignores their `reserved`
+ *        fields and the flags that it does not know, so it tests a flag with `&`, never with `==`.
  * ABI-3  A function that fails returns `host->fail(status, "the cause")`. It never aborts, exits
  *        or lets an exception out.
  * ABI-4  Every function may be called from any thread, and from several at once.
@@ -29,7 +32,8 @@
  *        of statics that were first used later than `open`. Keep nothing that these calls need in
  *        such a static.
  *
- * Op numbers from 65536 and dtype numbers from 48 are for vendors: no version will assign them.
+ * Op numbers from 65536 and dtype numbers from 48 to 63 are for vendors: no version will assign
+ * them. Of DLPack's header this one needs only DLTensor, so any release from 0.6 on serves.
  */
 #ifndef TENON_PLUGIN_H
 #define TENON_PLUGIN_H
@@ -316,7 +320,7 @@ typedef struct TenonAllocatorTable {
 
 /* ---- Kernels ---------------------------------------------------------------------------------*/
 
-/* TenonTensor.flags */
+/* TenonTensor.flags. Bit 15 will never have a meaning: conformance sets it, to check ABI-2. */
 enum {
   /* Row-major without gaps: element i, counted in logical order, is i elements from the first. */
   TENON_TENSOR_CONTIGUOUS = 1 << 0,
@@ -391,7 +395,7 @@ typedef struct TenonCall {
   /* Gives `bytes` of scratch memory on the device, at `*offset` in `*buffer`, at the device's
    * alignment. It lasts until the work that this call queues has finished. May be called several
    * times, on the calling thread; a kernel returns a failure from it unchanged. It may call the
-   * plugin's tables, so the kernel holds no lock that they take. */
+   * plugin's tables, so the kernel holds no lock that they take. `call` may be a copy. */
   TenonStatus (*workspace)(const struct TenonCall* call, uint64_t bytes, void** buffer,
                            uint64_t* offset);
   void* host_data; /* not for plugins */
@@ -474,7 +478,8 @@ typedef struct TenonKernel {
 
 /* ---- The plugin ------------------------------------------------------------------------------*/
 
-/* The start of every extension table. A later version of an extension only appends fields. */
+/* The start of every extension table, whose size `struct_size` is: this struct itself never grows.
+ * A later version of an extension only appends fields. */
 typedef struct TenonExtension {
   uint32_t struct_size;
   uint32_t version;
@@ -503,7 +508,8 @@ typedef struct TenonPlugin {
   const TenonExtension* const* extensions;
 } TenonPlugin;
 
-/* Initialisers that set the sizes and versions. They come first in the braces:
+/* Initialisers that set the sizes and versions. They come first in the braces, and in C++ the other
+ * fields follow in the struct's order:
  *
  *   static const TenonKernel kernels[] = {
  *       {TENON_KERNEL(TENON_OP_ADD, TENON_DTYPE(TENON_FLOAT32), add), .flags = ...},

@@ -35,7 +35,7 @@ add_c_fixture(older older.c ${TENON_TEST_PLUGIN_DIR})
 add_c_fixture(newer_minor newer_minor.c ${TENON_TEST_PLUGIN_DIR})
 
 foreach(name newer_major short_table no_release half_async failing_init no_devices crashing_init
-             misnamed null_run)
+             misnamed null_run reserved_set all_dtypes all_numerics)
   add_c_fixture(${name} broken.c ${broken_dir})
 endforeach()
 

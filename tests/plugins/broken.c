@@ -9,6 +9,16 @@ static TenonStatus count_without_driver(int32_t* devices) {
   return host->fail(TENON_FAILED, "no driver is installed");
 }
 
+static TenonStatus describe_every_bit(int32_t index, TenonDeviceInfo* info) {
+  describe(index, info);
+  if (named("all_dtypes")) {
+    info->dtypes = UINT64_MAX;
+  } else {
+    info->numerics = UINT32_MAX;
+  }
+  return TENON_OK;
+}
+
 static TenonStatus stream_create(TenonDevice* device, TenonStream** stream) {
   *stream = NULL;
   return TENON_OK;
@@ -34,6 +44,10 @@ TenonStatus tenon_plugin_init(const TenonHost* services, const TenonPlugin** plu
     tiny_plugin.name = "other";
   } else if (named("null_run")) {
     tiny_add.run = NULL;
+  } else if (named("reserved_set")) {
+    tiny_allocator.reserved = 1;
+  } else if (named("all_dtypes") || named("all_numerics")) {
+    tiny_device.describe = describe_every_bit;
   }
   *plugin = &tiny_plugin;
   return TENON_OK;

@@ -13,7 +13,9 @@
  * COLL-3  A collective writes nothing but its output. An input that is not the output is unchanged.
  * COLL-4  A collective is ordered on its stream like a kernel, and a failure follows STREAM-3.
  * COLL-5  Communicators are independent: a rank may have several, with any members and in any
- *         order of ranks, and each has its own order of collectives.
+ *         order of ranks. Each has its own stream and order of collectives, so two ranks may queue
+ *         those of two communicators in opposite orders. Both finish if the device has room to run
+ *         both at once. If it has not, they may wait for each other until COLL-6 ends them.
  * COLL-6  No call waits for another rank beyond the time-out. After `abort`, the communicator's
  *         queued work ends soon, with or without a failure, even if no other rank takes part.
  *

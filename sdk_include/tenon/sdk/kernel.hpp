@@ -40,7 +40,7 @@ void dispatch_among(uint32_t dtype, Body body) {
   using Types = std::tuple<Bool, uint8_t, int8_t, int16_t, int32_t, int64_t, Float16, BFloat16,
                            float, double>;
   const auto attempt = [&]<size_t number>(std::index_sequence<number>) {
-    if constexpr ((dtypes & TENON_DTYPE(number)) != 0) {
+    if constexpr ((dtypes >> number) % 2 != 0) {
       if (dtype == number) {
         body(std::tuple_element_t<number, Types>{});
         return true;
