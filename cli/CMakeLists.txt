@@ -1,3 +1,4 @@
+# The `tenon` command. NAME.cpp declares the subcommand NAME, and the folder NAME/ has its parts.
 find_package(CLI11 REQUIRED)
 find_package(nlohmann_json REQUIRED)
 
@@ -12,9 +13,7 @@ add_custom_command(
   COMMENT "Embedding the templates of `tenon new`"
   VERBATIM)
 
-file(GLOB sources CONFIGURE_DEPENDS *.cpp bench/*.cpp describe/*.cpp new/*.cpp)
-file(GLOB tests CONFIGURE_DEPENDS *_test.cpp)
-list(REMOVE_ITEM sources ${tests})
+file(GLOB sources CONFIGURE_DEPENDS *.cpp bench/*.cpp new/*.cpp ops/*.cpp run/*.cpp)
 add_executable(tenon ${sources} ${embedded})
 tenon_unite(tenon)
 target_include_directories(tenon PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
@@ -26,7 +25,7 @@ target_compile_options(tenon PRIVATE -O0)
 add_dependencies(tenon tenon_reference tenon_cpu)
 
 if(TENON_BUILD_TESTS)
-  tenon_add_test(cli_test SOURCES ${tests})
+  tenon_add_test(cli_test SOURCES tests/cli_test.cpp tests/run_test.cpp)
   target_include_directories(cli_test PRIVATE ${PROJECT_SOURCE_DIR}/conformance/tests)
   add_dependencies(cli_test tenon tenon_faulty tenon_minimal test_plugins)
 endif()

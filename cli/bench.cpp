@@ -1,7 +1,8 @@
 #include <cmath>
 
-#include "bench/run.hpp"
+#include "bench/session.hpp"
 #include "bench/side.hpp"
+#include "cases/case.hpp"
 #include "command.hpp"
 #include "options.hpp"
 
@@ -15,11 +16,6 @@ void add_list(CLI::App& command, const std::string& flag, std::vector<std::strin
   if (!names.empty()) {
     option->check(CLI::IsMember(std::vector<std::string>(names.begin(), names.end())));
   }
-}
-
-CLI::Option* add_text(CLI::App& command, const std::string& flag, std::string& text,
-                      const std::string& kind, const std::string& help) {
-  return command.add_option(flag, text, help)->check(refuse_empty)->option_text(kind);
 }
 
 const Command bench_command("bench", [](CLI::App& command) -> Action {

@@ -2,22 +2,21 @@
 
 #include "command.hpp"
 #include "new/project.hpp"
+#include "options.hpp"
 
 namespace tenon::cli {
 namespace {
 
 const Command new_command("new", [](CLI::App& command) -> Action {
   const auto name = std::make_shared<std::string>();
-  const auto language = std::make_shared<std::string>("cpp");
+  const auto language = std::make_shared<Language>(Language::cpp);
   command.description("Write a plugin's project, which builds and passes conformance as it is");
   command.add_option("NAME", *name, "The backend's name, and the new folder's")
       ->required()
       ->option_text(" ");
-  command.add_option("--lang", *language, "C99, or C++20 (the default)")
-      ->check(CLI::IsMember({"c", "cpp"}))
-      ->option_text("c|cpp");
+  add_language(command, *language, "C99, or C++20 (the default)");
   return [=] {
-    write_project(*name, *language == "c" ? Language::c : Language::cpp);
+    write_project(*name, *language);
     fmt::print(
         "Wrote {0}/. Its README.md says how to add kernels. To build and check it:\n\n"
         "  cd {0}\n"

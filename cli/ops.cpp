@@ -4,14 +4,14 @@
 
 #include "cases/catalog.hpp"
 #include "command.hpp"
-#include "describe/description.hpp"
+#include "ops/description.hpp"
 #include "kernel_dtypes.hpp"
 #include "options.hpp"
-#include "own_ops.hpp"
 #include "reports/routes.hpp"
 #include "runner/child_roles.hpp"
 #include "runner/text.hpp"
 #include "runner/worker_pool.hpp"
+#include "runtime/dtypes.hpp"
 
 namespace tenon::cli {
 namespace {
@@ -73,6 +73,28 @@ Survey survey(const BackendInfo& backend, std::vector<std::string> subjects, Sec
     found.causes += fmt::format("FAILED at exit: {}\n", *failure);
   }
   return found;
+}
+
+/// The ops that the plugin adds, and the kernels that are switched off.
+void print_own_ops(const BackendInfo& backend) {
+  if (!backend.vendor_ops.empty()) {
+    fmt::print("\nIts own ops, which conformance does not check:\n");
+  }
+  for (const VendorOpDescription& op : backend.vendor_ops) {
+    TenonDTypes native = 0;
+    for (const KernelDescription& kernel : backend.kernels) {
+      native |= kernel.op == op.op ? kernel.dtypes & op.dtypes & backend.device().dtypes : 0;
+    }
+    fmt::print("{}\n  {}{}\n", op.signature,
+               native == 0 ? "no kernel" : "kernels for " + detail::dtype_names(native),
+               op.backward.empty() ? "" : "; its backward op is " + op.backward);
+    if (!op.doc.empty()) {
+      fmt::print("  {}\n", op.doc);
+    }
+  }
+  if (!backend.disabled_kernels.empty()) {
+    fmt::print("\n{}\n", describe_disabled(backend.disabled_kernels));
+  }
 }
 
 void print_all(const BackendInfo& backend, const Survey& found) {
@@ -149,7 +171,7 @@ struct OpsOptions {
   double timeout = kDefaultTimeout;
   bool missing = false;
   std::string described;
-  std::string language = "cpp";
+  Language language = Language::cpp;
 };
 
 int list_ops(const OpsOptions& options) {
@@ -175,14 +197,10 @@ const Command ops_command("ops", [](CLI::App& command) -> Action {
   CLI::Option* missing = command.add_flag("--missing", options->missing,
                                           "Only the primitives and optional ops on the host");
   CLI::Option* describe =
-      command
-          .add_option("--describe", options->described,
-                      "Print its contract, a kernel to fill in, and the command that checks it")
-          ->option_text("OP")
+      add_text(command, "--describe", options->described, "OP",
+               "Print its contract, a kernel to fill in, and the command that checks it")
           ->excludes(missing);
-  command.add_option("--lang", options->language, "That kernel's language (default: cpp)")
-      ->check(CLI::IsMember({"c", "cpp"}))
-      ->option_text("c|cpp")
+  add_language(command, options->language, "That kernel's language (default: cpp)")
       ->needs(describe);
   add_seconds(command, "--timeout", options->timeout,
               "Give up on a sample that takes longer (default: 60)");
@@ -190,8 +208,7 @@ const Command ops_command("ops", [](CLI::App& command) -> Action {
     if (describe->count() == 0) {
       return list_ops(*options);
     }
-    const Language language = options->language == "c" ? Language::c : Language::cpp;
-    fmt::print("{}", describe_op(options->described, language));
+    fmt::print("{}", describe_op(options->described, options->language));
     return 0;
   };
 });

@@ -1,79 +1,16 @@
 #include "options.hpp"
 
-#include <fmt/ranges.h>
-
-#include <charconv>
-#include <random>
-
-#include "runtime/settings.hpp"
+#include <cstdlib>
 
 namespace tenon::cli {
-namespace {
 
-using namespace conformance;
-using Options = std::vector<CLI::Option*>;
-
-template <class Enum>
-CLI::Option* add_choices(CLI::App& command, const std::string& flag, const std::string& help,
-                         const std::function<void(Enum)>& choose) {
-  const auto names = names_of(Enum{});
-  return command.add_option(flag, help)
-      ->check(CLI::IsMember(std::vector<std::string>(names.begin(), names.end())))
-      ->each([choose](const std::string& name) { choose(*from_name<Enum>(name)); })
-      ->option_text("NAME");
-}
-
-CLI::Option* as_list(CLI::Option* option) {
-  return option->delimiter(',')->expected(1, -1)->allow_extra_args()->take_all()->option_text(
-      "NAME,...");
-}
-
-CLI::Option* add_path(CLI::App& command, const std::string& flag, std::string& path,
+CLI::Option* add_text(CLI::App& command, const std::string& flag, std::string& text,
                       const std::string& kind, const std::string& help) {
-  return command.add_option(flag, path, help)->check(refuse_empty)->option_text(kind);
+  return command.add_option(flag, text, help)->check(refuse_empty)->option_text(kind);
 }
-
-CLI::Option* add_shard(CLI::App& command, Plan& plan) {
-  const auto parse = [&plan](const std::string& text) {
-    const size_t slash = text.find('/');
-    plan.shard = detail::parse_count(text.substr(0, slash)).value_or(0);
-    plan.shards =
-        slash == std::string::npos ? 0 : detail::parse_count(text.substr(slash + 1)).value_or(0);
-    return plan.shard >= 1 && plan.shard <= plan.shards
-               ? ""
-               : "expected I/N with I from 1 to N, not " + text;
-  };
-  return command.add_option("--shard", "Only every Nth case, from the Ith; `tenon report` merges")
-      ->check(parse)
-      ->option_text("I/N");
-}
-
-CLI::Option* add_seed(CLI::App& command, uint64_t& seed) {
-  const auto parse = [&seed](const std::string& text) {
-    const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), seed);
-    return error == std::errc() && *end == '\0'
-               ? ""
-               : "expected a whole number from 0 to 2^64 - 1, not " + text;
-  };
-  return command
-      .add_option("--seed", "Draw other values and layouts (default: 0; any, with --fuzz)")
-      ->check(parse)
-      ->option_text("N");
-}
-
-void exclude(const Options& these, const Options& those) {
-  for (CLI::Option* one : these) {
-    for (CLI::Option* other : those) {
-      one->excludes(other);
-    }
-  }
-}
-
-}  // namespace
 
 CLI::Option* add_seconds(CLI::App& command, const std::string& flag, double& seconds,
-                         const std::string& help) {
-  const bool may_be_zero = flag == "--shrink";
+                         const std::string& help, bool may_be_zero) {
   const auto is_sensible = [may_be_zero](const std::string& text) {
     const double value = std::strtod(text.c_str(), nullptr);
     const bool fits = (value > 0 && value <= 1e8) || (may_be_zero && text == "0");
@@ -82,81 +19,13 @@ CLI::Option* add_seconds(CLI::App& command, const std::string& flag, double& sec
   return command.add_option(flag, seconds, help)->check(is_sensible)->option_text("SECONDS");
 }
 
-Options add_report_options(CLI::App& command, ReportOptions& options) {
-  command.option_defaults()->group("Reports");
-  return {
-      add_path(command, "--json", options.json, "FILE", "Write the report that tenon reads again"),
-      add_path(command, "--junit", options.junit, "FILE", "Write JUnit XML"),
-      add_path(command, "--html", options.html, "FILE", "Write one self-contained page"),
-      add_path(command, "--baseline", options.baseline, "REPORT",
-               "List regressions since this one"),
-      add_path(command, "--waivers", options.waivers, "FILE",
-               "Known failures: PATTERN REASON on each line")};
-}
-
-void add_conform_options(CLI::App& command, ConformOptions& options) {
-  Plan& plan = options.plan;
-  Selection& selection = plan.selection;
-  command.option_defaults()->group("Which cases");
-  CLI::Option* level = add_choices<Level>(command, "--level", "smoke, default or full",
-                                          [&](Level chosen) { selection.level = chosen; });
-  CLI::Option* profile = add_choices<Profile>(
-      command, "--profile", "runtime, inference or training; fail unless it is met",
-      [&](Profile chosen) { plan.profile = chosen; });
-  const Options filters = {
-      as_list(command.add_option("--op", selection.subjects,
-                                 "Only these ops, or rules such as ALLOC-5"))
-          ->check(refuse_empty),
-      as_list(add_choices<DType>(command, "--dtype", "Only these dtypes, such as float32",
-                                 [&](DType chosen) { selection.dtypes.push_back(chosen); })),
-      as_list(add_choices<Tier>(
-          command, "--tier", fmt::format("Only these tiers: {}", fmt::join(names_of(Tier{}), ", ")),
-          [&](Tier chosen) { selection.tiers.push_back(chosen); }))};
-  CLI::Option* names =
-      as_list(command.add_option("--case", selection.names, "Only these cases, in this order"))
-          ->check(refuse_empty);
-  CLI::Option* shard = add_shard(command, plan);
-  CLI::Option* seed = add_seed(command, selection.seed);
-  CLI::Option* fuzz =
-      add_seconds(command, "--fuzz", plan.fuzz, "Draw new cases for so long, instead");
-  const Options stored = {add_path(command, "--rerun-failed", options.rerun_failed, "REPORT",
-                                   "Only what failed in this --json report"),
-                          add_path(command, "--resume", options.resume, "REPORT",
-                                   "Go on with this --json report, and update it")};
-  const Options no_run = {
-      command.add_flag("--list", options.list, "Print the cases' names, and run none")
-          ->option_text(" "),
-      add_path(command, "--export", options.export_to, "FOLDER",
-               "Write their operands and results, and run none")};
-
-  command.option_defaults()->group("The run");
-  command.add_option("-j,--jobs", options.jobs, "Workers (default: one per processor, up to 8)")
-      ->check(CLI::Range(1, 256))
-      ->option_text("N");
-  add_seconds(command, "--timeout", options.timeout,
-              "For a small case; large ones get more (default: 60)");
-  CLI::Option* budget =
-      add_seconds(command, "--budget", options.budget, "Run the most telling cases for so long");
-  command.add_flag("--fail-fast", options.fail_fast, "Stop at the first failure");
-  add_seconds(command, "--shrink", options.shrink,
-              "For shrinking all failures, or 0 (default: 20)");
-  add_path(command, "--artifacts", options.artifacts, "FOLDER",
-           "For their operands (default: a temporary one)");
-
-  exclude(no_run, add_report_options(command, options.reports));
-  exclude({no_run[0]}, {no_run[1]});
-  exclude(no_run, {fuzz, stored[1]});
-  exclude({profile}, filters);
-  exclude({profile}, {names, fuzz});
-  exclude({fuzz}, {level, names, shard, budget});
-  exclude(stored, filters);
-  exclude(stored, {level, profile, names, shard, seed, fuzz});
-  exclude({stored[0]}, {stored[1]});
-  command.callback([&selection, seed, fuzz] {
-    if (*fuzz && !*seed) {
-      selection.seed = std::random_device()();
-    }
-  });
+CLI::Option* add_language(CLI::App& command, Language& language, const std::string& help) {
+  return command.add_option("--lang", help)
+      ->check(CLI::IsMember({"c", "cpp"}))
+      ->each([&language](const std::string& name) {
+        language = name == "c" ? Language::c : Language::cpp;
+      })
+      ->option_text("c|cpp");
 }
 
 }  // namespace tenon::cli

@@ -1,9 +1,9 @@
-// The options of the commands that have many.
+// The kinds of option that several commands have.
 #pragma once
 
 #include <CLI/CLI.hpp>
 
-#include "runner/conform.hpp"
+#include "language.hpp"
 
 namespace tenon::cli {
 
@@ -12,13 +12,14 @@ inline std::string refuse_empty(const std::string& text) {
   return text.empty() ? "it is empty" : "";
 }
 
+/// `kind` stands for the value in the help, as FILE does.
+CLI::Option* add_text(CLI::App& command, const std::string& flag, std::string& text,
+                      const std::string& kind, const std::string& help);
+
 CLI::Option* add_seconds(CLI::App& command, const std::string& flag, double& seconds,
-                         const std::string& help);
+                         const std::string& help, bool may_be_zero = false);
 
-/// Returns them.
-std::vector<CLI::Option*> add_report_options(CLI::App& command,
-                                             conformance::ReportOptions& options);
-
-void add_conform_options(CLI::App& command, conformance::ConformOptions& options);
+/// `--lang c|cpp`
+CLI::Option* add_language(CLI::App& command, Language& language, const std::string& help);
 
 }  // namespace tenon::cli

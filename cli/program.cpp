@@ -1,4 +1,4 @@
-// The interpreter of saved programs.
+// `tenon program`: the interpreter of saved programs.
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
@@ -7,6 +7,7 @@
 #include <tenon/io.hpp>
 
 #include "command.hpp"
+#include "options.hpp"
 #include "runner/text.hpp"
 
 namespace tenon::cli {
@@ -101,13 +102,11 @@ const Command program_command("program", [](CLI::App& command) -> Action {
   command.add_option("FILE", call->file, "What tenon.export.save wrote")
       ->required()
       ->option_text(" ");
-  CLI::Option* const outputs =
-      command.add_option("--outputs", call->outputs, "Run it, and save its outputs as safetensors")
-          ->option_text("FILE");
-  command
-      .add_option("--inputs", call->inputs, "A safetensors file with its inputs, by their names")
-      ->needs(outputs)
-      ->option_text("FILE");
+  CLI::Option* const outputs = add_text(command, "--outputs", call->outputs, "FILE",
+                                        "Run it, and save its outputs as safetensors");
+  add_text(command, "--inputs", call->inputs, "FILE",
+           "A safetensors file with its inputs, by their names")
+      ->needs(outputs);
   return [=] {
     if (outputs->count() != 0) {
       return run_program(*call);

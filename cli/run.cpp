@@ -11,7 +11,7 @@
 #include <system_error>
 
 #include "command.hpp"
-#include "run_report.hpp"
+#include "run/ranking.hpp"
 #include "runtime/fail.hpp"
 
 namespace tenon::cli {

@@ -14,7 +14,7 @@ using conformance::printable;
 using detail::fail;
 using Json = nlohmann::ordered_json;
 
-constexpr const char* kFormat = "tenon-bench";
+constexpr const char* kFormat = "tenon.bench";
 constexpr int kVersion = 1;
 
 Json json_of(const Identity& side) {
@@ -54,7 +54,7 @@ Timing timing_from(const Json& timing) {
 std::string to_json(const Results& results) {
   Json all = {{"format", kFormat},
               {"version", kVersion},
-              {"tenon", TENON_VERSION},
+              {"tenon_version", TENON_VERSION},
               {"backend", json_of(results.own)}};
   if (results.other) {
     all["other"] = json_of(*results.other);
@@ -82,8 +82,8 @@ Results read_results(const std::string& path) try {
   if (!all.is_object() || all.value("format", "") != kFormat) {
     fail<SetupError>("{} was not written by `tenon bench --json`", path);
   }
-  if (const int version = all.at("version").get<int>(); version != kVersion) {
-    fail<SetupError>("{} has version {}, and this release reads version {}", path, version,
+  if (const int version = all.at("version").get<int>(); version < 1 || version > kVersion) {
+    fail<SetupError>("{} has version {}, and this release reads up to version {}", path, version,
                      kVersion);
   }
   const Json& backend = all.at("backend");

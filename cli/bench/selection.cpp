@@ -4,7 +4,7 @@
 #include <tenon/error.hpp>
 
 #include "cases/case.hpp"
-#include "describe/op_names.hpp"
+#include "ops/op_names.hpp"
 #include "kernel_dtypes.hpp"
 #include "runner/text.hpp"
 #include "runtime/fail.hpp"

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "bench/results.hpp"
-#include "bench/run.hpp"
+#include "bench/session.hpp"
 #include "cases/backend_info.hpp"
 
 namespace tenon::cli {

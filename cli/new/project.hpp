@@ -5,9 +5,9 @@
 #include <string>
 #include <string_view>
 
-namespace tenon::cli {
+#include "language.hpp"
 
-enum class Language : bool { c, cpp };
+namespace tenon::cli {
 
 struct TemplateFile {
   /// Under common/, c/ or cpp/.

@@ -123,7 +123,7 @@ def test_a_near_miss_gets_a_suggestion(shell, typed, meant):
 
 def test_a_wrong_call_gives_one_message(shell):
     assert "no such op. `tenon ops`" in shell.refusal("tenon ops --describe qqqqqqq")
-    assert "no such op" in shell.refusal("tenon ops --describe ''")
+    assert "it is empty" in shell.refusal("tenon ops --describe ''")
     assert "--describe" in shell.refusal("tenon ops --lang c")
     assert "--missing" in shell.refusal("tenon ops --describe add --missing")
 

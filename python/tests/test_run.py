@@ -1,4 +1,4 @@
-"""The ranking of `tenon run`. cli/run_test.cpp has its statuses and signals."""
+"""The ranking of `tenon run`. cli/tests/run_test.cpp has its statuses and signals."""
 
 import re
 import signal

@@ -1,4 +1,4 @@
-#include "bench/run.hpp"
+#include "bench/session.hpp"
 
 #include <algorithm>
 #include <cmath>

@@ -1,4 +1,4 @@
-#include "describe/op_names.hpp"
+#include "ops/op_names.hpp"
 
 #include <fmt/ranges.h>
 

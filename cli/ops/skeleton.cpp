@@ -1,4 +1,4 @@
-#include "describe/skeleton.hpp"
+#include "ops/skeleton.hpp"
 
 #include <fmt/ranges.h>
 

@@ -87,6 +87,7 @@ TEST(WrongCall, GivesOneMessageBeforeAnyCaseRuns) {
   expect_one_message("tenon conform --op exp --export /dev/null/x", "/dev/null/x",
                      "Not a directory");
   expect_one_message("tenon replay /no/such", "/no/such", "No such file");
+  expect_one_message("tenon program p --outputs ''", "--outputs", "empty");
   expect_one_message("tenon report", "REPORT", "tenon report --help");
   expect_one_message("tenon nope", "nope", "--help");
   expect_one_message("TENON_FALLBACK=never tenon conform", "TENON_FALLBACK", "expected one of");

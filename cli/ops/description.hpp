@@ -3,7 +3,7 @@
 
 #include <string>
 
-#include "new/project.hpp"
+#include "language.hpp"
 
 namespace tenon::cli {
 

@@ -1,4 +1,4 @@
-#include "describe/description.hpp"
+#include "ops/description.hpp"
 
 #include <fmt/ranges.h>
 
@@ -13,8 +13,8 @@
 #include "checks/kernel_watch.hpp"
 #include "checks/oracle.hpp"
 #include "checks/whereabouts.hpp"
-#include "describe/op_names.hpp"
-#include "describe/skeleton.hpp"
+#include "ops/op_names.hpp"
+#include "ops/skeleton.hpp"
 #include "dispatch/dispatch.hpp"
 #include "runner/text.hpp"
 

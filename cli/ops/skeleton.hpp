@@ -4,7 +4,7 @@
 #include <string>
 
 #include "dispatch/op.hpp"
-#include "new/project.hpp"
+#include "language.hpp"
 
 namespace tenon::cli {
 

@@ -1,4 +1,4 @@
-#include "run_report.hpp"
+#include "run/ranking.hpp"
 
 #include <fmt/ranges.h>
 
