@@ -14,7 +14,9 @@ def add_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--torch-python", default="python3", help="a Python that has PyTorch")
     parser.add_argument("--rows", default="", help="only the ops that this pattern finds")
     parser.add_argument("--rounds", type=int, default=7, help="turns that each side takes")
-    parser.add_argument("--shrink", type=int, default=1, help="divides the large ops' sizes")
+    parser.add_argument(
+        "--divide-sizes", dest="shrink", metavar="N", type=int, default=1, help="of the large ops"
+    )
 
 
 def open_peer(backend: str, options: argparse.Namespace) -> tuple[list[Side], str]:

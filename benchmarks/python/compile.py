@@ -95,7 +95,7 @@ def main() -> int:
         parser.error("no row's name holds the text given to --filter")
     timed = [number for number in chosen if ROWS[number].group != NEW_GRAPH]
     with tempfile.TemporaryDirectory() as cache:
-        os.environ["TENON_CPU_CACHE"] = cache
+        os.environ["TENON_CPU_CACHE_DIR"] = cache
         try:
             agreed = [measure(timed, threads, options.rounds) for threads in counts if timed]
             for number in set(chosen) - set(timed):

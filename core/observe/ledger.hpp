@@ -10,7 +10,7 @@
 namespace tenon::detail {
 
 /// Names the folder of those files.
-inline constexpr const char* kLedgerVariable = "TENON_RUN_FOLDER";
+inline constexpr const char* kLedgerVariable = "TENON_RUN_DIR";
 inline constexpr uint64_t kLedgerVersion = 1;
 
 /// What a kernel must take, from least to most.

@@ -68,7 +68,7 @@ uint64_t configured_limit() {
 
 // Empty if there is no home.
 std::string configured_path() {
-  if (std::string chosen = environment_variable("TENON_CPU_CACHE"); !chosen.empty()) {
+  if (std::string chosen = environment_variable("TENON_CPU_CACHE_DIR"); !chosen.empty()) {
     return chosen;
   }
   if (const std::string caches = environment_variable("XDG_CACHE_HOME"); caches.starts_with('/')) {
@@ -107,7 +107,7 @@ void Cache::warn(const std::string& problem) const {
   static std::atomic<bool> has_warned = false;
   host->log(has_warned.exchange(true) ? TENON_LOG_DEBUG : TENON_LOG_WARNING,
             join("compiled kernels are not kept in ", path_, ": ", problem,
-                 ". Name another folder in TENON_CPU_CACHE.")
+                 ". Name another folder in TENON_CPU_CACHE_DIR.")
                 .c_str());
 }
 

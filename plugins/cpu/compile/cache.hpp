@@ -12,7 +12,7 @@ namespace tenon_cpu {
 
 class Cache {
  public:
-  // Reads TENON_CPU_CACHE and TENON_CPU_CACHE_MB. Throws for a bad size.
+  // Reads TENON_CPU_CACHE_DIR and TENON_CPU_CACHE_MB. Throws for a bad size.
   Cache();
 
   std::optional<std::string> find(const std::string& key) const;

@@ -7,9 +7,11 @@
 
 #include <atomic>
 #include <cerrno>
+#include <charconv>
 #include <csignal>
 #include <cstdlib>
 #include <filesystem>
+#include <thread>
 
 #include "base/call.hpp"
 #include "base/isa.hpp"
@@ -66,6 +68,17 @@ std::string compiler_path() {
   fail(TENON_DECLINED,
        "no C compiler: none of cc, gcc and clang is on PATH. Install GCC or Clang, or name one in "
        "TENON_CPU_COMPILER.");
+}
+
+std::chrono::duration<double> configured_timeout() {
+  const std::string text = environment_variable("TENON_CPU_COMPILER_TIMEOUT");
+  double seconds = 60;
+  const char* end = text.data() + text.size();
+  if (const auto read = std::from_chars(text.data(), end, seconds);
+      !text.empty() && (read.ptr != end || read.ec != std::errc() || !(seconds > 0))) {
+    decline_with_warning(join("TENON_CPU_COMPILER_TIMEOUT=", text, ": expected seconds above 0"));
+  }
+  return std::chrono::duration<double>(seconds);
 }
 
 std::vector<std::string> compiler_flags() {
@@ -133,7 +146,7 @@ std::string summary_of(const std::string& log) {
 }  // namespace
 
 Compiler find_compiler() {
-  Compiler compiler{compiler_path(), compiler_flags()};
+  Compiler compiler{compiler_path(), compiler_flags(), configured_timeout()};
   // As ccache does it: asking for the version would take longer than loading a cached kernel.
   struct stat status = {};
   stat(compiler.path.c_str(), &status);
@@ -164,7 +177,8 @@ Build::Folder::~Folder() {
   std::filesystem::remove_all(path, ignored);
 }
 
-Build::Build(const Compiler& compiler, const std::string& source) : compiler_path_(compiler.path) {
+Build::Build(const Compiler& compiler, const std::string& source)
+    : compiler_path_(compiler.path), timeout_(compiler.timeout) {
   const std::string input = folder_.path + "/kernels.c";
   const File file(open(input.c_str(), O_WRONLY | O_CREAT | O_CLOEXEC, 0600));
   if (!file || !file.write_all(source)) {
@@ -183,15 +197,22 @@ Build::~Build() { wait(); }
 // 0: a compiler that fails leaves no output.
 int Build::wait() {
   int status = 0;
-  if (process_ != 0) {
-    TEMP_FAILURE_RETRY(waitpid(process_, &status, 0));
-    process_ = 0;
+  while (process_ != 0 && waitpid(process_, &status, WNOHANG) == 0) {
+    if (!timed_out_ && std::chrono::steady_clock::now() - started_ > timeout_) {
+      timed_out_ = true;
+      kill(process_, SIGKILL);
+    }
+    std::this_thread::sleep_for(std::chrono::milliseconds(1));
   }
+  process_ = 0;
   return status;
 }
 
 std::string Build::finish() {
   const int status = wait();
+  if (timed_out_) {
+    decline_with_warning(join(compiler_path_, " did not end within TENON_CPU_COMPILER_TIMEOUT"));
+  }
   std::string binary = contents_of(folder_.path + "/kernels.so");
   if (status == 0 && !binary.empty()) {
     return binary;

@@ -3,6 +3,7 @@
 
 #include <sys/types.h>
 
+#include <chrono>
 #include <string>
 #include <vector>
 
@@ -11,6 +12,7 @@ namespace tenon_cpu {
 struct Compiler {
   std::string path;
   std::vector<std::string> flags;
+  std::chrono::duration<double> timeout;
   // All but the source that its output depends on: its file, the flags and the processor.
   std::string identity;
 };
@@ -26,7 +28,7 @@ class Build {
   Build(const Build&) = delete;
   ~Build();
 
-  // Waits for it, and gives the bytes of the shared object.
+  // Waits for it, until its time-out, and gives the bytes of the shared object.
   std::string finish();
 
  private:
@@ -40,8 +42,11 @@ class Build {
   int wait();
 
   std::string compiler_path_;
+  std::chrono::duration<double> timeout_;
+  std::chrono::steady_clock::time_point started_ = std::chrono::steady_clock::now();
   Folder folder_;
   pid_t process_ = 0;
+  bool timed_out_ = false;
 };
 
 }  // namespace tenon_cpu

@@ -56,8 +56,8 @@ fs::path new_folder() {
 // Keeps all of this program's tests out of the user's cache.
 class TemporaryCache : public testing::Environment {
   void SetUp() override {
-    if (std::getenv("TENON_CPU_CACHE") == nullptr) {
-      setenv("TENON_CPU_CACHE", folder_.emplace(new_folder()).c_str(), 1);
+    if (std::getenv("TENON_CPU_CACHE_DIR") == nullptr) {
+      setenv("TENON_CPU_CACHE_DIR", folder_.emplace(new_folder()).c_str(), 1);
     }
   }
   void TearDown() override {
@@ -91,7 +91,7 @@ class CpuCompiler : public testing::Test {
   const fs::path cache = root / "new" / "cache";
   const fs::path scratch = root / "scratch";
   const fs::path compiler = root / "compiler";
-  const Setting settings[4] = {{"TENON_CPU_CACHE", cache.c_str()},
+  const Setting settings[4] = {{"TENON_CPU_CACHE_DIR", cache.c_str()},
                                {"TENON_CPU_CACHE_MB", nullptr},
                                {"TENON_CPU_COMPILER", compiler.c_str()},
                                {"TMPDIR", scratch.c_str()}};
@@ -197,7 +197,7 @@ TEST_F(CpuCompiler, TheCacheDropsWhatWasUsedLongestAgoAndOnlyItsOwnFiles) {
 }
 
 TEST_F(CpuCompiler, TheCacheIsUnderXdgCacheHomeByDefault) {
-  const Setting unset("TENON_CPU_CACHE", nullptr);
+  const Setting unset("TENON_CPU_CACHE_DIR", nullptr);
   const Setting home("XDG_CACHE_HOME", root.c_str());
   compile_and_run(3);
   EXPECT_THAT(files_in(root / "tenon" / "cpu"), SizeIs(1));
@@ -211,9 +211,9 @@ TEST_F(CpuCompiler, ACacheThatOthersCanWriteIsNotRead) {
 }
 
 TEST_F(CpuCompiler, WorksWithoutACache) {
-  const Setting under_a_file("TENON_CPU_CACHE", (compiler / "cache").c_str());
+  const Setting under_a_file("TENON_CPU_CACHE_DIR", (compiler / "cache").c_str());
   EXPECT_EQ(compile_and_run(3), 3);
-  const Setting possible("TENON_CPU_CACHE", cache.c_str());
+  const Setting possible("TENON_CPU_CACHE_DIR", cache.c_str());
   const Setting off("TENON_CPU_CACHE_MB", "0");
   EXPECT_EQ(compile_and_run(3), 3);
   EXPECT_FALSE(fs::exists(cache));
@@ -243,6 +243,15 @@ TEST_F(CpuCompiler, DeclinesWhenThereIsNone) {
   void* handle = nullptr;
   EXPECT_EQ(compile_table().compile(nullptr, 1, &kernel, &handle), TENON_DECLINED);
   EXPECT_THAT(last_failure, HasSubstr("none of cc, gcc and clang is on PATH"));
+}
+
+TEST_F(CpuCompiler, DeclinesWhenItHangs) {
+  write_compiler("exec sleep 3600");
+  const Setting brief("TENON_CPU_COMPILER_TIMEOUT", "0.05");
+  EXPECT_THAT([] { compile_and_run(3); }, declines_with("did not end within"));
+  EXPECT_THAT(files_in(scratch), IsEmpty());
+  const Setting senseless("TENON_CPU_COMPILER_TIMEOUT", "1m");
+  EXPECT_THAT([] { compile_and_run(3); }, declines_with("TIMEOUT=1m: expected seconds"));
 }
 
 TEST_F(CpuCompiler, DeclinesWithTheCauseWhenItFails) {
