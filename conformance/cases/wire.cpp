@@ -37,6 +37,7 @@ namespace tenon::conformance {
 
 constexpr int kFormatVersion = 1;
 
+// Files of operands hold these two, so their names stay, and a new field needs a default.
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(OperandSpec, dtype, shape, layout, shares, domain, limit, spread,
                                    cast_to, planted, constant, alias, far)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Case, name, seed, tier, subject, entry, dtype, mode, inputs,

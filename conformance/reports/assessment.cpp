@@ -99,9 +99,17 @@ std::string why_cases_are_missing(const Report& report) {
       why = "The run had not ended when this was written";
       break;
   }
-  return plan.fuzz > 0 ? why
-                       : fmt::format("{}: {} of {} cases ran", why,
-                                     report.planned - report.missing(), report.planned);
+  if (plan.fuzz == 0) {
+    why += fmt::format(": {} of {} cases ran", report.planned - report.missing(), report.planned);
+  }
+  if (!report.running.empty()) {
+    why += fmt::format(". It was running {}", fmt::join(report.running, ", "));
+  }
+  if (const std::vector<int>& shards = report.missing_shards; !shards.empty()) {
+    why += fmt::format(". There is no report of shard{} {}", shards.size() > 1 ? "s" : "",
+                       fmt::join(shards, ", "));
+  }
+  return why;
 }
 
 std::string why_partial(const Report& report) {

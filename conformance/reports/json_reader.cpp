@@ -87,7 +87,7 @@ Failure read_failure(const Json& json) {
                          texts(found.at("depends_on")),
                          text(found.at("file")),
                          text(found.at("replay")),
-                         texts(found.value("after", Json::array()))};
+                         texts(found.at("after"))};
   }
   return failure;
 }
@@ -135,16 +135,20 @@ Report read(const Json& json) {
                     .asynchronous = device.at("asynchronous").get<bool>(),
                     .dtypes = texts(device.at("dtypes")),
                     .declarations = texts(device.at("declarations")),
-                    .description_digest = printable(device.value("digest", "")),
-                    .options = texts(plugin.value("options", Json::array())),
-                    .disabled_kernels = texts(plugin.value("disabled_kernels", Json::array())),
-                    .validated = plugin.value("validated", false)},
+                    .description_digest = text(device.at("digest")),
+                    .options = texts(plugin.at("options")),
+                    .disabled_kernels = texts(plugin.at("disabled_kernels")),
+                    .validated = plugin.at("validated").get<bool>()},
       .plan = read_plan(json.at("plan")),
       .command = text(run.at("command")),
       .started = text(run.at("started")),
       .seconds = run.at("seconds").get<double>(),
       .ending = named<Ending>(text(run.at("ending"))),
+      .running = texts(run.at("running")),
       .planned = count_in(run.at("planned"))};
+  for (const Json& shard : run.at("missing_shards").get_ref<const Json::array_t&>()) {
+    report.missing_shards.push_back(small_count_in(shard, 1));
+  }
   for (const Profile profile : kProfiles) {
     const Json& required = json.at("profiles").at(std::string(name_of(profile))).at("required");
     if (!required.is_null()) {

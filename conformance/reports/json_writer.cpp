@@ -180,6 +180,8 @@ std::string to_json_text(const Assessment& assessment) {
   json["run"] = {{"command", report.command}, {"started", report.started},
                  {"seconds", report.seconds}, {"ending", name_of(report.ending)},
                  {"planned", report.planned}, {"missing", report.missing()}};
+  json["run"]["running"] = report.running;
+  json["run"]["missing_shards"] = report.missing_shards;
   json["profile_version"] = report.profile_version;
   for (const ProfileVerdict& found : assessment.profiles) {
     const auto required = report.required.find(found.profile);

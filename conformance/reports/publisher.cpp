@@ -29,6 +29,21 @@ bool try_to_write(const std::string& path, std::string (*format)(const Assessmen
   }
 }
 
+/// The shards of the run that none of these plans is, if each is a shard of one division.
+std::vector<int> shards_not_among(const std::vector<Plan>& plans) {
+  constexpr size_t kMostNamed = 1000;
+  const int shards = plans.front().shards;
+  std::vector<int> missing;
+  if (std::ranges::count(plans, shards, &Plan::shards) == std::ssize(plans)) {
+    for (int i = 0; i < shards && missing.size() < kMostNamed; ++i) {
+      if (std::ranges::count(plans, i + 1, &Plan::shard) == 0) {
+        missing.push_back(i + 1);
+      }
+    }
+  }
+  return missing;
+}
+
 }  // namespace
 
 Publisher::Publisher(ReportOptions options, const std::vector<std::string>& sources)
@@ -89,12 +104,17 @@ int Publisher::publish(const Report& report) const {
 int publish_stored(const std::vector<std::string>& paths, const ReportOptions& options) {
   const Publisher publisher(options, paths);
   Report whole = read_report(paths.front());
+  std::vector<Plan> plans = {whole.plan};
   for (const std::string& path : std::span(paths).subspan(1)) {
     const Report part = read_report(path);
     if (const std::optional<std::string> cause = mismatch(whole, part)) {
       fail<SetupError>("cannot merge {} and {}: {}", paths.front(), path, *cause);
     }
     merge(whole, part);
+    plans.push_back(part.plan);
+  }
+  if (plans.front().shards > 1) {
+    whole.missing_shards = shards_not_among(plans);
   }
   // The other shards' files may never have arrived.
   if (whole.plan.shards > 1 && whole.unreached() > 0) {

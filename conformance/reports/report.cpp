@@ -239,6 +239,8 @@ void merge(Report& whole, const Report& part) {
   whole.started = std::min(whole.started, part.started);
   whole.seconds += part.seconds;
   whole.plan.shard = whole.plan.shards = 1;
+  whole.running.clear();
+  whole.missing_shards.clear();
   whole.ending = whole.unreached() == 0 ? Ending::finished : Ending::parts_missing;
 }
 

@@ -146,6 +146,10 @@ struct Report {
   std::string started;
   double seconds = 0;
   Ending ending = Ending::checkpoint;
+  /// The cases that an interrupt found running.
+  std::vector<std::string> running;
+  /// Of a merged report: the shards that it was not given.
+  std::vector<int> missing_shards;
   /// How many cases the plan has, in all its shards.
   int64_t planned = 0;
   /// How many cases each profile requires. One that the plan does not cover is left out.

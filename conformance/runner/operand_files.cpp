@@ -10,6 +10,7 @@
 #include "checks/own_generator.hpp"
 #include "checks/verdict.hpp"
 #include "io/header.hpp"
+#include "observe/snapshot.hpp"
 #include "reports/files.hpp"
 #include "runner/recorded_case.hpp"
 #include "runner/text.hpp"
@@ -26,7 +27,7 @@ class OperandFile {
  public:
   OperandFile(const Op& op, const Case& c)
       : metadata_{{io::detail::kVersionKey, std::to_string(io::detail::kFormatVersion)},
-                  {"tenon.operands_version", "1"},
+                  {detail::kOperandsVersionKey, detail::kOperandsVersion},
                   {kCaseKey, serialise(c)},
                   {"name", c.name},
                   {"op", std::string(op.name)},
@@ -143,33 +144,57 @@ void add_results(const Op& op, const Case& c, int64_t alignment, HostOperands& o
   }
 }
 
-Case read_case(const std::string& path) {
-  io::Metadata metadata;
+Case read_case(const std::string& path) try {
+  const io::detail::InputFile file(path);
+  const io::detail::Header header = io::detail::read_header(file);
+  const auto version = header.metadata.find(detail::kOperandsVersionKey);
+  if (version == header.metadata.end()) {
+    fail("`tenon conform` did not write it, nor did TENON_COMPARE");
+  }
+  if (version->second != detail::kOperandsVersion) {
+    fail("it has version {:.50}, and this release reads up to version {}", version->second,
+         detail::kOperandsVersion);
+  }
+  if (!header.metadata.contains(kCaseKey)) {
+    choose_entries_as_recorded(file, header);
+    return recorded_case(file, header);
+  }
   try {
-    const io::detail::InputFile file(path);
-    const io::detail::Header header = io::detail::read_header(file);
-    if (is_recorded(header)) {
-      choose_entries_as_recorded(file, header);
-      return recorded_case(file, header);
+    return deserialise<Case>(header.metadata.at(kCaseKey));
+  } catch (const Error& error) {
+    fail("its case is damaged: {}", error.what());
+  }
+} catch (const std::filesystem::filesystem_error& error) {
+  fail<SetupError>("cannot read {}: {}", path, error.code().message());
+} catch (const io::FormatError&) {
+  throw;
+} catch (const Error& error) {
+  fail<SetupError>("cannot replay {}: {}", path, error.what());
+}
+
+int64_t alignment_of(const Case& c) { return c.tier == Tier::kernel ? entry_of(c).alignment : 1; }
+
+/// A replay draws its inputs from the case again, so it would pass over a change of the tensors.
+void warn_of_other_inputs(const Op& op, const Case& c, const std::string& path) try {
+  const io::detail::InputFile file(path);
+  const io::detail::Header header = io::detail::read_header(file);
+  for (const HostOperand& input : make_inputs(op, c, alignment_of(c))) {
+    const std::string name = "input." + input.name;
+    const auto entry = std::ranges::find(header.entries, name, &io::detail::Entry::name);
+    decltype(input.values.bytes) stored;
+    if (entry != header.entries.end()) {
+      stored.resize(entry->end - entry->begin);
+      file.read(header.data_offset + entry->begin, stored.data(), stored.size());
     }
-    metadata = header.metadata;
-  } catch (const std::filesystem::filesystem_error& error) {
-    fail<SetupError>("cannot read {}: {}", path, error.code().message());
-  } catch (const io::FormatError&) {
-    throw;
-  } catch (const Error& error) {
-    fail<SetupError>("cannot replay {}: {}", path, error.what());
+    if (input.layout != Layout::absent && stored != input.values.bytes) {
+      fmt::print(stderr,
+                 "tenon: warning: the replay draws {} from the file's case, and the file's tensor "
+                 "has other values\n",
+                 name);
+    }
   }
-  if (!metadata.contains(kCaseKey)) {
-    fail<SetupError>("cannot replay {}: `tenon conform` did not write it, nor did TENON_COMPARE",
-                     path);
-  }
-  try {
-    return deserialise<Case>(metadata.at(kCaseKey));
-  } catch (const Error& error) {
-    fail<SetupError>("cannot replay {}: its case is damaged, or of another release: {}", path,
-                     error.what());
-  }
+  // NOLINTNEXTLINE(bugprone-empty-catch): the replay itself says why the case cannot be posed
+} catch (const Verdict&) {
 }
 
 }  // namespace
@@ -186,7 +211,7 @@ Result save_operands(const Case& c, const std::string& folder) {
   try {
     const Op& op = op_labelled(c.subject);
     const Case judged = as_judged(c, inexact_in(op, c.dtype));
-    const int64_t alignment = c.tier == Tier::kernel ? entry_of(c).alignment : 1;
+    const int64_t alignment = alignment_of(c);
     HostOperands operands{.inputs = make_inputs(op, c, alignment)};
     OperandFile file(op, c);
     add_results(op, judged, alignment, operands, file);
@@ -217,6 +242,9 @@ int replay(const std::string& path) {
                                  !detail::contains(plugin.kernels[c.entry].dtypes, c.dtype))) {
     fail<SetupError>("cannot replay {}: entry {} of {} is no kernel for {} in {}", path, c.entry,
                      plugin.path.string(), op.name, c.dtype);
+  }
+  if (!c.recorded) {
+    warn_of_other_inputs(op, c, path);
   }
   // The call may crash, so what it is comes first.
   fmt::print("Replaying {} on {}\n{}", printable(c.name), plugin.name,

@@ -7,7 +7,6 @@
 #include "cases/samples.hpp"
 #include "cases/variations.hpp"
 #include "checks/operands.hpp"
-#include "observe/snapshot.hpp"
 #include "runtime/discovery.hpp"
 
 namespace tenon::conformance {
@@ -122,10 +121,6 @@ void settle_dtype(const Op& op, HostOperands& operands) {
 
 }  // namespace
 
-bool is_recorded(const io::detail::Header& header) {
-  return header.metadata.contains(detail::kRecordedKey);
-}
-
 void choose_entries_as_recorded(const io::detail::InputFile& file,
                                 const io::detail::Header& header) {
   const Reader reader(file, header);
@@ -135,9 +130,6 @@ void choose_entries_as_recorded(const io::detail::InputFile& file,
 
 Case recorded_case(const io::detail::InputFile& file, const io::detail::Header& header) {
   const Reader reader(file, header);
-  if (reader.text(detail::kRecordedKey) != "1") {
-    fail("version {} is not one that this release reads", reader.text(detail::kRecordedKey));
-  }
   const Op& op = op_labelled(reader.text("op"));
   if (!op.has_kernels()) {
     fail("{} has no kernels", op.name);

@@ -6,8 +6,6 @@
 
 namespace tenon::conformance {
 
-bool is_recorded(const io::detail::Header& header);
-
 /// For the selected backend, with what that declares now. Throws Error if the file is damaged.
 Case recorded_case(const io::detail::InputFile& file, const io::detail::Header& header);
 

@@ -25,6 +25,8 @@ Session::Session(const ConformOptions& options, const Publisher& publisher, Repo
       earlier_seconds_(report.seconds),
       next_checkpoint_(deadline_in(kBetweenCheckpoints)) {
   report_.ending = Ending::checkpoint;
+  report_.running.clear();
+  report_.missing_shards.clear();
 }
 
 void Session::count_timeouts(const Answer& answer) {
@@ -150,6 +152,11 @@ void Session::fuzz(const Fuzzer& fuzzer) {
 }
 
 void Session::end_workers() {
+  if (stopped_ == Ending::interrupted) {
+    for (const Case* c : pool_.running()) {
+      report_.running.push_back(c->name);
+    }
+  }
   if (std::optional<std::string> message = pool_.finish()) {
     report_.add(kExitRecord, {.tier = Tier::runtime,
                               .subject = "exit",

@@ -188,6 +188,20 @@ std::optional<Answer> WorkerPool::wait_for(const Case& c, Clock::time_point unti
   return take_if_done(c);
 }
 
+Cases WorkerPool::running() {
+  Cases cases;
+  for (Worker& worker : workers_) {
+    // The first that is not answered, of what has come so far.
+    while (!worker.cases.empty() && wait_for_input({&worker.process->channel()}, Clock::now())[0]) {
+      collect(worker);
+    }
+    if (!worker.cases.empty()) {
+      cases.push_back(worker.cases.front());
+    }
+  }
+  return cases;
+}
+
 std::optional<std::string> WorkerPool::finish() {
   for (Worker& worker : workers_) {
     retire(worker);

@@ -46,6 +46,9 @@ class WorkerPool {
   /// Without waiting.
   std::optional<Answer> take_if_done(const Case& c);
 
+  /// The case that each busy worker is in.
+  Cases running();
+
   /// Drops the cases that are left, and lets the workers exit. Says what went wrong if one did not
   /// do so cleanly. Later cases get new workers.
   std::optional<std::string> finish();

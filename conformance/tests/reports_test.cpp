@@ -10,7 +10,8 @@ using ::testing::EndsWith;
 
 const std::string kTwoCases =
     " tenon conform --shrink 0 --case op.neg.float32.sample0,op.exp.float32.sample0";
-const std::string kStored = in_quotes(TENON_SOURCE_DIR "/conformance/tests/report_v1.json");
+const std::string kStoredPath = TENON_SOURCE_DIR "/tests/compatibility/formats/1.0/report.json";
+const std::string kStored = in_quotes(kStoredPath);
 
 class Reports : public InFolder {
  protected:
@@ -120,17 +121,8 @@ TEST_F(Reports, ACaseThatNoBufferCanHoldIsSkippedAndKeepsItsProfileFromBeingMet)
   EXPECT_THAT(ran.out, ContainsRegex("inference   not met: [0-9]+ skipped"));
 }
 
-TEST_F(Reports, OneOfVersion1StillOpens) {
-  const Ran ran = here("tenon report " + kStored + " --json r.json");
-  EXPECT_EQ(ran.status, 1);
-  EXPECT_THAT(ran.out, HasSubstr("FAILED op.neg.float32.sample0"));
-  EXPECT_THAT(ran.out, HasSubstr("FAIL on an emulated device"));
-  EXPECT_THAT(ran.out, EndsWith("\n2 passed, 1 failed, 1 skipped\n"));
-  EXPECT_EQ(here("tenon report r.json").out, ran.out);
-}
-
 TEST_F(Reports, ADamagedOneIsRefusedWithTheCause) {
-  const std::string good = read_file(TENON_SOURCE_DIR "/conformance/tests/report_v1.json");
+  const std::string good = read_file(kStoredPath);
   const auto with = [&](const std::string& from, const std::string& to) {
     return std::string(good).replace(good.find(from), from.size(), to);
   };

@@ -97,11 +97,13 @@ TEST_F(Running, CtrlCLeavesAPartialReportFromWhichItResumes) {
   for (const std::string& text : {cut.out, file("r.json"), file("r.xml"), file("r.html")}) {
     EXPECT_THAT(text, HasSubstr("FAIL (partial)"));
     EXPECT_THAT(text, HasSubstr("The run was interrupted"));
+    EXPECT_THAT(text, HasSubstr("It was running kernel.abs.float32."));
   }
   // Now neg fails, so only cases that do not run again keep their passes.
   const Ran rest = here(faulty("shout") + " tenon conform --resume r.json --shrink 0");
   const Ran abs = here(faulty("none") + kFloats + " --op abs --tier kernel");
   EXPECT_EQ(rest.passed, cut.passed + abs.passed) << rest;
+  EXPECT_THAT(file("r.json"), HasSubstr(R"("running": [])"));
   EXPECT_THAT(file("r.json"), HasSubstr(R"("partial": false)"));
 }
 
@@ -130,7 +132,12 @@ TEST_F(Running, AMergeFailsIfAShardIsMissingOrOfAnotherRun) {
   const Ran twice = here("tenon report 1.json 1.json");
   EXPECT_EQ(twice.status, 1);
   EXPECT_THAT(twice.out, HasSubstr("do not cover the run"));
+  EXPECT_THAT(twice.out, HasSubstr("There is no report of shard 2."));
   EXPECT_EQ(here("tenon report 1.json").status, 1);
+  here(command + " --shard 2/3 --json third.json");
+  const Ran third = here("tenon report third.json --json merged.json");
+  EXPECT_THAT(third.out, HasSubstr("There is no report of shards 1, 3."));
+  EXPECT_EQ(here("tenon report merged.json").out, third.out);
   here(command + " --shard 2/2 --seed 5 --json 2.json");
   const Ran mixed = here("tenon report 1.json 2.json");
   EXPECT_EQ(mixed.status, 2);

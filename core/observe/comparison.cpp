@@ -144,7 +144,7 @@ std::string Comparison::save(const Snapshot& snapshot, const TenonKernel& kernel
   saved_.emplace(&op, dtype);
   const DeviceState& device = snapshot.job.device;
   const std::optional<std::string> options = environment("TENON_OPTIONS");
-  return fmt::format("replay: TENON_BACKEND={}{} tenon conform --replay {}",
+  return fmt::format("replay: TENON_BACKEND={}{} tenon replay {}",
                      shell_word(fmt::format("{}:{}", device.source.path.string(), device.index)),
                      options ? " TENON_OPTIONS=" + shell_word(*options) : "", shell_word(path));
 }

@@ -130,8 +130,7 @@ void Snapshot::save(const std::string& path, const TenonKernel& kernel,
   const Call& call = job.call;
   const Op& op = call.op;
   io::Metadata metadata = {
-      {"tenon.operands_version", "1"},
-      {kRecordedKey, "1"},
+      {kOperandsVersionKey, kOperandsVersion},
       {"name", fmt::format("recorded.{}.{}", op.name, job.dtype)},
       {"op", std::string(op.name)},
       {"dtype", std::string(to_string(job.dtype))},

@@ -11,8 +11,9 @@
 
 namespace tenon::detail {
 
-/// The metadata key that marks such a file, and holds the version of what is particular to it.
-inline constexpr const char* kRecordedKey = "tenon.recorded_version";
+/// In the metadata of a file of operands, whether TENON_COMPARE or conformance wrote it.
+inline constexpr const char* kOperandsVersionKey = "tenon.operands.version";
+inline constexpr const char* kOperandsVersion = "1";
 
 /// Waits for the current stream. It takes no kernel, since any may be the one that is wrong.
 HostArray values_of(const Tensor& tensor);

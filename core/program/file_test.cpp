@@ -15,7 +15,7 @@ namespace fs = std::filesystem;
 /// Of x [n, 2], for n from 1 to 50: with the parameters weight = [[1, 2], [3, 4]] and bias =
 /// [1, -20] and h = relu(linear(x, weight, bias)), it gives cat([h, x], 1).mean(0) and
 /// h[::2, 0] / sqrt(2 * n) * (2 + 1j).
-const fs::path kVersion1 = TENON_SOURCE_DIR "/core/program/version_1.tenon";
+const fs::path kVersion1 = TENON_SOURCE_DIR "/tests/compatibility/formats/1.0/program_cxx.tenon";
 
 std::string bytes_of(const fs::path& path) {
   std::ifstream stream(path, std::ios::binary);

@@ -138,7 +138,7 @@ def test_a_damaged_case_is_refused(saved_case):
         metadata = file.metadata()
     tensors = load_file(saved_case)
     for key, value in {
-        "tenon.recorded_version": "2",
+        "tenon.operands.version": "2",
         "op": "einsum",
         "input.b.strides": "[-1]",
         "input.b.offset": "1 2",

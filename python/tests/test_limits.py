@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 from processes import TENON, python, run
 
-REPORT = Path(__file__).parents[2] / "conformance" / "tests" / "report_v1.json"
+REPORT = Path(__file__).parents[2] / "tests/compatibility/formats/1.0/report.json"
 
 
 def capped(command):
