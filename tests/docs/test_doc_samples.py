@@ -60,7 +60,7 @@ def test_the_python_runs_and_prints_what_is_shown(samples, page):
     program = program_of(page)
     (samples.folder / "page.py").write_text(program)
     samples(BEFORE.get(page.stem, ":"))
-    variables = "PYTHONPATH=$BUILD/python TENON_PLUGIN_PATH=$PWD TENON_CPU_CACHE=$PWD/cache"
+    variables = "PYTHONPATH=$BUILD/python TENON_PLUGIN_PATH=$PWD TENON_CPU_CACHE_DIR=$PWD/cache"
     output = samples(f"{variables} '{sys.executable}' -W error::UserWarning page.py")
     expect(output, "\n".join(re.findall(r"^print\(.*\)  # prints (.*)", program, re.M)))
     for code, shown in pairwise(blocks_of(page)):
@@ -72,7 +72,7 @@ def test_the_cpp_of_programs_runs(samples):
     folders = f"-I '{ROOT}/core/include' -I $BUILD/include -I '{ROOT}/plugins'"
     libraries = "-L $BUILD/lib -Wl,-rpath,$BUILD/lib -ltenon"
     samples(f"{CXX} {folders} '{AROUND}/program.cpp.in' {libraries} -o program")
-    samples("TENON_CPU_CACHE=$PWD/cache ./program")
+    samples("TENON_CPU_CACHE_DIR=$PWD/cache ./program")
 
 
 def test_the_pieces_of_plugins_compile(samples):
