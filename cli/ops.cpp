@@ -108,9 +108,10 @@ void print_all(const BackendInfo& backend, const Survey& found) {
                            dtype_summary(found.failing.at(op.label)));
     } else if (op.op.optional && kernel_dtypes(backend, op.op) == 0) {
       route = "host";
+    } else if (!why_out_of_reach(backend, op.op).empty()) {
+      route = "no case on this device";
     } else if (route.empty()) {
-      const bool unrun = op.op.samples.empty() || !why_out_of_reach(backend, op.op).empty();
-      route = unrun ? "no sample to run" : "no dtype on this device";
+      route = op.op.samples.empty() ? "no sample to run" : "no dtype on this device";
     }
     fmt::print(kRow, op.label, to_string(op.op.kind), dtype_summary(op.op.dtypes), route);
   }

@@ -9,13 +9,14 @@
 #include <tenon/error.hpp>
 
 #include "cases/samples.hpp"
-#include "checks/guarded_memory.hpp"
+#include "checks/device_access.hpp"
 #include "checks/kernel_watch.hpp"
 #include "checks/oracle.hpp"
 #include "checks/whereabouts.hpp"
 #include "ops/op_names.hpp"
 #include "ops/skeleton.hpp"
 #include "dispatch/dispatch.hpp"
+#include "exercises/exercises.hpp"
 #include "runner/text.hpp"
 
 namespace tenon::cli {
@@ -124,6 +125,8 @@ std::string describe(const LabelledOp& labelled, Language language) {
         "\nIts entry in the table:\n\n{}",
         language == Language::c ? "c" : "cpp", kernel_skeleton(op, language),
         entry_skeleton(op, language));
+  } else if (exercise_of(op) != nullptr) {
+    text += kernels_used(op, "An exercise: only conformance has an op with this signature.");
   } else {
     text += kernels_used(op, op.kind == OpKind::core
                                  ? "Core does this op itself: a plugin has no kernel for it."

@@ -103,6 +103,7 @@ def test_a_composite_and_a_decomposition_name_their_kernels(shell):
     assert "the kernels of abs, add, div." in words(shell("tenon ops --describe softsign"))
     assert "matmul_bias" in shell("tenon ops --describe linear")
     assert "exp" in words(shell("tenon ops --describe softmax")).partition("kernels of")[2]
+    assert "An exercise: only conformance has" in shell("tenon ops --describe lobpcg")
     assert "use no kernel" in words(shell("tenon ops --describe transpose"))
 
 
