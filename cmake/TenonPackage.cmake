@@ -20,9 +20,11 @@ install(FILES ${dlpack_include_dir}/dlpack/dlpack.h DESTINATION include/dlpack)
 
 set(doc_dir share/doc/tenon)
 install(FILES README.md LICENSE DESTINATION ${doc_dir})
-install(DIRECTORY docs samples DESTINATION ${doc_dir} PATTERN __pycache__ EXCLUDE)
+set(no_tests PATTERN *_test.cpp EXCLUDE PATTERN test_support.hpp EXCLUDE)
+install(DIRECTORY docs samples DESTINATION ${doc_dir} PATTERN __pycache__ EXCLUDE ${no_tests})
 # The docs' worked examples.
-install(DIRECTORY plugins/sim plugins/npu plugins/simulation DESTINATION ${doc_dir}/plugins)
+install(DIRECTORY plugins/sim plugins/npu plugins/simulation DESTINATION ${doc_dir}/plugins
+        ${no_tests})
 
 set(generated ${PROJECT_BINARY_DIR}/generated/package)
 foreach(file tenon.pc tenon-sdk.pc)
@@ -38,7 +40,8 @@ find_dependency(dlpack PATHS \"${dlpack_DIR}\")
 configure_file(cmake/TenonConfig.cmake.in TenonConfig.cmake @ONLY)
 set(find_dependencies "")
 configure_file(cmake/TenonConfig.cmake.in ${generated}/TenonConfig.cmake @ONLY)
-write_basic_package_version_file(TenonConfigVersion.cmake COMPATIBILITY SameMajorVersion)
+# What was written for one release builds with every later one.
+write_basic_package_version_file(TenonConfigVersion.cmake COMPATIBILITY AnyNewerVersion)
 set(plugin_support cmake/TenonPlugin.cmake cmake/plugin_exports.map)
 foreach(file IN LISTS plugin_support)
   configure_file(${file} . COPYONLY)

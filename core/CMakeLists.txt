@@ -31,9 +31,13 @@ add_custom_command(
 add_custom_target(tenon_api DEPENDS ${stamp})
 add_dependencies(generated_sources tenon_api)
 
+configure_file(version.hpp.in ${PROJECT_BINARY_DIR}/include/tenon/version.hpp @ONLY)
+
 add_library(tenon_core SHARED)
 add_library(Tenon::core ALIAS tenon_core)
-set_target_properties(tenon_core PROPERTIES OUTPUT_NAME tenon EXPORT_NAME core)
+# Releases keep a program's source working, not its binary, so each has a soname of its own.
+set_target_properties(tenon_core PROPERTIES
+  OUTPUT_NAME tenon EXPORT_NAME core SOVERSION ${PROJECT_VERSION})
 target_compile_features(tenon_core PUBLIC cxx_std_20)
 set(public_includes ${CMAKE_CURRENT_SOURCE_DIR}/include ${PROJECT_BINARY_DIR}/include)
 target_include_directories(tenon_core PUBLIC "$<BUILD_INTERFACE:${public_includes}>")
@@ -61,7 +65,20 @@ foreach(subsystem IN LISTS subsystems)
     target_compile_options(${part} PRIVATE -O0)
   endif()
   target_link_libraries(tenon_core PRIVATE ${part})
+  list(APPEND objects $<TARGET_OBJECTS:${part}>)
 endforeach()
+
+# Other builds than Release export all of our symbols: sanitizers and unoptimised code refer to more.
+set(exports ${CMAKE_CURRENT_BINARY_DIR}/exports.map)
+set(export_generator ${PROJECT_SOURCE_DIR}/tools/codegen/generate_exports.py)
+set(private_exports ${CMAKE_CURRENT_SOURCE_DIR}/private_exports.txt)
+add_custom_command(TARGET tenon_core PRE_LINK
+  COMMAND Python3::Interpreter -B ${export_generator} --output ${exports} --nm ${CMAKE_NM}
+          --version ${PROJECT_VERSION} $<$<CONFIG:Release>:--private=${private_exports}>
+          --includes ${public_includes} --objects ${objects}
+  COMMAND_EXPAND_LISTS VERBATIM)
+target_link_options(tenon_core PRIVATE LINKER:--version-script=${exports})
+set_property(TARGET tenon_core PROPERTY LINK_DEPENDS ${export_generator} ${private_exports})
 
 # For code in this repository that needs more than the public API.
 add_library(tenon_internal INTERFACE)

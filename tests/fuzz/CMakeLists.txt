@@ -43,3 +43,11 @@ set_target_properties(fuzz_guided PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
 target_compile_options(fuzz_guided PRIVATE -Og -g1 -w -fsanitize-coverage=trace-pc
                        -fsanitize=address,undefined -fno-sanitize-recover=all)
 target_link_options(fuzz_guided PRIVATE -fsanitize=address,undefined LINKER:-z,muldefs)
+
+# The parsers call more of core than libtenon exports, so a copy that exports all takes its place.
+add_library(tenon_unrestricted SHARED EXCLUDE_FROM_ALL)
+get_target_property(parts tenon_core LINK_LIBRARIES)
+target_link_libraries(tenon_unrestricted PRIVATE ${parts})
+target_link_options(tenon_unrestricted PRIVATE LINKER:-Bsymbolic-functions)
+target_link_libraries(fuzz_guided PRIVATE tenon_unrestricted)
+target_link_options(fuzz_guided PRIVATE LINKER:--as-needed)

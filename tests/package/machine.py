@@ -48,7 +48,7 @@ class Machine:
             output = self.having(LD_DEBUG="libs", LD_DEBUG_OUTPUT=f"{folder}/log").run(*command)
             log = "".join(file.read_text() for file in Path(folder).iterdir())
         loaded = set(re.findall(r"calling init: (.*)", log))
-        assert any(path.endswith("/libtenon.so") for path in loaded)
+        assert any("/libtenon.so." in path for path in loaded)
         assert [path for path in FORBIDDEN if path in log] == []
         (runtime,) = {Path(path).resolve() for path in loaded if "libstdc++" in path}
         assert runtime.is_relative_to("/usr") or runtime.is_relative_to("/lib")

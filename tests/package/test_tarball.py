@@ -66,10 +66,8 @@ def test_each_library_has_a_name_of_its_own_and_a_licence(prefix):
     owners = {"libdnnl": "onednn", "libhwy": "libhwy", "libgomp": "libgomp"}
     owners |= {"libhwy_contrib": "libhwy", "libopenblasp": "libopenblas"}
     owners |= {"libgfortran": "libgfortran5", "libquadmath": "libquadmath"}
-    shipped = {file.name for file in prefix.glob("lib/*.so*")} - {
-        "libtenon.so",
-        "libtenon-lapack.so",
-    }
+    shipped = {file.name for file in prefix.glob("lib/*.so*")}
+    shipped = {name for name in shipped if not re.match(r"libtenon(-lapack)?\.so", name)}
     assert len(shipped) >= 8
     for name in shipped:
         library = re.fullmatch(r"(\w+)(?:-r[\d.]+)?-tenon-[0-9a-f]{8}\.so[.\d]*", name)[1]

@@ -2,6 +2,7 @@ import base64
 import csv
 import hashlib
 import re
+import shlex
 import signal
 import subprocess
 import sys
@@ -45,6 +46,7 @@ def test_no_binary_needs_more_than_the_tag_promises(machine, wheel, site):
     # The rest are those of GCC 11, which is manylinux_2_34's.
     newest = {"GLIBC": ".".join(glibc), "GLIBCXX": "3.4.29", "CXXABI": "1.3.13", "GCC": "7.0.0"}
     binaries = [file for file in files_in(site / "tenon") if ".so" in file.suffixes]
+    binaries.remove(site / "tenon/lib/libtenon.so")  # a linker script
     listing = machine.run("objdump", "-p", site / "tenon/bin/tenon", *binaries)
     needs = set(
         re.findall(r"^ +0x\w+ 0x\w+ \d+ (GLIBC|GLIBCXX|CXXABI|GCC)_([\d.]+)$", listing, re.M)
@@ -150,6 +152,13 @@ def test_the_command_is_the_process_that_gets_a_signal(activated, site):
 
 def test_cmake_finds_the_sdk_of_an_activated_environment(activated, outside, tmp_path):
     activated.cmake(outside, tmp_path, "-DMINIMAL_PLUGIN=minimal.c")
+    assert "1 + 4 + 9 = 14 on cpu" in activated.run_apart(tmp_path / "program")
+
+
+def test_a_program_links_by_the_librarys_plain_name(activated, site, outside, tmp_path):
+    user = activated.having(PKG_CONFIG_PATH=site / "tenon/lib/pkgconfig")
+    flags = shlex.split(user.run("pkg-config", "--cflags", "--libs", "tenon"))
+    user.run("c++", "-std=c++20", outside / "program.cpp", "-o", tmp_path / "program", *flags)
     assert "1 + 4 + 9 = 14 on cpu" in activated.run_apart(tmp_path / "program")
 
 

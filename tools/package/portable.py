@@ -36,7 +36,8 @@ def is_too_new(version: str) -> bool:
 
 
 def binaries_in(folder: Path) -> list[Path]:
-    return sorted(file for file in folder.rglob("*") if file.is_file() and is_elf(file))
+    files = (file for file in folder.rglob("*") if file.is_file() and not file.is_symlink())
+    return sorted(filter(is_elf, files))
 
 
 def platform_tag(root: Path) -> str:

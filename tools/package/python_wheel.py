@@ -32,6 +32,13 @@ def add_cmake_signpost(site: Path) -> None:
     shutil.copy(site / "tenon/lib/cmake/Tenon/TenonConfigVersion.cmake", folder)
 
 
+def replace_link(library: Path) -> None:
+    """A wheel holds no symbolic links. For `-ltenon`, a linker script does as well."""
+    target = library.readlink()
+    library.unlink()
+    library.write_text(f"/* GNU ld script */\nINPUT({target})\n")
+
+
 def write_record(site: Path, files: list[Path], record: Path) -> None:
     with record.open("w", newline="", encoding="utf-8") as stream:
         rows = csv.writer(stream, lineterminator="\n")
@@ -47,6 +54,7 @@ def write_wheel(build: Path, sdk: Libraries, work: Path, level: int) -> Path:
     libraries = copy_sdk(sdk, site / "tenon")
     stage_python_package(build, site, libraries)
     add_cmake_signpost(site)
+    replace_link(site / "tenon/lib/libtenon.so")
     files = files_in(site)
 
     info = site / f"{DISTRIBUTION}.dist-info"

@@ -44,7 +44,7 @@ def stage_sdk(build: Path, root: Path) -> Libraries:
 
 def copy_sdk(libraries: Libraries, root: Path) -> Libraries:
     """Of hard links, so a file may be added or removed, but not changed."""
-    shutil.copytree(libraries.folder.parent, root, copy_function=os.link)
+    shutil.copytree(libraries.folder.parent, root, symlinks=True, copy_function=os.link)
     return libraries.for_copy_in(root / "lib")
 
 
