@@ -11,7 +11,7 @@ import os
 from collections.abc import Iterable
 from pathlib import Path
 
-COMMAND = "RECORD_ADDITIONS=1 ./dev test -R compatibility"
+COMMAND = "./dev generate --record"
 MOST_SHOWN = 40
 
 

@@ -7,7 +7,7 @@ A function is public if its comment has an `@op` line:
     /// @sample * * alpha=2
     Tensor add(const Operand& self, const Operand& other, Scalar alpha /*= 1*/, Out out) {
 
-docs/architecture.md explains the words.
+CONTRIBUTING.md explains the words.
 """
 
 import re
