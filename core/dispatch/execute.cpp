@@ -282,17 +282,47 @@ void show_operands(const Call& call) {
   }
 }
 
-}  // namespace
+// These four are kept apart, so that choosing among them needs no stack frame.
 
-void execute(const Call& call) {
-  if (Batch::any_exists() && execute_batched(call)) [[unlikely]] {
+[[gnu::noinline]] void execute_on_kernels(const Call& call) {
+  if (!execute_carried(call)) {
+    execute_in_general(call);
+  }
+}
+
+[[gnu::noinline]] void execute_elementwise(const Call& call) {
+  if (recorder() != nullptr || !try_uniform(call)) {
+    execute_on_kernels(call);
+  }
+}
+
+[[gnu::noinline]] void execute_without_kernels(const Call& call) {
+  if (call.op.kind != OpKind::core) {
+    execute_composite(call);
+  } else if (!execute_carried(call)) {
+    call.op.run(call);
+  }
+}
+
+[[gnu::noinline]] void execute_with_onlookers(const Call& call) {
+  if (Batch::any_exists() && execute_batched(call)) {
     return;
   }
-  if (recorder() != nullptr) [[unlikely]] {
+  if (recorder() != nullptr) {
     show_operands(call);
   }
-  if (Observer* const watching = observer()) [[unlikely]] {
+  if (Observer* const watching = observer()) {
     watching->execute(call);
+  } else {
+    execute_unobserved(call);
+  }
+}
+
+}  // namespace
+
+[[gnu::flatten]] void execute(const Call& call) {
+  if (Batch::any_exists() || recorder() != nullptr || observer() != nullptr) [[unlikely]] {
+    execute_with_onlookers(call);
   } else {
     execute_unobserved(call);
   }
@@ -301,17 +331,11 @@ void execute(const Call& call) {
 void execute_unobserved(const Call& call) {
   const Op& op = call.op;
   if (op.has_kernels()) [[likely]] {
-    const bool may_be_uniform = op.family == Family::elementwise && recorder() == nullptr;
-    if ((!may_be_uniform || !try_uniform(call)) && !execute_carried(call)) {
-      execute_in_general(call);
-    }
-  } else if (op.kind == OpKind::core) {
-    // A view is the same for every dtype.
-    if (op.family == Family::other || !execute_carried(call)) {
-      op.run(call);
-    }
+    op.family == Family::elementwise ? execute_elementwise(call) : execute_on_kernels(call);
+  } else if (op.kind == OpKind::core && op.family == Family::other) {
+    op.run(call);  // A view is the same for every dtype.
   } else {
-    execute_composite(call);
+    execute_without_kernels(call);
   }
 }
 

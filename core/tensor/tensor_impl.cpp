@@ -200,7 +200,7 @@ void release(GraphNode* node) noexcept {
   }
 }
 
-Tensor allocate(DeviceState& device, DType dtype, IntArrayRef sizes) {
+[[gnu::flatten]] Tensor allocate(DeviceState& device, DType dtype, IntArrayRef sizes) {
   check_rank(sizes.size());
   const int64_t numel = checked_numel(sizes);
   StorageRef storage = new_storage(device, dtype, numel, sizes);
@@ -262,7 +262,7 @@ Tensor make_alias(const Tensor& of) {
   return make_alias(of, of.sizes(), of.strides(), impl(of).offset);
 }
 
-Tensor make_view(const Tensor& of, IntArrayRef sizes, IntArrayRef strides, int64_t offset) {
+[[gnu::flatten]] Tensor make_view(const Tensor& of, IntArrayRef sizes, IntArrayRef strides, int64_t offset) {
   Tensor view = make_alias(of, sizes, strides, offset);
   const TensorImpl& source = impl(of);
   // No write to an inference tensor is ever recorded, so its views need no base.
