@@ -7,6 +7,7 @@
 
 #include "schedule/phases.hpp"
 #include "schedule/testing.hpp"
+#include "schedule/value_bounds.hpp"
 
 namespace tenon::detail {
 namespace {
@@ -74,6 +75,13 @@ TEST(RandomFormulas, AreJudgedOnStoredAndUntouchedElements) {
   EXPECT_EQ(judged({3, 0, 12.5}), "element 2 of array 1 is 12.5, but should be 12");
   EXPECT_EQ(judged({std::nan(""), 0, 12}), "element 0 of array 1 is nan, but should be 3");
   EXPECT_EQ(judged({3, -0.0, 12}), "element 1 of array 1 is -0, but should have stayed 0");
+}
+
+TEST(ValueBounds, OfAnOpWithoutARuleAreUnknown) {
+  const std::vector<ValueBounds> args(2, {kFloat32, 1, 2});
+  EXPECT_TRUE(bounds_of_apply(TENON_OP_DIV, kFloat32, args));
+  EXPECT_FALSE(bounds_of_apply(TENON_OP_MATMUL, kFloat32, args));
+  EXPECT_FALSE(bounds_of_apply(TENON_OP_SOFTMAX, kFloat32, std::span(args).first(1)));
 }
 
 }  // namespace

@@ -93,9 +93,12 @@ MaybeBounds bounds_of_unary(uint32_t op, const ValueBounds& x) {
       return x.magnitude() > 64 ? std::nullopt : approximated(x.dtype, -1, 1, x.error);
     case TENON_OP_ERFC:
       return approximated(x.dtype, 0, 2, 1.2 * x.error);
-    default:  // gelu, gelu_tanh and silu
+    case TENON_OP_GELU:
+    case TENON_OP_GELU_TANH:
+    case TENON_OP_SILU:
       return approximated(x.dtype, -0.3, x.magnitude(), 1.2 * x.error);
   }
+  return std::nullopt;
 }
 
 MaybeBounds bounds_of_binary(uint32_t op, const ValueBounds& a, const ValueBounds& b) {
@@ -140,6 +143,9 @@ MaybeBounds bounds_of_binary(uint32_t op, const ValueBounds& a, const ValueBound
   }
   if (op == TENON_OP_ATAN2) {
     return approximated(dtype, -1.6, 1.6, 5 * errors);
+  }
+  if (op != TENON_OP_DIV) {
+    return std::nullopt;
   }
   return approximated(dtype, std::min(a.low / b.low, a.low / b.high),
                       std::max(a.high / b.low, a.high / b.high),
