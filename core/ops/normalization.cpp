@@ -1,7 +1,7 @@
 // Normalisation layers. Weights and statistics may be float32 beside a 16-bit input.
 #include <limits>
 
-#include "ops/norms.hpp"
+#include "ops/fused_norms.hpp"
 
 namespace tenon {
 namespace {

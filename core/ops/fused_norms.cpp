@@ -1,5 +1,5 @@
 // Layer, RMS and batch norm as fused ops.
-#include "ops/norms.hpp"
+#include "ops/fused_norms.hpp"
 
 #include "ops/window.hpp"
 
