@@ -272,10 +272,7 @@ class FunctionNode final : public Node {
   /// Needs `mutex_`.
   void check_saved() const {
     if (freed_) {
-      fail(
-          "backward of {}: an earlier backward has freed what this graph saved. Pass retain_graph "
-          "to that one to go through the graph again.",
-          name_);
+      throw_freed_graph(name_);
     }
     for (const Saved& saved : saved_) {
       saved.tensor.check(name_, "saved tensor");

@@ -149,10 +149,7 @@ class OpNode final : public Node {
   /// Needs `lock_`.
   void check_saved() const {
     if (freed_) {
-      fail(
-          "backward of {}: an earlier backward has freed what this graph saved. Pass retain_graph "
-          "to that one to go through the graph again.",
-          op_.name);
+      throw_freed_graph(op_.name);
     }
     for (size_t i = 0; i < op_.inputs.size(); ++i) {
       saved_[i].check(op_.name, op_.inputs[i].name);

@@ -57,6 +57,13 @@ class SavedTensor {
   uint32_t slot_ = 0;
 };
 
+[[noreturn]] inline void throw_freed_graph(std::string_view node) {
+  fail(
+      "backward of {}: an earlier backward has freed what this graph saved. Pass retain_graph to "
+      "that one to go through the graph again.",
+      node);
+}
+
 /// A saved value as the output that `edge` names, for a backward pass that is itself recorded.
 inline Tensor with_history(const Tensor& value, Edge edge) {
   if (!value.defined() || !edge.node) {

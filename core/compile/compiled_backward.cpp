@@ -1,6 +1,6 @@
 #include "compile/compiled_backward.hpp"
 
-#include "autograd/history.hpp"
+#include "autograd/saved_tensor.hpp"
 #include "compile/absent_gradients.hpp"
 #include "dispatch/job.hpp"
 #include "fusion/optimize.hpp"
@@ -51,9 +51,7 @@ class CompiledNode final : public Node {
           "itself for create_graph, or take the gradient inside it.");
     }
     if (is_freed_) {
-      fail(
-          "backward of a compiled function: an earlier backward has freed what this graph saved. "
-          "Pass retain_graph to that one to go through the graph again.");
+      throw_freed_graph("a compiled function");
     }
     for (size_t i = 0; i < saved_.size(); ++i) {
       if (impl(saved_[i]).storage->version != versions_[i]) {

@@ -1,9 +1,8 @@
 // The observer of dispatch: it turns calls into activities.
 #include "observe/activity.hpp"
 
-#include <pthread.h>
-
 #include <cxxabi.h>
+#include <pthread.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -14,6 +13,7 @@
 #include "dispatch/launch.hpp"
 #include "observe/session.hpp"
 #include "runtime/log.hpp"
+#include "runtime/message_of.hpp"
 
 namespace tenon::detail {
 namespace {
@@ -28,14 +28,7 @@ int thread_number() {
 }
 
 void log_dropped(const std::exception_ptr& thrown) {
-  std::string what = "an unknown exception";
-  try {
-    std::rethrow_exception(thrown);
-  } catch (const std::exception& error) {
-    what = error.what();
-  } catch (...) {  // NOLINT(bugprone-empty-catch): it has no text
-  }
-  log_line(TENON_LOG_ERROR, "a callback failed where that cannot be thrown: " + what);
+  log_line(TENON_LOG_ERROR, "a callback failed where that cannot be thrown: " + message_of(thrown));
 }
 
 template <class Tell>

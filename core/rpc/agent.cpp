@@ -4,6 +4,7 @@
 
 #include "rpc/codec.hpp"
 #include "runtime/log.hpp"
+#include "runtime/message_of.hpp"
 
 namespace tenon::detail {
 namespace {
@@ -11,16 +12,6 @@ namespace {
 using rpc::Value;
 
 constexpr int kMostFinishers = 16;
-
-std::string message_of(const std::exception_ptr& error) {
-  try {
-    std::rethrow_exception(error);
-  } catch (const std::exception& known) {
-    return known.what();
-  } catch (...) {
-    return "an unknown C++ exception";
-  }
-}
 
 std::shared_ptr<AutogradSpan> recording_span() {
   return is_grad_enabled() ? current_span() : nullptr;
