@@ -125,8 +125,8 @@ void add_conform_options(CLI::App& command, ConformOptions& options) {
   CLI::Option* budget =
       add_seconds(command, "--budget", options.budget, "Run the most telling cases for so long");
   command.add_flag("--fail-fast", options.fail_fast, "Stop at the first failure");
-  add_seconds(command, "--shrink", options.shrink,
-              "For shrinking all failures, or 0 (default: 20)", /*may_be_zero=*/true);
+  add_seconds(command, "--shrink", options.shrink, "For shrinking all failures, or 0 (default: 20)",
+              /*may_be_zero=*/true);
   add_text(command, "--artifacts", options.artifacts, "FOLDER",
            "For their operands (default: a temporary one)");
 

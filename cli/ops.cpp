@@ -4,8 +4,8 @@
 
 #include "cases/catalog.hpp"
 #include "command.hpp"
-#include "ops/description.hpp"
 #include "kernel_dtypes.hpp"
+#include "ops/description.hpp"
 #include "options.hpp"
 #include "reports/routes.hpp"
 #include "runner/child_roles.hpp"

@@ -81,12 +81,9 @@ Failure read_failure(const Json& json) {
                   .kernels = texts(json.at("kernels"))};
   if (json.contains("diagnosis")) {
     const Json& found = json.at("diagnosis");
-    failure.diagnosis = {text(found.at("rerun")),
-                         text(found.at("note")),
-                         lines(found.at("smallest")),
-                         texts(found.at("depends_on")),
-                         text(found.at("file")),
-                         text(found.at("replay")),
+    failure.diagnosis = {text(found.at("rerun")),     text(found.at("note")),
+                         lines(found.at("smallest")), texts(found.at("depends_on")),
+                         text(found.at("file")),      text(found.at("replay")),
                          texts(found.at("after"))};
   }
   return failure;
@@ -122,30 +119,29 @@ Report read(const Json& json) {
   const Json& plugin = json.at("plugin");
   const Json& device = json.at("device");
   const Json& run = json.at("run");
-  Report report{
-      .tenon_version = text(json.at("tenon_version")),
-      .profile_version = small_count_in(json.at("profile_version")),
-      .candidate = {.plugin = text(plugin.at("name")),
-                    .version = text(plugin.at("version")),
-                    .path = text(plugin.at("path")),
-                    .digest = text(plugin.at("digest")),
-                    .abi = text(plugin.at("abi")),
-                    .index = small_count_in(device.at("index")),
-                    .device = text(device.at("name")),
-                    .asynchronous = device.at("asynchronous").get<bool>(),
-                    .dtypes = texts(device.at("dtypes")),
-                    .declarations = texts(device.at("declarations")),
-                    .description_digest = text(device.at("digest")),
-                    .options = texts(plugin.at("options")),
-                    .disabled_kernels = texts(plugin.at("disabled_kernels")),
-                    .validated = plugin.at("validated").get<bool>()},
-      .plan = read_plan(json.at("plan")),
-      .command = text(run.at("command")),
-      .started = text(run.at("started")),
-      .seconds = run.at("seconds").get<double>(),
-      .ending = named<Ending>(text(run.at("ending"))),
-      .running = texts(run.at("running")),
-      .planned = count_in(run.at("planned"))};
+  Report report{.tenon_version = text(json.at("tenon_version")),
+                .profile_version = small_count_in(json.at("profile_version")),
+                .candidate = {.plugin = text(plugin.at("name")),
+                              .version = text(plugin.at("version")),
+                              .path = text(plugin.at("path")),
+                              .digest = text(plugin.at("digest")),
+                              .abi = text(plugin.at("abi")),
+                              .index = small_count_in(device.at("index")),
+                              .device = text(device.at("name")),
+                              .asynchronous = device.at("asynchronous").get<bool>(),
+                              .dtypes = texts(device.at("dtypes")),
+                              .declarations = texts(device.at("declarations")),
+                              .description_digest = text(device.at("digest")),
+                              .options = texts(plugin.at("options")),
+                              .disabled_kernels = texts(plugin.at("disabled_kernels")),
+                              .validated = plugin.at("validated").get<bool>()},
+                .plan = read_plan(json.at("plan")),
+                .command = text(run.at("command")),
+                .started = text(run.at("started")),
+                .seconds = run.at("seconds").get<double>(),
+                .ending = named<Ending>(text(run.at("ending"))),
+                .running = texts(run.at("running")),
+                .planned = count_in(run.at("planned"))};
   for (const Json& shard : run.at("missing_shards").get_ref<const Json::array_t&>()) {
     report.missing_shards.push_back(small_count_in(shard, 1));
   }

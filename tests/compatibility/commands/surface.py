@@ -100,6 +100,8 @@ def cmake_settings(root=SOURCE):
     names = {
         name
         for command, name, rest in calls
-        if (re.search(r"\bCACHE (?!INTERNAL)", rest) if command == "set" else "NO_CACHE" not in rest)
+        if (
+            re.search(r"\bCACHE (?!INTERNAL)", rest) if command == "set" else "NO_CACHE" not in rest
+        )
     }
     return [f"cmake {name}" for name in names - UNPROMISED_SETTINGS]

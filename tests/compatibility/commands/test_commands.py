@@ -82,7 +82,9 @@ def test_exit_statuses(tmp_path):
 
 
 def test_every_command_has_a_recorded_success_and_a_refusal(today):
-    recorded = {(words[0], *words[2:4]) for words in map(str.split, records.read(HERE / "statuses.txt"))}
+    recorded = {
+        (words[0], *words[2:4]) for words in map(str.split, records.read(HERE / "statuses.txt"))
+    }
     for line in today:
         if re.fullmatch(r"tenon \w+", line):
             assert {("0", *line.split()), ("2", *line.split())} <= recorded

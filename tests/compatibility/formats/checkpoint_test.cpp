@@ -12,8 +12,9 @@ using ::testing::Pointwise;
 
 class StoredCheckpoint : public ::testing::TestWithParam<std::string> {
  protected:
-  const io::Checkpoint saved = io::load_checkpoint(
-      TENON_SOURCE_DIR "/tests/compatibility/formats/1.0/checkpoint_" + GetParam() + ".safetensors");
+  const io::Checkpoint saved =
+      io::load_checkpoint(TENON_SOURCE_DIR "/tests/compatibility/formats/1.0/checkpoint_" +
+                          GetParam() + ".safetensors");
 };
 
 TEST_P(StoredCheckpoint, TakesTheNextStepsThatPyTorchTook) {
@@ -33,7 +34,8 @@ TEST_P(StoredCheckpoint, TakesTheNextStepsThatPyTorchTook) {
     scaler.update();
     schedule.step();
   }
-  const std::vector<float> expected = {0.4600922, 1.3223149, 2.1977313, 3.0643911, 0.0186518, -0.8574762};
+  const std::vector<float> expected = {0.4600922, 1.3223149, 2.1977313,
+                                       3.0643911, 0.0186518, -0.8574762};
   EXPECT_THAT(cat({model->weight.flatten(), model->bias}).to_vector<float>(),
               Pointwise(FloatNear(1e-5), expected));
   EXPECT_EQ(scaler.get_scale(), 4096);
@@ -50,7 +52,8 @@ TEST_P(StoredCheckpoint, ReducesTheRateAtTheSecondBadEpoch) {
 TEST_P(StoredCheckpoint, DrawsTheSameNextNumbers) {
   const Generator generator(0);
   generator.set_state(saved.at("generator").tensors.at("state"));
-  EXPECT_THAT((rand({3}, generator) * (1 << 24)).to_vector<float>(), ElementsAre(9315264, 2751412, 12745834));
+  EXPECT_THAT((rand({3}, generator) * (1 << 24)).to_vector<float>(),
+              ElementsAre(9315264, 2751412, 12745834));
 }
 
 INSTANTIATE_TEST_SUITE_P(WrittenBy, StoredCheckpoint, ::testing::Values("cxx", "python"));

@@ -1,4 +1,4 @@
-"""Waivers, baselines and filters name cases, so the names stay as far as docs/compatibility.md says."""
+"""Waivers, baselines and filters name cases. docs/compatibility.md says which part stays."""
 
 import os
 import re

@@ -30,7 +30,9 @@ def test_a_report_loses_nothing_when_it_is_read_and_written(name, tmp_path):
 
 def test_a_report_renders_in_every_form(tmp_path):
     page, junit = tmp_path / "r.html", tmp_path / "r.xml"
-    text = tenon_command("report", FILES / "report.json", "--html", page, "--junit", junit, status=1)
+    text = tenon_command(
+        "report", FILES / "report.json", "--html", page, "--junit", junit, status=1
+    )
     assert text.endswith("\n2 passed, 1 failed, 1 skipped\n")
     assert "FAILED op.neg.float32.sample0" in text
     assert "op.neg.float32.sample0" in page.read_text()
