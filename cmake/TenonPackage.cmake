@@ -21,7 +21,8 @@ install(FILES ${dlpack_include_dir}/dlpack/dlpack.h DESTINATION include/dlpack)
 set(doc_dir share/doc/tenon)
 install(FILES README.md LICENSE DESTINATION ${doc_dir})
 set(no_tests PATTERN *_test.cpp EXCLUDE PATTERN test_support.hpp EXCLUDE)
-install(DIRECTORY docs samples DESTINATION ${doc_dir} PATTERN __pycache__ EXCLUDE ${no_tests})
+install(DIRECTORY docs samples DESTINATION ${doc_dir} ${no_tests}
+        PATTERN __pycache__ EXCLUDE PATTERN target EXCLUDE)
 # The docs' worked examples.
 install(DIRECTORY plugins/sim plugins/npu plugins/simulation DESTINATION ${doc_dir}/plugins
         ${no_tests})

@@ -54,6 +54,12 @@ def check_whitespace(file: Path, fix: bool) -> bool:
     return False
 
 
+def check_crate(manifest: Path, build: Path) -> bool:
+    options = ["--quiet", "--frozen", "--all-targets", "--target-dir", str(build / "clippy")]
+    command = ["cargo-clippy", "clippy", *options, "--manifest-path", str(manifest)]
+    return subprocess.run([*command, "--", "-Dwarnings"], cwd=ROOT, check=False).returncode == 0
+
+
 def as_built(file: Path, build: Path) -> Path:
     """The package is whole only in the build folder, beside its generated files."""
     return build / file if file.is_relative_to("python") else file
@@ -64,6 +70,9 @@ def checks(files: list[Path], build: Path, fix: bool) -> dict[str, Callable[[], 
     c_sources = [file for file in files if file.suffix in C_SOURCES]
     python = [file for file in files if file.suffix == ".py"]
     stubs = [file for file in files if file.suffix == ".pyi"]
+    rust = [file for file in files if file.suffix == ".rs"]
+    manifests = {folder / "Cargo.toml" for file in rust for folder in file.parents}
+    crates = [manifest for manifest in manifests if (ROOT / manifest).exists()]
     typed = [as_built(file, build) for file in python if not is_test(file)]
     ruff_format = ["ruff", "format", "-q", *([] if fix else ["--diff"])]
     clang_format = ["-i"] if fix else ["--dry-run", "--Werror"]
@@ -74,6 +83,8 @@ def checks(files: list[Path], build: Path, fix: bool) -> dict[str, Callable[[], 
         "ruff format": lambda: run(ruff_format, python + stubs),
         "mypy": lambda: run(["mypy", "--no-error-summary"], typed),
         "shellcheck": lambda: run(["shellcheck", "-x"], list(filter(is_shell, files))),
+        "rustfmt": lambda: run(["rustfmt", "--edition=2024", *([] if fix else ["--check"])], rust),
+        "clippy": lambda: all(check_crate(manifest, build) for manifest in crates),
         "clang-tidy": lambda: tidy.check(ROOT, build, c_sources),
     }
 
