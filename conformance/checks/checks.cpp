@@ -28,6 +28,16 @@ std::string fallen_back_since(FallbackCounts before) {
   return names.empty() ? "it" : fmt::to_string(fmt::join(names, ", "));
 }
 
+/// A round trip passes through a dtype that none of its operands shows. Any other op that asks for
+/// a dtype that the device lacks is at fault.
+bool lacks_dtype_in_between(const Op& op) {
+  if (op.name == "quantize_per_channel_round_trip") {
+    return !default_device().supports(kInt8);
+  }
+  return (op.name == "float8_round_trip" || op.name == "quantize_per_tensor_round_trip") &&
+         !default_device().supports(kUInt8);
+}
+
 void note_reach(const Op& op, const Case& c, const Reach& reach, FallbackCounts before,
                 Result& result) {
   result.route = reach.route;
@@ -79,6 +89,8 @@ Result run_case(const Case& c) {
       check_giant(*op, c);
     } else if (c.tier == Tier::kernel) {
       check_kernel(*op, c, operands);
+    } else if (lacks_dtype_in_between(*op)) {
+      inapplicable("the device lacks the dtype in between");
     } else if (c.is_mapped()) {
       check_vmap(*op, c, operands, reach);
     } else {

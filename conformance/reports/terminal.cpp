@@ -62,7 +62,8 @@ void print_exceptions(const Assessment& assessment) {
     fmt::print("Skipped {}: {}\n", count, reason);
   }
   if (reasons.size() > kShownSkipReasons) {
-    fmt::print("Others were skipped for {} more reasons\n", reasons.size() - kShownSkipReasons);
+    fmt::print("Others were skipped for {}\n",
+               counted(static_cast<int64_t>(reasons.size() - kShownSkipReasons), "more reason"));
   }
   for (const auto& [reason, count] : barred) {
     fmt::print("Barred {}: {}\n", count, reason);

@@ -81,6 +81,16 @@ TEST(Conformance, CountsWhatFellBackAsSkippedAndDoesNotWarn) {
   EXPECT_THAT(ran.err, Not(HasSubstr("warning")));
 }
 
+TEST(Conformance, AsksNoDeviceForADtypeThatItLacks) {
+  for (const char* name : {"older", "half_only"}) {
+    const Ran ran = shell(fixture(name) +
+                          " tenon conform --op layer_norm,float8_round_trip,"
+                          "quantize_per_tensor_round_trip,quantize_per_channel_round_trip");
+    EXPECT_EQ(ran.failed, 0) << ran;
+    EXPECT_GT(ran.skipped, 0) << ran;
+  }
+}
+
 TEST(Conformance, FailsIfItCheckedNothing) {
   const Ran ran = shell(fixture("bare") + " tenon conform --case op.add.float32.sample0");
   EXPECT_EQ(ran.status, 1);

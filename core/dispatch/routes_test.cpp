@@ -55,6 +55,17 @@ TEST(Routes, ADeviceOfOneDtypeStillRunsEverything) {
   EXPECT_EQ(x.argmax().item<int>(), 2);
 }
 
+TEST(Routes, ADeviceOfOneDtypeDrawsTheSameNumbersAsAnother) {
+  const PolicyGuard quiet(FallbackPolicy::allow);
+  for (const auto& [name, dtype] : {std::pair("older", kFloat32), {"half_only", kBFloat16}}) {
+    const auto draw = [&](const char* device) {
+      manual_seed(1);
+      return values(randn({5}, TensorOptions(dtype).device(Device(device))));
+    };
+    EXPECT_THAT(draw(name), near(draw("cpu"))) << name;
+  }
+}
+
 TEST(Routes, FallbackLeavesTheGapsOfAnOutputAlone) {
   const PolicyGuard quiet(FallbackPolicy::allow);
   const Tensor x = arange(6, Device("bare"));

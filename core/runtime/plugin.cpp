@@ -29,6 +29,14 @@ constexpr uint32_t kKnownKernelFlags = 2 * TENON_KERNEL_REDUCED_PRECISION - 1;
 
 constinit std::array<void (*)(Plugin&), static_cast<size_t>(LoadStage::validate) + 1> load_steps{};
 
+/// Masks are bool, random bits int32 and indices int64, and 16-bit floats are computed in float32.
+TenonDTypes with_needed_dtypes(TenonDTypes declared) {
+  const bool has_half =
+      (declared & (TENON_DTYPE(TENON_FLOAT16) | TENON_DTYPE(TENON_BFLOAT16))) != 0;
+  return (declared & TENON_DTYPES_ALL) | TENON_DTYPE(TENON_BOOL) | TENON_DTYPE(TENON_INT32) |
+         TENON_DTYPE(TENON_INT64) | (has_half ? TENON_DTYPE(TENON_FLOAT32) : 0);
+}
+
 /// Whether this host can keep all that the entry asks of it (ABI-2).
 bool is_understood(const TenonKernel& kernel) {
   return kernel.layout <= TENON_LAYOUT_WHOLE && (kernel.flags & ~kKnownKernelFlags) == 0;
@@ -279,8 +287,7 @@ TenonDeviceInfo Plugin::describe(int index) const {
   }
   info.name[sizeof info.name - 1] = '\0';
   info.numerics &= kKnownNumerics;
-  info.dtypes = info.dtypes == 0 ? TENON_DTYPES_ALL : info.dtypes & TENON_DTYPES_ALL;
-  info.dtypes |= TENON_DTYPE(TENON_BOOL) | TENON_DTYPE(TENON_INT64);
+  info.dtypes = info.dtypes == 0 ? TENON_DTYPES_ALL : with_needed_dtypes(info.dtypes);
   info.alignment = info.alignment == 0 ? kDefaultAlignment : info.alignment;
   info.max_allocation = info.max_allocation == 0 ? UINT64_MAX : info.max_allocation;
   if (info.dl_device_type == 0) {

@@ -31,6 +31,7 @@ add_cpp_fixture(bare)
 add_cpp_fixture(racy)
 add_c_fixture(own_ops own_ops.c ${TENON_TEST_PLUGIN_DIR})
 add_c_fixture(ticking ticking.c ${TENON_TEST_PLUGIN_DIR})
+add_c_fixture(half_only half_only.c ${TENON_TEST_PLUGIN_DIR})
 add_c_fixture(older older.c ${TENON_TEST_PLUGIN_DIR})
 add_c_fixture(newer_minor newer_minor.c ${TENON_TEST_PLUGIN_DIR})
 
