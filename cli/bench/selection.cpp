@@ -4,8 +4,8 @@
 #include <tenon/error.hpp>
 
 #include "cases/case.hpp"
-#include "ops/op_names.hpp"
 #include "kernel_dtypes.hpp"
+#include "ops/op_names.hpp"
 #include "runner/text.hpp"
 #include "runtime/fail.hpp"
 

@@ -13,10 +13,10 @@
 #include "checks/kernel_watch.hpp"
 #include "checks/oracle.hpp"
 #include "checks/whereabouts.hpp"
-#include "ops/op_names.hpp"
-#include "ops/skeleton.hpp"
 #include "dispatch/dispatch.hpp"
 #include "exercises/exercises.hpp"
+#include "ops/op_names.hpp"
+#include "ops/skeleton.hpp"
 #include "runner/text.hpp"
 
 namespace tenon::cli {

@@ -21,7 +21,8 @@ namespace {
 
 using namespace std::string_literals;
 
-const std::string kProgramFile = TENON_SOURCE_DIR "/tests/compatibility/formats/1.0/program_cxx.tenon";
+const std::string kProgramFile =
+    TENON_SOURCE_DIR "/tests/compatibility/formats/1.0/program_cxx.tenon";
 
 void expect(bool holds, const char* promise) {
   if (!holds) {
@@ -165,7 +166,9 @@ std::vector<Target> all_targets() {
        waivers,
        {"version 1\n# why\nkernel.erf.float16.*\terratum 114\r\n*.sort.int?4.* bug #2 # old\n",
         "\xef\xbb\xbfop.*\xc2\xa0slow\r"}},
-      {"report", report, {contents_of(TENON_SOURCE_DIR "/tests/compatibility/formats/1.0/report.json")}},
+      {"report",
+       report,
+       {contents_of(TENON_SOURCE_DIR "/tests/compatibility/formats/1.0/report.json")}},
       {"backend", backend_name, {"cpu", "cpu:0", "sim:1", "npu", "reference:0"}},
       {"options",
        options,
