@@ -36,6 +36,7 @@ PyObject* size_to_python(IntArrayRef sizes);
 /// A number is Python's or NumPy's, and never a tensor.
 std::optional<Scalar> number_from(PyObject* object);
 std::optional<DType> dtype_from(PyObject* object);
+/// A number is an index among the devices of the default device's plugin.
 std::optional<Device> device_from(PyObject* object);
 std::optional<MemoryFormat> memory_format_from(PyObject* object);
 const Generator* generator_from(PyObject* object);

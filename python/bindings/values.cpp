@@ -165,6 +165,10 @@ std::optional<Device> device_from(PyObject* object) {
   if (PyUnicode_Check(object)) {
     return named_device(nb::cast<std::string_view>(nb::handle(object)));
   }
+  int index = 0;
+  if (PyLong_CheckExact(object) && nb::try_cast(nb::handle(object), index)) {
+    return default_device().with_index(index);
+  }
   return std::nullopt;
 }
 

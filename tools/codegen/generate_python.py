@@ -27,6 +27,8 @@ _WRAPPED = {
     "var",
     "var_mean",
 }
+# libtorch has these, and PyTorch has neither a function nor a method of the name.
+_ONLY_IN_CPP = {"alias", "linear", "nonzero_numpy", "slice"}
 # In a fragment of the stub, the lines after this one belong to the class.
 _CLASS_HEAD = "class TensorBase:\n"
 
@@ -161,7 +163,7 @@ def _exports(functions: list[Function]) -> str:
         for overload in overloads_of(function)
         if overload.role == "function" and "functional" not in function.flags
     }
-    names = sorted(public - _WRAPPED)
+    names = sorted(public - _WRAPPED - _ONLY_IN_CPP)
     imports = "".join(f"    {name},\n" for name in names)
     return f"from tenon._C import (\n{imports})\n\n__all__ = {json.dumps(names, indent=4)}\n"
 
@@ -171,7 +173,9 @@ def generate(functions: list[Function], fragments: list[str]) -> dict[str, str]:
     groups: Groups = {}
     for function in functions:
         for overload in overloads_of(function):
-            groups.setdefault((overload.role != "function", overload.name), []).append(overload)
+            is_member = overload.role != "function"
+            if not (is_member and overload.name in _ONLY_IN_CPP):
+                groups.setdefault((is_member, overload.name), []).append(overload)
     return {
         "generated/python/tables.cpp": f"// {NOTICE}{_tables(groups)}",
         "python/tenon/_C.pyi": f"# {NOTICE}{_stub_file(groups, fragments)}",

@@ -21,7 +21,7 @@ _TYPES = {
     "IntArrayRef": ("integers", "int | Sequence[int]"),
     "std::span<const double>": ("reals", "float | Sequence[float]"),
     "DType": ("dtype", "_dtype"),
-    "Device": ("device", "_device | str"),
+    "Device": ("device", "_device | str | int"),
     "MemoryFormat": ("memory_format", "_memory_format"),
     "std::string_view": ("text", "str"),
     "Layout": ("layout", "_layout"),
@@ -56,6 +56,17 @@ _OPTION_PARAMETERS = (
     Parameter("std::optional<Layout>", "layout", "{}"),
 )
 _MAX_PARAMETERS = 20
+# Where PyTorch's keywords are not the names of our C++ parameters.
+_KEYWORDS = {
+    "dot": {"other": "tensor"},
+    "linalg_diagonal": {"input": "A"},
+    "linalg_inv": {"input": "A"},
+    "native_group_norm": {"n": "N", "c": "C", "hxw": "HxW"},
+    "result_type": {"tensor1": "tensor", "tensor2": "other"},
+    "split": {"input": "tensor"},
+    "Tensor.split": {"split_size_or_sections": "split_size"},
+    "unsafe_split": {"split_size_or_sections": "split_size"},
+}
 
 _ARITHMETIC = {
     **{name: name for name in ("add", "sub", "mul", "pow", "matmul")},
@@ -156,6 +167,8 @@ def _overload(function: Function, role: str, in_place: bool = False) -> Overload
             positional = len(arguments)
     positional = len(arguments) if positional is None else positional
     kinds = [argument.kind for argument in arguments[:positional]]
+    if kinds == ["tensor", "integers", "memory_format"]:
+        kinds, positional = kinds[:2], 2
     variadic = kinds in (["integers"], ["tensor", "integers"]) or (
         "variadic" in function.flags and kinds[-1:] == ["tensors"]
     )
@@ -189,6 +202,10 @@ def _overload(function: Function, role: str, in_place: bool = False) -> Overload
     if len(arguments) > _MAX_PARAMETERS:
         raise DeclarationError(f"Python takes at most {_MAX_PARAMETERS} parameters")
 
+    keywords = _KEYWORDS.get(function.name, {})
+    if role != "function":
+        keywords = _KEYWORDS.get(f"Tensor.{function.name}", keywords)
+    arguments = [replace(a, name=keywords.get(a.name, a.name)) for a in arguments]
     doc = f"{function.name}, in place." if in_place else "\n".join(function.doc)
     names = tuple(filter(None, function.settings.get("returns", "").split(",")))
     result = _result(function)
