@@ -58,7 +58,7 @@ def compile(  # type: ignore[misc]
     from tenon.compiler._module import compiled_module
 
     settings = Settings(bool(fullgraph), recompile_limit)
-    nn = sys.modules.get("tenon.nn.module")
+    nn = sys.modules.get("tenon.nn._module")
     if nn is not None and isinstance(model, nn.Module):
         return compiled_module(model, settings)
     while isinstance(model, CompiledFunction):

@@ -5,17 +5,17 @@ from tenon.nn import functional as functional
 from tenon.nn import init as init
 from tenon.nn import parallel as parallel
 from tenon.nn import utils as utils
-from tenon.nn.activations import *
-from tenon.nn.attention import *
-from tenon.nn.containers import *
-from tenon.nn.convolution import *
-from tenon.nn.linear import *
-from tenon.nn.losses import *
-from tenon.nn.module import Module as Module
-from tenon.nn.normalization import *
+from tenon.nn._layers.activations import *
+from tenon.nn._layers.attention import *
+from tenon.nn._layers.containers import *
+from tenon.nn._layers.convolution import *
+from tenon.nn._layers.linear import *
+from tenon.nn._layers.losses import *
+from tenon.nn._module import Module as Module
+from tenon.nn._layers.normalization import *
 from tenon.nn.parameter import Parameter as Parameter
-from tenon.nn.pooling import *
-from tenon.nn.recurrent import *
-from tenon.nn.reshaping import *
-from tenon.nn.sync_batch_norm import *
-from tenon.nn.transformer import *
+from tenon.nn._layers.pooling import *
+from tenon.nn._layers.recurrent import *
+from tenon.nn._layers.reshaping import *
+from tenon.nn._layers.sync_batch_norm import *
+from tenon.nn._layers.transformer import *

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from tenon import _C, Tensor, is_grad_enabled
-from tenon.nn.module import Module
+from tenon.nn._module import Module
 
 if TYPE_CHECKING:
     from tenon.distributed import ProcessGroup

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 from tenon import _C, Tensor, _trees
-from tenon.nn.module import Module
+from tenon.nn._module import Module
 
 type Rule = Callable[[Any, tuple[Any, ...], Tensor], Mapping[str, Tensor]]
 

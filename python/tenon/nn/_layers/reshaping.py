@@ -6,8 +6,8 @@ from typing import Any, ClassVar
 import tenon
 from tenon import Tensor
 from tenon.nn import functional as F
-from tenon.nn._layer import FunctionLayer, Ints, applies, per_axis
-from tenon.nn.module import Module
+from tenon.nn._layers.base import FunctionLayer, Ints, applies, per_axis
+from tenon.nn._module import Module
 
 __all__ = [
     "ChannelShuffle",

@@ -5,7 +5,7 @@ from collections.abc import ItemsView, Iterable, Iterator, KeysView, Mapping, Va
 from typing import Any, Self, SupportsIndex, overload
 
 from tenon import Tensor
-from tenon.nn.module import Module
+from tenon.nn._module import Module
 from tenon.nn.parameter import Parameter
 
 __all__ = ["ModuleDict", "ModuleList", "ParameterDict", "ParameterList", "Sequential"]

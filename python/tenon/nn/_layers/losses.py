@@ -5,7 +5,7 @@ from typing import Any
 
 from tenon import Tensor
 from tenon.nn import functional as F
-from tenon.nn._layer import FunctionLayer, applies
+from tenon.nn._layers.base import FunctionLayer, applies
 
 __all__ = [
     "BCELoss",

@@ -5,9 +5,9 @@ from typing import Any
 from tenon import _C, Tensor
 from tenon._overriding import overridable
 from tenon.nn import init
-from tenon.nn._layer import Device, DType, new_parameter
-from tenon.nn.linear import Linear
-from tenon.nn.module import Module
+from tenon.nn._layers.base import Device, DType, new_parameter
+from tenon.nn._layers.linear import Linear
+from tenon.nn._module import Module
 
 __all__ = ["MultiheadAttention"]
 

@@ -5,8 +5,8 @@ from typing import ClassVar
 
 from tenon import _C, Tensor
 from tenon.nn import functional as F
-from tenon.nn._layer import Device, DType, Ints, new_parameter, per_axis, settings_text
-from tenon.nn.module import Module
+from tenon.nn._layers.base import Device, DType, Ints, new_parameter, per_axis, settings_text
+from tenon.nn._module import Module
 
 __all__ = ["Conv1d", "Conv2d", "Conv3d", "ConvTranspose1d", "ConvTranspose2d", "ConvTranspose3d"]
 

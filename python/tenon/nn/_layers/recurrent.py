@@ -6,8 +6,8 @@ from typing import Any
 from tenon import _C, Tensor
 from tenon._overriding import overridable
 from tenon.nn import init
-from tenon.nn._layer import Device, DType, new_parameter, settings_text
-from tenon.nn.module import Module
+from tenon.nn._layers.base import Device, DType, new_parameter, settings_text
+from tenon.nn._module import Module
 from tenon.nn.utils.rnn import PackedSequence
 
 __all__ = ["GRU", "LSTM", "RNN", "GRUCell", "LSTMCell", "RNNBase", "RNNCell"]

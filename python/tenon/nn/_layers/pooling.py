@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from tenon.nn import functional as F
-from tenon.nn._layer import FunctionLayer, Ints, applies
+from tenon.nn._layers.base import FunctionLayer, Ints, applies
 
 __all__ = [
     "AdaptiveAvgPool1d",

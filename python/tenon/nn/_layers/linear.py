@@ -5,8 +5,8 @@ from typing import Any, Self
 from tenon import _C, Tensor
 from tenon.nn import functional as F
 from tenon.nn import init
-from tenon.nn._layer import Device, DType, new_parameter, settings_text
-from tenon.nn.module import Module
+from tenon.nn._layers.base import Device, DType, new_parameter, settings_text
+from tenon.nn._module import Module
 from tenon.nn.parameter import Parameter
 
 __all__ = ["Embedding", "EmbeddingBag", "Linear"]

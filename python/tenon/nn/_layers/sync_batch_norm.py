@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING, Any
 import tenon
 from tenon import Tensor
 from tenon.autograd import Function
-from tenon.nn._layer import Device, DType
-from tenon.nn.module import Module
-from tenon.nn.normalization import _BatchNorm
+from tenon.nn._layers.base import Device, DType
+from tenon.nn._module import Module
+from tenon.nn._layers.normalization import _BatchNorm
 
 if TYPE_CHECKING:
     from tenon.distributed import ProcessGroup

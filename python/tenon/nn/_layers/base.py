@@ -6,7 +6,7 @@ from typing import Any, ClassVar, dataclass_transform
 
 import tenon
 from tenon import Tensor
-from tenon.nn.module import Module
+from tenon.nn._module import Module
 from tenon.nn.parameter import Parameter
 
 type Ints = int | Sequence[int]

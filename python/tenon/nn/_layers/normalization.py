@@ -7,7 +7,7 @@ import tenon
 from tenon import Tensor
 from tenon.nn import functional as F
 from tenon.nn import init
-from tenon.nn._layer import (
+from tenon.nn._layers.base import (
     Device,
     DType,
     FunctionLayer,
@@ -17,7 +17,7 @@ from tenon.nn._layer import (
     per_axis,
     settings_text,
 )
-from tenon.nn.module import Module
+from tenon.nn._module import Module
 
 __all__ = [
     "BatchNorm1d",

@@ -1,0 +1,1 @@
+"""The layers, which tenon.nn gathers."""
