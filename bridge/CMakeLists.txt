@@ -7,10 +7,11 @@ find_package(fmt REQUIRED)
 include(${PROJECT_SOURCE_DIR}/cmake/TenonLibtorch.cmake)
 
 file(GLOB sources CONFIGURE_DEPENDS *.cpp device/*.cpp formulas/*.cpp mapping/*.cpp)
-add_library(tenon_bridge MODULE ${sources})
+file(GLOB table CONFIGURE_DEPENDS table/*.cpp)
+add_library(tenon_bridge MODULE ${sources} ${table})
 tenon_unite(tenon_bridge)
-# It is rebuilt the most often, and needs none of PyTorch's headers.
-set_source_files_properties(table.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+# The table is rebuilt the most often, and needs none of PyTorch's headers.
+set_source_files_properties(${table} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 add_dependencies(tenon_bridge tenon_api tenon_python)
 target_include_directories(tenon_bridge PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(tenon_bridge PRIVATE tenon_internal libtorch)
