@@ -88,7 +88,7 @@ const Tensor& resize_(const Tensor& self, IntArrayRef size,
   }
   spoil_recording("it grows a tensor with resize_()");
   const bool alone = storage.references.load(std::memory_order_acquire) == 1;
-  if (storage.is_borrowed() || !(alone || take_sole_ownership(self))) {
+  if (storage.bytes != 0 && (storage.is_borrowed() || !(alone || take_sole_ownership(self)))) {
     fail("resize_: cannot grow {} to {}, as its memory is shared. Resize a clone() of it.",
          self.sizes(), size);
   }
