@@ -20,6 +20,7 @@ LOADERS = [
     "DataLoader(examples, 3, sampler=[3, 3, 1, 0], collate_fn=len)",
     "DataLoader(TensorDataset(rows, rows[:, 0]), 4)",
     "DataLoader(Subset(TensorDataset(rows), [4, 1]) + TensorDataset(rows), 3)",
+    "DataLoader(examples, 2, num_workers=2)",
     "DataLoader(stream, 2)",
     "DataLoader(stream, None)",
 ]

@@ -1,4 +1,4 @@
-"""Datasets, samplers and a loader that runs in the calling process."""
+"""Datasets, samplers and the loader."""
 # ruff: noqa: F403
 
 from tenon.utils.data.dataloader import *

@@ -1,76 +1,25 @@
-"""From examples to batches."""
+"""From a dataset to batches."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+import itertools
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
 import tenon
-from tenon import Generator, Tensor
+from tenon import Generator, _notices
+from tenon.utils.data import _collate, _fetching, _workers
+from tenon.utils.data._collate import default_collate, default_convert
+from tenon.utils.data._workers import get_worker_info
 from tenon.utils.data.dataset import IterableDataset
 from tenon.utils.data.sampler import BatchSampler, RandomSampler, SequentialSampler
 
-__all__ = ["DataLoader", "default_collate", "default_convert"]
-
-
-def _is_array(value: object) -> bool:
-    """A NumPy array or scalar of numbers."""
-    return getattr(getattr(value, "dtype", None), "kind", None) in ("b", "i", "u", "f")
-
-
-def _is_list(value: object) -> bool:
-    return isinstance(value, Sequence) and not isinstance(value, str | bytes)
-
-
-def _like(model: Any, items: Iterable[Any]) -> Any:
-    """As in PyTorch, a named tuple keeps its class, and any other sequence becomes a list."""
-    return type(model)(*items) if hasattr(model, "_fields") else list(items)
-
-
-def _each_leaf(function: Callable[[Any], Any], data: Any) -> Any:
-    if isinstance(data, Mapping):
-        return {key: _each_leaf(function, item) for key, item in data.items()}
-    if _is_list(data):
-        return _like(data, (_each_leaf(function, item) for item in data))
-    return function(data)
-
-
-def default_convert(data: Any) -> Any:
-    """One example, with its NumPy values as tensors on the host."""
-    return _each_leaf(lambda x: tenon.as_tensor(x, device="cpu") if _is_array(x) else x, data)
-
-
-def default_collate(batch: Sequence[Any]) -> Any:
-    """Stacks the examples' tensors, arrays and numbers, through dicts and sequences.
-
-    Tensors stay on their device, and all else goes to the host. Floats become float64.
-    """
-    first = batch[0]
-    if isinstance(first, Tensor) or _is_array(first):
-        return tenon.stack([default_convert(example) for example in batch])
-    if isinstance(first, int | float):
-        return tenon.tensor(
-            list(batch), dtype=tenon.float64 if isinstance(first, float) else None, device="cpu"
-        )
-    if isinstance(first, str | bytes):
-        return batch
-    if isinstance(first, Mapping):
-        return {key: default_collate([example[key] for example in batch]) for key in first}
-    if not _is_list(first):
-        raise TypeError(f"default_collate: cannot batch a {type(first).__name__}. Pass collate_fn.")
-    if len(lengths := set(map(len, batch))) > 1:
-        raise RuntimeError(f"default_collate: the examples have the lengths {sorted(lengths)}")
-    return _like(first, map(default_collate, zip(*batch, strict=True)))
-
-
-def _pinned(value: Any) -> Any:
-    """A tensor on another device than the host has no copy left to speed up."""
-    stays = isinstance(value, Tensor) and not value.is_cpu
-    return value.pin_memory() if hasattr(value, "pin_memory") and not stays else value
+__all__ = ["DataLoader", "default_collate", "default_convert", "get_worker_info"]
 
 
 class DataLoader[T]:
     """Batches of a dataset. With `batch_size=None`, its examples.
 
-    It loads in the calling process, so the arguments that steer workers have no effect.
+    With `num_workers`, that many processes load ahead on the host, each with its own copy of the
+    dataset. The batches come in the order in which they were asked for.
     """
 
     def __init__(
@@ -86,7 +35,7 @@ class DataLoader[T]:
         drop_last: bool = False,
         timeout: float = 0,
         worker_init_fn: Callable[[int], None] | None = None,
-        multiprocessing_context: object = None,
+        multiprocessing_context: Any = None,
         generator: Generator | None = None,
         *,
         prefetch_factor: int | None = None,
@@ -94,8 +43,20 @@ class DataLoader[T]:
     ) -> None:
         self._is_stream = isinstance(dataset, IterableDataset)
         is_ordered = bool(shuffle) or sampler is not None
-        if num_workers < 0:
-            raise ValueError(f"DataLoader: num_workers is {num_workers}; expected 0 or more")
+        for name, amount in (("num_workers", num_workers), ("timeout", timeout)):
+            if amount < 0:
+                raise ValueError(f"DataLoader: {name} is {amount}; expected 0 or more")
+        if prefetch_factor is not None and prefetch_factor < 1:
+            raise ValueError(
+                f"DataLoader: prefetch_factor is {prefetch_factor}; expected None, or 1 or more"
+            )
+        if not num_workers and (
+            timeout or prefetch_factor or persistent_workers or multiprocessing_context
+        ):
+            raise ValueError(
+                "DataLoader: timeout, prefetch_factor, persistent_workers and "
+                "multiprocessing_context need num_workers"
+            )
         if self._is_stream and (is_ordered or batch_sampler is not None):
             raise ValueError("DataLoader: an IterableDataset takes no shuffle and no sampler")
         if shuffle and sampler is not None:
@@ -125,21 +86,53 @@ class DataLoader[T]:
         default = default_convert if self.batch_sampler is None else default_collate
         self.dataset, self.collate_fn, self.generator = dataset, collate_fn or default, generator
         self.num_workers, self.pin_memory, self.drop_last = num_workers, pin_memory, drop_last
-
-    def _example(self, index: Any) -> Any:
-        return index if self._is_stream else self.dataset[index]
-
-    def _examples(self, indices: Sequence[Any]) -> Any:
-        at_once = None if self._is_stream else getattr(self.dataset, "__getitems__", None)
-        return at_once(indices) if at_once else [self._example(index) for index in indices]
+        self.timeout, self.worker_init_fn = timeout, worker_init_fn
+        self.prefetch_factor = (prefetch_factor or 2) if num_workers else None
+        self.persistent_workers = persistent_workers
+        self.multiprocessing_context = multiprocessing_context
+        self._idle_workers: _workers.Workers | None = None
 
     def __iter__(self) -> Iterator[Any]:
-        if self.batch_sampler is None:
-            fetched = map(self._example, self.sampler)
+        is_batched = self.batch_sampler is not None
+        fetcher = _fetching.Fetcher(
+            self.dataset, self.collate_fn, is_batched, self.batch_size, self.drop_last
+        )
+        indices = self.batch_sampler if is_batched else self.sampler
+        if self._uses_workers():
+            batches = self._from_workers(
+                fetcher, itertools.repeat(None) if self._is_stream else indices
+            )
         else:
-            fetched = map(self._examples, self.batch_sampler)
-        batches = map(self.collate_fn, fetched)
-        return (_each_leaf(_pinned, batch) for batch in batches) if self.pin_memory else batches
+            batches = fetcher.stream() if self._is_stream else map(fetcher.at, indices)
+        return map(_collate.pinned, batches) if self.pin_memory else batches
 
     def __len__(self) -> int:
         return len(self.sampler if self.batch_sampler is None else self.batch_sampler)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_idle_workers": None}
+
+    def _uses_workers(self) -> bool:
+        if not self.num_workers:
+            return False
+        if (device := _fetching.device_held_by(self.dataset)) is not None:
+            _notices.warn(
+                f"DataLoader: the dataset has tensors on {device}, which other processes cannot "
+                "use, so it is loaded without workers"
+            )
+        return device is None
+
+    def _from_workers(self, fetcher: _fetching.Fetcher, requests: Iterable[Any]) -> Iterator[Any]:
+        workers, self._idle_workers = self._idle_workers, None
+        if workers is None:
+            seed = int(tenon.randint(2**62, [], device="cpu", generator=self.generator))
+            workers = _workers.Workers(
+                fetcher, self.num_workers, seed, self.worker_init_fn, self.multiprocessing_context
+            )
+        try:
+            yield from workers.epoch(iter(requests), self.prefetch_factor or 2, self.timeout)
+            if self.persistent_workers:
+                self._idle_workers = workers
+        finally:
+            if self._idle_workers is not workers:
+                workers.stop()
