@@ -22,6 +22,15 @@ CONFIGURATIONS = [
     ("AdamW", {}),
     ("AdamW", {"lr": 0.1, "betas": (0.8, 0.5), "weight_decay": 0.3, "amsgrad": True}),
 ]
+# These have no kernels.
+COMPOSED = [
+    ("Adadelta", {}),
+    ("Adadelta", {"rho": 0.5, "eps": 0.1, "weight_decay": 0.2, "maximize": True}),
+    ("Adagrad", {}),
+    ("Adagrad", {"lr_decay": 0.3, "weight_decay": 0.2, "initial_accumulator_value": 0.5}),
+    ("RMSprop", {}),
+    ("RMSprop", {"alpha": 0.6, "momentum": 0.7, "centered": True, "weight_decay": 0.2}),
+]
 
 
 def drawn(library, seed, dtype="float64", device="cpu", shapes=SHAPES):
@@ -51,7 +60,7 @@ def assert_close(ours, theirs, tolerance=1e-12):
 
 @pytest.mark.parametrize("device", ["cpu", "reference"])
 @pytest.mark.parametrize(("dtype", "tolerance"), [("float64", 1e-12), ("float32", 2e-6)])
-@pytest.mark.parametrize(("name", "options"), CONFIGURATIONS)
+@pytest.mark.parametrize(("name", "options"), CONFIGURATIONS + COMPOSED)
 def test_parameters_and_state_follow_pytorch(name, options, dtype, tolerance, device):
     params, optimizer = make(tenon, name, options, dtype=dtype, device=device)
     expected_params, expected = make(torch, name, options, dtype=dtype)
@@ -95,7 +104,7 @@ def test_a_large_channels_last_parameter_with_a_contiguous_gradient_follows_pyto
 
 
 @pytest.mark.parametrize("flat", [False, True])
-@pytest.mark.parametrize(("name", "options"), CONFIGURATIONS[3::3])
+@pytest.mark.parametrize(("name", "options"), CONFIGURATIONS[3::3] + COMPOSED[1::2])
 def test_a_loaded_state_resumes_exactly_and_is_a_copy(name, options, flat):
     params, optimizer = make(tenon, name, options)
     train(tenon, params, optimizer, range(3))
@@ -234,3 +243,26 @@ def test_a_norm_that_is_not_finite_is_an_error_only_on_request(library, bad):
     assert w.grad[0].item() == 3
     np.testing.assert_equal(library.nn.utils.clip_grad_norm_(w, 1).item(), bad)
     np.testing.assert_equal(w.grad.tolist(), [0 if bad == math.inf else bad, math.nan])
+
+
+@pytest.mark.parametrize(("name", "options"), COMPOSED[1::2])
+def test_a_complex_parameter_is_a_pair_of_reals(name, options):
+    def run(library):
+        param = library.complex(*drawn(library, 0, shapes=[(3,)] * 2)).requires_grad_()
+        optimizer = getattr(library.optim, name)([param], **options)
+        for _ in range(3):
+            (param * param.exp()).abs().sum().backward()
+            optimizer.step()
+        return [param]
+
+    assert_close(run(tenon), run(torch))
+
+
+@pytest.mark.parametrize("library", [tenon, torch])
+@pytest.mark.parametrize(
+    ("name", "option", "value"),
+    [("Adadelta", "rho", 1.5), ("Adagrad", "lr_decay", -1), ("RMSprop", "eps", math.nan)],
+)
+def test_an_option_out_of_range_is_refused(library, name, option, value):
+    with pytest.raises(ValueError, match=str(value)):
+        make(library, name, {option: value})

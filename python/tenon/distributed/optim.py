@@ -10,7 +10,10 @@ from tenon.futures import wait_all
 
 __all__ = ["DistributedOptimizer"]
 
-_BUILT_IN = {f"tenon.optim.{name}": getattr(tenon.optim, name) for name in ("SGD", "Adam", "AdamW")}
+_BUILT_IN = {
+    f"tenon.optim.{name}": getattr(tenon.optim, name)
+    for name in ("SGD", "Adadelta", "Adagrad", "Adam", "AdamW", "RMSprop")
+}
 
 
 def _make(
@@ -38,7 +41,7 @@ rpc._add("tenon.python.optim.step", _step)
 class DistributedOptimizer:
     """An `optimizer_class(parameters, *args, **kwargs)` on each worker that owns some of them.
 
-    The class is SGD, Adam, AdamW, or one that was given to rpc.register.
+    The class is one of tenon.optim's, or one that was given to rpc.register.
     """
 
     def __init__(

@@ -6,7 +6,7 @@ from typing import Any
 from tenon import _C, Tensor, tensor
 from tenon._modes import enable_grad
 from tenon.optim._flat import numbers_of
-from tenon.optim.optimizer import Optimizer, Params
+from tenon.optim.optimizer import Optimizer, _Params
 
 type _States = list[dict[str, Tensor]]
 type _Update = Callable[[dict[str, float], list[Tensor], _States], _States]
@@ -47,7 +47,7 @@ class SGD(_Fused):
 
     def __init__(
         self,
-        params: Params,
+        params: _Params,
         lr: float | Tensor = 1e-3,
         momentum: float = 0,
         dampening: float = 0,
@@ -81,7 +81,7 @@ class Adam(_Fused):
 
     def __init__(
         self,
-        params: Params,
+        params: _Params,
         lr: float | Tensor = 1e-3,
         betas: tuple[float, float] = (0.9, 0.999),
         eps: float = 1e-8,
@@ -119,7 +119,7 @@ class AdamW(Adam):
 
     def __init__(
         self,
-        params: Params,
+        params: _Params,
         lr: float | Tensor = 1e-3,
         betas: tuple[float, float] = (0.9, 0.999),
         eps: float = 1e-8,

@@ -8,7 +8,9 @@ from typing import Any
 from tenon import Tensor
 from tenon.optim import _flat
 
-type Params = Iterable[Tensor] | Iterable[dict[str, Any]] | Iterable[tuple[str, Tensor]]
+__all__ = ["Optimizer"]
+
+type _Params = Iterable[Tensor] | Iterable[dict[str, Any]] | Iterable[tuple[str, Tensor]]
 
 
 class Optimizer:
@@ -18,7 +20,7 @@ class Optimizer:
     the options in which they differ from `defaults`.
     """
 
-    def __init__(self, params: Params, defaults: dict[str, Any]) -> None:
+    def __init__(self, params: _Params, defaults: dict[str, Any]) -> None:
         if isinstance(params, Tensor):
             raise TypeError("optimizer: expected an iterable of tensors or groups, not a tensor")
         self.defaults = defaults
