@@ -52,6 +52,8 @@ target_include_directories(tenon_python PRIVATE bindings)
 target_link_libraries(tenon_python PRIVATE tenon_internal)
 target_compile_options(tenon_python PRIVATE $<$<CONFIG:Release>:-O2>)
 set_source_files_properties(${tables} PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O1>)
+set_property(SOURCE bindings/module.cpp
+             PROPERTY COMPILE_DEFINITIONS TENON_VERSION="${PROJECT_VERSION}")
 set_target_properties(tenon_python PROPERTIES OUTPUT_NAME _C LIBRARY_OUTPUT_DIRECTORY ${package})
 
 # A sanitized extension would need a sanitized Python.

@@ -1,3 +1,4 @@
+_VERSION: str
 _DLPACK_VERSION: tuple[int, int]
 
 class _Scope:

@@ -115,6 +115,7 @@ NB_MODULE(_C, module) {
   for (const nb::handle folder : nb::module_::import_("_tenon_site").attr("plugin_folders")()) {
     tenon::detail::add_plugin_folder(nb::cast<std::filesystem::path>(folder));
   }
+  module.attr("_VERSION") = TENON_VERSION;
   for (const auto add : parts()) {
     add(module);
   }

@@ -1,9 +1,10 @@
 """Tensors, autograd and training on any Tenon plugin, under PyTorch's names."""
 
-import importlib
-from typing import TYPE_CHECKING, Any
+import importlib as _importlib
+import typing as _typing
 
 import _tenon_site  # noqa: F401  # It refuses an old Python before the extension can.
+from tenon import _C
 from tenon import _forking as _forking
 from tenon._C import are_deterministic_algorithms_enabled as are_deterministic_algorithms_enabled
 from tenon._C import can_cast as can_cast
@@ -40,11 +41,14 @@ from tenon._sparse_creation import *
 from tenon._statistics import *
 from tenon._streams import *
 from tenon._tensor import Tensor as Tensor
+from tenon._typed_tensors import *
 from tenon._types import *
 from tenon._vmap import *
 from tenon._wrappers import *
 from tenon.io import load as load
 from tenon.io import save as save
+
+__version__ = _C._VERSION
 
 # Imported on first use.
 _SUBMODULES = {
@@ -52,6 +56,7 @@ _SUBMODULES = {
     "amp",
     "autograd",
     "compiler",
+    "cuda",
     "distributed",
     "export",
     "fft",
@@ -71,11 +76,12 @@ _SUBMODULES = {
     "utils",
 }
 
-if TYPE_CHECKING:
+if _typing.TYPE_CHECKING:
     from tenon import accelerator as accelerator
     from tenon import amp as amp
     from tenon import autograd as autograd
     from tenon import compiler as compiler
+    from tenon import cuda as cuda
     from tenon import distributed as distributed
     from tenon import export as export
     from tenon import fft as fft
@@ -95,7 +101,10 @@ if TYPE_CHECKING:
     from tenon import utils as utils
 else:
 
-    def __getattr__(name: str) -> Any:
+    def __getattr__(name: str) -> object:
         if name not in _SUBMODULES:
             raise AttributeError(f"module 'tenon' has no attribute '{name}'")
-        return importlib.import_module(f"tenon.{name}")
+        return _importlib.import_module(f"tenon.{name}")
+
+    def __dir__() -> list[str]:
+        return [*globals().keys() | _SUBMODULES]

@@ -5,6 +5,8 @@ import sys
 from collections.abc import Callable, Mapping
 from typing import Any, overload
 
+from tenon import _notices
+
 __all__ = ["compile"]
 
 # Scripts name PyTorch's. There is one compiler, so all mean the same.
@@ -31,7 +33,7 @@ def compile(  # type: ignore[misc]
 
     A call that no graph is for runs eagerly and is recorded, until there are `recompile_limit`
     graphs. What cannot be captured runs eagerly, with a warning, or with `fullgraph` is an error.
-    `dynamic`, `backend` and `mode` are accepted from PyTorch's scripts, and change nothing.
+    Each `backend` and `mode` names the one compiler. Shapes are exact, so `dynamic` warns.
     """
     if type(recompile_limit) is not int or recompile_limit < 1:
         raise ValueError(f"compile: recompile_limit is {recompile_limit!r}; expected 1 or more")
@@ -45,6 +47,8 @@ def compile(  # type: ignore[misc]
             raise ValueError(f"compile: {name} is {value!r}; expected one of {listed}")
     if options:
         raise ValueError(f"compile: it has no options such as {next(iter(options))!r}")
+    if dynamic:
+        _notices.warn("compile: dynamic=True has no effect. Each shape gets a graph of its own.")
     if model is None:
         return functools.partial(
             compile, fullgraph=fullgraph, recompile_limit=recompile_limit, disable=disable

@@ -8,8 +8,6 @@ from tenon._tensor import Tensor
 
 __all__ = ["as_tensor", "asarray", "tensor"]
 
-type _Device = _types.device | str | None
-
 
 def _borrowed(data: Any, dtype: _types.dtype | None) -> Tensor | None:
     """A tensor or an array as a tensor, over the same memory if that can be."""
@@ -25,7 +23,9 @@ def _borrowed(data: Any, dtype: _types.dtype | None) -> Tensor | None:
     return from_dlpack(data) if hasattr(data, "__dlpack__") else None
 
 
-def _convert(data: Any, dtype: _types.dtype | None, device: _Device, copy: bool | None) -> Tensor:
+def _convert(
+    data: Any, dtype: _types.dtype | None, device: _types.DeviceLike, copy: bool | None
+) -> Tensor:
     if device is None:
         device = data.device if isinstance(data, Tensor) else _C.get_default_device()
     target = _types.device(device)
@@ -40,7 +40,7 @@ def tensor(
     data: Any,
     *,
     dtype: _types.dtype | None = None,
-    device: _Device = None,
+    device: _types.DeviceLike = None,
     requires_grad: bool = False,
     pin_memory: bool = False,
 ) -> Tensor:
@@ -49,11 +49,13 @@ def tensor(
     By default Python's floats take the default dtype and its integers int64. Arrays keep theirs.
     """
     source = _C._alias_as(Tensor, data, False) if isinstance(data, Tensor) else data
-    made = _convert(source, dtype, device or ("cpu" if pin_memory else None), copy=True)
+    made = _convert(source, dtype, "cpu" if pin_memory and device is None else device, copy=True)
     return (made.pin_memory() if pin_memory else made).requires_grad_(requires_grad)
 
 
-def as_tensor(data: Any, dtype: _types.dtype | None = None, device: _Device = None) -> Tensor:
+def as_tensor(
+    data: Any, dtype: _types.dtype | None = None, device: _types.DeviceLike = None
+) -> Tensor:
     """Like tensor(), but it keeps the history, and copies only if it must."""
     return _convert(data, dtype, device, copy=None)
 
@@ -62,7 +64,7 @@ def asarray(
     obj: Any,
     *,
     dtype: _types.dtype | None = None,
-    device: _Device = None,
+    device: _types.DeviceLike = None,
     copy: bool | None = None,
     requires_grad: bool = False,
 ) -> Tensor:

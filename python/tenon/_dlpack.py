@@ -38,7 +38,7 @@ def to_dlpack(tensor: "Tensor") -> object:
 
 
 def from_dlpack(
-    ext_tensor: Any, *, device: _types.device | str | None = None, copy: bool | None = None
+    ext_tensor: Any, *, device: _types.DeviceLike = None, copy: bool | None = None
 ) -> "Tensor":
     """A tensor on cpu over the memory of an object with `__dlpack__`, or of a capsule.
 

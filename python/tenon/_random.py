@@ -6,7 +6,7 @@ from typing import Any, Self
 from tenon import _C, _types
 from tenon._tensor import Tensor
 
-__all__ = ["Generator", "default_generator", "manual_seed"]
+__all__ = ["Generator", "default_generator", "get_rng_state", "manual_seed", "set_rng_state"]
 
 # PyTorch's, so that a new generator does not repeat the default one.
 _FIRST_SEED = 67280421310721
@@ -17,7 +17,7 @@ class Generator(_C._Generator):
 
     __module__ = "tenon"
 
-    def __init__(self, device: _types.device | str | None = None) -> None:
+    def __init__(self, device: _types.DeviceLike = None) -> None:
         super().__init__(_FIRST_SEED)
         self._device = None if device is None else _types.device(device)
 
@@ -49,3 +49,12 @@ default_generator._share_default()
 def manual_seed(seed: int) -> Generator:
     """Restarts the default generator, and returns it. Before the first call the seed is 0."""
     return default_generator.manual_seed(int(seed))
+
+
+def get_rng_state() -> Tensor:
+    """Where the default generator stands, for every device."""
+    return default_generator.get_state()
+
+
+def set_rng_state(new_state: Tensor) -> None:
+    default_generator.set_state(new_state)

@@ -10,8 +10,6 @@ from tenon._tensor import Tensor
 
 __all__ = ["sparse_coo_tensor", "sparse_csr_tensor"]
 
-type _Device = _types.device | str | None
-
 
 def _from_parts(
     factory: Callable[..., Tensor],
@@ -19,7 +17,7 @@ def _from_parts(
     values: Any,
     size: Sequence[int] | None,
     dtype: _types.dtype | None,
-    device: _Device,
+    device: _types.DeviceLike,
 ) -> Tensor:
     stored = as_tensor(values, dtype, device)
     parts = [x if isinstance(x, Tensor) else as_tensor(x, device="cpu") for x in indices]
@@ -33,7 +31,7 @@ def sparse_coo_tensor(
     size: Sequence[int] | None = None,
     *,
     dtype: _types.dtype | None = None,
-    device: _Device = None,
+    device: _types.DeviceLike = None,
     requires_grad: bool = False,
     check_invariants: bool | None = None,
     is_coalesced: bool | None = None,
@@ -61,7 +59,7 @@ def sparse_csr_tensor(
     size: Sequence[int] | None = None,
     *,
     dtype: _types.dtype | None = None,
-    device: _Device = None,
+    device: _types.DeviceLike = None,
     requires_grad: bool = False,
     check_invariants: bool | None = None,
 ) -> Tensor:

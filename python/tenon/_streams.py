@@ -3,20 +3,10 @@
 import threading
 from typing import Self
 
-from tenon import _C, _types
+from tenon import _C, _notices, _types
+from tenon._types import DeviceLike, resolved
 
 __all__ = ["Event", "Stream", "set_default_device"]
-
-type DeviceLike = _types.device | str | int | None
-
-
-def resolved(device: DeviceLike) -> _types.device:
-    """None is the default device, and a number is an index among its plugin's devices."""
-    if device is None:
-        return _C.get_default_device()
-    if isinstance(device, int):
-        return _C._with_index(_C.get_default_device(), device)
-    return _types.device(device)
 
 
 def expect[T](value: object, kind: type[T]) -> T:
@@ -34,13 +24,15 @@ class Stream:
     """A queue of work on one device. `with stream:` makes it and its device the current ones.
 
     Ordering between streams is the program's job; keeping memory alive for them is not.
-    `priority` is accepted, and all streams have the same.
+    All streams have one priority, so another than 0 warns.
     """
 
     __module__ = "tenon"
     _entered = threading.local()
 
     def __init__(self, device: DeviceLike = None, *, priority: int = 0) -> None:
+        if priority:
+            _notices.warn("Stream: priority has no effect. All streams have the same.")
         self._stream = _C._Stream(resolved(device))
 
     @classmethod

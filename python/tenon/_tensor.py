@@ -196,11 +196,11 @@ class Tensor(_C.TensorBase):
         data: Any,
         *,
         dtype: _types.dtype | None = None,
-        device: _types.device | str | None = None,
+        device: _types.DeviceLike = None,
         requires_grad: builtins.bool = False,
     ) -> "Tensor":
         """tensor(), with this one's dtype and device as the defaults."""
-        made = _copy_of(data, dtype or self.dtype, device or self.device)
+        made = _copy_of(data, dtype or self.dtype, self.device if device is None else device)
         return made.requires_grad_(requires_grad)
 
     def where(self, condition: "Tensor", other: "Tensor | builtins.complex") -> "Tensor":
@@ -216,7 +216,7 @@ class Tensor(_C.TensorBase):
     unique = _statistic("unique")
     unique_consecutive = _statistic("unique_consecutive")
 
-    def record_stream(self, stream: object) -> None:
+    def record_stream(self, s: object) -> None:
         """Does nothing: the allocator already knows which streams have used a tensor."""
 
     def ndimension(self) -> builtins.int:
@@ -295,9 +295,26 @@ class Tensor(_C.TensorBase):
     def is_cuda(self) -> builtins.bool:
         return self.device.type == "cuda"
 
-    def type(self, dtype: _types.dtype, non_blocking: builtins.bool = False) -> "Tensor":
-        """The same as to(dtype)."""
-        return self.to(dtype)
+    def cuda(
+        self, device: _types.DeviceLike = None, non_blocking: builtins.bool = False
+    ) -> "Tensor":
+        """The same as to("cuda"), or to that one of its devices."""
+        return self.to(_types.cuda_device(device), non_blocking=non_blocking)
+
+    def get_device(self) -> builtins.int:
+        """Its device's index, or -1 on the host."""
+        return -1 if self.is_cpu else self.device.index
+
+    def type(self, dtype: Any = None, non_blocking: builtins.bool = False) -> Any:
+        """Converts to a dtype, or to that of a class such as FloatTensor or of its name.
+
+        Without an argument, it gives that name.
+        """
+        from tenon import _typed_tensors
+
+        if dtype is None:
+            return _typed_tensors.name_for(self.dtype)
+        return self.to(_typed_tensors.dtype_of(dtype), non_blocking=non_blocking)
 
     bool = _cast_to(_types.bool)
     byte = _cast_to(_types.uint8)
@@ -317,7 +334,7 @@ class Tensor(_C.TensorBase):
 _GET_GRAD = vars(_C.TensorBase)["grad"].__get__
 
 
-def _copy_of(data: Any, dtype: _types.dtype, device: _types.device | str | None) -> Tensor:
+def _copy_of(data: Any, dtype: _types.dtype, device: _types.DeviceLike) -> Tensor:
     from tenon._creation import tensor
 
     return tensor(data, dtype=dtype, device=device)

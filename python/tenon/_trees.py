@@ -73,3 +73,8 @@ def spread(prefix: object, tree: object, exactly: bool = False) -> list[Any] | N
             return None
         found += part
     return found
+
+
+def tuple_of(result: object) -> tuple[Any, ...]:
+    """The values that a function has returned, be they one or several."""
+    return result if isinstance(result, tuple) else (result,)

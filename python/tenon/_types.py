@@ -89,7 +89,8 @@ class memory_format(_Constant):
 
 
 class device:
-    """One device of one plugin: "name", "name:index", or a plugin's path.
+    """One device of one plugin: "name", "name:index", a plugin's path, or an index among the
+    devices of the default device's plugin.
 
     Naming it loads the plugin and opens the device, or raises SetupError. There is one object for
     each device, so "cpu" and "cpu:0" are the same. A name without an index stands for the device
@@ -100,11 +101,15 @@ class device:
     type: str
     index: builtins.int
 
-    def __new__(cls, type: "str | device", index: builtins.int | None = None) -> "device":
+    def __new__(
+        cls, type: "str | builtins.int | device", index: builtins.int | None = None
+    ) -> "device":
         from tenon import _C
 
         if isinstance(type, device) and index is None:
             return type
+        if isinstance(type, builtins.int) and not isinstance(type, builtins.bool) and index is None:
+            return _C._with_index(_C.get_default_device(), type)
         if not isinstance(type, str):
             raise TypeError(f'device: expected a name such as "cpu" or "sim:1", not {type!r}')
         return _C._named_device(type if index is None else f"{type}:{index}")
@@ -155,6 +160,23 @@ class device:
 
 
 _entered = threading.local()
+
+type DeviceLike = device | str | builtins.int | None
+
+
+def resolved(given: DeviceLike) -> device:
+    """None is the default device."""
+    from tenon import _C
+
+    return _C.get_default_device() if given is None else device(given)
+
+
+def cuda_device(given: DeviceLike) -> device:
+    """For what is named after CUDA: None is its current device, and a number one of its own."""
+    found = device(given) if isinstance(given, device | str) else device("cuda", given)
+    if found.type != "cuda":
+        raise ValueError(f"expected a device of cuda, not {found}")
+    return found
 
 
 class Size(tuple[builtins.int, ...]):

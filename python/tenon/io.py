@@ -16,7 +16,6 @@ from tenon._tensor import Tensor
 __all__ = ["load", "load_checkpoint", "load_file", "save", "save_checkpoint", "save_file"]
 
 type _Path = str | bytes | os.PathLike[str] | os.PathLike[bytes]
-type _Device = _types.device | str | None
 type _Flat = tuple[dict[str, Tensor], dict[str, float]]
 
 _STRUCTURE = "tenon.structure"
@@ -33,12 +32,11 @@ def save_file(
     _C._save_file(dict(tensors), os.fsencode(filename), dict(metadata or {}))
 
 
-def _read(path: _Path, device: _Device) -> tuple[dict[str, Tensor], dict[str, str]]:
-    target = _C.get_default_device() if device is None else _types.device(device)
-    return _C._load_file(os.fsencode(path), target)
+def _read(path: _Path, device: _types.DeviceLike) -> tuple[dict[str, Tensor], dict[str, str]]:
+    return _C._load_file(os.fsencode(path), _types.resolved(device))
 
 
-def load_file(filename: _Path, device: _Device = None) -> dict[str, Tensor]:
+def load_file(filename: _Path, device: _types.DeviceLike = None) -> dict[str, Tensor]:
     """The tensors of any safetensors file, on `device` or the default one."""
     return _read(filename, device)[0]
 
@@ -100,7 +98,9 @@ def save(obj: object, f: _Path) -> None:
     save_file(tensors, f, {_STRUCTURE: structure})
 
 
-def load(f: _Path, map_location: _Device = None, *, weights_only: bool | None = None) -> Any:
+def load(
+    f: _Path, map_location: _types.DeviceLike = None, *, weights_only: bool | None = None
+) -> Any:
     """What save() wrote, or the tensors of any other safetensors file by name.
 
     Tensors go to `map_location`, or the default device. `weights_only` makes no difference.
@@ -163,7 +163,7 @@ def load_checkpoint(path: _Path, /, **parts: Any) -> None:
 
     A dict is updated with tensors on the host and with floats, but an int in it stays an int.
     """
-    from tenon.nn import Module
+    from tenon.nn import Module, _state_dict
 
     saved = _C._load_checkpoint(os.fsencode(path))
     if missing := [name for name in parts if name not in saved]:
@@ -171,7 +171,7 @@ def load_checkpoint(path: _Path, /, **parts: Any) -> None:
     before = {name: _flat_state(name, part) for name, part in parts.items()}
     for name, part in parts.items():
         if isinstance(part, Module):
-            part._check_state_dict(saved[name][0], strict=True)
+            _state_dict.check(part, saved[name][0], strict=True)
     # Only these can still refuse. They replace their tensors, so `before` stays as it is.
     undoable = [name for name, part in parts.items() if hasattr(part, "flat_state_dict")]
     for done, name in enumerate(undoable):

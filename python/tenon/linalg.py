@@ -2,9 +2,31 @@
 
 from collections.abc import Sequence
 
-from tenon import _C, Tensor, _types
-from tenon._errors import LinAlgError as LinAlgError
-from tenon._overriding import overridable
+from tenon import _C, Tensor, _overriding, _types
+from tenon._errors import LinAlgError
+
+__all__ = [
+    "LinAlgError",
+    "cholesky",
+    "cholesky_ex",
+    "cross",
+    "diagonal",
+    "eigh",
+    "eigvalsh",
+    "inv",
+    "matmul",
+    "matrix_norm",
+    "matrix_power",
+    "multi_dot",
+    "norm",
+    "qr",
+    "solve",
+    "solve_triangular",
+    "svd",
+    "svdvals",
+    "vecdot",
+    "vector_norm",
+]
 
 cholesky = _C.linalg_cholesky
 cholesky_ex = _C.linalg_cholesky_ex
@@ -25,7 +47,7 @@ vecdot = _C.linalg_vecdot
 vector_norm = _C.linalg_vector_norm
 
 
-@overridable
+@_overriding.overridable
 def matrix_norm(
     input: Tensor,
     ord: float | str = "fro",
@@ -39,7 +61,7 @@ def matrix_norm(
     return _C.linalg_matrix_norm(input, ord, dim, keepdim, dtype, out=out)
 
 
-@overridable
+@_overriding.overridable
 def norm(
     input: Tensor,
     ord: float | str | None = None,

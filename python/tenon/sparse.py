@@ -2,8 +2,7 @@
 
 from collections.abc import Sequence
 
-from tenon import _C, _types
-from tenon._overriding import overridable
+from tenon import _C, _overriding, _types
 from tenon._tensor import Tensor
 
 __all__ = ["addmm", "mm", "sum"]
@@ -12,7 +11,7 @@ addmm = _C.addmm
 mm = _C.sparse_mm
 
 
-@overridable
+@_overriding.overridable
 def sum(
     input: Tensor, dim: int | Sequence[int] | None = None, dtype: _types.dtype | None = None
 ) -> Tensor:

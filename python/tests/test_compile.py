@@ -244,7 +244,7 @@ def test_a_function_in_its_own_globals_is_collected():
 
 
 def test_pytorchs_arguments_are_accepted_or_refused_by_name():
-    Probe(tenon.sin, mode="max-autotune", dynamic=True, backend="inductor", options={}).compiles()
+    Probe(tenon.sin, mode="max-autotune", dynamic=False, backend="inductor", options={}).compiles()
     assert tenon.compile(abs, disable=True) is tenon.compile(disable=True)(abs) is abs
     for name, value in [("mode", "x"), ("backend", "x"), ("options", {"x": 1}), ("dynamic", "x")]:
         with pytest.raises(ValueError, match=name):

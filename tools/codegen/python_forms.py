@@ -62,6 +62,7 @@ _KEYWORDS = {
     "linalg_diagonal": {"input": "A"},
     "linalg_inv": {"input": "A"},
     "native_group_norm": {"n": "N", "c": "C", "hxw": "HxW"},
+    "one_hot": {"tensor": "input"},
     "result_type": {"tensor1": "tensor", "tensor2": "other"},
     "split": {"input": "tensor"},
     "Tensor.split": {"split_size_or_sections": "split_size"},
@@ -202,10 +203,6 @@ def _overload(function: Function, role: str, in_place: bool = False) -> Overload
     if len(arguments) > _MAX_PARAMETERS:
         raise DeclarationError(f"Python takes at most {_MAX_PARAMETERS} parameters")
 
-    keywords = _KEYWORDS.get(function.name, {})
-    if role != "function":
-        keywords = _KEYWORDS.get(f"Tensor.{function.name}", keywords)
-    arguments = [replace(a, name=keywords.get(a.name, a.name)) for a in arguments]
     doc = f"{function.name}, in place." if in_place else "\n".join(function.doc)
     names = tuple(filter(None, function.settings.get("returns", "").split(",")))
     result = _result(function)
@@ -246,6 +243,14 @@ def _own_overloads(function: Function) -> Iterator[Overload]:
         yield _overload(function, "method", in_place=True)
 
 
+def _with_keywords(overload: Overload) -> Overload:
+    names = _KEYWORDS.get(overload.name, {})
+    if overload.role != "function":
+        names = _KEYWORDS.get(f"Tensor.{overload.name}", names)
+    renamed = (replace(a, name=names.get(a.name, a.name)) for a in overload.arguments)
+    return replace(overload, arguments=tuple(renamed))
+
+
 def overloads_of(function: Function) -> list[Overload]:
     try:
         own = list(_own_overloads(function))
@@ -260,5 +265,5 @@ def overloads_of(function: Function) -> list[Overload]:
         for alias in filter(None, function.settings.get("alias", "").split(","))
         for overload in own
     ]
-    overloads = [*own, *aliases, *_operators(function)]
+    overloads = [*map(_with_keywords, own + aliases), *_operators(function)]
     return [replace(overload, takes_sparse="sparse" in function.flags) for overload in overloads]

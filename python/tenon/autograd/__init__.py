@@ -2,9 +2,8 @@
 
 from collections.abc import Iterable, Mapping
 
-from tenon import _C, Tensor, zeros_like
+from tenon import _C, Tensor, _notices, _overriding, zeros_like
 from tenon._modes import enable_grad, inference_mode, no_grad, set_grad_enabled
-from tenon._overriding import overridable
 from tenon.autograd._gradcheck import GradcheckError, gradcheck, gradgradcheck
 from tenon.autograd.function import Function
 
@@ -28,7 +27,7 @@ def _listed(tensors: Tensor | Iterable[Tensor | None] | None) -> list[Tensor | N
     return [tensors] if isinstance(tensors, Tensor) else list(tensors)
 
 
-@overridable
+@_overriding.overridable
 def backward(
     tensors: Tensor | Iterable[Tensor],
     grad_tensors: Tensor | Iterable[Tensor | None] | None = None,
@@ -45,7 +44,7 @@ def backward(
     _C._backward(_listed(tensors), _listed(grad_tensors), retain_graph, create_graph, inputs)
 
 
-@overridable
+@_overriding.overridable
 def grad(
     outputs: Tensor | Iterable[Tensor],
     inputs: Tensor | Iterable[Tensor],
@@ -60,8 +59,10 @@ def grad(
     """Returns the gradients of `outputs` by `inputs`, and changes no grad.
 
     An input that the outputs do not depend on is an error. With `allow_unused` it gets None, and
-    with `materialize_grads` zeros. `only_inputs` has no effect.
+    with `materialize_grads` zeros. `only_inputs=False` only warns, as in PyTorch.
     """
+    if not only_inputs:
+        _notices.warn("grad: only_inputs=False has no effect. Use backward() to fill in grads.")
     if materialize_grads and allow_unused is False:
         raise ValueError("grad: materialize_grads needs allow_unused")
     variables = [inputs] if isinstance(inputs, Tensor) else list(inputs)

@@ -6,7 +6,7 @@ import threading
 from collections.abc import Callable, Sequence
 from typing import Any, ClassVar
 
-from tenon import _C, Tensor
+from tenon import _C, Tensor, _trees
 from tenon._modes import no_grad
 
 __all__ = ["Function", "FunctionCtx", "once_differentiable"]
@@ -16,10 +16,6 @@ type _Tensors = Sequence[Tensor | None]
 
 def _tensors_in(values: Sequence[object]) -> _Tensors:
     return [value if isinstance(value, Tensor) else None for value in values]
-
-
-def _tuple_of(result: object) -> tuple[Any, ...]:
-    return result if isinstance(result, tuple) else (result,)
 
 
 def _in_class_of(returned: Tensor, recorded: Tensor) -> Tensor:
@@ -98,7 +94,7 @@ def _run_rule(
     outer = ctx._saved_by_thread.get(thread)
     ctx._saved_by_thread[thread] = saved
     try:
-        results = _tuple_of(getattr(function, rule)(ctx, *gradients))
+        results = _trees.tuple_of(getattr(function, rule)(ctx, *gradients))
     finally:
         ctx._saved_by_thread[thread] = outer
     _check_tensors(f"the result of {function.__name__}.{rule}", results, RuntimeError)
@@ -144,7 +140,7 @@ class Function:
             else:
                 result = cls.forward(*args)
                 cls.setup_context(ctx, args, result)
-            return _tensors_in(_tuple_of(result)), *ctx._take_marks()
+            return _tensors_in(_trees.tuple_of(result)), *ctx._take_marks()
 
         def jvp(saved: _Tensors, tangents: _Tensors) -> _Tensors:
             return _run_rule(cls, "jvp", ctx, ctx._for_jvp or saved, tangents)
@@ -156,12 +152,12 @@ class Function:
         ctx._for_jvp = None
         outputs = tuple(
             value if tensor is None else _in_class_of(value, tensor)
-            for value, tensor in zip(_tuple_of(result), tensors, strict=True)
+            for value, tensor in zip(_trees.tuple_of(result), tensors, strict=True)
         )
         return outputs if isinstance(result, tuple) else outputs[0]
 
 
-def once_differentiable(backward: Callable[..., Any]) -> Callable[..., Any]:
+def once_differentiable(fn: Callable[..., Any]) -> Callable[..., Any]:
     """Marks a backward that cannot be differentiated. It is not recorded, and trying raises."""
 
     class OnceDifferentiable(Function):
@@ -171,12 +167,12 @@ def once_differentiable(backward: Callable[..., Any]) -> Callable[..., Any]:
 
         @staticmethod
         def backward(*unused: Any, **keywords: Any) -> Any:
-            raise RuntimeError(f"{backward.__qualname__} is marked once_differentiable")
+            raise RuntimeError(f"{fn.__qualname__} is marked once_differentiable")
 
-    @functools.wraps(backward)
+    @functools.wraps(fn)
     def unrecorded(ctx: FunctionCtx, *grad_outputs: Any) -> Any:
         with no_grad():
-            results = backward(ctx, *grad_outputs)
+            results = fn(ctx, *grad_outputs)
         if not _C.is_grad_enabled():
             return results
         return OnceDifferentiable.apply([results], *grad_outputs, *ctx.saved_tensors)

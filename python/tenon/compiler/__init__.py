@@ -7,13 +7,9 @@ from typing import Any, cast
 
 from tenon import _C
 from tenon._compile import compile
+from tenon.compiler import _function
 from tenon.compiler._explanation import Explanation, GraphReport
-from tenon.compiler._function import (
-    CaptureError,
-    CaptureWarning,
-    CompiledFunction,
-    every_function,
-)
+from tenon.compiler._function import CaptureError, CaptureWarning
 
 __all__ = [
     "CaptureError",
@@ -33,14 +29,14 @@ def explain(compiled: Callable[..., Any]) -> Explanation:
     found: Any = compiled.__func__ if isinstance(compiled, types.MethodType) else compiled
     for name in ("_compiled_call", "_compiled"):
         found = getattr(found, name, None) or found
-    if not isinstance(found, CompiledFunction):
+    if not isinstance(found, _function.CompiledFunction):
         raise TypeError(f"explain: expected what tenon.compile returns, not {compiled!r}")
     return found.explain()
 
 
 def reset() -> None:
     """Has every compiled function forget its graphs, its counts and its warnings."""
-    for function in list(every_function):
+    for function in list(_function.every_function):
         function._reset()
 
 

@@ -27,7 +27,7 @@ class GraphReport:
         kept = (g for g in self._guards if g.step not in (Step.CONSTANT, Step.NAMES))
         return list(dict.fromkeys(guard.path() for guard in kept))
 
-    def summary(self, number: int) -> str:
+    def _summary(self, number: int) -> str:
         text = (
             f"graph {number}: {self.captured_ops} ops became {self.kernel_calls} kernel calls, "
             f"{self.fused_kernels} fused kernels and {self.claimed_subgraphs} claimed subgraphs"
@@ -58,7 +58,7 @@ class Explanation(NamedTuple):
             *(f"fell back: {reason}" for reason in self.fallbacks),
         ]
         for number, graph in enumerate(self.graphs, 1):
-            lines += [graph.summary(number), *(f"  {line}" for line in str(graph).splitlines())]
+            lines += [graph._summary(number), *(f"  {line}" for line in str(graph).splitlines())]
         return "\n".join(lines)
 
 

@@ -2,12 +2,11 @@
 
 import sys
 import threading
-import warnings
 import weakref
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from tenon import _C
+from tenon import _C, _notices
 from tenon.compiler._explanation import Explanation, GraphReport
 from tenon.compiler._monitor import listeners
 from tenon.compiler._recording import Entry, Recording
@@ -31,14 +30,6 @@ class Settings(NamedTuple):
 
 
 every_function: "weakref.WeakSet[CompiledFunction]" = weakref.WeakSet()
-
-
-def _level_of_caller() -> int:
-    """The stacklevel, for this function's caller, of the nearest frame that is not Tenon's."""
-    frame, level = sys._getframe(1), 1
-    while frame.f_back and str(frame.f_globals.get("__name__")).startswith("tenon."):
-        frame, level = frame.f_back, level + 1
-    return level
 
 
 class _History:
@@ -107,7 +98,7 @@ class CompiledFunction(_C._Dispatcher):
             raise CaptureError(f"{self.__qualname__} cannot be captured: {reason}")
         if is_new:
             text = f"{self.__qualname__} runs eagerly: {reason}"
-            warnings.warn(text, CaptureWarning, stacklevel=_level_of_caller())
+            _notices.warn(text, CaptureWarning)
 
     def _run_eagerly(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         self._eager_calls += 1

@@ -28,7 +28,8 @@ _EVENTS = sys.monitoring.events
 # These compute from their arguments alone, as native code does, and need not be followed.
 _TRUSTED = (
     *("tenon._tensor", "tenon._types", "tenon._creation", "tenon._statistics", "tenon._limits"),
-    *("tenon._wrappers", "tenon._printing", "tenon.nn.functional.", "numpy._core.", "numpy.core."),
+    *("tenon._wrappers", "tenon._printing", "tenon._typed_tensors"),
+    *("tenon.nn.functional.", "numpy._core.", "numpy.core."),
 )
 # Neither these nor what they call have a bearing on the results.
 _IGNORED = frozenset(

@@ -10,8 +10,8 @@ from datetime import timedelta
 
 from tenon import _C, Tensor
 from tenon._errors import DistTimeoutError
-from tenon.distributed._bridge import future_of, seconds_in
 from tenon.distributed._groups import ProcessGroup, chosen, get_group_rank
+from tenon.distributed._shared import future_of, seconds_in
 from tenon.futures import Future
 
 __all__ = [

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from datetime import timedelta
 
 from tenon import _C
-from tenon.distributed._bridge import check_place, seconds_in
+from tenon.distributed._shared import check_init_method, check_place, seconds_in
 
 __all__ = [
     "GroupMember",
@@ -114,9 +114,10 @@ def init_process_group(
 ) -> None:
     """Joins the job that a launcher has started. Without one, this process is the whole job.
 
-    The launcher has found the other ranks, so `init_method` has no effect. Nor has `device_id`: a
-    collective runs on the device of its tensors.
+    The launcher has found the other ranks, so an `init_method` but "env://" warns. `device_id` is
+    not needed: a collective runs on the device of its tensors.
     """
+    check_init_method("init_process_group", init_method)
     options = _options(backend, timeout, pg_options or ProcessGroup.Options())
     handle = _C._init_process_group(options._fields())
     try:

@@ -9,7 +9,7 @@ from typing import Any, overload
 from tenon import _C
 from tenon._C import RRef, WorkerInfo
 from tenon._errors import RemoteError
-from tenon.distributed._bridge import check_place, future_of, seconds_in
+from tenon.distributed import _shared
 from tenon.futures import Future
 
 __all__ = [
@@ -41,7 +41,7 @@ _names: dict[_Function, str] = {}
 class RpcBackendOptions:
     """How many calls a worker serves at once, and the seconds that a call may take by default.
 
-    The launcher has found the other workers, so `init_method` has no effect.
+    The launcher has found the other workers, so an `init_method` but "env://" warns.
     """
 
     num_worker_threads: int = 16
@@ -56,10 +56,10 @@ class functions:
     """Decorators of registered functions."""
 
     @staticmethod
-    def async_execution[F: _Function](function: F) -> F:
+    def async_execution[F: _Function](fn: F) -> F:
         """The function returns a Future, and its caller gets what that ends with."""
-        vars(function)["_returns_future"] = True
-        return function
+        vars(fn)["_returns_future"] = True
+        return fn
 
 
 def _add(name: str, function: _Function) -> None:
@@ -103,7 +103,7 @@ def _name_of(function: _Function | str) -> str:
 
 def _seconds(timeout: _Timeout) -> float | None:
     """As in PyTorch, -1 is the default and 0 is no limit."""
-    seconds = -1 if timeout is None else seconds_in(timeout)
+    seconds = -1 if timeout is None else _shared.seconds_in(timeout)
     return None if seconds == -1 else seconds or float("inf")
 
 
@@ -119,12 +119,15 @@ def init_rpc(
     rpc_backend_options: RpcBackendOptions | None = None,
 ) -> None:
     """Every rank of the job calls it, each with a name of its own. It needs no process group."""
+    if backend is not None:
+        raise ValueError(f"init_rpc: backend is {backend!r}; expected None, as there is only one")
     options = rpc_backend_options or RpcBackendOptions()
-    timeout = seconds_in(options.rpc_timeout) or float("inf")
+    _shared.check_init_method("init_rpc", options.init_method)
+    timeout = _shared.seconds_in(options.rpc_timeout) or float("inf")
     place = _C._rpc_init(name, options.num_worker_threads, timeout)
     atexit.register(_end_with_the_process)
     try:
-        check_place("init_rpc", (rank, world_size), place)
+        _shared.check_place("init_rpc", (rank, world_size), place)
     except ValueError:
         shutdown(graceful=False)
         raise
@@ -176,7 +179,7 @@ def rpc_async(
     timeout: _Timeout = None,
 ) -> Future[Any]:
     """A future of the result, a RemoteError or a DistTimeoutError. The arguments are copied."""
-    return future_of(_C._rpc_async(*_call(to, func, args, kwargs, timeout)))
+    return _shared.future_of(_C._rpc_async(*_call(to, func, args, kwargs, timeout)))
 
 
 def rpc_sync(

@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 from tenon import _C, _types
 from tenon._errors import ExportError
 from tenon._tensor import Tensor
-from tenon.export import _nesting
-from tenon.export._dims import Dim, dynamic_sizes
+from tenon.export import _dims, _nesting
+from tenon.export._dims import Dim
 from tenon.nn import Module
 
 __all__ = ["Dim", "ExportError", "ExportedProgram", "TensorSignature", "export", "load", "save"]
@@ -48,7 +48,7 @@ class ExportedProgram:
         """Itself, for code that was written for PyTorch."""
         return self
 
-    def to(self, device: _types.device | str) -> "ExportedProgram":
+    def to(self, device: _types.device | str | int) -> "ExportedProgram":
         """The program on that device. This one stays where it is."""
         return ExportedProgram(self._program.to(_types.device(device)))
 
@@ -180,7 +180,7 @@ def export(
         flat,
         [tensor for _, tensor in inputs],
         [name for name, _ in inputs],
-        dynamic_sizes(named, dynamic_shapes),
+        _dims.dynamic_sizes(named, dynamic_shapes),
         *state,
     )
     nesting = _nesting.Nesting(arguments, outlines[0])
@@ -194,10 +194,9 @@ def save(ep: ExportedProgram, f: _Path) -> None:
     ep._program.save(os.fsencode(f))
 
 
-def load(f: _Path, device: _types.device | str | None = None) -> ExportedProgram:
+def load(f: _Path, device: _types.DeviceLike = None) -> ExportedProgram:
     """Checks all of the file, and raises RuntimeError with the cause if it is damaged or newer."""
-    target = _C.get_default_device() if device is None else _types.device(device)
-    program = _C._load_program(os.fsencode(f), target)
+    program = _C._load_program(os.fsencode(f), _types.resolved(device))
     try:
         return ExportedProgram(program)
     except ValueError as error:

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import tenon
-from tenon import _C, Tensor
+from tenon import _C, Tensor, _trees
 from tenon.nn import Module
 
 type _Place = tuple[dict[str, Any], str]
@@ -54,7 +54,7 @@ def _tie(tensors: dict[str, Tensor | None], places: dict[str, _Place]) -> None:
 def functional_call(
     module: Module,
     parameter_and_buffer_dicts: Mapping[str, Tensor] | Sequence[Mapping[str, Tensor]],
-    args: Any = (),
+    args: Any = None,
     kwargs: Mapping[str, Any] | None = None,
     *,
     tie_weights: bool = True,
@@ -80,7 +80,7 @@ def functional_call(
     try:
         for table, key, tensor in replaced:
             table[key] = tensor
-        given = args if isinstance(args, tuple) else (args,)
+        given = () if args is None else _trees.tuple_of(args)
         result = _C._without_checkpoints(lambda: module(*given, **(kwargs or {})))
         # The module may have assigned to a buffer.
         if isinstance(parameter_and_buffer_dicts, dict):

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Self
 
-from tenon import _C, Tensor, is_grad_enabled
+from tenon import _C, Tensor, _trees, is_grad_enabled
 from tenon.autograd import Function
 
 type _Gradients = tuple[Tensor | None, ...]
@@ -33,10 +33,6 @@ class RemovableHandle:
 
     def __exit__(self, *exception: object) -> None:
         self.remove()
-
-
-def _tuple_of(value: Any) -> tuple[Any, ...]:
-    return value if isinstance(value, tuple) else (value,)
 
 
 def _needs_grad(value: object) -> bool:
@@ -119,7 +115,7 @@ class Hooks:
                 if hook.with_kwargs:
                     args, kwargs = hook.function(module, args, kwargs) or (args, kwargs)
                 elif (replaced := hook.function(module, args)) is not None:
-                    args = _tuple_of(replaced)
+                    args = _trees.tuple_of(replaced)
             if (self.before_backward or self.after_backward) and is_grad_enabled():
                 _C._give_up_capture("it calls a module that has a backward hook")
                 watch = _BackwardWatch(module, self, args)
@@ -137,5 +133,5 @@ class Hooks:
             return result
         if not isinstance(result, Tensor | tuple):
             raise TypeError("a module with backward hooks has to return a tensor or a tuple")
-        outputs = _watched(_tuple_of(result), watch.at_outputs)
+        outputs = _watched(_trees.tuple_of(result), watch.at_outputs)
         return getattr(result, "_make", tuple)(outputs) if isinstance(result, tuple) else outputs[0]

@@ -3,24 +3,16 @@
 import textwrap
 from collections import OrderedDict
 from collections.abc import Callable, Iterator, Mapping
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 import tenon
 from tenon import Tensor
+from tenon._types import DeviceLike, cuda_device
+from tenon.nn import _state_dict
 from tenon.nn._hooks import Hook, Hooks, RemovableHandle
 from tenon.nn.parameter import Parameter
 
 _TABLES = ("_parameters", "_buffers", "_modules")
-
-
-class IncompatibleKeys(NamedTuple):
-    missing_keys: list[str]
-    unexpected_keys: list[str]
-
-    def __repr__(self) -> str:
-        if not self.missing_keys and not self.unexpected_keys:
-            return "<All keys matched successfully>"
-        return f"<missing: {self.missing_keys}, unexpected: {self.unexpected_keys}>"
 
 
 def _joined(prefix: str, name: str) -> str:
@@ -192,8 +184,8 @@ class Module:
     def named_children(self) -> Iterator[tuple[str, "Module"]]:
         return self._members("_modules", "", False, True)
 
-    def modules(self) -> Iterator["Module"]:
-        return (module for _, module in self.named_modules())
+    def modules(self, remove_duplicate: bool = True) -> Iterator["Module"]:
+        return (module for _, module in self.named_modules(remove_duplicate=remove_duplicate))
 
     def children(self) -> Iterator["Module"]:
         return (child for _, child in self.named_children())
@@ -260,7 +252,7 @@ class Module:
     def to(
         self,
         *args: Any,
-        device: tenon.device | str | None = None,
+        device: DeviceLike = None,
         dtype: tenon.dtype | None = None,
         non_blocking: bool = False,
         memory_format: tenon.memory_format | None = None,
@@ -295,8 +287,8 @@ class Module:
     def cpu(self) -> Self:
         return self.to("cpu")
 
-    def cuda(self, device: int | None = None) -> Self:
-        return self.to(tenon.device("cuda", device))
+    def cuda(self, device: DeviceLike = None) -> Self:
+        return self.to(cuda_device(device))
 
     def half(self) -> Self:
         return self.to(tenon.float16)
@@ -312,15 +304,6 @@ class Module:
 
     # State
 
-    def _state(self) -> dict[str, tuple["Module", str, Tensor]]:
-        """For each key of the state dict: whose it is, under what name, and the tensor."""
-        return {
-            _joined(path, name): (module, name, tensor)
-            for path, module in self.named_modules(remove_duplicate=False)
-            for name, tensor in (*module._parameters.items(), *module._buffers.items())
-            if tensor is not None and name not in module._non_persistent
-        }
-
     def state_dict(
         self,
         *,
@@ -330,61 +313,19 @@ class Module:
     ) -> dict[str, Tensor]:
         """Parameters and persistent buffers under all of their names: detached, but not copied."""
         result = OrderedDict() if destination is None else destination
-        for key, (_, _, tensor) in self._state().items():
+        for key, (_, _, tensor) in _state_dict.entries_of(self).items():
             result[prefix + key] = tensor if keep_vars else tensor.detach()
         return result
 
-    def _check_state_dict(
-        self, given: Mapping[str, Any], strict: bool, assign: bool = False
-    ) -> IncompatibleKeys:
-        if not isinstance(given, Mapping):
-            raise TypeError(f"load_state_dict: needs a mapping, not {type(given).__name__}")
-        own = self._state()
-        keys = IncompatibleKeys(
-            [k for k in own if k not in given], [k for k in given if k not in own]
-        )
-        faults = [
-            f"{kind} key(s) in state_dict: {', '.join(map(repr, names))}"
-            for kind, names in zip(("Missing", "Unexpected"), keys, strict=True)
-            if strict and names
-        ]
-        for key, (_, _, tensor) in own.items():
-            value = given.get(key, tensor)
-            if not isinstance(value, Tensor):
-                faults.append(f"{key} is a {type(value)}, and no tenon.Tensor")
-            elif value.shape != tensor.shape:
-                shapes = f"it is {list(value.shape)}, and the module needs {list(tensor.shape)}"
-                faults.append(f"size mismatch for {key}: {shapes}")
-            elif value.layout is not tensor.layout and not assign:
-                layouts = f"it is {value.layout}, and the module needs {tensor.layout}"
-                faults.append(f"layout mismatch for {key}: {layouts}")
-        if faults:
-            heading = f"load_state_dict: nothing was loaded into {type(self).__name__}."
-            raise RuntimeError("\n  ".join([heading, *faults]))
-        return keys
-
     def load_state_dict(
         self, state_dict: Mapping[str, Tensor], strict: bool = True, assign: bool = False
-    ) -> IncompatibleKeys:
+    ) -> _state_dict.IncompatibleKeys:
         """Copies the values in, or with `assign` takes the tensors themselves.
 
         If a shape or layout differs, or with `strict` a key, it raises RuntimeError, names every
         mismatch, and has changed nothing.
         """
-        keys = self._check_state_dict(state_dict, strict, assign)
-        slots = [(*slot, state_dict[k]) for k, slot in self._state().items() if k in state_dict]
-        if assign:
-            replacements = {
-                old: Parameter(new, old.requires_grad) if isinstance(old, Parameter) else new
-                for _, _, old, new in slots
-            }
-            for module, name, old, _ in slots:
-                setattr(module, name, replacements[old])
-        else:
-            with tenon.no_grad():
-                for _, _, old, new in slots:
-                    old.copy_(new)
-        return keys
+        return _state_dict.load(self, state_dict, strict, assign)
 
     # Hooks
 

@@ -2,11 +2,12 @@
 
 import contextlib
 import dataclasses
+import operator
 import types
 from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
-from tenon import _C, Tensor, is_grad_enabled
+from tenon import _C, Tensor, _trees, is_grad_enabled
 from tenon.nn._module import Module
 
 if TYPE_CHECKING:
@@ -42,10 +43,10 @@ def _tensors_in(result: object) -> list[Tensor]:
 class DistributedDataParallel(Module):
     """Starts every rank from rank 0's parameters and buffers, and averages gradients in backward.
 
-    The module and its inputs are on their device already, so `device_ids` and `output_device` have
-    no effect. Nor has `gradient_as_bucket_view`: new gradients are always views of a bucket.
-    `static_graph` allows unused parameters. A deep copy joins the other ranks' copies in its first
-    forward pass that needs gradients, and is until then its rank's alone.
+    With `device_ids`, tensors among the inputs are moved to the module's device. Results stay
+    there, whatever `output_device` says. New gradients are always views of a bucket, as with
+    `gradient_as_bucket_view`. `static_graph` allows unused parameters. A deep copy joins the other
+    ranks' copies in its first forward pass that needs gradients. Until then it is its rank's alone.
     """
 
     def __init__(
@@ -68,7 +69,7 @@ class DistributedDataParallel(Module):
             raise TypeError(f"DistributedDataParallel: expected a module, not {kind}")
         if device_ids is not None and len(device_ids) > 1:
             raise ValueError("DistributedDataParallel: a rank has one device, so start more ranks")
-        self.module = module
+        self.module, self.device_ids = module, device_ids
         self.process_group = chosen(process_group)
         self.require_backward_grad_sync = True
         self._settings = (
@@ -83,6 +84,8 @@ class DistributedDataParallel(Module):
         return vars(self) | {"_averager": None, "_averaged": {}}
 
     def forward(self, *args: Any, **kwargs: Any) -> Any:
+        if self.device_ids:
+            args, kwargs = self._moved((args, kwargs))
         if is_grad_enabled():
             self._check_parameters()
         if (averager := self._averager) is None:
@@ -105,6 +108,13 @@ class DistributedDataParallel(Module):
     def _call_module(self, /, *args: Any, **kwargs: Any) -> Any:
         """What tenon.compile replaces."""
         return self.module(*args, **kwargs)
+
+    def _moved(self, inputs: Any) -> Any:
+        if (parameter := next(self.module.parameters(), None)) is None:
+            return inputs
+        leaves = _trees.leaves(inputs)
+        moved = [x.to(parameter.device) if isinstance(x, Tensor) else x for x in leaves]
+        return inputs if all(map(operator.is_, moved, leaves)) else _trees.rebuilt(inputs, moved)
 
     def _join(self) -> None:
         if (handle := self.process_group._handle) is None:

@@ -2,8 +2,9 @@
 
 from typing import Self
 
-from tenon import _C, Tensor
-from tenon._overriding import call_plainly
+from tenon import _C, Tensor, _overriding
+
+__all__ = ["Parameter"]
 
 
 class Parameter(Tensor):
@@ -11,7 +12,7 @@ class Parameter(Tensor):
 
     __module__ = "tenon.nn"
     # Results are plain tensors.
-    __tenon_function__ = staticmethod(call_plainly)
+    __tenon_function__ = staticmethod(_overriding.call_plainly)
 
     def __new__(cls, data: Tensor | None = None, requires_grad: bool = True) -> Self:
         return Tensor._make_subclass(cls, _C.empty(0) if data is None else data, requires_grad)

@@ -11,7 +11,7 @@ _SETTINGS = """
     set_default_dtype set_fallback_policy set_float32_matmul_precision set_num_threads
     set_printoptions use_deterministic_algorithms
 """
-_SEEDS = "initial_seed manual_seed seed"
+_SEEDS = "get_rng_state initial_seed manual_seed seed set_rng_state"
 _TYPES_AND_SHAPES = "broadcast_shapes can_cast is_tensor promote_types"
 # An overrider calls these to get from its own data to tensors, and back.
 _CONVERSIONS = "as_tensor asarray from_dlpack from_numpy tensor to_dlpack"
@@ -26,6 +26,10 @@ IGNORED = {
         device_index empty_cache get_memory_info is_available max_memory_allocated
         max_memory_reserved memory_allocated memory_reserved memory_stats reset_peak_memory_stats
         set_device_index set_stream synchronization_count synchronize
+    """,
+    "tenon.cuda": """
+        current_device device_count empty_cache get_device_name is_available manual_seed
+        manual_seed_all set_device synchronize
     """,
     "tenon.nn.init": "calculate_gain",
     "tenon.profiler": "add_global_callback add_thread_callback",
@@ -46,7 +50,8 @@ IGNORED = {
     "tenon.utils.checkpoint": "checkpoint checkpoint_sequential",
     # They take files and data sets.
     "tenon.io": "load_checkpoint load_file save_checkpoint save_file",
-    "tenon.utils.data": "default_collate default_convert random_split",
+    "tenon.nn.modules.utils": "consume_prefix_in_state_dict_if_present",
+    "tenon.utils.data": "default_collate default_convert get_worker_info random_split",
     # They talk to other ranks and threads, where an overrider's own data cannot follow.
     "tenon.distributed": """
         all_gather all_gather_into_tensor all_reduce all_to_all all_to_all_single barrier broadcast

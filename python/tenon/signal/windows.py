@@ -5,11 +5,25 @@ from typing import TypedDict, Unpack
 
 from tenon import _C, Tensor, _types
 
+__all__ = [
+    "bartlett",
+    "blackman",
+    "cosine",
+    "exponential",
+    "gaussian",
+    "general_cosine",
+    "general_hamming",
+    "hamming",
+    "hann",
+    "kaiser",
+    "nuttall",
+]
+
 
 class _Options(TypedDict, total=False):
     dtype: _types.dtype | None
     layout: _types.layout | None
-    device: _types.device | str | None
+    device: _types.DeviceLike
     requires_grad: bool
 
 

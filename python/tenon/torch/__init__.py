@@ -13,6 +13,8 @@ except ModuleNotFoundError as error:
         raise
     raise ImportError("tenon.torch needs PyTorch, which is not installed") from error
 
+__all__ = ["explain"]
+
 
 def _library_for(version: str) -> Path:
     """PyTorch keeps its C++ ABI only within a minor version."""

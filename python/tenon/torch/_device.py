@@ -4,21 +4,57 @@ from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 
 import torch
-from torch import Event as Event
-from torch import Stream as Stream
-from torch.accelerator import current_stream as current_stream
-from torch.accelerator import empty_cache as empty_cache
-from torch.accelerator import max_memory_allocated as max_memory_allocated
-from torch.accelerator import max_memory_reserved as max_memory_reserved
-from torch.accelerator import memory_allocated as memory_allocated
-from torch.accelerator import memory_reserved as memory_reserved
-from torch.accelerator import memory_stats as memory_stats
-from torch.accelerator import reset_peak_memory_stats as reset_peak_memory_stats
-from torch.accelerator import set_stream as set_stream
-from torch.accelerator import synchronize as synchronize
+from torch import Event, Stream
+from torch.accelerator import (
+    current_stream,
+    empty_cache,
+    max_memory_allocated,
+    max_memory_reserved,
+    memory_allocated,
+    memory_reserved,
+    memory_stats,
+    reset_peak_memory_stats,
+    set_stream,
+    synchronize,
+)
 from torch.accelerator._utils import _get_device_index
 
 import tenon
+
+__all__ = [
+    "Event",
+    "Stream",
+    "current_device",
+    "current_stream",
+    "default_stream",
+    "device",
+    "device_count",
+    "empty_cache",
+    "get_amp_supported_dtype",
+    "get_device_name",
+    "get_device_properties",
+    "get_rng_state",
+    "get_rng_state_all",
+    "initial_seed",
+    "is_available",
+    "is_bf16_supported",
+    "is_initialized",
+    "manual_seed",
+    "manual_seed_all",
+    "max_memory_allocated",
+    "max_memory_reserved",
+    "mem_get_info",
+    "memory_allocated",
+    "memory_reserved",
+    "memory_stats",
+    "reset_peak_memory_stats",
+    "set_device",
+    "set_rng_state",
+    "set_rng_state_all",
+    "set_stream",
+    "stream",
+    "synchronize",
+]
 
 type _Device = torch.device | str | int | None
 

@@ -40,6 +40,7 @@ def checkpoint_sequential(
     segments: int,
     input: Any,
     use_reentrant: bool | None = None,
+    *,
     preserve_rng_state: bool = True,
 ) -> Any:
     """Applies `functions` in turn, cut into `segments`. All but the last are checkpoints."""

@@ -3,7 +3,14 @@
 from tenon import Tensor
 from tenon.nn import functional as F
 from tenon.nn import init as _init
-from tenon.nn._layers.base import Device, DType, FunctionLayer, applies, new_parameter, settings_text
+from tenon.nn._layers.base import (
+    Device,
+    DType,
+    FunctionLayer,
+    applies,
+    new_parameter,
+    settings_text,
+)
 from tenon.nn._module import Module
 
 __all__ = [

@@ -5,12 +5,12 @@ from collections.abc import Callable, Sequence
 from typing import Any, ClassVar, dataclass_transform
 
 import tenon
-from tenon import Tensor
+from tenon import Tensor, _types
 from tenon.nn._module import Module
 from tenon.nn.parameter import Parameter
 
 type Ints = int | Sequence[int]
-type Device = tenon.device | str | None
+type Device = _types.DeviceLike
 type DType = tenon.dtype | None
 
 

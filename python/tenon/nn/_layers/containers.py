@@ -53,7 +53,7 @@ class _List[T](_Container[T]):
     def __getitem__(self, index: slice) -> Self: ...
     def __getitem__(self, index: SupportsIndex | slice) -> T | Self:
         if isinstance(index, slice):
-            return type(self)().extend(list(self)[index])
+            return type(self)()._extend(list(self)[index])
         return self._items[self._name_at(index)]
 
     def __setitem__(self, index: SupportsIndex, item: T) -> None:
@@ -65,12 +65,12 @@ class _List[T](_Container[T]):
         self._renumber(items)
 
     def __iadd__(self, items: Iterable[T]) -> Self:
-        return self.extend(items)
+        return self._extend(items)
 
     def __add__(self, items: Iterable[T]) -> Self:
-        return type(self)().extend([*self, *items])
+        return type(self)()._extend([*self, *items])
 
-    def append(self, item: T) -> Self:
+    def _append(self, item: T) -> Self:
         # A slice of a Sequential keeps its names, so the next number may be taken.
         number = len(self)
         while str(number) in self._items:
@@ -78,24 +78,29 @@ class _List[T](_Container[T]):
         self._put(str(number), item)
         return self
 
-    def extend(self, items: Iterable[T]) -> Self:
+    def _extend(self, items: Iterable[T]) -> Self:
         for item in list(items):
-            self.append(item)
+            self._append(item)
         return self
 
-    def insert(self, index: int, item: T) -> Self:
-        *items, added = self.append(item)
+
+class _ListOfModules(_List[Module]):
+    def append(self, module: Module) -> Self:
+        return self._append(module)
+
+    def insert(self, index: int, module: Module) -> Self:
+        *items, added = self._append(module)
         items.insert(index, added)
         self._renumber(items)
         return self
 
-    def pop(self, key: int = -1) -> T:
+    def pop(self, key: int = -1) -> Module:
         item = self[key]
         del self[key]
         return item
 
 
-class Sequential(_List[Module]):
+class Sequential(_ListOfModules):
     """Modules that are applied in order. One dict of them gives them names."""
 
     def __init__(self, *args: Module | Mapping[str, Module]) -> None:
@@ -114,17 +119,23 @@ class Sequential(_List[Module]):
             return Sequential(dict(list(self._items.items())[index]))
         return super().__getitem__(index)
 
+    def extend(self, sequential: Iterable[Module]) -> Self:
+        return self._extend(sequential)
+
     def forward(self, input: Any) -> Any:
         for module in self:
             input = module(input)
         return input
 
 
-class ModuleList(_List[Module]):
+class ModuleList(_ListOfModules):
     """A list whose modules are registered."""
 
     def __init__(self, modules: Iterable[Module] | None = None) -> None:
-        self.extend(modules or ())
+        self._extend(modules or ())
+
+    def extend(self, modules: Iterable[Module]) -> Self:
+        return self._extend(modules)
 
 
 class ParameterList(_List[Tensor]):
@@ -133,7 +144,13 @@ class ParameterList(_List[Tensor]):
     _table = "_parameters"
 
     def __init__(self, values: Iterable[Tensor] | None = None) -> None:
-        self.extend(() if values is None else values)
+        self._extend(() if values is None else values)
+
+    def append(self, value: Tensor) -> Self:
+        return self._append(value)
+
+    def extend(self, values: Iterable[Tensor]) -> Self:
+        return self._extend(values)
 
 
 type _Entries[T] = Mapping[str, T] | Iterable[tuple[str, T]]
@@ -170,7 +187,7 @@ class _Dict[T](_Container[T]):
     def clear(self) -> None:
         self._items.clear()
 
-    def update(self, entries: _Entries[T]) -> None:
+    def _update(self, entries: _Entries[T]) -> None:
         for key, item in dict(entries).items():
             self[key] = item
 
@@ -179,7 +196,10 @@ class ModuleDict(_Dict[Module]):
     """A dict whose modules are registered."""
 
     def __init__(self, modules: _Entries[Module] | None = None) -> None:
-        self.update(modules or {})
+        self._update(modules or {})
+
+    def update(self, modules: _Entries[Module]) -> None:
+        self._update(modules)
 
 
 class ParameterDict(_Dict[Tensor]):
@@ -188,4 +208,7 @@ class ParameterDict(_Dict[Tensor]):
     _table = "_parameters"
 
     def __init__(self, parameters: _Entries[Tensor] | None = None) -> None:
-        self.update(parameters or {})
+        self._update(parameters or {})
+
+    def update(self, parameters: _Entries[Tensor]) -> None:
+        self._update(parameters)

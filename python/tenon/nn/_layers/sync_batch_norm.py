@@ -6,8 +6,8 @@ import tenon
 from tenon import Tensor
 from tenon.autograd import Function
 from tenon.nn._layers.base import Device, DType
-from tenon.nn._module import Module
 from tenon.nn._layers.normalization import _BatchNorm
+from tenon.nn._module import Module
 
 if TYPE_CHECKING:
     from tenon.distributed import ProcessGroup

@@ -1,6 +1,6 @@
 """Activations and softmaxes."""
 
-from tenon import _C, Tensor
+from tenon import _C, Tensor, _notices
 from tenon import dtype as _dtype
 from tenon._overriding import overridable
 from tenon.nn.functional._arguments import applied
@@ -228,4 +228,6 @@ def gumbel_softmax(
     logits: Tensor, tau: float = 1, hard: bool = False, eps: float = 1e-10, dim: int = -1
 ) -> Tensor:
     """A differentiable sample of categories. `eps` has no effect, as in PyTorch."""
+    if eps != 1e-10:
+        _notices.warn("gumbel_softmax: eps has no effect")
     return _C.gumbel_softmax(logits, tau, hard, dim)

@@ -1,6 +1,6 @@
 """Tables that are looked up by index."""
 
-from tenon import _C, Tensor
+from tenon import _C, Tensor, _notices
 from tenon._overriding import overridable
 
 __all__ = ["embedding", "embedding_bag", "one_hot"]
@@ -18,7 +18,9 @@ def embedding(
     scale_grad_by_freq: bool = False,
     sparse: bool = False,
 ) -> Tensor:
-    """The rows of `weight` that `input` names. The gradient is dense, whatever `sparse` says."""
+    """The rows of `weight` that `input` names. The gradient is dense, so `sparse` warns."""
+    if sparse:
+        _notices.warn("embedding: sparse=True has no effect. The gradient is dense.")
     return _C.embedding(input, weight, padding_idx, max_norm, norm_type, scale_grad_by_freq)
 
 
@@ -37,6 +39,8 @@ def embedding_bag(
     padding_idx: int | None = None,
 ) -> Tensor:
     """The "sum", "mean" or "max" of each bag of embeddings. The gradient is always dense."""
+    if sparse:
+        _notices.warn("embedding_bag: sparse=True has no effect. The gradient is dense.")
     return _C.embedding_bag(
         input,
         weight,

@@ -2,8 +2,7 @@
 
 from collections.abc import Iterable
 
-from tenon import _C, Tensor
-from tenon._overriding import overridable
+from tenon import _C, Tensor, _overriding
 from tenon.nn.utils import rnn as rnn
 from tenon.nn.utils._per_sample import call_for_per_sample_grads, register_per_sample_rule
 
@@ -19,7 +18,7 @@ def _listed(parameters: Tensor | Iterable[Tensor]) -> list[Tensor]:
     return [parameters] if isinstance(parameters, Tensor) else list(parameters)
 
 
-@overridable
+@_overriding.overridable
 def clip_grad_norm_(
     parameters: Tensor | Iterable[Tensor],
     max_norm: float,
@@ -37,7 +36,7 @@ def clip_grad_norm_(
     )
 
 
-@overridable
+@_overriding.overridable
 def clip_grad_value_(
     parameters: Tensor | Iterable[Tensor], clip_value: float, foreach: bool | None = None
 ) -> None:

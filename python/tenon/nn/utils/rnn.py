@@ -5,8 +5,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple, Self
 
 import tenon
-from tenon import Tensor
-from tenon._overriding import overridable
+from tenon import Tensor, _overriding
 
 __all__ = [
     "PackedSequence",
@@ -46,7 +45,7 @@ def _conjugate(sizes: list[int]) -> list[int]:
     return counts
 
 
-@overridable
+@_overriding.overridable
 def pack_padded_sequence(
     input: Tensor,
     lengths: Tensor | Sequence[int],
@@ -77,7 +76,7 @@ def pack_padded_sequence(
     return PackedSequence(data, tenon.tensor(batch_sizes, device="cpu"), there, back)
 
 
-@overridable
+@_overriding.overridable
 def pad_packed_sequence(
     sequence: PackedSequence,
     batch_first: bool = False,
@@ -102,7 +101,7 @@ def pad_packed_sequence(
     return padded.transpose(0, 1) if batch_first else padded, lengths
 
 
-@overridable
+@_overriding.overridable
 def pad_sequence(
     sequences: Tensor | Sequence[Tensor],
     batch_first: bool = False,
@@ -124,7 +123,7 @@ def pad_sequence(
     return tenon.stack([padded(x) for x in listed], 0 if batch_first else 1)
 
 
-@overridable
+@_overriding.overridable
 def pack_sequence(sequences: Sequence[Tensor], enforce_sorted: bool = True) -> PackedSequence:
     """Packs [length, ...] tensors."""
     lengths = [len(x) for x in sequences]

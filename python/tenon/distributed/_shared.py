@@ -1,10 +1,10 @@
-"""What groups and RPC share: time-outs, and the futures that Tenon's own threads complete."""
+"""What groups and RPC share: time-outs, checks, and the futures that Tenon's threads complete."""
 
 import atexit
 from datetime import timedelta
 from typing import Any
 
-from tenon import _C
+from tenon import _C, _notices
 from tenon.futures import Future
 
 # Exit handlers run in reverse, so this comes after those that end RPC.
@@ -29,3 +29,8 @@ def check_place(caller: str, given: tuple[int | None, int | None], real: tuple[i
                 f"{caller}: {name} is {said}, but this is rank {real[0]} of {real[1]}. "
                 "Start the ranks with mpiexec."
             )
+
+
+def check_init_method(caller: str, init_method: str | None) -> None:
+    if init_method not in (None, "env://"):
+        _notices.warn(f"{caller}: init_method has no effect. mpiexec finds the other ranks.")
