@@ -6,7 +6,7 @@ from typing import Any, Self
 from tenon import _C, _types
 from tenon._tensor import Tensor
 
-__all__ = ["Generator", "default_generator", "get_rng_state", "manual_seed", "set_rng_state"]
+__all__ = ["Generator", "default_generator", "manual_seed"]
 
 # PyTorch's, so that a new generator does not repeat the default one.
 _FIRST_SEED = 67280421310721
@@ -49,12 +49,3 @@ default_generator._share_default()
 def manual_seed(seed: int) -> Generator:
     """Restarts the default generator, and returns it. Before the first call the seed is 0."""
     return default_generator.manual_seed(int(seed))
-
-
-def get_rng_state() -> Tensor:
-    """Where the default generator stands, for every device."""
-    return default_generator.get_state()
-
-
-def set_rng_state(new_state: Tensor) -> None:
-    default_generator.set_state(new_state)

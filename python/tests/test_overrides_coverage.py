@@ -25,13 +25,7 @@ def is_own_function(module, name):
     value = getattr(module, name)
     if name.startswith("_") or not callable(value) or inspect.isclass(value):
         return False
-    if hasattr(module, "__all__"):
-        return name in module.__all__
-    # A package gathers functions from elsewhere. A plain module imports only helpers from there.
-    home = getattr(value, "__module__", "")
-    if hasattr(module, "__path__"):
-        return home.partition(".")[0] == "tenon"
-    return home in (module.__name__, "tenon._C") and not value.__name__.startswith("_")
+    return name in getattr(module, "__all__", [name])
 
 
 def public_functions():
@@ -65,7 +59,7 @@ def test_a_function_in_neither_list_is_found(monkeypatch):
     def novel(input):
         return input
 
-    novel.__module__ = "tenon.linalg"
+    monkeypatch.setattr(tenon.linalg, "__all__", [*tenon.linalg.__all__, "novel"])
     monkeypatch.setattr(tenon.linalg, "novel", novel, raising=False)
     monkeypatch.setattr(tenon.Tensor, "novel", property(novel), raising=False)
     assert unlisted() == ["Tensor.novel", "tenon.linalg.novel"]

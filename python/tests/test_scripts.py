@@ -101,13 +101,6 @@ def test_cuda_is_the_plugin_of_that_name(tmp_path):
         tenon.ones(1).cuda("cpu")
 
 
-def test_the_random_state_repeats_the_numbers():
-    state = tenon.get_rng_state()
-    first = tenon.rand(3).tolist()
-    tenon.set_rng_state(state)
-    assert tenon.rand(3).tolist() == first != tenon.rand(3).tolist()
-
-
 def test_the_version_is_the_commands(tmp_path):
     assert tenon.__version__ in run(tmp_path, [BUILD / "bin" / "tenon", "--version"]).stdout.split()
 
@@ -128,3 +121,19 @@ def test_an_option_that_cannot_work_warns_at_the_callers_line(text):
     with pytest.warns(UserWarning, match="has no effect") as caught:
         eval(text, names)
     assert [warning.filename for warning in caught] == ["<string>"]
+
+
+def test_the_options_of_a_job_work_warn_or_are_refused(tmp_path):
+    source = """
+        import pytest
+        from tenon import distributed, nn
+
+        with pytest.raises(ValueError, match="backend is 'mine'"):
+            distributed.rpc.init_rpc("only", "mine")
+        with pytest.warns(UserWarning, match="init_method has no effect"):
+            distributed.init_process_group(init_method="file:///nowhere")
+        model = nn.parallel.DistributedDataParallel(nn.Linear(2, 1).to("sim"), device_ids=[0])
+        print(model(tenon.ones(2)).device, model(input=tenon.ones(2)).device)
+        distributed.destroy_process_group()
+    """
+    assert run(tmp_path, python(source)).stdout == "sim:0 sim:0\n"

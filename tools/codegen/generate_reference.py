@@ -12,6 +12,7 @@ _OPENING = """# Functions
 
 Generated from the definitions by `tools/codegen/generate_reference.py`. Each is in
 `<tenon/functions.hpp>` and in Python, with PyTorch's meaning unless it says otherwise.
+Python leaves out `alias`, `slice` and `nonzero_numpy`, and has `linear` under `nn.functional`.
 
 | Note | Meaning |
 |---|---|

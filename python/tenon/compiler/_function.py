@@ -46,7 +46,6 @@ class _History:
 
 
 class CompiledFunction(_C._Dispatcher):
-    __module__ = "tenon.compiler"
     __name__: str
     __qualname__: str
 
@@ -135,7 +134,7 @@ class CompiledFunction(_C._Dispatcher):
         if entry is not None and entry.capture is not None:
             report = GraphReport(causes, tuple(entry.guards), entry.capture)
             history.graphs.append((entry, report))
-            _C._log_info(f"compile: {self.__qualname__}: {report.summary(len(history.graphs))}")
+            _C._log_info(f"compile: {self.__qualname__}: {report._summary(len(history.graphs))}")
         elif not settings.fullgraph:
             history.eager += [entry] if entry is not None else []
             history.refusals += 1

@@ -11,7 +11,7 @@ _SETTINGS = """
     set_default_dtype set_fallback_policy set_float32_matmul_precision set_num_threads
     set_printoptions use_deterministic_algorithms
 """
-_SEEDS = "get_rng_state initial_seed manual_seed seed set_rng_state"
+_SEEDS = "initial_seed manual_seed seed"
 _TYPES_AND_SHAPES = "broadcast_shapes can_cast is_tensor promote_types"
 # An overrider calls these to get from its own data to tensors, and back.
 _CONVERSIONS = "as_tensor asarray from_dlpack from_numpy tensor to_dlpack"

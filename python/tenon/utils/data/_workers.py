@@ -96,8 +96,8 @@ def _serve(
             continue
         try:
             if initialize is not None:
-                initialize, call = None, initialize
-                call(info.id)
+                initialize(info.id)
+                initialize = None
             if isinstance(fetcher.dataset, IterableDataset):
                 stream = stream or ((_BATCH, batch) for batch in fetcher.stream())
                 answers.put(packed(next(stream, (_END, None))))
