@@ -89,7 +89,20 @@ def adam_step(b: Bench, rows: int, columns: int) -> Chain:
 
     # Parameters of the size of a step, so that the check of the results sees a wrong one.
     operands = [b.values(rows, columns, scale=scale) for scale in (1e-3, 1)]
-    return chain, [*operands, *(b.t.zeros(shape) for shape in ((rows, columns),) * 2 + ((),))]
+    states = [b.t.zeros(shape, device=b.device) for shape in ((rows, columns),) * 2 + ((),)]
+    return chain, [*operands, *states]
+
+
+NAMED_CHAINS = {
+    "GELU by tanh": gelu_tanh,
+    "GELU by erf": gelu_erf,
+    "layer norm": layer_norm,
+    "RMS norm": rms_norm,
+    "softmax": softmax,
+    "LSTM cell": lstm_cell,
+    "Adam step": adam_step,
+}
+WITH_BACKWARD = ("GELU by tanh", "layer norm", "softmax", "LSTM cell")
 
 
 def compiled(b: Bench, function: Callable[..., Any]) -> Callable[..., Any]:
@@ -111,6 +124,21 @@ def forward_and_backward(b: Bench, function: Callable[..., Any], operands: list[
     return lambda: tuple(b.t.autograd.grad(function(*inputs), inputs, grads))
 
 
+def chain_step(
+    chain: Callable[[Bench, int, int], Chain],
+    shape: tuple[int, int],
+    passes: Callable[..., Step] = forward,
+    prepare: Prepare = compiled,
+) -> Callable[[Bench], Step]:
+    def make(b: Bench) -> Step:
+        function, operands = chain(b, b.few(shape[0]), shape[1])
+        step = passes(b, prepare(b, function), operands)
+        step()  # Tenon's first call is eager, and it is the next that must be checked.
+        return step
+
+    return make
+
+
 def rows_for(prepare: Prepare) -> list[Row]:
     def row(
         group: str,
@@ -119,28 +147,14 @@ def rows_for(prepare: Prepare) -> list[Row]:
         shape: tuple[int, int],
         passes: Callable[..., Step] = forward,
     ) -> Row:
-        def make(b: Bench) -> Step:
-            function, operands = chain(b, *shape)
-            step = passes(b, prepare(b, function), operands)
-            step()  # Tenon's first call is eager, and it is the next that must be checked.
-            return step
-
+        make = chain_step(chain, shape, passes, prepare)
         return Row(group, f"{name}, {shape[0]}x{shape[1]}", "float32", make)
 
-    chains = {
-        "GELU by tanh": gelu_tanh,
-        "GELU by erf": gelu_erf,
-        "layer norm": layer_norm,
-        "RMS norm": rms_norm,
-        "softmax": softmax,
-        "LSTM cell": lstm_cell,
-        "Adam step": adam_step,
-    }
     return [
-        *(row(CHAINS, name, chain, shape) for name, chain in chains.items() for shape in SHAPES),
+        *(row(CHAINS, *named, shape) for named in NAMED_CHAINS.items() for shape in SHAPES),
         *(
-            row(OTHERS, f"{name} and its backward", chains[name], SHAPES[1], forward_and_backward)
-            for name in ("GELU by tanh", "layer norm", "softmax", "LSTM cell")
+            row(OTHERS, f"{n} and its backward", NAMED_CHAINS[n], SHAPES[1], forward_and_backward)
+            for n in WITH_BACKWARD
         ),
         row(OTHERS, "LSTM cell with its products", whole_lstm_cell, (64, 1024)),
         Row(NEW_GRAPH, NEW_GRAPH, "float32", new_graph),

@@ -3,6 +3,8 @@
 from collections.abc import Callable
 from typing import Any
 
+import compile_rows
+import models
 from rows import Bench, Row, Step
 
 ROWS: list[Row] = []
@@ -151,3 +153,39 @@ tiny("multiply by a number", lambda x, y: x * 2)
 tiny("sum", lambda x, y: x.sum(1))
 tiny("softmax", lambda x, y: x.softmax(1))
 tiny("matmul", lambda x, y: x @ y)
+
+
+def add_compiled(name: str, dtypes: tuple[str, ...]) -> None:
+    chain, large = compile_rows.NAMED_CHAINS[name], (16384, 4096)
+    add("compiled", name, dtypes, compile_rows.chain_step(chain, large))
+    if name in compile_rows.WITH_BACKWARD:
+        both_passes = compile_rows.chain_step(chain, large, compile_rows.forward_and_backward)
+        add("compiled", f"{name} and its backward", ("float32",), both_passes)
+
+
+add_compiled("GELU by tanh", BOTH)
+add_compiled("layer norm", BOTH)
+add_compiled("softmax", BOTH)
+add_compiled("LSTM cell", ("float32",))
+add_compiled("Adam step", ("float32",))
+
+
+def gpt2_training(b: Bench) -> Step:
+    count, vocabulary = b.few(16) * 512, 50304
+    tokens, labels = b.indices(count, vocabulary).view(-1, 512), b.indices(count, vocabulary)
+    return models.training(b, models.transformer(b, 768, b.few(12), vocabulary), tokens, labels)
+
+
+def resnet18_training(b: Bench) -> Step:
+    x, model = images(b, b.few(128), 3, 224, 224).detach(), models.resnet18(b)
+    if b.dtype != b.t.float32:
+        model.to(memory_format=b.t.channels_last)
+    # Rounding flips ReLUs. In bfloat16 that moves PyTorch's own first gradient by 40%.
+    checked = 0 if b.dtype == b.t.float32 else -2
+    return models.training(b, model, x, b.indices(len(x), 1000), momentum=True, checked=checked)
+
+
+for title, make_step in models.STEPS.items():
+    add("models", title, ("float32",), make_step)
+add("models", "GPT-2, training on 16x512", BOTH, gpt2_training)
+add("models", "ResNet-18, training on 128", BOTH, resnet18_training)

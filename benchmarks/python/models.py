@@ -1,6 +1,8 @@
 """Steps of whole models, as an ordinary PyTorch program writes them."""
 
 from collections.abc import Callable
+from contextlib import nullcontext
+from functools import partial
 from itertools import pairwise
 from typing import Any
 
@@ -9,6 +11,7 @@ from rows import Bench, Step
 
 def initialised(b: Bench, model: Any) -> Any:
     """With the same weights in both libraries. Norms keep their ones and zeros."""
+    model.to(b.device)
     with b.t.no_grad():
         for module in model.modules():
             if isinstance(module, (b.t.nn.Linear, b.t.nn.Conv2d, b.t.nn.Embedding)):
@@ -18,8 +21,14 @@ def initialised(b: Bench, model: Any) -> Any:
     return model
 
 
-def training(b: Bench, model: Any, x: Any, labels: Any, momentum: bool = False) -> Step:
+def training(
+    b: Bench, model: Any, x: Any, labels: Any, momentum: bool = False, checked: int = 0
+) -> Step:
+    """A 16-bit row runs under autocast. The two sides compare the gradient of `checked`."""
     parameters = list(initialised(b, model).parameters())
+    precision: Callable[[], Any] = (
+        nullcontext if b.dtype == b.t.float32 else partial(b.t.autocast, x.device.type, b.dtype)
+    )
     # So low that the model never fits its one batch, which would fill it with subnormals.
     options = {"lr": 1e-6, "fused": True}
     # The last bias moves far enough to show whether the two optimizers agree.
@@ -32,10 +41,11 @@ def training(b: Bench, model: Any, x: Any, labels: Any, momentum: bool = False) 
 
     def step() -> Any:
         optimizer.zero_grad()
-        loss = b.F.cross_entropy(model(x).flatten(0, -2), labels)
+        with precision():
+            loss = b.F.cross_entropy(model(x).flatten(0, -2), labels)
         loss.backward()
         optimizer.step()
-        return loss, parameters[0].grad, parameters[-1]
+        return loss, parameters[checked].grad, parameters[-1]
 
     return step
 
@@ -62,7 +72,7 @@ def cnn(b: Bench) -> Step:
     return training(b, model, b.values(64, 3, 32, 32), b.indices(64, 10), momentum=True)
 
 
-def resnet18(b: Bench) -> Step:
+def resnet18(b: Bench) -> Any:
     nn = b.t.nn
 
     class Block(nn.Module):  # type: ignore[misc, name-defined]
@@ -80,7 +90,7 @@ def resnet18(b: Bench) -> Step:
             y += self.skip(x)
             return y.relu_()
 
-    model = nn.Sequential(
+    return nn.Sequential(
         normalised_convolution(b, 3, 64, 7, 2),
         nn.ReLU(inplace=True),
         nn.MaxPool2d(3, 2, 1),
@@ -89,7 +99,10 @@ def resnet18(b: Bench) -> Step:
         nn.Flatten(),
         nn.Linear(512, 1000),
     )
-    initialised(b, model).eval()
+
+
+def resnet18_inference(b: Bench) -> Step:
+    model = initialised(b, resnet18(b)).eval()
     images = b.values(8, 3, 224, 224)
     b.mode = b.t.inference_mode
     return lambda: model(images)
@@ -133,7 +146,8 @@ def transformer(b: Bench, width: int, depth: int, vocabulary: int) -> Any:
         def forward(self, tokens: Any, caches: Any = None) -> Any:
             """With caches, the tokens fill their last positions, and only the last has logits."""
             end = tokens.size(1) if caches is None else caches.size(4)
-            x = self.tokens(tokens) + self.positions(b.t.arange(end - tokens.size(1), end))
+            places = b.t.arange(end - tokens.size(1), end, device=b.device)
+            x = self.tokens(tokens) + self.positions(places)
             for i, block in enumerate(self.blocks):
                 x = block(x, None if caches is None else caches[i])
             return self.head(x if caches is None else x[:, -1])
@@ -164,5 +178,5 @@ STEPS = {
     "transformer, training": transformer_training,
     "transformer, prefill": generation(256),
     "transformer, one token": generation(1),
-    "ResNet-18, inference": resnet18,
+    "ResNet-18, inference": resnet18_inference,
 }
