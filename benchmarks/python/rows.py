@@ -28,7 +28,7 @@ class Row:
 class Bench:
     """Makes operands that are the same in both libraries."""
 
-    def __init__(self, library: Any, device: str, dtype: str, shrink: int) -> None:
+    def __init__(self, library: Any, device: str, dtype: str, shrink: int, seed: int = 0) -> None:
         self.t = library
         self.F = library.nn.functional
         self.device = device
@@ -36,7 +36,7 @@ class Bench:
         # What the row's calls run in. Entering it is not timed.
         self.mode: Callable[[], Any] = nullcontext
         self._shrink = shrink
-        self._made = 0
+        self._made = seed
 
     def few(self, count: int) -> int:
         """A size that a slow device gets less of."""

@@ -62,7 +62,8 @@ class Worker:
         prints = []
         for result in results if isinstance(results, tuple) else [results]:
             x = result.detach().float().flatten()
-            direction = Bench(self.t, self.device, "float32", 1).values(x.numel())
+            # Along an operand, errors of one sign would add up to far more than their norm.
+            direction = Bench(self.t, self.device, "float32", 1, seed=1000).values(x.numel())
             projected = x if self.rows[row].is_random else x * direction
             prints.append([(x * x).sum().sqrt().item(), projected.sum().item()])
         return prints
