@@ -1,17 +1,9 @@
 # shellcheck shell=bash
-# `./dev emulate`. Sourced by ./dev, which defines $root, $deps, $pocl, $build and the functions used here.
+# `./dev emulate`. Sourced by ./dev, which defines $deps, $build and the functions used here.
 #
 # The target emulated_BACKEND makes what is needed in $build/emulated.
 
-: "${root:?}" "${deps:?}" "${pocl:?}" "${build:?}"
-
-# PoCL is large, and of no use without the translator that makes the Level Zero plugin's SPIR-V.
-set_up_pocl() {
-  local file=$root/tools/environment-pocl.yml
-  if [[ $(compgen -c llvm-spirv-) ]] && ! is_current "$pocl" "$file"; then
-    locked update_environment "$pocl" "$file"
-  fi
-}
+: "${deps:?}" "${build:?}"
 
 set_up_level_zero() {
   set_up

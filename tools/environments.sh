@@ -1,11 +1,11 @@
 # shellcheck shell=bash
 # Keeps the conda-forge environments in .deps/ in step with their files. Sourced by ./dev, which
-# defines $root, say and die.
+# defines $root, $deps, say, die and locked.
 #
 # PREFIX/.specs lists what an environment was asked for. It is absent while an installation is under
 # way, so one that was interrupted starts again from nothing.
 
-: "${root:?}"
+: "${root:?}" "${deps:?}"
 readonly rattler_requirement='py-rattler==0.30.*'
 
 # Prints the `dependencies` of environment files, one a line.
@@ -61,4 +61,50 @@ update_environment() {
   install_specs "$prefix" "${specs[@]}" >&2 ||
     die "could not install the packages. Run the same command to try again."
   specs_in "${files[@]}" >"$prefix/.specs"
+}
+
+install_dependencies() {
+  # Packages keep the dates of their files, so a build would not notice that a header was replaced.
+  only_adds_to "$deps" "$@" || rm -rf "$root"/build/{release,sanitize,threads}
+  update_environment "$deps" "$@"
+}
+
+has_peers() { grep -qs '^pytorch' "$deps/.specs"; }
+
+# conda-forge lacks the first, which PyTorch's test samples import, and has no build of the others
+# that can stand beside this PyTorch.
+readonly pypi_packages=(expecttest==0.3.0 onnx==1.24.0 onnxruntime==1.32.0)
+
+install_from_pypi() {
+  local package
+  for package in "${pypi_packages[@]}"; do
+    compgen -G "$deps/lib/python*/site-packages/${package/==/-}.dist-info" >/dev/null ||
+      locked python -m pip install --quiet --root-user-action ignore "$package" >&2 ||
+      die "could not install $package from PyPI"
+  done
+}
+
+# set_up [peers]. Once the peers are there, they stay.
+set_up() {
+  [[ $root != *[[:space:]]* ]] ||
+    die "conda-forge's compilers do not work in a path with spaces. Move the checkout from: $root"
+  local files=("$root/environment.yml")
+  if [[ ${1-} == peers ]] || has_peers; then
+    files+=("$root/tools/environment-peers.yml")
+  fi
+  is_current "$deps" "${files[@]}" || locked install_dependencies "${files[@]}"
+  export PATH=$deps/bin:$PATH
+  # These let clones share compiled objects, although each has a compiler of its own.
+  export CCACHE_BASEDIR=$root CCACHE_NOHASHDIR=1 CCACHE_COMPILERCHECK='%compiler% --version'
+}
+
+# set_up_beside NAME keeps .deps/NAME in step with tools/environment-NAME.yml.
+set_up_beside() {
+  local prefix=$root/.deps/$1 file=$root/tools/environment-$1.yml
+  is_current "$prefix" "$file" || locked update_environment "$prefix" "$file"
+}
+
+# PoCL is large, and of no use without the translator that makes the Level Zero plugin's SPIR-V.
+set_up_pocl() {
+  [[ ! $(compgen -c llvm-spirv-) ]] || set_up_beside pocl
 }
