@@ -262,7 +262,8 @@ Tensor make_alias(const Tensor& of) {
   return make_alias(of, of.sizes(), of.strides(), impl(of).offset);
 }
 
-[[gnu::flatten]] Tensor make_view(const Tensor& of, IntArrayRef sizes, IntArrayRef strides, int64_t offset) {
+[[gnu::flatten]] Tensor make_view(const Tensor& of, IntArrayRef sizes, IntArrayRef strides,
+                                  int64_t offset) {
   Tensor view = make_alias(of, sizes, strides, offset);
   const TensorImpl& source = impl(of);
   // No write to an inference tensor is ever recorded, so its views need no base.
