@@ -19,6 +19,7 @@ pub const DIVISION_BY_ZERO: Status = 5;
 pub const LOG_ERROR: i32 = 3;
 
 pub const BOOL: u32 = 0;
+pub const INT32: u32 = 4;
 pub const INT64: u32 = 5;
 pub const FLOAT32: u32 = 8;
 

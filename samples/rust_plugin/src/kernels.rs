@@ -6,8 +6,7 @@ use crate::error::{Error, Result};
 use crate::tensor::{Attr, Call, Element};
 
 const FLOATS: u64 = 1 << FLOAT32;
-const INTS: u64 = 1 << INT64;
-pub const ALL_DTYPES: u64 = 1 << BOOL | INTS | FLOATS;
+pub const ALL_DTYPES: u64 = 1 << BOOL | 1 << INT32 | 1 << INT64 | FLOATS;
 
 pub struct Kernel {
     pub op: u32,
@@ -25,6 +24,7 @@ macro_rules! generic {
     ($op:expr, $function:ident) => {
         kernel($op, ALL_DTYPES, |call| match call.dtype {
             BOOL => $function::<bool>(call),
+            INT32 => $function::<i32>(call),
             INT64 => $function::<i64>(call),
             FLOAT32 => $function::<f32>(call),
             other => Err(unknown("dtype", other.into())),
@@ -43,7 +43,7 @@ pub static KERNELS: &[Kernel] = &[
     kernel(OP_SUB, FLOATS, |call| binary(call, |a: f32, b| a - b)),
     kernel(OP_MUL, FLOATS, |call| binary(call, |a: f32, b| a * b)),
     kernel(OP_DIV, FLOATS, |call| binary(call, |a: f32, b| a / b)),
-    kernel(OP_DIV, INTS, divide_integers),
+    kernel(OP_DIV, 1 << INT64, divide_integers),
     kernel(OP_MAXIMUM, FLOATS, |call| binary(call, maximum)),
     kernel(OP_SQRT, FLOATS, |call| unary(call, f32::sqrt)),
     kernel(OP_EXP, FLOATS, |call| unary(call, f32::exp)),
@@ -71,6 +71,7 @@ fn copy<T: Element>(call: &Call) -> Result {
     let [x] = call.inputs()?;
     match x.dtype {
         BOOL => unary(call, |x: bool| T::from_int(x.into())),
+        INT32 => unary(call, |x: i32| T::from_int(x.into())),
         INT64 => unary(call, T::from_int),
         FLOAT32 => unary(call, T::from_float),
         other => Err(unknown("dtype", other.into())),

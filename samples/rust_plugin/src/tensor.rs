@@ -47,7 +47,7 @@ macro_rules! numbers {
         }
     )*};
 }
-numbers!(i64, f32);
+numbers!(i32, i64, f32);
 
 /// A position in a tensor. The entries past its rank are 0.
 pub type Index = [i64; MAX_RANK];
