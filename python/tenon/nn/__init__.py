@@ -10,10 +10,12 @@ from tenon.nn._layers.activations import *
 from tenon.nn._layers.attention import *
 from tenon.nn._layers.containers import *
 from tenon.nn._layers.convolution import *
+from tenon.nn._layers.dropout import *
 from tenon.nn._layers.embeddings import *
 from tenon.nn._layers.linear import *
 from tenon.nn._layers.losses import *
 from tenon.nn._layers.normalization import *
+from tenon.nn._layers.padding import *
 from tenon.nn._layers.pooling import *
 from tenon.nn._layers.recurrent import *
 from tenon.nn._layers.reshaping import *

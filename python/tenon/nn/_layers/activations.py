@@ -1,4 +1,4 @@
-"""Activations and dropout."""
+"""Activations."""
 
 from tenon import Tensor
 from tenon.nn import functional as F
@@ -7,6 +7,7 @@ from tenon.nn._layers.base import (
     Device,
     DType,
     FunctionLayer,
+    RandomLayer,
     applies,
     new_parameter,
     settings_text,
@@ -19,12 +20,6 @@ __all__ = [
     "GELU",
     "GLU",
     "SELU",
-    "AlphaDropout",
-    "Dropout",
-    "Dropout1d",
-    "Dropout2d",
-    "Dropout3d",
-    "FeatureAlphaDropout",
     "Hardshrink",
     "Hardsigmoid",
     "Hardswish",
@@ -207,57 +202,8 @@ class PReLU(Module):
         return settings_text(self, "num_parameters")
 
 
-class _Random(FunctionLayer):
-    def forward(self, input: Tensor) -> Tensor:
-        output: Tensor = self._call(input, training=self.training)
-        return output
-
-
-@applies()
-class _Dropout(_Random):
-    p: float = 0.5
-    inplace: bool = False
-
-    def __post_init__(self) -> None:
-        if not 0 <= self.p <= 1:
-            raise ValueError(f"{type(self).__name__}: {self.p} is no probability")
-
-    def extra_repr(self) -> str:
-        return settings_text(self, "p", "inplace")
-
-
 @applies(F.rrelu)
-class RReLU(_Random):
+class RReLU(RandomLayer):
     lower: float = 1 / 8
     upper: float = 1 / 3
     inplace: bool = False
-
-
-@applies(F.dropout)
-class Dropout(_Dropout):
-    pass
-
-
-@applies(F.dropout1d)
-class Dropout1d(_Dropout):
-    pass
-
-
-@applies(F.dropout2d)
-class Dropout2d(_Dropout):
-    pass
-
-
-@applies(F.dropout3d)
-class Dropout3d(_Dropout):
-    pass
-
-
-@applies(F.alpha_dropout)
-class AlphaDropout(_Dropout):
-    pass
-
-
-@applies(F.feature_alpha_dropout)
-class FeatureAlphaDropout(_Dropout):
-    pass

@@ -49,6 +49,14 @@ class FunctionLayer(Module):
         return settings_text(self, **shown)
 
 
+class RandomLayer(FunctionLayer):
+    """Also tells its function whether it is training."""
+
+    def forward(self, input: Tensor) -> Tensor:
+        output: Tensor = self._call(input, training=self.training)
+        return output
+
+
 @dataclass_transform(eq_default=False)
 def applies[T: FunctionLayer](
     function: Callable[..., Any] | None = None,

@@ -9,10 +9,10 @@ import tenon
 from tenon import Tensor
 from tenon.nn import functional as F
 from tenon.nn import init
-from tenon.nn._layers.activations import Dropout
 from tenon.nn._layers.attention import MultiheadAttention
 from tenon.nn._layers.base import Device, DType
 from tenon.nn._layers.containers import ModuleList
+from tenon.nn._layers.dropout import Dropout
 from tenon.nn._layers.linear import Linear
 from tenon.nn._layers.normalization import LayerNorm
 from tenon.nn._module import Module
