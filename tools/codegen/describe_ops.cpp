@@ -139,7 +139,7 @@ void print_table(OpKind kind) {
 void print_reference() {
   fmt::print(R"(# Ops
 
-Generated from the op definitions by `describe_ops`. These are the ops that plugins see. The
+Generated from the op definitions by `./dev generate`. These are the ops that plugins see. The
 [functions](functions.md) that programs call are built from them.
 
 {}

@@ -15,7 +15,7 @@ _DEFINITION = rf"^({_RULE})  +"
 
 _OPENING = """# The plugin ABI
 
-Generated from the headers by `tools/codegen/generate_abi.py`. [ops](ops.md) has the ops of
+Generated from the headers by `./dev generate`. [ops](ops.md) has the ops of
 `<tenon/ops.h>`, and the [tutorial](tutorial.md) builds a plugin. Failures of `tenon conform` and of
 `TENON_VALIDATE` cite these rules:
 """

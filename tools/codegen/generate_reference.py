@@ -10,7 +10,7 @@ _OPS = Path(__file__).resolve().parents[2] / "core" / "ops"
 
 _OPENING = """# Functions
 
-Generated from the definitions by `tools/codegen/generate_reference.py`. Each is in
+Generated from the definitions by `./dev generate`. Each is in
 `<tenon/functions.hpp>` and in Python, with PyTorch's meaning unless it says otherwise.
 Python leaves out `alias`, `slice` and `nonzero_numpy`, and has `linear` under `nn.functional`.
 
