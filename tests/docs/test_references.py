@@ -4,6 +4,7 @@ import re
 
 import pytest
 from pages import MANUAL, PAGES, README, ROOT, prose_of, sources, spans_of
+from vendor_shell import BUILD
 
 every_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
 
@@ -69,9 +70,8 @@ def test_the_files_and_headers_that_are_named_exist(page):
     missing = []
     for word in " ".join(spans_of(page)).split():
         if header := re.fullmatch(r"<(tenon/[\w./]*)>", word):
-            generated = header[1] == "tenon/functions.hpp"
-            places = [ROOT / folder / header[1] for folder in ("sdk_include", "core/include")]
-            missing += [] if generated or any(place.exists() for place in places) else [word]
+            places = [ROOT / "sdk_include", ROOT / "core/include", BUILD / "include"]
+            missing += [] if any((place / header[1]).exists() for place in places) else [word]
         elif (path := re.fullmatch(r"(\w+)/[a-z0-9_./]+", word)) and path[1] in folders:
             missing += [] if (ROOT / word).exists() else [word]
     assert not missing
