@@ -46,8 +46,14 @@ FUNCTION unsigned short to_float16(float x) {
 #endif
 FUNCTION float from_bfloat16(unsigned short x) { return __uint_as_float((unsigned)x << 16); }
 FUNCTION unsigned short to_bfloat16(float x) {
+#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 800
+  unsigned short y;
+  asm("cvt.rn.bf16.f32 %0, %1;" : "=h"(y) : "f"(x));
+  return y;
+#else
   const unsigned bits = __float_as_uint(x);
   return x != x ? 0x7fff : (bits + 0x7fff + (bits >> 16 & 1)) >> 16;
+#endif
 }
 
 FUNCTION u64 integer_power(i64 base, i64 exponent) {
@@ -202,6 +208,18 @@ std::string op_expression(uint32_t op, uint32_t dtype, const std::string& a, con
   const bool wide = dtype == TENON_INT64;
   return filled("($0)($1)", value_type(dtype),
                 filled(pattern, a, b, c, wide ? "u64" : "unsigned", wide ? 64 : 32));
+}
+
+std::optional<std::string> simple_power(double exponent, const std::string& x) {
+  constexpr std::pair<double, const char*> kForms[] = {
+      {1, "$0"},      {2, "$0 * $0"},          {3, "$0 * $0 * $0"}, {4, "$0 * $0 * ($0 * $0)"},
+      {-1, "1 / $0"}, {-2, "1 / $0 * (1 / $0)"}};
+  for (const auto& [known, form] : kForms) {
+    if (known == exponent) {
+      return filled(form, x);
+    }
+  }
+  return std::nullopt;
 }
 
 std::string combined_expression(uint32_t combiner, uint32_t dtype, const std::string& a,

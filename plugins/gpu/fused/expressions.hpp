@@ -3,6 +3,7 @@
 
 #include <tenon/plugin.h>
 
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -24,6 +25,8 @@ std::string cast_expression(uint32_t from, uint32_t to, const std::string& x);
 std::string op_expression(uint32_t op, uint32_t dtype, const std::string& a, const std::string& b,
                           const std::string& c = {});
 
+/// A float's power without a logarithm, within 3 roundings, if the exponent is a common one.
+std::optional<std::string> simple_power(double exponent, const std::string& x);
 std::string combined_expression(uint32_t combiner, uint32_t dtype, const std::string& a,
                                 const std::string& b);
 /// What the combiner starts from.

@@ -166,6 +166,9 @@ class FunctionPrinter {
       width_ > 1 ? print_pack(loop + 1, end) : print_steps(loop + 1, end);
       close();
     } else {
+      if (end - loop <= kMostUnrolled) {
+        line("#pragma unroll 8");  // so that a thread has several loads under way
+      }
       open("for ($0 i$1 = 0; i$1 < $2; ++i$1)", index_, step(loop).depth, step(loop).count);
       print_steps(loop + 1, end);
     }
@@ -218,6 +221,12 @@ class FunctionPrinter {
       case TENON_STEP_APPLY: {
         // A condition comes first, so a second argument has the op's T.
         const uint32_t t = step(own.args[own.args[1] >= 0 ? 1 : 0]).dtype;
+        if (own.op == TENON_OP_POW && sdk::is_float(t) &&
+            step(own.args[1]).kind == TENON_STEP_CONSTANT) {
+          if (auto product = simple_power(step(own.args[1]).value.as.f, arg(0))) {
+            return std::move(*product);
+          }
+        }
         return own.op == TENON_OP_COPY ? cast_expression(t, own.dtype, arg(0))
                                        : op_expression(own.op, t, arg(0), arg(1), arg(2));
       }
