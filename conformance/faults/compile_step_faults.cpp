@@ -61,6 +61,14 @@ void fused_maximum_by_comparing(EditedStep& step, StepList& earlier) {
   }
 }
 
+/// The two differ at -0 and at minus infinity.
+void fused_root_for_a_half(EditedStep& step, StepList& earlier) {
+  if (step.is_apply(TENON_OP_POW) && earlier[step.args[1]].kind == TENON_STEP_CONSTANT &&
+      earlier[step.args[1]].value.as.f == 0.5) {
+    become(step, TENON_OP_SQRT, step.args[0]);
+  }
+}
+
 /// A product of float32 values is exact in float64.
 void fused_multiply_add(EditedStep& step, StepList& earlier) {
   if (step.is_apply(TENON_OP_ADD) && step.dtype == TENON_FLOAT32 &&
@@ -163,6 +171,8 @@ const Registration compile_step_faults = {
                                             "--case runtime.COMPILE_1.float_ops", "of exp"),
     in_steps<fused_exp_to_so_many_bits<16>>("fused_exp_in_a_chain",
                                             "--case runtime.COMPILE_1.recall", "at step"),
+    in_steps<fused_root_for_a_half>("fused_root_for_a_half", "--case runtime.COMPILE_1.powers",
+                                    "of pow"),
     in_steps<fused_multiply_add>("fused_contraction", "--case runtime.COMPILE_1.uncontracted",
                                  "may not merge"),
     in_steps<fused_max_skips_nan>("fused_max_loses_nan", "--case runtime.COMPILE_1.reductions",

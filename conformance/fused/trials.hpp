@@ -8,6 +8,7 @@ namespace tenon::conformance {
 // Single steps, on special values: value_trials.cpp.
 FusedTrials integer_op_trials(const FusedOffer& offer);
 FusedTrials float_op_trials(const FusedOffer& offer);
+FusedTrials power_trials(const FusedOffer& offer);
 FusedTrials cast_trials(const FusedOffer& offer);
 FusedTrials constant_trials(const FusedOffer& offer);
 FusedTrials contraction_trials(const FusedOffer& offer);

@@ -67,6 +67,21 @@ FusedTrials op_trials(const FusedOffer& offer, bool floats) {
 FusedTrials integer_op_trials(const FusedOffer& offer) { return op_trials(offer, false); }
 FusedTrials float_op_trials(const FusedOffer& offer) { return op_trials(offer, true); }
 
+FusedTrials power_trials(const FusedOffer& offer) {
+  FusedTrials trials;
+  for (const DType dtype : {kFloat32, kFloat64}) {
+    KernelWriter k(offer, fmt::format("powers with constant exponents in {}", dtype));
+    k.loop(kAllPairs, kElementwiseLoop);
+    const int x = k.load(k.array(dtype));
+    const int out = k.array(dtype);
+    for (const double exponent : {0.0, 1.0, 2.0, 3.0, 4.0, -1.0, -2.0, 0.5, -0.5}) {
+      k.append(out, k.apply(TENON_OP_POW, {x, k.constant(dtype, exponent)}));
+    }
+    k.finish(trials, kOpSpreads);
+  }
+  return trials;
+}
+
 FusedTrials cast_trials(const FusedOffer& offer) {
   FusedTrials trials;
   for (const DType from : detail::kAllDTypes) {

@@ -201,6 +201,7 @@ constexpr Rule kCompileRules[] = {
     {"COMPILE-1", "casts", examined<cast_trials>, compiles, Level::standard},
     {"COMPILE-1", "integer_ops", examined<integer_op_trials>, compiles, Level::standard},
     {"COMPILE-1", "float_ops", examined<float_op_trials>, compiles, Level::standard},
+    {"COMPILE-1", "powers", examined<power_trials>, compiles, Level::standard},
     {"COMPILE-1", "uncontracted", examined<contraction_trials>, compiles, Level::standard},
     {"COMPILE-1", "reductions", examined<reduction_trials>, compiles, Level::standard},
     {"COMPILE-1", "recall", examined<recall_trials>, compiles, Level::standard},
