@@ -180,9 +180,8 @@ def resnet18_training(b: Bench) -> Step:
     x, model = images(b, b.few(128), 3, 224, 224).detach(), models.resnet18(b)
     if b.dtype != b.t.float32:
         model.to(memory_format=b.t.channels_last)
-    # Rounding flips ReLUs. In bfloat16 that moves PyTorch's own first gradient by 40%.
-    checked = 0 if b.dtype == b.t.float32 else -2
-    return models.training(b, model, x, b.indices(len(x), 1000), momentum=True, checked=checked)
+    # Rounding flips ReLUs: PyTorch's own first gradient moves by 40% from float32 to bfloat16.
+    return models.training(b, model, x, b.indices(len(x), 1000), momentum=True, checked=-2)
 
 
 for title, make_step in models.STEPS.items():

@@ -60,7 +60,7 @@ std::string why(const LedgerRow& row) {
   if (row.cause == Cause::declined) {
     return "its kernel declined: " + detail;
   }
-  return (row.cause == Cause::no_kernel ? "no kernel has the dtype"
+  return (row.cause == Cause::no_kernel ? "no kernel for this op and dtype"
                                         : "no kernel takes these operands") +
          (detail.empty() ? "" : ", and the route on the device needs " + detail);
 }

@@ -52,7 +52,7 @@ const Op matmul_op({
     .signature = "matmul(a, b) -> out",
     .id = 39,
     .doc = "[..., m, k] times [..., k, n] gives [..., m, n], summed in any order. All three have "
-           "the same batch sizes, or none: a broadcast batch arrives as stride 0.",
+           "the same rank and the same batch sizes: a broadcast batch arrives as stride 0.",
     .family = Family::matrix,
     .dtypes = dtypes::number,
     .accuracy = Accuracy::accumulated,

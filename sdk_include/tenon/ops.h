@@ -3,7 +3,8 @@
  * A signature lists the inputs; then the attributes; then the outputs, each in the order of a
  * TenonCall's arrays. `name?` may be NULL. TENON_<OP>_<NAME> is an attribute's position. `ints`
  * is a TENON_ATTR_INTS; `float` a TENON_ATTR_FLOAT; `int`, `bool`, `combiner` and `bits`, which
- * uses all 64, a TENON_ATTR_INT.
+ * uses all 64, a TENON_ATTR_INT; `scalar` either, as its op says. A `combiner` is one of
+ * TENON_COMBINE_*. An operand that is `any` has a dtype of its own.
  *
  * T is the dtype of the call, and of every operand that names none; `wide` is float32 if T is a
  * 16-bit float, and otherwise T. Integers wrap around. 16-bit floats are computed and
@@ -249,7 +250,7 @@
 /* matmul(a, b) -> out
  * T: integers, floats.
  * [..., m, k] times [..., k, n] gives [..., m, n], summed in any order. All three have the same
- * batch sizes, or none: a broadcast batch arrives as stride 0. */
+ * rank and the same batch sizes: a broadcast batch arrives as stride 0. */
 #define TENON_OP_MATMUL 39
 
 /* ---- Fused ops: without a kernel, they are decomposed on the device ---- */

@@ -94,7 +94,8 @@ void print_header() {
  * A signature lists the inputs; then the attributes; then the outputs, each in the order of a
  * TenonCall's arrays. `name?` may be NULL. TENON_<OP>_<NAME> is an attribute's position. `ints`
  * is a TENON_ATTR_INTS; `float` a TENON_ATTR_FLOAT; `int`, `bool`, `combiner` and `bits`, which
- * uses all 64, a TENON_ATTR_INT.
+ * uses all 64, a TENON_ATTR_INT; `scalar` either, as its op says. A `combiner` is one of
+ * TENON_COMBINE_*. An operand that is `any` has a dtype of its own.
  *
 {}
  *

@@ -11,9 +11,9 @@
  * caching and autograd. An op without a kernel is decomposed into others or runs on the host.
  *
  * A field that is not marked "Required" may be left zero, which means the simple default. The
- * numbered rules are the ones that conformance failures cite.
+ * numbered rules are the ones that conformance failures cite. All text is UTF-8, and ends in a NUL.
  *
- * ABI-1  A struct that starts with `struct_size` grows only at its end, and whoever fills it sets
+ * ABI-1  A struct that starts with `struct_size` grows only at its end, and whoever makes it sets
  *        that field to its sizeof. The host reads fields that a plugin does not have as zero.
  *        Fields named `reserved`, and bits without a name, are for later versions: leave them zero.
  * ABI-2  The host loads a plugin of its own major version, whatever the minor. It ignores ops,
@@ -22,8 +22,8 @@
  *        as TENON_FAILED. A plugin touches a field of the host's structs that was added after 1.0
  *        only if `struct_size` covers it, also when it copies one. It ignores their `reserved`
  *        fields and the flags that it does not know, so it tests a flag with `&`, never with `==`.
- * ABI-3  A function that fails returns `host->fail(status, "the cause")`. It never aborts, exits
- *        or lets an exception out.
+ * ABI-3  A function that fails returns `host->fail(status, "the cause")`, or logs the cause if it
+ *        returns nothing. It never aborts or exits, and lets no exception or panic out.
  * ABI-4  Every function may be called from any thread, and from several at once.
  * ABI-5  A pointer that the host passes is valid until the function returns, unless its comment
  *        says otherwise. What a plugin hands the host stays valid until the process ends: the host
@@ -76,8 +76,8 @@ typedef struct TenonHost {
   uint16_t abi_major;
   uint16_t abi_minor;
 
-  /* Copies `message` as the reason for the status that this thread is about to return to the
-   * host, and returns `status`. */
+  /* Copies `message`, or its first 1,023 bytes, as the reason for the status that this thread is
+   * about to return to the host, and returns `status`. */
   TenonStatus (*fail)(TenonStatus status, const char* message);
 
   /* Writes one line to the host's log, if TENON_LOG admits `level`, a TENON_LOG_* value. */
@@ -155,16 +155,17 @@ enum {
   TENON_NUMERICS_OWN_GENERATOR = 1 << 4
 };
 
-/* The host zeroes this and sets `struct_size`; the plugin fills in what applies. */
+/* The host zeroes this and sets `struct_size`; the plugin sets the fields that apply (ABI-2). */
 typedef struct TenonDeviceInfo {
   uint32_t struct_size;
   uint32_t flags;
   /* For people to read; ends in a NUL. */
   char name[128];
-  /* The dtypes that tensors on this device can have. 0: TENON_DTYPES_ALL. The host adds bool and
-   * int64, which masks and indices need; without kernels for them, those ops run on the host. */
+  /* The dtypes that tensors on this device can have. 0: TENON_DTYPES_ALL. The host adds bool,
+   * int32 and int64, which masks, random bits and indices need, and float32 to a 16-bit float.
+   * Without kernels for them, those ops run on the host. Asking for another dtype is an error. */
   TenonDTypes dtypes;
-  /* Every new tensor starts this many bytes apart in its buffer: a power of two. 0: 64. */
+  /* Every new tensor starts at a multiple of this in its buffer: a power of two. 0: 64. */
   uint64_t alignment;
   /* The largest buffer, in bytes. 0: no limit but the memory. */
   uint64_t max_allocation;
@@ -257,6 +258,7 @@ typedef struct TenonAllocation {
   const int64_t* shape;
 } TenonAllocation;
 
+/* The host zeroes this and sets `struct_size`; the plugin sets the other fields (ABI-2). */
 typedef struct TenonMemoryInfo {
   uint32_t struct_size;
   uint32_t reserved;
@@ -331,7 +333,12 @@ enum {
 
 /* An operand. `dl.data` is the buffer's handle, and the element at index (0, ..., 0) is
  * `dl.byte_offset` bytes into it, a multiple of the element's size. `dl.strides` is always filled,
- * and counts elements. The stride of a dimension of size 1 means nothing. */
+ * and counts elements. With a negative stride, other elements lie before that one. The stride of a
+ * dimension of size 1 means nothing. `dl.device` is the device's `dl_device_type` and index.
+ *
+ * For bindings in other languages, a DLTensor is: `void* data; int32_t device_type, device_id,
+ * ndim; uint8_t code, bits; uint16_t lanes; int64_t *shape, *strides; uint64_t byte_offset`. A
+ * plugin only reads it and its arrays. */
 typedef struct TenonTensor {
   uint32_t struct_size;
   uint16_t flags;
@@ -373,7 +380,9 @@ typedef struct TenonAttr {
  *     layout, rank and alignment that the kernel declared.
  *   - The inputs of an elementwise op have the output's shape: broadcasting arrives as stride 0.
  *   - An output overlaps neither itself nor another operand, but see TENON_KERNEL_IN_PLACE.
- *     Inputs may overlap themselves and each other.
+ *     Inputs may overlap themselves and each other. Any operands may share a buffer, also with
+ *     calls on other threads.
+ *   - Its own functions, here and in TenonHost, are never NULL. An array of no entries may be.
  */
 typedef struct TenonCall {
   uint32_t struct_size;
@@ -530,8 +539,10 @@ typedef struct TenonPlugin {
 #define TENON_EXPORT
 #endif
 
-/* The one symbol that a plugin exports. The host calls it once, before anything else. It points
- * `*plugin` at the tables. It should leave the hardware alone: listing backends calls it too. */
+/* The one symbol that a plugin exports. The host calls it once for a file, under whatever names,
+ * and before anything else. It points `*plugin` at the tables, and need not check the host's
+ * version: the host checks the plugin's. It should leave the hardware alone, as listing backends
+ * calls it too. */
 TENON_EXPORT TenonStatus tenon_plugin_init(const TenonHost* host, const TenonPlugin** plugin);
 
 #ifdef __cplusplus
