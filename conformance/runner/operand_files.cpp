@@ -174,6 +174,22 @@ Case read_case(const std::string& path) try {
 
 int64_t alignment_of(const Case& c) { return c.tier == Tier::kernel ? entry_of(c).alignment : 1; }
 
+/// The plugin's table may have changed since the file was written.
+void settle_entry(const Op& op, const detail::Plugin& plugin, const std::string& path, Case& c) {
+  const auto fits = [&](const TenonKernel& kernel) {
+    return kernel.op == op.id && detail::contains(kernel.dtypes, c.dtype);
+  };
+  if (c.entry < 0 || c.entry >= std::ssize(plugin.kernels) || !fits(plugin.kernels[c.entry])) {
+    const auto first = std::ranges::find_if(plugin.kernels, fits);
+    if (first == plugin.kernels.end()) {
+      fail<SetupError>("cannot replay {}: {} has no kernel for {} in {}", path,
+                       plugin.path.string(), op.name, c.dtype);
+    }
+    c.entry = static_cast<int>(first - plugin.kernels.begin());
+  }
+  c.reduced_entry = (plugin.kernels[c.entry].flags & TENON_KERNEL_REDUCED_PRECISION) != 0;
+}
+
 /// A replay draws its inputs from the case again, so it would pass over a change of the tensors.
 void warn_of_other_inputs(const Op& op, const Case& c, const std::string& path) try {
   const io::detail::InputFile file(path);
@@ -234,14 +250,11 @@ Result save_operands(const Case& c, const std::string& folder) {
 }
 
 int replay(const std::string& path) {
-  const Case c = read_case(path);
+  Case c = read_case(path);
   const Op& op = op_labelled(c.subject);
   const detail::Plugin& plugin = detail::selected_backend().plugin;
-  if (c.tier == Tier::kernel && (c.entry < 0 || c.entry >= std::ssize(plugin.kernels) ||
-                                 plugin.kernels[c.entry].op != op.id ||
-                                 !detail::contains(plugin.kernels[c.entry].dtypes, c.dtype))) {
-    fail<SetupError>("cannot replay {}: entry {} of {} is no kernel for {} in {}", path, c.entry,
-                     plugin.path.string(), op.name, c.dtype);
+  if (c.tier == Tier::kernel) {
+    settle_entry(op, plugin, path, c);
   }
   if (!c.recorded) {
     warn_of_other_inputs(op, c, path);

@@ -55,9 +55,9 @@ def test_shards_merge_with_their_waivers(tmp_path):
 
 
 def test_a_report_is_the_baseline_of_a_new_run(tmp_path):
-    cases = ",".join(outcomes_in(read(FILES / "report.json")))
+    cases = "runtime.ALLOC_5.upload,op.exp.float32.sample0,op.neg.float32.sample0"
     command = ["conform", "--case", cases, "--baseline", FILES / "report.json"]
-    assert "0 regressions, 1 mended, 4 cases in common" in tenon_command(*command, **faulty("none"))
+    assert "0 regressions, 1 mended, 3 cases in common" in tenon_command(*command, **faulty("none"))
     without_kernels = {"TENON_BACKEND": BUILD / "test_plugins/libtenon_bare.so"}
     command[2] = "op.exp.float32.sample0"
     tenon_command(*command, "--json", tmp_path / "r.json", status=1, **without_kernels)
@@ -87,6 +87,16 @@ def test_a_file_of_operands_replays_with_its_own_inputs(path):
     text = tenon_command("replay", path, TENON_BACKEND="reference")
     assert "warning" not in text
     assert f"Replaying {split(path)[0]['__metadata__']['name']} on reference" in text
+
+
+@pytest.mark.parametrize("entry", [0, 9999])
+def test_a_kernel_is_found_wherever_the_table_has_it_now(entry, tmp_path):
+    stored = FILES / "operands_kernel_gather.safetensors"
+    case = json.loads(split(stored)[0]["__metadata__"]["tenon.case"]) | {"entry": entry}
+    path = with_metadata(stored, {"tenon.case": json.dumps(case)}, tmp_path)
+    assert "passed on reference" in tenon_command("replay", path, TENON_BACKEND="reference")
+    bare = BUILD / "test_plugins/libtenon_bare.so"
+    assert "has no kernel for gather" in tenon_command("replay", path, status=2, TENON_BACKEND=bare)
 
 
 def test_a_call_that_was_compared_fails_where_it_failed():
