@@ -21,8 +21,14 @@ NONSENSE = "?"
 
 def flags_in(help_text):
     """Each with what stands for its value, if it takes one."""
-    row = r"^ +(?:(-\w)(?: \w+)?, +)?(--[\w-]+)( \S+)?(?: {2,}|\s*$)"
-    for short, long, value in re.findall(row, help_text, re.MULTILINE):
+    flags = r"^ +(?:(-\w)(?: \w+)?, +)?(--[\w-]+)"
+    notes = r"(?: \.\.\.| REQUIRED| (?:Excludes|Needs):(?: [\w-]+)+)*"
+    row = re.compile(rf"{flags}( \S+)??{notes}(?: {{2,}}|\s*$)")
+    # A description that goes on in the next line is indented further.
+    for line in re.findall(r"^ {1,12}-.*", help_text, re.MULTILINE):
+        parsed = row.match(line)
+        assert parsed, f"this row of the help cannot be read: {line!r}"
+        short, long, value = parsed.groups("")
         yield from ((flag, value.strip()) for flag in (short, long) if flag)
 
 

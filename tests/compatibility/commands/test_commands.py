@@ -126,3 +126,16 @@ def test_a_flag_is_not_documented_by_a_longer_one_or_by_another_command():
     pages = ["`tenon bench --timeout 1`, and TENON_LOG_FILE", "`tenon ops --time 1`"]
     missing = ["tenon bench --time VALUE", "variable TENON_LOG"]
     assert undocumented([*missing, "tenon bench --timeout VALUE"], pages) == missing
+
+
+def test_every_row_of_a_help_is_read_or_refused():
+    rows = """
+  -j,     --jobs N            Workers, as with
+                              --other flags
+          --missing Excludes: --describe --lang
+          --lang c|cpp Needs: --describe
+"""
+    found = [("-j", "N"), ("--jobs", "N"), ("--missing", ""), ("--lang", "c|cpp")]
+    assert list(surface.flags_in(rows)) == found
+    with pytest.raises(AssertionError, match="cannot be read"):
+        list(surface.flags_in("  --size WIDTH HEIGHT  Of the grid"))
