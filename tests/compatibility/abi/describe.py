@@ -183,28 +183,3 @@ def _op_lines(header: str) -> Iterator[str]:
                 yield from (f"op {name} takes {dtype}" for dtype in DTYPE_SETS.get(word, [word]))
     if found != header.count("#define TENON_OP_"):
         raise ValueError("an op of ops.h has no signature that can be read")
-
-
-def helper_lines(include: Path, command: list[str | Path]) -> Iterator[str]:
-    """The public names of the C++ helpers. `command` compiles C++ with clang."""
-    paths = sorted(path.relative_to(include) for path in include.glob("tenon/**/*.hpp"))
-    yield from (f"header {path}" for path in paths)
-    flags = ["-fsyntax-only", "-Xclang", "-ast-dump=json", "-Xclang", "-ast-dump-filter=tenon::sdk"]
-    source = "".join(f"#include <{path}>\n" for path in paths)
-    dump = subprocess.check_output([*command, *flags, "-x", "c++", "-"], input=source, text=True)
-    for text in re.findall(r"^\{$.*?^\}$", dump, re.DOTALL | re.MULTILINE):
-        yield from (f"name {name}" for name in _public_names(json.loads(text), "tenon::sdk::"))
-
-
-def _public_names(scope: Node, prefix: str) -> Iterator[str]:
-    is_public = scope.get("tagUsed") != "class"
-    for node in scope.get("inner", []):
-        if node["kind"] == "AccessSpecDecl":
-            is_public = node["access"] == "public"
-        elif is_public and node["kind"].endswith("Decl") and not node.get("isImplicit"):
-            name = node["name"].split("<")[0]
-            yield prefix + name
-            if node["kind"] == "ClassTemplateDecl":
-                yield from _public_names(_inner(node, "CXXRecordDecl")[0], f"{prefix}{name}::")
-            elif node["kind"] == "CXXRecordDecl":
-                yield from _public_names(node, f"{prefix}{name}::")

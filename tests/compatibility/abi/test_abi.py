@@ -1,4 +1,4 @@
-"""The SDK's headers keep what abi.txt and helpers.txt record, and a break of it is caught."""
+"""The SDK's headers keep what abi.txt records, and a break of it is caught."""
 
 import os
 import re
@@ -7,12 +7,13 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from describe import Headers, helper_lines
+from describe import Headers
 from records import COMMAND, check, read
 
 HERE = Path(__file__).parent
 SDK = HERE.parents[2] / "sdk_include"
 RECORD = HERE / "abi.txt"
+RELEASED = max(HERE.parent.glob("plugins/[0-9]*/"), key=lambda x: [*map(int, x.name.split("."))])
 DLPACK = Path(os.environ["DLPACK_INCLUDE"])
 CLANG = Path(os.environ["CLANG"])
 TARGETS = ["x86_64-linux-gnu", "aarch64-linux-gnu"]
@@ -39,9 +40,19 @@ def test_the_compiler_of_this_build_finds_the_same_numbers(language, standard):
     subprocess.run(command, input=source, text=True, check=True)
 
 
-def test_the_helpers_have_the_recorded_names():
-    command = [CLANG, "-std=c++20", "-I", SDK, "-idirafter", DLPACK]
-    check(HERE / "helpers.txt", helper_lines(SDK, command))
+def check_version(include):
+    """Headers may differ from the last release's only under a greater version."""
+    then, now = (
+        set(Headers(folder, DLPACK, CLANG, TARGETS[0]).lines(read(RECORD)))
+        for folder in (RELEASED / "include", include)
+    )
+    next_minor = int(RELEASED.name.split(".")[1]) + 1
+    if f"macro TENON_ABI_MINOR >= {next_minor}" not in now:
+        assert now == then, f"the ABI has changed: raise TENON_ABI_MINOR to {next_minor}"
+
+
+def test_an_addition_has_raised_the_minor_version():
+    check_version(SDK)
 
 
 @pytest.fixture
@@ -130,3 +141,13 @@ def test_an_addition_fails_until_it_is_recorded(edited, monkeypatch, tmp_path):
         check_copy()
     check_copy()
     assert read(tmp_path / RECORD.name) > read(RECORD)
+
+
+def test_an_addition_fails_until_the_minor_version_is_raised(edited, tmp_path):
+    shutil.rmtree(tmp_path / "tenon")
+    shutil.copytree(RELEASED / "include/tenon", tmp_path / "tenon")
+    edited("plugin.h", "TENON_OK = 0,", "TENON_OK = 0, TENON_LATER = 99,")
+    with pytest.raises(AssertionError, match="raise TENON_ABI_MINOR"):
+        check_version(tmp_path)
+    edited("plugin.h", r"(?<=TENON_ABI_MINOR )\d+", lambda old: str(int(old[0]) + 1))
+    check_version(tmp_path)

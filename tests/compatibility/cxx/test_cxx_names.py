@@ -34,6 +34,13 @@ def test_the_public_names_are_the_recorded_ones(prefix, header_names, headers):
     check(HERE / "names.txt", lines)
 
 
+def test_the_helpers_of_the_sdk_have_the_recorded_signatures(clang, prefix):
+    include = prefix / "include"
+    names = sorted(f"<{file.relative_to(include)}>" for file in include.glob("tenon/sdk/*.hpp"))
+    helpers = Headers(clang, "".join(f"#include {name}\n" for name in names), [include])
+    check(HERE / "sdk_names.txt", helpers.promises() | set(names))
+
+
 def test_the_programs_of_earlier_releases_are_unchanged():
     files = HERE.glob("program_*.cpp")
     digests = [f"{hashlib.sha256(file.read_bytes()).hexdigest()}  {file.name}" for file in files]
