@@ -7,6 +7,7 @@ from pathlib import Path
 FILES = Path(__file__).with_name("1.0")
 # What PyTorch 2.14 gave for the same modules, steps and inputs, without stopping to save.
 EXPECTED = json.loads((FILES / "expected_by_pytorch.json").read_text())
+EXPECTED |= json.loads((FILES / "optimizers_by_pytorch.json").read_text())
 
 
 def split(path):

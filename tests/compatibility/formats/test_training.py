@@ -20,7 +20,7 @@ class Factor:
         return self.base**epoch
 
 
-OPTIMIZERS = {"SGD": optim.SGD, "Adam": optim.Adam, "AdamW": optim.AdamW}
+OPTIMIZERS = ["SGD", "Adam", "AdamW", "Adadelta", "Adagrad", "RMSprop"]
 SCHEDULES = {
     "LambdaLR": lambda o: lr_scheduler.LambdaLR(o, Factor(9)),
     "StepLR": lambda o: lr_scheduler.StepLR(o, 99, 9),
@@ -40,7 +40,7 @@ SCHEDULES = {
 
 @pytest.fixture(scope="module")
 def saved():
-    return tenon.load(FILES / "training.safetensors")
+    return tenon.load(FILES / "training.safetensors") | tenon.load(FILES / "optimizers.safetensors")
 
 
 def loss_of(model):
@@ -81,10 +81,16 @@ def test_every_kind_of_module_takes_all_of_its_stored_state():
     assert held == tensors_in(FILES / "modules.safetensors")
 
 
+def test_every_optimizer_has_a_stored_state():
+    classes = {name: x for name, x in vars(optim).items() if isinstance(x, type)}
+    found = {name for name, x in classes.items() if issubclass(x, optim.Optimizer)}
+    assert found == {"Optimizer", *OPTIMIZERS}
+
+
 @pytest.mark.parametrize("name", OPTIMIZERS)
 def test_an_optimizer_takes_the_same_next_steps(saved, name):
     model = nn.Linear(2, 2)
-    optimizer = OPTIMIZERS[name]([{"params": [p]} for p in model.parameters()], lr=9)
+    optimizer = getattr(optim, name)([{"params": [p]} for p in model.parameters()], lr=9)
     model.load_state_dict(saved[name]["model"])
     optimizer.load_state_dict(saved[name]["optimizer"])
     for _ in range(2):
