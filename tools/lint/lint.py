@@ -12,6 +12,8 @@ import tidy
 ROOT = Path(__file__).resolve().parents[2]
 C_SOURCES = (".c", ".cpp", ".cu")
 C_HEADERS = (".h", ".hpp", ".cl")  # and what else is formatted, but not analysed by itself
+# What stands for a release. Checksums forbid the edits that a later linter would ask for.
+FROZEN = re.compile(r"tests/compatibility/(\w+/\d+\.\d+/.*|cxx/program_\d+_\d+\.cpp)")
 
 
 def run(command: list[str], files: list[Path]) -> bool:
@@ -102,6 +104,7 @@ def main() -> int:
     if not files or not all(path.exists() for path in arguments.paths):
         parser.error("a path names none of the project's files")
 
+    files = [file for file in files if not FROZEN.fullmatch(file.as_posix())]
     failed = []
     for name, check in checks(files, arguments.build, arguments.fix).items():
         print(f"lint: {name}", flush=True)

@@ -5,7 +5,8 @@ endif()
 # It sees only the installed headers.
 add_executable(program_1_0 program_1_0.cpp)
 target_link_libraries(program_1_0 PRIVATE Tenon::core)
-target_compile_options(program_1_0 PRIVATE -O0)
+# A later compiler may warn of more, and this source cannot follow.
+target_compile_options(program_1_0 PRIVATE -O0 -Wno-error)
 set_target_properties(program_1_0 PROPERTIES
   RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/bin)
 add_dependencies(program_1_0 shipped_plugins)
