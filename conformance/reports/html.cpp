@@ -70,7 +70,9 @@ std::string facts(const Assessment& assessment) {
   const Candidate& candidate = report.candidate;
   const Plan& plan = report.plan;
   const std::pair<const char*, std::string> rows[] = {
-      {"Plugin", fmt::format("{}{}{}, ABI {}", candidate.plugin, candidate.version.empty() ? "" : " ", candidate.version, candidate.abi)},
+      {"Plugin",
+       fmt::format("{}{}{}, ABI {}", candidate.plugin, candidate.version.empty() ? "" : " ",
+                   candidate.version, candidate.abi)},
       {"File", fmt::format("{} (digest {})", candidate.path, candidate.digest)},
       {"Device",
        fmt::format("{}, {}synchronous", candidate.device, candidate.asynchronous ? "a" : "")},

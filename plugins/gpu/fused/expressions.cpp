@@ -212,7 +212,7 @@ std::string op_expression(uint32_t op, uint32_t dtype, const std::string& a, con
 
 std::optional<std::string> simple_power(double exponent, const std::string& x) {
   constexpr std::pair<double, const char*> kForms[] = {
-      {1, "$0"},      {2, "$0 * $0"},          {3, "$0 * $0 * $0"}, {4, "$0 * $0 * ($0 * $0)"},
+      {1, "$0"},      {2, "$0 * $0"},           {3, "$0 * $0 * $0"}, {4, "$0 * $0 * ($0 * $0)"},
       {-1, "1 / $0"}, {-2, "1 / $0 * (1 / $0)"}};
   for (const auto& [known, form] : kForms) {
     if (known == exponent) {
