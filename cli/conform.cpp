@@ -10,6 +10,7 @@
 #include "options.hpp"
 #include "runner/conform.hpp"
 #include "runner/operand_files.hpp"
+#include "runner/text.hpp"
 #include "runtime/settings.hpp"
 
 namespace tenon::cli {
@@ -165,6 +166,11 @@ const Command conform_command("conform", [](CLI::App& command) -> Action {
     ignore_observers();
     options->gtest_flags = command.remaining();
     for (const std::string& flag : options->gtest_flags) {
+      if (!flag.starts_with('-') && flag.find(".so") != std::string::npos) {
+        throw SetupError(fmt::format(
+            "conform takes no file. To check a plugin, run: TENON_BACKEND={} tenon conform",
+            shell_quoted(flag)));
+      }
       if (!flag.starts_with("--gtest_")) {
         throw CLI::ExtrasError(std::vector{flag});
       }

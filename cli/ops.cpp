@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "cases/catalog.hpp"
+#include "cases/doubtful_entries.hpp"
 #include "command.hpp"
 #include "kernel_dtypes.hpp"
 #include "ops/description.hpp"
@@ -178,8 +179,13 @@ struct OpsOptions {
 int list_ops(const OpsOptions& options) {
   const Seconds timeout(options.timeout);
   const BackendInfo backend = require_selected(timeout);
-  const Survey found =
-      survey(backend, options.missing ? primitives() : std::vector<std::string>(), timeout);
+  warn_of_doubts(backend);
+  std::vector<std::string> subjects = options.missing ? primitives() : std::vector<std::string>();
+  // A device without floats has no case of some.
+  std::erase_if(subjects, [&](const std::string& label) {
+    return (op_labelled(label).dtypes & backend.device().dtypes) == 0;
+  });
+  const Survey found = survey(backend, std::move(subjects), timeout);
   if (options.missing) {
     print_missing(backend, found);
     print_missing_optional(backend);

@@ -4,7 +4,7 @@ find_package(dlpack REQUIRED)
 add_library(tenon_conformance STATIC
   cases/backend_info.cpp cases/case.cpp cases/catalog.cpp cases/fuzz.cpp cases/kernel_cases.cpp
   cases/numerics.cpp cases/op_cases.cpp cases/op_labels.cpp cases/resize.cpp cases/samples.cpp
-  cases/giants.cpp cases/attention_heads.cpp cases/siblings.cpp
+  cases/giants.cpp cases/attention_heads.cpp cases/siblings.cpp cases/doubtful_entries.cpp
   cases/scope.cpp cases/sizes.cpp cases/value_cases.cpp cases/variations.cpp cases/wire.cpp
   checks/checks.cpp checks/device_access.cpp checks/expectation.cpp checks/giant_check.cpp
   checks/guarded_memory.cpp checks/kernel_check.cpp checks/kernel_watch.cpp checks/op_check.cpp checks/vmap_check.cpp

@@ -91,8 +91,10 @@ std::string poison_note(DType dtype, const std::byte* element) {
   if (!resembles(dtype) && !(dtype == kInt64 && resembles(kInt32))) {
     return "";
   }
-  return fmt::format(" ({}the poison of guard bands and unused memory: a read outside an operand)",
-                     element_size(dtype) == 1 ? "perhaps " : "");
+  return fmt::format(
+      " ({}the poison of guard bands and unused memory: a read outside an operand, an ignored "
+      "byte_offset, or a read of the output before it is written, against KERNEL-2)",
+      element_size(dtype) == 1 ? "perhaps " : "");
 }
 
 GuardedMemory::GuardedMemory(DeviceState& device, const MemoryRequest& request)

@@ -6,6 +6,7 @@
 #include <numeric>
 
 #include "runner/text.hpp"
+#include "runtime/dtypes.hpp"
 
 namespace tenon::conformance {
 namespace {
@@ -128,10 +129,25 @@ bool checks_the_device(const Record& record) {
   return record.failure || (record.grade == Grade::passed && record.checked_device);
 }
 
-std::string_view why_nothing_was_checked(const Report& report) {
-  return report.records.begin()->second.subject.starts_with("COLL-")
-             ? ": the plugin took no collective"
-             : ": no kernel of these ops ran";
+std::string why_nothing_was_checked(const Report& report, const Counts& counts) {
+  if (report.records.begin()->second.subject.starts_with("COLL-")) {
+    return ": the plugin took no collective";
+  }
+  if (counts[Grade::declined] > 0) {
+    return ": the kernels of these ops declined every call";
+  }
+  TenonDTypes on_host = 0;
+  for (const auto& [name, record] : report.records) {
+    if (const std::optional<DType> dtype = from_name<DType>(record.dtype);
+        dtype && record.grade == Grade::host) {
+      on_host |= detail::set_of(*dtype);
+    }
+  }
+  return on_host == 0 ? ": no kernel of these ops ran"
+                      : fmt::format(
+                            ": no kernel entry takes these calls in {}, so they ran on "
+                            "the host",
+                            detail::dtype_names(on_host));
 }
 
 /// The ops that `--op` names, and of which no case checked the device.
@@ -205,8 +221,8 @@ Assessment::Assessment(const Report& of, const Report* baseline)
     objections.push_back(fmt::format("{} failed, with {}", counted(counts[Grade::failed], "case"),
                                      counted(std::ssize(causes), "cause")));
   } else if (std::ranges::none_of(report.records, checks_the_device, &NamedRecord::second)) {
-    objections.push_back(fmt::format("Nothing was checked on the device{}",
-                                     counts.total() == 0 ? "" : why_nothing_was_checked(report)));
+    objections.push_back("Nothing was checked on the device" +
+                         (counts.total() == 0 ? "" : why_nothing_was_checked(report, counts)));
   } else if (const std::vector<std::string> ops = unchecked_ops(report);
              !ops.empty() && report.missing() == 0 && report.plan.fuzz == 0) {
     objections.push_back(fmt::format("No kernel ran for {}", fmt::join(ops, ", ")));
@@ -250,7 +266,8 @@ std::string Assessment::verdict() const {
     text += fmt::format(" It meets the profile {}.", name_of(profiles[met - 1].profile));
   }
   if (is_success() && unmet != profiles.end()) {
-    text += fmt::format(" It does not meet the profile {}.", name_of(unmet->profile));
+    text += fmt::format(" The profile {}, which this run does not require, needs more: {}.",
+                        name_of(unmet->profile), unmet->detail);
   }
   return text;
 }

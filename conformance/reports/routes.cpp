@@ -7,11 +7,14 @@
 namespace tenon::conformance {
 
 void Routes::note(const Record& record) {
-  // A call that failed may not have come to the end of its route.
-  if (!record.typical || (record.grade != Grade::passed && record.grade != Grade::host)) {
+  const std::optional<DType> dtype = from_name<DType>(record.dtype);
+  if (!record.typical || !dtype) {
     return;
   }
-  if (const std::optional<DType> dtype = from_name<DType>(record.dtype)) {
+  // A call that failed may not have come to the end of its route.
+  if (record.grade == Grade::failed || record.grade == Grade::waived) {
+    failed_[record.subject] |= detail::set_of(*dtype);
+  } else if (record.grade == Grade::passed || record.grade == Grade::host) {
     Route& worst = worst_[record.subject][*dtype];
     worst = std::max(worst, record.route);
   }
@@ -29,8 +32,9 @@ Routes::DTypesByRoute Routes::of(const std::string& label) const {
 
 std::string Routes::table() const {
   constexpr size_t kColumn = 12;
+  constexpr size_t kFailedRow = std::tuple_size_v<DTypesByRoute>;
   // By route, then by dtypes: none stands for all in which the op ran.
-  std::array<std::map<TenonDTypes, std::vector<std::string>>, 4> ops;
+  std::array<std::map<TenonDTypes, std::vector<std::string>>, kFailedRow + 1> ops;
   int others = 0;
   int others_on_host = 0;
   for (const LabelledOp& op : labelled_ops()) {
@@ -41,9 +45,13 @@ std::string Routes::table() const {
       others_on_host += dtypes.back() != 0 ? 1 : 0;
       continue;
     }
+    const auto failed = failed_.find(op.label);
+    if (failed != failed_.end()) {
+      ops[kFailedRow][routes == 0 ? 0 : failed->second].push_back(op.label);
+    }
     for (size_t route = 0; route < dtypes.size(); ++route) {
       if (dtypes[route] != 0) {
-        ops[route][routes == 1 ? 0 : dtypes[route]].push_back(op.label);
+        ops[route][routes == 1 && failed == failed_.end() ? 0 : dtypes[route]].push_back(op.label);
       }
     }
   }
@@ -52,8 +60,8 @@ std::string Routes::table() const {
   }
   std::string text = fmt::format("{:<{}}Ops\n", "Route", kColumn);
   for (size_t route = 0; route < ops.size(); ++route) {
-    std::string_view heading = names_of(Route{})[route];
-    if (ops[route].empty()) {
+    std::string_view heading = route == kFailedRow ? "failed" : names_of(Route{})[route];
+    if (ops[route].empty() && route != kFailedRow) {
       text += fmt::format("{:<{}}none\n", heading, kColumn);
     }
     for (auto& [dtypes, words] : ops[route]) {

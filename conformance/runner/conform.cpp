@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "cases/doubtful_entries.hpp"
 #include "reports/files.hpp"
 #include "reports/formats.hpp"
 #include "runner/diagnose.hpp"
@@ -100,6 +101,7 @@ int conform(ConformOptions options) {
   }
 
   const BackendInfo backend = require_selected(Seconds(options.timeout));
+  warn_of_doubts(backend);
   if (!options.rerun_failed.empty()) {
     const Rerun rerun = plan_of_failures(backend, options.rerun_failed);
     options.plan = rerun.plan;

@@ -126,7 +126,7 @@ class Shrinker {
     drop_features();
     for (const int64_t size : sizes()) {
       // A size of 2 or 3 is needed to show most faults at all.
-      if (size > 3 && attempt_(with_size_replaced(shrunk_.c, size, size - 1)) == Trial::passes) {
+      if (size > 3 && attempt_(resized_to(size, size - 1)) == Trial::passes) {
         shrunk_.depends_on.push_back(fmt::format("a size is {} rather than {}", size, size - 1));
       }
     }
@@ -134,6 +134,15 @@ class Shrinker {
   }
 
  private:
+  /// Indices follow the size that they point into.
+  Case resized_to(int64_t from, int64_t to) const {
+    Case c = with_size_replaced(shrunk_.c, from, to);
+    for (OperandSpec& input : c.inputs) {
+      input.limit = input.limit == from ? to : input.limit;
+    }
+    return c;
+  }
+
   void accept(Case c) {
     shrunk_.c = std::move(c);
     shrunk_.changed = true;
@@ -172,7 +181,7 @@ class Shrinker {
   /// Climbs by the sizes at which kernels change their ways, then halves the last step.
   void lessen(int64_t size) {
     const auto fails_at = [&](int64_t other) {
-      return attempt_(with_size_replaced(shrunk_.c, size, other)) == Trial::fails_alike;
+      return attempt_(resized_to(size, other)) == Trial::fails_alike;
     };
     int64_t good = 0;
     int64_t bad = 1;
@@ -186,7 +195,7 @@ class Shrinker {
       (fails_at(middle) ? bad : good) = middle;
     }
     if (bad < size) {
-      accept(with_size_replaced(shrunk_.c, size, bad));
+      accept(resized_to(size, bad));
     }
   }
 

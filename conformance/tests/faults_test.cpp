@@ -59,6 +59,12 @@ TEST(FailureText, GivesTheBadIndexAndItsPosition) {
   EXPECT_THAT(ran.out, ::testing::ContainsRegex("bad +[a-z]+ at .[0-9, ]+. is -1, for a size of"));
 }
 
+TEST(FailureText, GivesTheSizeThatAShrunkCaseHas) {
+  const Ran ran = shell(faulty("V8_hidden_bad_index") +
+                        " tenon conform --case kernel.gather.float32.sample0_in1_index_negative");
+  EXPECT_THAT(ran.out, HasSubstr("is -1, for a size of 1\n")) << ran;
+}
+
 TEST(Rerun, ReproducesAFailureThatDependsOnEarlierCases) {
   const Ran ran = shell(faulty("worn_plan") +
                         " tenon conform --op matmul --dtype float32 --tier op -j 1 --shrink 600");

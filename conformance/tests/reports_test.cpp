@@ -30,7 +30,8 @@ TEST_F(Reports, AWaivedFailureFailsNeitherTheRunNorFailFastButItsProfile) {
   EXPECT_THAT(ran.out, HasSubstr("line 2, op.exp.*: it matches no failure"));
   EXPECT_THAT(ran.out, HasSubstr("line 3, kernel.sort.*: none of its cases ran"));
   EXPECT_THAT(ran.out, HasSubstr("inference   not met: 1 waived"));
-  EXPECT_THAT(ran.out, HasSubstr("PASS. It does not meet the profile inference.\n"));
+  EXPECT_THAT(ran.out, HasSubstr("PASS. The profile inference, which this run does not require, "
+                                 "needs more: 1 waived.\n"));
   EXPECT_EQ(here("tenon report r.json").out, ran.out);
   write("w.txt", "");
   EXPECT_EQ(here("tenon report r.json --waivers w.txt").failed, 1);
