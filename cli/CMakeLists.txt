@@ -39,9 +39,11 @@ if(TENON_BUILD_TESTS AND TENON_BUILD_PYTHON)
   target_compile_options(templates PRIVATE -Wno-unused-parameter)
 
   find_package(Python REQUIRED COMPONENTS Interpreter)
-  foreach(name new describe bench)
+  foreach(name new describe bench mistakes library_paths)
     add_test(NAME ${name}_test COMMAND Python::Interpreter -B -m pytest -q
                                        ${CMAKE_CURRENT_SOURCE_DIR}/tests/test_${name}.py)
     set_property(TEST ${name}_test PROPERTY ENVIRONMENT TENON_BINARY_DIR=${PROJECT_BINARY_DIR})
   endforeach()
+  get_target_property(dlpack_dir dlpack::dlpack INTERFACE_INCLUDE_DIRECTORIES)
+  set_property(TEST mistakes_test APPEND PROPERTY ENVIRONMENT TENON_DLPACK_DIR=${dlpack_dir})
 endif()

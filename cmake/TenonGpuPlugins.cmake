@@ -34,6 +34,9 @@ function(tenon_add_gpu_plugin name)
       -DCMAKE_LIBRARY_OUTPUT_DIRECTORY:PATH=${TENON_PLUGIN_DIR}
       -DCMAKE_CXX_COMPILER_LAUNCHER:STRING=${CMAKE_CXX_COMPILER_LAUNCHER}
       -DCMAKE_EXPORT_COMPILE_COMMANDS:BOOL=ON
+      # The built file is the one that is installed, so its RPATH needs no padding.
+      -DCMAKE_BUILD_WITH_INSTALL_RPATH:BOOL=ON
+      -DCMAKE_INSTALL_RPATH_USE_LINK_PATH:BOOL=ON
       ${arg_SETTINGS}
     STEP_TARGETS configure
     BUILD_ALWAYS ON

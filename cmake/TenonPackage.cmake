@@ -9,6 +9,8 @@ foreach(name reference cpu sim npu)
 endforeach()
 
 set_target_properties(tenon PROPERTIES INSTALL_RPATH $ORIGIN/../lib EXPORT_NAME cli)
+# Otherwise CMake pads their RPATHs with empty entries, which stand for the working directory.
+set_target_properties(tenon tenon_core tenon-lapack PROPERTIES BUILD_WITH_INSTALL_RPATH ON)
 
 # Always lib/, never lib64/: core looks for the plugins in the folder tenon/ beside itself.
 install(TARGETS tenon_sdk tenon_core tenon EXPORT TenonTargets

@@ -44,7 +44,7 @@ def find_package(prefix, folder, wanted):
 
 def functions_in(text):
     for name, parameters, body in re.findall(
-        r"(?ms)^(?:function|macro)\((\w+)(.*?)\)(.*?)^end", text
+        r"(?ms)^(?:function|macro)\(([^\W_]\w*)(.*?)\)(.*?)^end", text
     ):
         yield f"CMake function {name}({parameters.strip()})"
         for keywords in re.findall(r'cmake_parse_arguments\(.*?"(.*?)" "(.*?)" "(.*?)"\)', body):
