@@ -131,7 +131,10 @@ def _flat_state(name: str, part: Any) -> _Flat:
     numbers = {key: value for key, value in values.items() if key not in tensors}
     for key, value in numbers.items():
         if not isinstance(value, int | float) or (isinstance(value, int) and float(value) != value):
-            raise TypeError(f"{name}.{key} is neither a tensor nor a number that a float holds")
+            raise TypeError(
+                f"{name}.{key} is neither a tensor nor a number that a float holds. "
+                "Use tenon.save for it."
+            )
     return tensors, {key: float(value) for key, value in numbers.items()}
 
 

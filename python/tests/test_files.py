@@ -112,6 +112,12 @@ def test_training_resumes_exactly_from_either_kind_of_file(path, tmp_path):
     assert "optimizer.state.0.exp_avg" in safetensors.torch.load_file(path)
 
 
+def test_a_checkpoint_points_a_schedules_state_to_save(path):
+    schedule = tenon.optim.lr_scheduler.StepLR(training()["optimizer"], step_size=2)
+    with pytest.raises(TypeError, match=r"schedule\.\w+ is neither.*Use tenon.save for it"):
+        io.save_checkpoint(path, schedule=schedule.state_dict())
+
+
 def test_a_checkpoint_that_does_not_fit_changes_no_part(path):
     saved, parts = training(), training()
     for _ in range(3):
