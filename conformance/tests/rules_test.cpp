@@ -26,7 +26,9 @@ std::set<std::string> rules_of_the_header() {
       shell("cd " + in_quotes(TENON_SOURCE_DIR "/sdk_include/tenon") +
             " && grep -owhE '[A-Z]{3,}-[0-9]+' plugin.h extensions/compile.h")
           .out);
-  return {std::istream_iterator<std::string>(numbers), {}};
+  std::set<std::string> rules{std::istream_iterator<std::string>(numbers), {}};
+  rules.erase("UTF-8");
+  return rules;
 }
 
 TEST(Rules, EveryNumberInTheHeaderHasACheckAndEveryCheckANumber) {
