@@ -72,13 +72,15 @@ endforeach()
 set(exports ${CMAKE_CURRENT_BINARY_DIR}/exports.map)
 set(export_generator ${PROJECT_SOURCE_DIR}/tools/codegen/generate_exports.py)
 set(private_exports ${CMAKE_CURRENT_SOURCE_DIR}/private_exports.txt)
-add_custom_command(TARGET tenon_core PRE_LINK
+add_custom_command(OUTPUT ${exports}
   COMMAND Python3::Interpreter -B ${export_generator} --output ${exports} --nm ${CMAKE_NM}
           --version ${PROJECT_VERSION} $<$<CONFIG:Release>:--private=${private_exports}>
           --includes ${public_includes} --objects ${objects}
+  DEPENDS ${export_generator} ${private_exports} ${objects}
   COMMAND_EXPAND_LISTS VERBATIM)
+target_sources(tenon_core PRIVATE ${exports})
 target_link_options(tenon_core PRIVATE LINKER:--version-script=${exports})
-set_property(TARGET tenon_core PROPERTY LINK_DEPENDS ${export_generator} ${private_exports})
+set_property(TARGET tenon_core PROPERTY LINK_DEPENDS ${exports})
 
 # For code in this repository that needs more than the public API.
 add_library(tenon_internal INTERFACE)
