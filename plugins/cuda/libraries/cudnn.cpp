@@ -1,210 +1,65 @@
 // The three convolutions through cuDNN.
-#include <cudnn.h>
-
-#include <algorithm>
-#include <array>
-#include <map>
 #include <memory>
 #include <mutex>
-#include <span>
+#include <tuple>
 
 #include "base/call.hpp"
-#include "base/device.hpp"
 #include "base/status.hpp"
 #include "base/table.hpp"
-#include "libraries/shared_library.hpp"
+#include "libraries/dnn_plan.hpp"
 #include "libraries/staged.hpp"
 
 namespace tenon::gpu {
 namespace {
 
-constexpr size_t kMostWorkspace = size_t{2} << 30;
-
-/// A handle serves one thread at a time, and keeps memory of its own for the stream's work.
-struct Handle {
-  std::mutex mutex;
-  cudnnHandle_t native = nullptr;
-};
-
-struct Dnn : SharedLibrary {
-  Dnn() : SharedLibrary("libcudnn.so." + std::to_string(CUDNN_MAJOR)) {}
-
-  LIBRARY_FUNCTION(cudnn, ConvolutionBackwardData);
-  LIBRARY_FUNCTION(cudnn, ConvolutionBackwardFilter);
-  LIBRARY_FUNCTION(cudnn, ConvolutionForward);
-  LIBRARY_FUNCTION(cudnn, Create);
-  LIBRARY_FUNCTION(cudnn, CreateConvolutionDescriptor);
-  LIBRARY_FUNCTION(cudnn, CreateFilterDescriptor);
-  LIBRARY_FUNCTION(cudnn, CreateTensorDescriptor);
-  LIBRARY_FUNCTION(cudnn, DestroyConvolutionDescriptor);
-  LIBRARY_FUNCTION(cudnn, DestroyFilterDescriptor);
-  LIBRARY_FUNCTION(cudnn, DestroyTensorDescriptor);
-  LIBRARY_FUNCTION(cudnn, GetConvolutionBackwardDataAlgorithm_v7);
-  LIBRARY_FUNCTION(cudnn, GetConvolutionBackwardDataWorkspaceSize);
-  LIBRARY_FUNCTION(cudnn, GetConvolutionBackwardFilterAlgorithm_v7);
-  LIBRARY_FUNCTION(cudnn, GetConvolutionBackwardFilterWorkspaceSize);
-  LIBRARY_FUNCTION(cudnn, GetConvolutionForwardAlgorithm_v7);
-  LIBRARY_FUNCTION(cudnn, GetConvolutionForwardWorkspaceSize);
-  LIBRARY_FUNCTION(cudnn, GetErrorString);
-  LIBRARY_FUNCTION(cudnn, SetConvolutionGroupCount);
-  LIBRARY_FUNCTION(cudnn, SetConvolutionMathType);
-  LIBRARY_FUNCTION(cudnn, SetConvolutionNdDescriptor);
-  LIBRARY_FUNCTION(cudnn, SetFilterNdDescriptor);
-  LIBRARY_FUNCTION(cudnn, SetStream);
-  LIBRARY_FUNCTION(cudnn, SetTensorNdDescriptor);
-
-  void check(cudnnStatus_t status) const {
-    if (status != CUDNN_STATUS_SUCCESS) {
-      fail(status == CUDNN_STATUS_INTERNAL_ERROR_DEVICE_ALLOCATION_FAILED ? TENON_OUT_OF_MEMORY
-                                                                          : TENON_FAILED,
-           (std::string("cuDNN: ") + GetErrorString(status)).c_str());
-    }
-  }
-
-  /// The handle of the call's stream, which is the caller's until the lock goes. Null if cuDNN
-  /// cannot start on this device.
-  std::pair<cudnnHandle_t, std::unique_lock<std::mutex>> borrow(const TenonCall& call) {
-    std::unique_lock finding(mutex);
-    Handle& handle = handles[{call.device->index, call.stream->arrivals}];
-    finding.unlock();
-    std::unique_lock using_it(handle.mutex);
-    if (handle.native == nullptr && Create(&handle.native) != CUDNN_STATUS_SUCCESS) {
-      handle.native = nullptr;
-    } else {
-      check(SetStream(handle.native, call.stream->native));
-    }
-    return {handle.native, std::move(using_it)};
-  }
-
-  std::mutex mutex;
-  /// Destroying a handle waits for the whole device. So it goes to the later stream that inherits
-  /// a stream's counters.
-  std::map<std::pair<int, const uint32_t*>, Handle> handles;
-};
-
-/// A call's operands by their part in the forward convolution.
+/// What cuDNN is to compute. The operands are named by their part in the forward convolution.
 struct Operands {
-  const TenonTensor* x;
-  const TenonTensor* weight;
-  const TenonTensor* y;
-};
-
-Operands operands_of(const TenonCall& call) {
-  if (call.op == TENON_OP_CONVOLUTION) {
-    return {call.inputs[0], call.inputs[1], call.outputs[0]};
+  Operands(const TenonCall& call, bool tf32) : op(call.op), attrs(call.attrs) {
+    if (op == TENON_OP_CONVOLUTION) {
+      std::tie(x, weight, y) = std::tie(call.inputs[0], call.inputs[1], call.outputs[0]);
+      bias = call.inputs[2];
+    } else if (op == TENON_OP_CONVOLUTION_BACKWARD_WEIGHT) {
+      std::tie(x, weight, y) = std::tie(call.inputs[1], call.outputs[0], call.inputs[0]);
+    } else if (call.dtype == TENON_FLOAT32 && !tf32 &&
+               MirroredConvolution::exists(call.inputs[1]->dl, attrs)) {
+      // Without tensor cores, cuDNN's exact forward engines are about twice as fast.
+      const MirroredConvolution& forward = mirrored.emplace(*call.inputs[1], attrs);
+      op = TENON_OP_CONVOLUTION;
+      attrs = forward.attrs();
+      std::tie(x, weight, y) = std::tuple(call.inputs[0], forward.weight(), call.outputs[0]);
+    } else {
+      std::tie(x, weight, y) = std::tie(call.outputs[0], call.inputs[1], call.inputs[0]);
+    }
   }
-  return call.op == TENON_OP_CONVOLUTION_BACKWARD_INPUT
-             ? Operands{call.outputs[0], call.inputs[1], call.inputs[0]}
-             : Operands{call.inputs[1], call.outputs[0], call.inputs[0]};
-}
 
-template <class Descriptor>
-using Owned = std::unique_ptr<Descriptor, cudnnStatus_t (*)(Descriptor*)>;
-
-template <class Descriptor>
-Owned<Descriptor> create(const Dnn& dnn, cudnnStatus_t (*make)(Descriptor**),
-                         cudnnStatus_t (*destroy)(Descriptor*)) {
-  Descriptor* made = nullptr;
-  dnn.check(make(&made));
-  return {made, destroy};
-}
+  uint32_t op;
+  const TenonAttr* attrs;
+  const TenonTensor* x = nullptr;
+  const TenonTensor* weight = nullptr;
+  const TenonTensor* y = nullptr;
+  const TenonTensor* bias = nullptr;
+  std::optional<MirroredConvolution> mirrored;
+};
 
 struct Plan {
-  Plan(const Dnn& dnn, DnnConvolution description)
-      : shapes(std::move(description)),
-        x(create(dnn, dnn.CreateTensorDescriptor, dnn.DestroyTensorDescriptor)),
-        y(create(dnn, dnn.CreateTensorDescriptor, dnn.DestroyTensorDescriptor)),
-        weight(create(dnn, dnn.CreateFilterDescriptor, dnn.DestroyFilterDescriptor)),
-        operation(create(dnn, dnn.CreateConvolutionDescriptor, dnn.DestroyConvolutionDescriptor)) {}
-
   DnnConvolution shapes;
-  Owned<cudnnTensorStruct> x;
-  Owned<cudnnTensorStruct> y;
-  Owned<cudnnFilterStruct> weight;
-  Owned<cudnnConvolutionStruct> operation;
-  /// Whether the library gets 16-bit operands in float32. TF32 holds their values exactly.
-  bool widens = false;
-  int algorithm = 0;
-  size_t workspace = 0;
+  DnnPlan engine;
+  std::mutex running;
 };
 
-cudnnDataType_t type_of(uint32_t dtype) {
-  // clang-format off
-  switch (dtype) {
-    case TENON_FLOAT16:  return CUDNN_DATA_HALF;
-    case TENON_BFLOAT16: return CUDNN_DATA_BFLOAT16;
-    case TENON_FLOAT32:  return CUDNN_DATA_FLOAT;
-    default:             return CUDNN_DATA_DOUBLE;
+/// The ways to put a call to cuDNN, the fastest first.
+std::vector<DnnRequest> requests_for(const Operands& operands, const DnnConvolution& shapes,
+                                     uint32_t dtype, bool tf32) {
+  const bool has_bias = operands.bias != nullptr;
+  std::vector<DnnRequest> requests;
+  if (has_bias) {
+    requests.push_back({operands.op, dtype, tf32, DnnBias::fused});
   }
-  // clang-format on
-}
-
-void describe(const Dnn& dnn, uint32_t dtype, bool tf32, const Plan& plan) {
-  const DnnConvolution& c = plan.shapes;
-  const int rank = static_cast<int>(c.x.sizes.size());
-  const cudnnDataType_t type = type_of(dtype);
-  dnn.check(
-      dnn.SetTensorNdDescriptor(plan.x.get(), type, rank, c.x.sizes.data(), c.x.steps.data()));
-  dnn.check(
-      dnn.SetTensorNdDescriptor(plan.y.get(), type, rank, c.y.sizes.data(), c.y.steps.data()));
-  dnn.check(dnn.SetFilterNdDescriptor(plan.weight.get(), type,
-                                      c.channels_last ? CUDNN_TENSOR_NHWC : CUDNN_TENSOR_NCHW, rank,
-                                      c.weight.sizes.data()));
-  dnn.check(dnn.SetConvolutionNdDescriptor(
-      plan.operation.get(), rank - 2, c.padding.data(), c.stride.data(), c.dilation.data(),
-      CUDNN_CROSS_CORRELATION, dtype == TENON_FLOAT64 ? CUDNN_DATA_DOUBLE : CUDNN_DATA_FLOAT));
-  dnn.check(dnn.SetConvolutionGroupCount(plan.operation.get(), c.groups));
-  // The default would admit TF32.
-  const bool tensor_cores = tf32 || (TENON_DTYPE(dtype) & kHalves) != 0;
-  dnn.check(dnn.SetConvolutionMathType(plan.operation.get(),
-                                       tensor_cores ? CUDNN_TENSOR_OP_MATH : CUDNN_FMA_MATH));
-}
-
-/// Takes the first of cuDNN's suggestions that is deterministic and adds up plain products. The
-/// Winograd and Fourier algorithms lose digits, and spread a NaN beyond its windows.
-template <class Guess, class Algorithm, class... Descriptors>
-bool choose(Plan& plan, cudnnHandle_t handle, auto suggest, auto size_up,
-            std::initializer_list<Algorithm> plain, Descriptors... descriptors) {
-  std::array<Guess, 16> guesses{};
-  int count = 0;
-  if (suggest(handle, descriptors..., guesses.size(), &count, guesses.data()) !=
-      CUDNN_STATUS_SUCCESS) {
-    return false;
-  }
-  for (const Guess& guess : std::span(guesses).first(count)) {
-    if (guess.status == CUDNN_STATUS_SUCCESS && guess.determinism == CUDNN_DETERMINISTIC &&
-        std::ranges::count(plain, guess.algo) != 0 &&
-        size_up(handle, descriptors..., guess.algo, &plan.workspace) == CUDNN_STATUS_SUCCESS &&
-        plan.workspace <= kMostWorkspace) {
-      plan.algorithm = guess.algo;
-      return true;
-    }
-  }
-  return false;
-}
-
-bool choose_algorithm(Dnn& dnn, const TenonCall& call, Plan& p) {
-  const auto [handle, lock] = dnn.borrow(call);
-  if (handle == nullptr) {
-    return false;
-  }
-  if (call.op == TENON_OP_CONVOLUTION) {
-    return choose<cudnnConvolutionFwdAlgoPerf_t>(
-        p, handle, dnn.GetConvolutionForwardAlgorithm_v7, dnn.GetConvolutionForwardWorkspaceSize,
-        {CUDNN_CONVOLUTION_FWD_ALGO_IMPLICIT_GEMM,
-         CUDNN_CONVOLUTION_FWD_ALGO_IMPLICIT_PRECOMP_GEMM},
-        p.x.get(), p.weight.get(), p.operation.get(), p.y.get());
-  }
-  if (call.op == TENON_OP_CONVOLUTION_BACKWARD_INPUT) {
-    return choose<cudnnConvolutionBwdDataAlgoPerf_t>(
-        p, handle, dnn.GetConvolutionBackwardDataAlgorithm_v7,
-        dnn.GetConvolutionBackwardDataWorkspaceSize, {CUDNN_CONVOLUTION_BWD_DATA_ALGO_1},
-        p.weight.get(), p.y.get(), p.operation.get(), p.x.get());
-  }
-  return choose<cudnnConvolutionBwdFilterAlgoPerf_t>(
-      p, handle, dnn.GetConvolutionBackwardFilterAlgorithm_v7,
-      dnn.GetConvolutionBackwardFilterWorkspaceSize, {CUDNN_CONVOLUTION_BWD_FILTER_ALGO_1},
-      p.x.get(), p.y.get(), p.operation.get(), p.weight.get());
+  // TF32 holds every 16-bit value exactly.
+  const bool widens = may_round_twice(shapes, operands.op, dtype, has_bias);
+  requests.push_back({operands.op, widens ? uint32_t{TENON_FLOAT32} : dtype, tf32 || widens,
+                      has_bias ? DnnBias::in_output : DnnBias::none});
+  return requests;
 }
 
 template <bool tf32>
@@ -213,58 +68,61 @@ TenonStatus prepare(const TenonCall& call, void** made) {
   if (!dnn.problem().empty()) {
     return declined(dnn.problem().c_str());
   }
-  const auto [x, weight, y] = operands_of(call);
-  auto description = describe_convolution(x->dl, weight->dl, y->dl, call.attrs);
-  if (!description) {
+  const Operands operands(call, tf32);
+  const auto shapes =
+      describe_convolution(operands.x->dl, operands.weight->dl, operands.y->dl, operands.attrs);
+  if (!shapes) {
     return declined("cuDNN counts in 32 bits");
   }
-  auto plan = std::make_unique<Plan>(dnn, std::move(*description));
-  const bool has_bias = call.op == TENON_OP_CONVOLUTION && call.inputs[2] != nullptr;
-  plan->widens = may_round_twice(plan->shapes, call.op, call.dtype, has_bias);
-  describe(dnn, plan->widens ? uint32_t{TENON_FLOAT32} : call.dtype, tf32 || plan->widens, *plan);
-  if (!choose_algorithm(dnn, call, *plan)) {
-    return declined("cuDNN has no exact, deterministic algorithm for this call");
+  const auto [handle, lock] = dnn.borrow(call);
+  if (handle == nullptr) {
+    return declined("cuDNN cannot start on this device");
   }
-  *made = plan.release();
-  return TENON_OK;
+  for (const DnnRequest& request : requests_for(operands, *shapes, call.dtype, tf32)) {
+    if (auto engine = DnnPlan::choose(dnn, handle, *shapes, request)) {
+      *made = new Plan{*shapes, std::move(*engine), {}};
+      return TENON_OK;
+    }
+  }
+  return declined("cuDNN has no exact, deterministic engine for this call");
 }
 
 void convolution(const TenonCall& call) {
   Dnn& dnn = loaded<Dnn>(*call.host);
-  const Plan& p = *static_cast<const Plan*>(call.plan);
-  const Operands operands = operands_of(call);
-  const Staged x(call, operands.x, p.shapes.x.strides, p.widens);
-  const Staged weight(call, operands.weight, p.shapes.weight.strides, p.widens);
-  const Staged y(call, operands.y, p.shapes.y.strides, p.widens);
-  void* scratch = p.workspace != 0 ? workspace_bytes(call, p.workspace) : nullptr;
-  const auto [zero, one] = Factors(call.dtype);
-  const auto [handle, lock] = dnn.borrow(call);
-  if (handle == nullptr) {
-    fail(TENON_FAILED, "cuDNN could not make a handle for this stream");
-  }
-  if (call.op == TENON_OP_CONVOLUTION) {
-    const TenonTensor* bias = call.inputs[2];
-    if (bias != nullptr) {
-      y.fill_with(bias);
+  Plan& plan = *static_cast<Plan*>(call.plan);
+  const DnnRequest& request = plan.engine.request();
+  const bool widens = request.dtype != call.dtype;
+  const Operands operands(call, request.allows_tf32);
+  const Staged x(call, operands.x, plan.shapes.x.strides, widens);
+  const Staged weight(call, operands.weight, plan.shapes.weight.strides, widens);
+  const Staged y(call, operands.y, plan.shapes.y.strides, widens);
+  const Staged& output = request.op == TENON_OP_CONVOLUTION                  ? y
+                         : request.op == TENON_OP_CONVOLUTION_BACKWARD_INPUT ? x
+                                                                             : weight;
+  for (const Staged* operand : {&x, &weight, &y}) {
+    if (operand != &output) {
+      operand->read();
     }
-    dnn.check(dnn.ConvolutionForward(handle, one, p.x.get(), x.read(), p.weight.get(),
-                                     weight.read(), p.operation.get(),
-                                     cudnnConvolutionFwdAlgo_t(p.algorithm), scratch, p.workspace,
-                                     bias != nullptr ? one : zero, p.y.get(), y.address()));
-    y.write_back();
-  } else if (call.op == TENON_OP_CONVOLUTION_BACKWARD_INPUT) {
-    dnn.check(dnn.ConvolutionBackwardData(handle, one, p.weight.get(), weight.read(), p.y.get(),
-                                          y.read(), p.operation.get(),
-                                          cudnnConvolutionBwdDataAlgo_t(p.algorithm), scratch,
-                                          p.workspace, zero, p.x.get(), x.address()));
-    x.write_back();
-  } else {
-    dnn.check(dnn.ConvolutionBackwardFilter(handle, one, p.x.get(), x.read(), p.y.get(), y.read(),
-                                            p.operation.get(),
-                                            cudnnConvolutionBwdFilterAlgo_t(p.algorithm), scratch,
-                                            p.workspace, zero, p.weight.get(), weight.address()));
-    weight.write_back();
   }
+  DnnAddresses addresses{x.address(), weight.address(), y.address()};
+  if (request.bias == DnnBias::fused) {
+    const Strides dense = {1};
+    addresses.bias = Staged(call, operands.bias, dense).read();
+  } else if (request.bias == DnnBias::in_output) {
+    y.fill_with(operands.bias);
+  }
+  if (const size_t bytes = plan.engine.workspace_bytes(); bytes != 0) {
+    addresses.workspace = workspace_bytes(call, bytes);
+  }
+  {
+    const auto [handle, lock] = dnn.borrow(call);
+    if (handle == nullptr) {
+      fail(TENON_FAILED, "cuDNN could not make a handle for this stream");
+    }
+    const std::lock_guard alone(plan.running);
+    plan.engine.run(dnn, handle, addresses);
+  }
+  output.write_back();
 }
 
 template <bool tf32>

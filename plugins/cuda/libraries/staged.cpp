@@ -29,7 +29,7 @@ Staged::Staged(const TenonCall& call, const TenonTensor* operand, const Strides&
   }
 }
 
-const void* Staged::read() const {
+void* Staged::read() const {
   if (stands_in_) {
     // An expanded dimension stays expanded, and is written once.
     int64_t distinct[TENON_MAX_RANK];

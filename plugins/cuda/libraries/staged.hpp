@@ -17,7 +17,7 @@ class Staged {
   void* address() const { return tenon_data(&view_); }
   int element_bytes() const { return view_.dl.dtype.bits / 8; }
   /// For an input: the address, once the values are there.
-  const void* read() const;
+  void* read() const;
   /// For an output: gives each element the bias of its place in dimension 1.
   void fill_with(const TenonTensor* bias) const;
   /// For an output, once the library has written it.
