@@ -12,33 +12,23 @@
 namespace tenon::gpu {
 namespace {
 
-/// What cuDNN is to compute. The operands are named by their part in the forward convolution.
+/// A call's tensors, named by their part in the forward convolution.
 struct Operands {
-  Operands(const TenonCall& call, bool tf32) : op(call.op), attrs(call.attrs) {
-    if (op == TENON_OP_CONVOLUTION) {
+  explicit Operands(const TenonCall& call) {
+    if (call.op == TENON_OP_CONVOLUTION) {
       std::tie(x, weight, y) = std::tie(call.inputs[0], call.inputs[1], call.outputs[0]);
       bias = call.inputs[2];
-    } else if (op == TENON_OP_CONVOLUTION_BACKWARD_WEIGHT) {
+    } else if (call.op == TENON_OP_CONVOLUTION_BACKWARD_WEIGHT) {
       std::tie(x, weight, y) = std::tie(call.inputs[1], call.outputs[0], call.inputs[0]);
-    } else if (call.dtype == TENON_FLOAT32 && !tf32 &&
-               MirroredConvolution::exists(call.inputs[1]->dl, attrs)) {
-      // Without tensor cores, cuDNN's exact forward engines are about twice as fast.
-      const MirroredConvolution& forward = mirrored.emplace(*call.inputs[1], attrs);
-      op = TENON_OP_CONVOLUTION;
-      attrs = forward.attrs();
-      std::tie(x, weight, y) = std::tuple(call.inputs[0], forward.weight(), call.outputs[0]);
     } else {
       std::tie(x, weight, y) = std::tie(call.outputs[0], call.inputs[1], call.inputs[0]);
     }
   }
 
-  uint32_t op;
-  const TenonAttr* attrs;
   const TenonTensor* x = nullptr;
   const TenonTensor* weight = nullptr;
   const TenonTensor* y = nullptr;
   const TenonTensor* bias = nullptr;
-  std::optional<MirroredConvolution> mirrored;
 };
 
 struct Plan {
@@ -48,16 +38,16 @@ struct Plan {
 };
 
 /// The ways to put a call to cuDNN, the fastest first.
-std::vector<DnnRequest> requests_for(const Operands& operands, const DnnConvolution& shapes,
-                                     uint32_t dtype, bool tf32) {
-  const bool has_bias = operands.bias != nullptr;
+std::vector<DnnRequest> requests_for(const TenonCall& call, const DnnConvolution& shapes, bool tf32) {
+  const bool has_bias = Operands(call).bias != nullptr;
+  const uint32_t dtype = call.dtype;
   std::vector<DnnRequest> requests;
   if (has_bias) {
-    requests.push_back({operands.op, dtype, tf32, DnnBias::fused});
+    requests.push_back({call.op, dtype, tf32, DnnBias::fused});
   }
   // TF32 holds every 16-bit value exactly.
-  const bool widens = may_round_twice(shapes, operands.op, dtype, has_bias);
-  requests.push_back({operands.op, widens ? uint32_t{TENON_FLOAT32} : dtype, tf32 || widens,
+  const bool widens = may_round_twice(shapes, call.op, dtype, has_bias);
+  requests.push_back({call.op, widens ? uint32_t{TENON_FLOAT32} : dtype, tf32 || widens,
                       has_bias ? DnnBias::in_output : DnnBias::none});
   return requests;
 }
@@ -68,9 +58,9 @@ TenonStatus prepare(const TenonCall& call, void** made) {
   if (!dnn.problem().empty()) {
     return declined(dnn.problem().c_str());
   }
-  const Operands operands(call, tf32);
+  const Operands operands(call);
   const auto shapes =
-      describe_convolution(operands.x->dl, operands.weight->dl, operands.y->dl, operands.attrs);
+      describe_convolution(operands.x->dl, operands.weight->dl, operands.y->dl, call.attrs);
   if (!shapes) {
     return declined("cuDNN counts in 32 bits");
   }
@@ -78,7 +68,7 @@ TenonStatus prepare(const TenonCall& call, void** made) {
   if (handle == nullptr) {
     return declined("cuDNN cannot start on this device");
   }
-  for (const DnnRequest& request : requests_for(operands, *shapes, call.dtype, tf32)) {
+  for (const DnnRequest& request : requests_for(call, *shapes, tf32)) {
     if (auto engine = DnnPlan::choose(dnn, handle, *shapes, request)) {
       *made = new Plan{*shapes, std::move(*engine), {}};
       return TENON_OK;
@@ -92,7 +82,7 @@ void convolution(const TenonCall& call) {
   Plan& plan = *static_cast<Plan*>(call.plan);
   const DnnRequest& request = plan.engine.request();
   const bool widens = request.dtype != call.dtype;
-  const Operands operands(call, request.allows_tf32);
+  const Operands operands(call);
   const Staged x(call, operands.x, plan.shapes.x.strides, widens);
   const Staged weight(call, operands.weight, plan.shapes.weight.strides, widens);
   const Staged y(call, operands.y, plan.shapes.y.strides, widens);

@@ -87,11 +87,6 @@ std::optional<std::vector<int>> describe_list(const TenonAttr& attr, int for_one
   return fits(list) ? std::optional(result) : std::nullopt;
 }
 
-int64_t mirrored_padding(const DLTensor& weight, const TenonAttr* attrs, int d) {
-  return attrs[TENON_CONVOLUTION_DILATION].as.ints[d] * (weight.shape[d + 2] - 1) -
-         attrs[TENON_CONVOLUTION_PADDING].as.ints[d];
-}
-
 }  // namespace
 
 std::optional<BlasProduct> describe_product(const DLTensor& a, const DLTensor& b,
@@ -131,35 +126,6 @@ std::optional<DnnConvolution> describe_convolution(const DLTensor& x, const DLTe
   const auto groups = static_cast<int>(attrs[TENON_CONVOLUTION_GROUPS].as.i);
   return DnnConvolution{channels_last, *of_x,    *of_weight, *of_y,
                         *stride,       *padding, *dilation,  groups};
-}
-
-bool MirroredConvolution::exists(const DLTensor& weight, const TenonAttr* attrs) {
-  for (int d = 0; d + 2 < weight.ndim; ++d) {
-    if (attrs[TENON_CONVOLUTION_STRIDE].as.ints[d] != 1 || mirrored_padding(weight, attrs, d) < 0) {
-      return false;
-    }
-  }
-  return attrs[TENON_CONVOLUTION_GROUPS].as.i == 1;
-}
-
-MirroredConvolution::MirroredConvolution(const TenonTensor& weight, const TenonAttr* attrs)
-    : weight_(weight) {
-  const DLTensor& given = weight.dl;
-  for (int d = 0; d < 2; ++d) {
-    shape_[d] = given.shape[1 - d];
-    strides_[d] = given.strides[1 - d];
-  }
-  for (int d = 2; d < given.ndim; ++d) {
-    shape_[d] = given.shape[d];
-    strides_[d] = -given.strides[d];
-    weight_.dl.byte_offset += (given.shape[d] - 1) * given.strides[d] * (given.dtype.bits / 8);
-    padding_[d - 2] = mirrored_padding(given, attrs, d - 2);
-  }
-  weight_.flags = 0;
-  weight_.dl.shape = shape_.data();
-  weight_.dl.strides = strides_.data();
-  std::copy_n(attrs, attrs_.size(), attrs_.begin());
-  attrs_[TENON_CONVOLUTION_PADDING].as.ints = padding_.data();
 }
 
 DnnTensor describe_bias(const DnnConvolution& convolution) {

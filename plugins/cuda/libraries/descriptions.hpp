@@ -4,7 +4,6 @@
 
 #include <tenon/plugin.h>
 
-#include <array>
 #include <optional>
 #include <vector>
 
@@ -62,26 +61,6 @@ struct DnnConvolution {
 /// `y` is the convolution's result or its gradient. Nothing if a count needs more than 31 bits.
 std::optional<DnnConvolution> describe_convolution(const DLTensor& x, const DLTensor& weight,
                                                    const DLTensor& y, const TenonAttr* attrs);
-
-/// With one group and steps of 1, the gradient of a convolution's input is itself a convolution of
-/// the result's gradient: by the weight with its channels swapped and its taps reversed.
-class MirroredConvolution {
- public:
-  /// Whether that holds, with padding that is not negative.
-  static bool exists(const DLTensor& weight, const TenonAttr* attrs);
-
-  MirroredConvolution(const TenonTensor& weight, const TenonAttr* attrs);
-  MirroredConvolution(const MirroredConvolution&) = delete;
-  MirroredConvolution& operator=(const MirroredConvolution&) = delete;
-
-  const TenonTensor* weight() const { return &weight_; }
-  const TenonAttr* attrs() const { return attrs_.data(); }
-
- private:
-  TenonTensor weight_;
-  std::array<TenonAttr, TENON_CONVOLUTION_GROUPS + 1> attrs_{};
-  std::array<int64_t, TENON_MAX_RANK> shape_{}, strides_{}, padding_{};
-};
 
 /// A bias as cuDNN wants it: of the result's rank and order, with one element to a channel.
 DnnTensor describe_bias(const DnnConvolution& convolution);

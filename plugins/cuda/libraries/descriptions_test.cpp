@@ -141,30 +141,6 @@ TEST(Dnn, AChannelsLastImageMakesAllThreeSo) {
   EXPECT_THAT(describe_bias(c).steps, ElementsAre(6, 1, 6, 6));
 }
 
-TEST(Dnn, AnInputsGradientIsAConvolutionByTheMirroredWeight) {
-  const int64_t ones[] = {1, 1};
-  const int64_t padding[] = {0, 3};
-  const int64_t dilation[] = {1, 2};
-  TenonAttr attrs[] = {{TENON_ATTR_INTS, 2, {.ints = ones}},
-                       {TENON_ATTR_INTS, 2, {.ints = padding}},
-                       {TENON_ATTR_INTS, 2, {.ints = dilation}},
-                       {TENON_ATTR_INT, 0, {.i = 1}}};
-  Operand operand{{6, 4, 2, 3}, {24, 6, 3, 1}};
-  TenonTensor weight{.dl = operand.dl()};
-  weight.dl.dtype = {kDLFloat, 32, 1};
-  ASSERT_TRUE(MirroredConvolution::exists(weight.dl, attrs));
-  const MirroredConvolution mirrored(weight, attrs);
-  const DLTensor& made = mirrored.weight()->dl;
-  EXPECT_THAT(std::vector(made.shape, made.shape + 4), ElementsAre(4, 6, 2, 3));
-  EXPECT_THAT(std::vector(made.strides, made.strides + 4), ElementsAre(6, 24, -3, -1));
-  EXPECT_EQ(made.byte_offset, 5 * sizeof(float));
-  const int64_t* pads = mirrored.attrs()[TENON_CONVOLUTION_PADDING].as.ints;
-  EXPECT_THAT(std::vector(pads, pads + 2), ElementsAre(1, 1));
-
-  attrs[TENON_CONVOLUTION_DILATION].as.ints = ones;  // The padding is now wider than the window.
-  EXPECT_FALSE(MirroredConvolution::exists(weight.dl, attrs));
-}
-
 TEST(Dnn, TheCallsThatAnH100RoundedTwiceAreKnown) {
   const DnnConvolution odd{.weight = {.sizes = {4, 3, 3, 3}}};
   const DnnConvolution even{.weight = {.sizes = {64, 32, 3, 3}}};
