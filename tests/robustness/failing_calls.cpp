@@ -17,7 +17,8 @@ namespace {
 struct StandIn {
   std::optional<FailurePlan> plan;
   int64_t calls = 0;
-  std::string victim;
+  bool has_struck = false;
+  std::set<std::string> functions;
   std::map<std::string, int64_t> held;
 
   /// The plugin's own.
@@ -35,11 +36,14 @@ TenonStatus planned(std::string_view name) {
   if (!plan || (plan->allocations && !name.starts_with("allocate"))) {
     return TENON_OK;
   }
-  const int64_t index = stand_in.calls++;
-  if (index < plan->first || (index > plan->first && !plan->lasts)) {
+  stand_in.functions.emplace(name);
+  const bool fails = stand_in.has_struck
+                         ? plan->lasts
+                         : name == plan->function && stand_in.calls++ == plan->first;
+  if (!fails) {
     return TENON_OK;
   }
-  stand_in.victim = index == plan->first ? name : stand_in.victim;
+  stand_in.has_struck = true;
   return detail::host_services.fail(plan->allocations ? TENON_OUT_OF_MEMORY : TENON_FAILED,
                                     kPlannedFailure);
 }
@@ -175,13 +179,16 @@ std::map<std::string, int64_t> held_from_plugin() {
 }
 
 Failing::Failing(FailurePlan plan) {
-  stand_in.plan = plan;
+  stand_in.plan = std::move(plan);
   stand_in.calls = 0;
-  stand_in.victim.clear();
+  stand_in.has_struck = false;
+  stand_in.functions.clear();
 }
 
 Failing::~Failing() { stand_in.plan.reset(); }
 
-std::string Failing::victim() { return stand_in.victim; }
+bool Failing::has_struck() { return stand_in.has_struck; }
+
+std::set<std::string> Failing::functions() { return stand_in.functions; }
 
 }  // namespace tenon::testing

@@ -4,6 +4,7 @@
 #include <tenon/plugin.h>
 
 #include <map>
+#include <set>
 #include <string>
 #include <tenon/device.hpp>
 
@@ -22,7 +23,10 @@ std::map<std::string, int64_t> held_from_plugin();
 struct FailurePlan {
   /// Only calls that allocate count, and they are out of memory. Otherwise all that have a status.
   bool allocations = false;
-  /// The first that fails, from 0.
+  /// The first call that fails is of this function. Each function's calls are counted by themselves,
+  /// as how often the host polls an event depends on timing.
+  std::string function;
+  /// Which of them it is, from 0.
   int64_t first = 0;
   /// Whether all later ones fail too.
   bool lasts = false;
@@ -36,8 +40,10 @@ class Failing {
   Failing(const Failing&) = delete;
   Failing& operator=(const Failing&) = delete;
 
-  /// The name of the first function that failed. Empty if there were too few calls.
-  static std::string victim();
+  /// False if there were too few calls.
+  static bool has_struck();
+  /// The functions that could have failed, and were called.
+  static std::set<std::string> functions();
 };
 
 }  // namespace tenon::testing

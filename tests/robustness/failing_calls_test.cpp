@@ -80,44 +80,15 @@ void give_back_everything(Device device) {
 class FailingCalls : public ::testing::TestWithParam<std::tuple<bool, bool>> {
  protected:
   /// Returns how often each function was the one to fail.
-  std::map<std::string, int> fail_each_in_turn(bool allocations) {
-    const auto [is_compiled, lasts] = GetParam();
-    const Values expected = Training(Device("reference"), false).step_from_the_start();
+  std::map<std::string, int> fail_each_in_turn(bool allocations) const {
+    FailurePlan plan{.allocations = allocations, .lasts = std::get<1>(GetParam())};
+    EXPECT_FALSE(train_under(plan));
     std::map<std::string, int> victims;
-    for (int64_t first = 0; !HasFailure(); ++first) {
-      std::optional<Training> training(std::in_place, device, is_compiled);
-      give_back_everything(device);
-      try {
-        const Failing failing({allocations, first, lasts});
-        EXPECT_NEAR(training->step(), expected.back(), 1e-3);
-        if (is_compiled) {
-          EXPECT_NEAR(training->step(), expected.back(), 0.05);
-        }
-        device.synchronize();
-        EXPECT_TRUE(Failing::victim().empty() || may_recover_from(Failing::victim(), allocations))
-            << "nobody heard that call " << first << ", " << Failing::victim() << ", failed";
-      } catch (const Error& error) {
-        EXPECT_THAT(error.what(), ::testing::HasSubstr(kPlannedFailure));
-        EXPECT_THAT(error.what(), ::testing::HasSubstr(device.str()));
-        EXPECT_EQ(dynamic_cast<const OutOfMemoryError*>(&error) != nullptr, allocations);
-        EXPECT_TRUE(lasts || !allocations) << "the host did not ask again: " << error.what();
+    for (const std::string& function : Failing::functions()) {
+      plan.function = function;
+      for (plan.first = 0; !HasFailure() && train_under(plan); ++plan.first) {
+        ++victims[function];
       }
-      if (Failing::victim().empty()) {
-        break;
-      }
-      // The failure of a stream that was dropped waits for this.
-      try {
-        device.synchronize();
-      } catch (const Error& error) {
-        EXPECT_THAT(error.what(), ::testing::HasSubstr(kPlannedFailure));
-      }
-      ++victims[Failing::victim()];
-      SCOPED_TRACE(fmt::format("after call {}, {}, failed", first, Failing::victim()));
-      EXPECT_THAT(training->step_from_the_start(), near(expected, 1e-3));
-      training.reset();
-      give_back_everything(device);
-      EXPECT_EQ(device.memory_stats().allocated_bytes, 0);
-      EXPECT_THAT(held_from_plugin(), ::testing::IsEmpty());
     }
     return victims;
   }
@@ -125,11 +96,52 @@ class FailingCalls : public ::testing::TestWithParam<std::tuple<bool, bool>> {
   const Device device = device_with_failing_calls();
 
  private:
+  /// Returns whether the planned call was made.
+  bool train_under(const FailurePlan& plan) const {
+    SCOPED_TRACE(fmt::format("with call {} of {} failing", plan.first, plan.function));
+    const bool is_compiled = std::get<0>(GetParam());
+    std::optional<Training> training(std::in_place, device, is_compiled);
+    give_back_everything(device);
+    try {
+      const Failing failing(plan);
+      EXPECT_NEAR(training->step(), expected_.back(), 1e-3);
+      if (is_compiled) {
+        EXPECT_NEAR(training->step(), expected_.back(), 0.05);
+      }
+      device.synchronize();
+      EXPECT_TRUE(!Failing::has_struck() || may_recover_from(plan)) << "nobody heard of it";
+    } catch (const Error& error) {
+      EXPECT_THAT(error.what(), ::testing::HasSubstr(kPlannedFailure));
+      EXPECT_THAT(error.what(), ::testing::HasSubstr(device.str()));
+      EXPECT_EQ(dynamic_cast<const OutOfMemoryError*>(&error) != nullptr, plan.allocations);
+      EXPECT_TRUE(plan.lasts || !plan.allocations)
+          << "the host did not ask again: " << error.what();
+    }
+    if (!Failing::has_struck()) {
+      return false;
+    }
+    // The failure of a stream that was dropped waits for this.
+    try {
+      device.synchronize();
+    } catch (const Error& error) {
+      EXPECT_THAT(error.what(), ::testing::HasSubstr(kPlannedFailure));
+    }
+    EXPECT_THAT(training->step_from_the_start(), near(expected_, 1e-3));
+    training.reset();
+    give_back_everything(device);
+    EXPECT_EQ(device.memory_stats().allocated_bytes, 0);
+    EXPECT_THAT(held_from_plugin(), ::testing::IsEmpty());
+    return true;
+  }
+
   /// The host asks again for memory, and for an event that only says when memory is free. If a
   /// compiler fails, it warns and runs the graph's own ops.
-  static bool may_recover_from(const std::string& victim, bool allocations) {
-    return allocations || victim.starts_with("event_") || victim == "compile" || victim == "claim";
+  static bool may_recover_from(const FailurePlan& plan) {
+    return plan.allocations || plan.function.starts_with("event_") || plan.function == "compile" ||
+           plan.function == "claim";
   }
+
+  const Values expected_ = Training(Device("reference"), false).step_from_the_start();
 };
 
 TEST_P(FailingCalls, EachAllocationIsReportedLeaksNothingAndSparesTheNextStep) {
