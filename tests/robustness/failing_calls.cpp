@@ -37,9 +37,8 @@ TenonStatus planned(std::string_view name) {
     return TENON_OK;
   }
   stand_in.functions.emplace(name);
-  const bool fails = stand_in.has_struck
-                         ? plan->lasts
-                         : name == plan->function && stand_in.calls++ == plan->first;
+  const bool fails =
+      stand_in.has_struck ? plan->lasts : name == plan->function && stand_in.calls++ == plan->first;
   if (!fails) {
     return TENON_OK;
   }

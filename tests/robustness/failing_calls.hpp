@@ -23,8 +23,8 @@ std::map<std::string, int64_t> held_from_plugin();
 struct FailurePlan {
   /// Only calls that allocate count, and they are out of memory. Otherwise all that have a status.
   bool allocations = false;
-  /// The first call that fails is of this function. Each function's calls are counted by themselves,
-  /// as how often the host polls an event depends on timing.
+  /// The first call that fails is of this function. Each function's calls are counted by
+  /// themselves, as how often the host polls an event depends on timing.
   std::string function;
   /// Which of them it is, from 0.
   int64_t first = 0;

@@ -38,7 +38,8 @@ struct Plan {
 };
 
 /// The ways to put a call to cuDNN, the fastest first.
-std::vector<DnnRequest> requests_for(const TenonCall& call, const DnnConvolution& shapes, bool tf32) {
+std::vector<DnnRequest> requests_for(const TenonCall& call, const DnnConvolution& shapes,
+                                     bool tf32) {
   const bool has_bias = Operands(call).bias != nullptr;
   const uint32_t dtype = call.dtype;
   std::vector<DnnRequest> requests;
