@@ -95,7 +95,7 @@ def test_cuda_is_the_plugin_of_that_name(tmp_path):
         assert cuda.get_device_name() == y.device.name
         print(y.device, cuda.current_device(), x.tolist())
     """
-    done = run(tmp_path, python(source), TENON_PLUGIN_PATH=BUILD / "emulated")
+    done = run(tmp_path, python(source), TENON_PLUGIN_PATH=BUILD / "named_cuda")
     assert done.stdout == "cuda:0 0 [0.0, 1.0, 2.0]\n"
     with pytest.raises(ValueError, match="a device of cuda, not cpu"):
         tenon.ones(1).cuda("cpu")

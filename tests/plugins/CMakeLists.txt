@@ -35,6 +35,13 @@ add_c_fixture(half_only half_only.c ${TENON_TEST_PLUGIN_DIR})
 add_c_fixture(older older.c ${TENON_TEST_PLUGIN_DIR})
 add_c_fixture(newer_minor newer_minor.c ${TENON_TEST_PLUGIN_DIR})
 
+# A small plugin under the name that tenon.cuda asks for.
+tenon_add_plugin(named_cuda FOLDER ${PROJECT_BINARY_DIR}/named_cuda SOURCES older.c)
+target_compile_definitions(tenon_named_cuda PRIVATE PLUGIN_NAME="cuda")
+target_compile_options(tenon_named_cuda PRIVATE -Wno-unused-parameter)
+set_target_properties(tenon_named_cuda PROPERTIES OUTPUT_NAME tenon_cuda)
+add_dependencies(test_plugins tenon_named_cuda)
+
 foreach(name newer_major short_table no_release half_async failing_init no_devices crashing_init
              misnamed null_run reserved_set all_dtypes all_numerics)
   add_c_fixture(${name} broken.c ${broken_dir})
