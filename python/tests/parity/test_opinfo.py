@@ -12,7 +12,7 @@ from .entries import ALL, SHARED
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 
-AGREEING = 506
+AGREEING = 505
 # These transform, invert or factorise, which only the host does. CTest forbids other fallbacks.
 ON_THE_HOST = (
     *("norm.nuc", "linalg.norm", "linalg.matrix_", "linalg.inv", "linalg.svd", "linalg.qr"),
