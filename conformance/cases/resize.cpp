@@ -30,9 +30,12 @@ Case with_lines(Case c, const Shape& sizes) {
   const int64_t old_length = c.inputs[0].shape[dim];
   const size_t middle = (sizes.size() - 1) / 2;
   const int64_t length = sizes[middle];
+  // Indices are longer than what they point into, so that some are repeated. The smallest case
+  // has one element in every operand.
+  const bool is_single = std::ranges::all_of(sizes, [](int64_t size) { return size == 1; });
+  const int64_t longer = is_single ? 1 : length + length / 8 + 2;
   for (OperandSpec& input : c.inputs) {
-    // Indices are longer than what they point into, so that some are repeated.
-    const int64_t own = input.shape[dim] == old_length ? length : length + length / 8 + 2;
+    const int64_t own = input.shape[dim] == old_length ? length : longer;
     input.shape.clear();
     for (size_t d = 0; d < sizes.size(); ++d) {
       if (d == middle) {

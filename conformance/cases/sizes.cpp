@@ -2,11 +2,28 @@
 
 #include <algorithm>
 #include <bit>
+#include <numeric>
 
 namespace tenon::conformance {
 namespace {
 
 bool is_batched(const Case& sample) { return sample.inputs[0].shape.size() > 2; }
+
+/// The first operand grows past 2^12 elements by its first size, unless another would grow too far.
+std::vector<Variant> long_batch(const Case& sample) {
+  const Shape& first = sample.inputs[0].shape;
+  if (first.empty() || std::ranges::count(first, 0) != 0) {
+    return {};
+  }
+  const int64_t row = std::reduce(first.begin() + 1, first.end(), int64_t{1}, std::multiplies());
+  const int64_t rows = (1 << 12) / row + 3;
+  for (Variant& variant : stretched(sample, {rows}, 1 << 15)) {
+    if (variant.c.inputs[0].shape[0] == rows) {
+      return {{"long_batch", std::move(variant.c)}};
+    }
+  }
+  return {};
+}
 
 }  // namespace
 
@@ -136,7 +153,9 @@ std::vector<Variant> large_sizes(const Op& op, const Case& sample) {
       break;
     case Sizing::scaled:
       if (op.has_kernels()) {
-        sizes = {{4}};
+        std::vector<Variant> variants = resized(op, sample, {{4}});
+        std::ranges::move(long_batch(sample), std::back_inserter(variants));
+        return variants;
       }
       break;
   }

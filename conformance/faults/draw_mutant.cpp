@@ -19,7 +19,7 @@ bool has_spread(const Op& op, const Case& sample, Spread spread) {
 /// Whether the op has one right result if the input holds the value.
 bool may_hold(const Op& op, const Case& sample, const OperandSpec& spec, Sentinel sentinel) {
   const bool is_signed = spec.dtype != kBool && spec.dtype != kUInt8;
-  if (spec.domain == Domain::index || spec.dtype == kBool) {
+  if (spec.domain == Domain::index || spec.domain == Domain::offsets || spec.dtype == kBool) {
     return sentinel == Sentinel::zero;
   }
   if (sentinel >= Sentinel::lowest) {
