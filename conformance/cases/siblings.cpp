@@ -95,13 +95,18 @@ std::vector<Variant> siblings_of(const Op& op, const Case& c, uint32_t layout) {
 }
 
 void add_siblings(const Variations& cases) {
+  std::set<size_t> given;
   for (const Variant& sample : cases.distinct_samples()) {
     const Case sized = boxy(cases.op, sample.c);
     Case c = with_given_outputs(as_promised(cases.scope, sized) ? sized : sample.c);
     c.mode = Mode::siblings;
+    bool gives_another_input = false;
+    for (size_t i = 0; i < c.inputs.size(); ++i) {
+      gives_another_input |= c.inputs[i].layout != Layout::absent && given.insert(i).second;
+    }
     // The first sample may be a sum, which bools do not have.
-    const bool by_default =
-        cases.scope.is_main_dtype || sample.name == "sample0" || cases.dtype == kBool;
+    const bool by_default = cases.scope.is_main_dtype || sample.name == "sample0" ||
+                            gives_another_input || cases.dtype == kBool;
     cases.add(sample.name + "_siblings", at_level(by_default ? Level::standard : Level::full, c));
   }
 }

@@ -53,11 +53,12 @@ TEST(Mutants, ThatKeepTheLastCallUnderHalfAKeyAreCaughtWithinOneCase) {
   }
 }
 
-TEST(Mutants, AreCaughtInASingleElementAndInALongBatch) {
+TEST(Mutants, AreCaughtInASingleElementALongBatchAndAnOptionalInput) {
   for (const char* name :
        {"mutant:37:8:single:2:0:any:wrong_last:0", "mutant:76:6:larger:0:4096:contiguous:failure:0",
         "mutant:100:7:larger:0:4096:contiguous:shared_accumulator:0",
-        "mutant:103:4:larger:0:4096:general:dirty_accumulator:0"}) {
+        "mutant:103:4:larger:0:4096:general:dirty_accumulator:0",
+        "mutant:96:7:cached_strides:3:1:any:changed_input:0"}) {
     const std::optional<Mutant> mutant = Mutant::parse(name);
     ASSERT_TRUE(mutant.has_value()) << name;
     const Trial trial = trial_of(*mutant);
