@@ -1,6 +1,7 @@
 """PyTorch's OpInfo entries, and the ways to call each one in either library."""
 
 import functools
+import random
 import types
 from collections.abc import Callable
 from typing import NamedTuple
@@ -143,6 +144,7 @@ def samples_of(entry, dtype, requires_grad=False, seed=0):
     """Each sample as (args, kwargs). They are the same in every run, whatever ran before."""
     # torch.manual_seed would format the whole stack, for each kind of GPU.
     torch.default_generator.manual_seed(seed)
+    random.seed(seed)  # Some entries draw their attributes from this.
     samples = entry.sample_inputs_func(entry, "cpu", dtype, requires_grad)
     if entry.name == "grid_sampler_3d":
         # Its large batches, which PyTorch runs only on MPS, hold 20 times the elements of all other
